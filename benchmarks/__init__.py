@@ -1,0 +1,1 @@
+"""Speed, memory and the papers' experiments. Run each as `python -m benchmarks.NAME`."""

@@ -1,0 +1,53 @@
+"""The same problems, solved by other libraries. Each takes `W` and `y`, and returns `F`."""
+
+import warnings
+
+import graphlearning
+import numpy as np
+import pyamg
+import scipy.sparse as sp
+from scipy.sparse.linalg import splu
+from sklearn.semi_supervised import LabelPropagation
+
+
+def _fit(model, y):
+    return model.fit(np.flatnonzero(y >= 0), y[y >= 0])
+
+
+def graphlearning_laplace(W, y):
+    return _fit(graphlearning.ssl.laplace(sp.csr_matrix(W)), y)
+
+
+def graphlearning_randomwalk(W, y, alpha=0.99):
+    return (1 - alpha) * _fit(graphlearning.ssl.randomwalk(sp.csr_matrix(W), alpha=alpha), y)
+
+
+def graphlearning_poisson(W, y, **options):
+    return _fit(graphlearning.ssl.poisson(sp.csr_matrix(W), **options), y)
+
+
+def scikit_learn(W, y):
+    model = LabelPropagation(kernel=lambda *_: sp.csr_matrix(W, copy=True))
+    with warnings.catch_warnings(action="ignore"):
+        return model.fit(np.zeros((len(y), 1)), y).label_distributions_
+
+
+def _harmonic(W, y, solve):
+    F = (y[:, None] == np.arange(y.max() + 1)).astype(float)
+    free = y < 0
+    L = sp.csr_matrix(sp.diags_array(W.sum(axis=1)) - W)
+    F[free] = solve(L[free][:, free], W[free] @ F)
+    return F
+
+
+def pyamg_cg(W, y):
+    def solve(A, B):
+        hierarchy = pyamg.smoothed_aggregation_solver(A)
+        return np.column_stack([hierarchy.solve(b, tol=1e-7, accel="cg") for b in B.T])
+
+    return _harmonic(W, y, solve)
+
+
+def scipy_splu(W, y):
+    options = {"permc_spec": "MMD_AT_PLUS_A", "options": {"SymmetricMode": True}}
+    return _harmonic(W, y, lambda A, B: splu(A.tocsc(), diag_pivot_thresh=0, **options).solve(B))

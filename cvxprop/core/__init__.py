@@ -1,0 +1,1 @@
+"""Problems, solutions, the fast-path registry and `verify`. Nothing here knows a method."""

@@ -1,0 +1,142 @@
+"""The generic solver: a statement handed to CVXPY, in sensible units and settings."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from cvxprop.core.errors import InputError, SolveError, import_extra
+from cvxprop.core.memory import require_memory
+from cvxprop.core.statement import Statement, require_dcp
+
+# The solvers' defaults are too loose for their answers to serve as a check.
+_SETTINGS: dict[str, dict[str, Any]] = {
+    "SCS": {"eps_abs": 1e-9, "eps_rel": 1e-9},
+    "OSQP": {"eps_abs": 1e-9, "eps_rel": 1e-9, "max_iter": 100_000},
+}
+_MATRIX_ATOMS = (cp.lambda_max, cp.sigma_max, cp.normNuc, cp.log_det)
+_SMALLER_SDP = 'Use a fast path, or form="compact" where the problem has one.'
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The result of a generic solve, in the problem's own units."""
+
+    x: np.ndarray
+    value: float
+    solver: str
+    accurate: bool
+    sense: int = 1
+    gap: float = math.inf
+    duals: Mapping[Any, Any] = field(default_factory=dict)
+    info: Mapping[str, Any] = field(default_factory=dict)
+
+
+class InfeasibleError(SolveError):
+    """The solver proved that no point meets the constraints."""
+
+
+def is_cvxpy_solver(name: str) -> bool:
+    """Whether CVXPY knows a solver of this name, installed or not."""
+    return name.upper() in cp.settings.SOLVERS
+
+
+def solve_statement(
+    statement: Statement, solver: str, scale: float, options: Mapping[str, Any]
+) -> Outcome:
+    """Solve with a CVXPY solver, or with the one that suits the statement for "generic"."""
+    require_dcp(statement)
+    stated = statement.problem
+    if solver == "generic":
+        solver = "SCIP" if stated.is_mixed_integer() else "CLARABEL"
+    solver = solver.upper()
+    if solver == "SCIP":
+        import_extra("pyscipopt", "mip")
+    require_semidefinite_memory(list(_semidefinite_orders(stated)), solver)
+
+    constraints = stated.constraints
+    if solver == "SCS" and not constraints:  # SCS refuses a problem without any
+        constraints = [cp.Variable() == 0]
+    scaled = cp.Problem(type(stated.objective)(stated.objective.expr / scale), constraints)
+    raw = _run(scaled, solver, _SETTINGS.get(solver, {}) | dict(options))
+    return Outcome(
+        x=np.array(statement.x.value, dtype=float),
+        value=float(scaled.solution.opt_val) * scale,
+        solver=solver,
+        accurate=scaled.status == cp.OPTIMAL,
+        sense=statement.sense,
+        gap=_duality_gap(raw) * scale,
+        duals={name: _scaled(c.dual_value, scale) for name, c in statement.named.items()},
+        info={"status": scaled.status},
+    )
+
+
+def _run(problem: cp.Problem, solver: str, settings: dict[str, Any]) -> Any:
+    """CVXPY's `solve` in its three steps, which gives access to the solver's own result."""
+    verbose = settings.pop("verbose", False)
+    try:
+        data, chain, inverse = problem.get_problem_data(solver, solver_opts=settings)
+        raw = chain.solve_via_data(problem, data, verbose=verbose, solver_opts=settings)
+    except (cp.SolverError, cp.error.ParameterError, TypeError, ValueError) as error:
+        raise SolveError(f"{solver} cannot solve this problem: {error}") from error
+    solution = chain.invert(raw, inverse)
+    if solution.status in (cp.INFEASIBLE, cp.INFEASIBLE_INACCURATE):
+        raise InfeasibleError(f"{solver} found the problem infeasible: its constraints conflict.")
+    if solution.status in cp.settings.INF_OR_UNB:
+        raise SolveError(f"{solver} found the problem {solution.status.replace('_', ' ')}.")
+    if solution.status not in cp.settings.SOLUTION_PRESENT:
+        raise SolveError(f"{solver} failed ({solution.status}). Try another solver.")
+    problem.unpack(solution)
+    return raw
+
+
+def _duality_gap(raw: Any) -> float:
+    if hasattr(raw, "obj_val_dual"):
+        return abs(raw.obj_val - raw.obj_val_dual)
+    if isinstance(raw, dict) and isinstance(raw.get("info"), dict) and "dobj" in raw["info"]:
+        return abs(raw["info"]["pobj"] - raw["info"]["dobj"])
+    return math.inf
+
+
+def _scaled(dual: Any, scale: float) -> Any:
+    if isinstance(dual, list):
+        return [_scaled(part, scale) for part in dual]
+    return None if dual is None else dual * scale
+
+
+def require_semidefinite_memory(orders: list[int], solver: str) -> None:
+    """Refuse semidefinite cones of these orders if the solver would run out of memory."""
+    entries = [order * (order + 1) // 2 for order in orders]
+    # An interior-point method factors a dense block per cone; SCS only projects.
+    needed = sum(1000 * size if solver == "SCS" else 56 * size**2 for size in entries)
+    if orders:
+        work = f"{solver} on a {max(orders)} x {max(orders)} semidefinite constraint"
+        require_memory(needed, work, _SMALLER_SDP)
+
+
+def _semidefinite_orders(problem: cp.Problem) -> Iterator[int]:
+    seen: set[int] = set()
+    pending: list[Any] = [problem.objective, *problem.constraints]
+    while pending:
+        node = pending.pop()
+        if id(node) in seen:
+            continue
+        seen.add(id(node))
+        pending.extend(node.args)
+        if isinstance(node, cp.Variable) and (node.attributes["PSD"] or node.attributes["NSD"]):
+            yield node.shape[-1]
+        elif isinstance(node, cp.constraints.PSD | cp.lambda_max):
+            yield node.args[0].shape[-1]
+        elif isinstance(node, _MATRIX_ATOMS):
+            yield sum(node.args[0].shape)
+
+
+def check_solver_name(solver: Any, fast_names: list[str]) -> None:
+    """Refuse a name that is neither a fast path's nor a CVXPY solver's."""
+    if isinstance(solver, str) and (solver in ("generic", *fast_names) or is_cvxpy_solver(solver)):
+        return
+    choices = ", ".join(map(repr, [*fast_names, "generic", *cp.installed_solvers()]))
+    raise InputError(f"solver={solver!r} is unknown here. Choose from {choices}.")

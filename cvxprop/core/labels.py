@@ -1,0 +1,166 @@
+"""Read the user's labels: which are unknown, what the classes are, and whose node each is."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cvxprop.core.checks import read_only, row_names
+from cvxprop.core.errors import InputError, warn
+
+UNKNOWN = "auto"  # stands for -1; passing -1 itself says that it is meant
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Sorted classes, each node's position among them (-1 if unknown), and the nodes' names."""
+
+    classes: np.ndarray
+    codes: np.ndarray
+    index: pd.Index
+
+
+def read_labels(
+    y: Any,
+    n_nodes: int | None = None,
+    nodes: pd.Index | None = None,
+    unlabeled: Any = UNKNOWN,
+    *,
+    ambiguous: str = "raise",
+) -> Labels:
+    """Encode `y` by the label rules; `ambiguous="warn"` lets ±1 with 0 for unknown pass."""
+    values = as_label_series(y, "y", n_nodes, nodes)
+    codes, classes = _encode(values, unlabeled)
+    is_default = marker_of(unlabeled) is not unlabeled
+    if is_default and _uses_zero_for_unknown(values, codes, classes):
+        message = (
+            "y holds -1, 0 and 1, and is mostly 0, which is ambiguous. Pass unlabeled=0 if the "
+            "classes are -1 and +1, or unlabeled=-1 if they are 0 and 1."
+        )
+        if ambiguous == "raise":
+            raise InputError(message)
+        warn(message)
+    if len(classes) < 2:
+        found = f"one class, {classes.tolist()[0]!r}" if len(classes) else "no class"
+        raise InputError(
+            f"y has {found}, and at least two are needed. {marker_of(unlabeled)!r} marks an unknown label: "
+            "if it is a class, pass unlabeled=None or another marker as unlabeled=."
+        )
+    return Labels(read_only(classes), read_only(codes), values.index)
+
+
+def as_label_series(
+    y: Any, name: str, n_nodes: int | None = None, nodes: pd.Index | None = None
+) -> pd.Series:
+    """One label per node, in the nodes' order, with the types that the user gave."""
+    if isinstance(y, Mapping):
+        y = pd.Series(list(y.values()), index=list(y), dtype=object)
+        nodes = pd.RangeIndex(n_nodes) if nodes is None and n_nodes is not None else nodes
+    if row_names(y) is None or nodes is None:
+        values = _as_series(y, name)
+    else:
+        values = _align(_as_series(y, name), nodes, name)
+    if n_nodes is not None and len(values) != n_nodes:
+        raise InputError(
+            f"{name} has {len(values)} entries but there are {n_nodes} nodes. "
+            "Give one label per node, with -1 or None where it is unknown."
+        )
+    return values if nodes is None else values.set_axis(nodes)
+
+
+def marker_of(unlabeled: Any) -> Any:
+    """The value that `unlabeled=` makes the mark of an unknown label."""
+    if unlabeled is not None and not pd.api.types.is_scalar(unlabeled):
+        raise InputError(f"unlabeled must be a single value, got {unlabeled!r}.")
+    return -1 if isinstance(unlabeled, str) and unlabeled == UNKNOWN else unlabeled
+
+
+def is_unknown(values: pd.Series, unlabeled: Any = UNKNOWN) -> np.ndarray:
+    """Which entries stand for no label."""
+    codes, distinct = pd.factorize(values)
+    marked = [_is_marker(value, marker_of(unlabeled)) for value in distinct.tolist()]
+    return np.array([*marked, True])[codes]
+
+
+def _is_marker(value: Any, unlabeled: Any) -> bool:
+    if isinstance(value, str) and not value:
+        return True
+    if pd.isna(unlabeled):
+        return False
+    if isinstance(value, str) and isinstance(unlabeled, Real):
+        # NumPy turns the marker into text when it shares an array with strings.
+        return value in (str(unlabeled), str(float(unlabeled)))
+    return bool(value == unlabeled)
+
+
+def _as_series(y: Any, name: str) -> pd.Series:
+    if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
+        y = y.iloc[:, 0]
+    if isinstance(y, np.ma.MaskedArray):
+        y = y.tolist()
+    if not isinstance(y, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
+        y = np.asarray(y) if hasattr(y, "dtype") else np.asarray(y, dtype=object)
+        if y.ndim != 1:
+            raise InputError(f"{name} must hold one label per node, but its shape is {y.shape}.")
+    values = pd.Series(y, dtype=object if y.dtype == object else None)
+    if values.empty:
+        raise InputError(f"{name} is empty.")
+    if values.dtype == object and not all(map(pd.api.types.is_scalar, values)):
+        raise InputError(f"{name} must hold integers, strings, booleans or categories.")
+    return values
+
+
+def _align(values: pd.Series, nodes: pd.Index, name: str) -> pd.Series:
+    if values.index.equals(nodes):
+        return values
+    remedy = f"To match by position instead, pass {name}.to_numpy()."
+    for index, owner in ((values.index, name), (nodes, "the graph")):
+        if index.has_duplicates:
+            repeated = index[index.duplicated()].tolist()[0]
+            raise InputError(f"The name {repeated!r} is repeated in {owner}. {remedy}")
+    strangers = values.index[~values.index.isin(nodes)].tolist()
+    if strangers:
+        raise InputError(f"{name} names {strangers[0]!r}, which is not a node. {remedy}")
+    if len(values) < len(nodes) and values.dtype.kind in "iub":
+        values = values.astype(object)  # the gaps would turn integers into floats
+    return values.reindex(nodes)
+
+
+def _encode(values: pd.Series, unlabeled: Any) -> tuple[np.ndarray, np.ndarray]:
+    known = ~is_unknown(values, unlabeled)
+    given = values[known]
+    if isinstance(given.dtype, pd.CategoricalDtype) and not given.dtype.ordered:
+        given = given.astype(object)
+    if given.dtype == object and len({isinstance(value, str) for value in given}) > 1:
+        raise InputError("y mixes strings with other values. Convert its labels to one type.")
+    positions, distinct = pd.factorize(given, sort=True)
+    classes = _as_plain_array(distinct)
+    if classes.dtype.kind in "fc":
+        odd = classes[~np.isfinite(classes) | (classes != np.round(classes.real))]
+        if len(odd):
+            raise InputError(
+                f"Unknown label type: y holds the continuous value {odd[0]}. "
+                "Classes must be integers, strings, booleans or categories."
+            )
+    codes = np.full(len(values), -1)
+    codes[known] = positions
+    return codes, classes
+
+
+def _as_plain_array(distinct: pd.Index) -> np.ndarray:
+    if isinstance(distinct.dtype, np.dtype) and distinct.dtype != object:
+        return distinct.to_numpy(copy=True)
+    items = distinct.tolist()
+    return np.array(items, dtype=object if items and isinstance(items[0], str) else None)
+
+
+def _uses_zero_for_unknown(values: pd.Series, codes: np.ndarray, classes: np.ndarray) -> bool:
+    return (
+        classes.dtype.kind in "iuf"
+        and classes.tolist() == [0, 1]
+        and np.mean(codes == 0) > 0.5
+        and bool(values.isin([-1]).any())
+    )

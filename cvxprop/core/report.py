@@ -1,0 +1,135 @@
+"""What `verify` found."""
+
+import dataclasses
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from cvxprop.core.checks import as_count
+from cvxprop.core.display import Displayed, Table
+from cvxprop.core.errors import InputError
+from cvxprop.core.solution import ClassificationSolution, Solution
+
+
+@dataclass(frozen=True)
+class Row:
+    """One candidate against the generic solver. `verdict` is "pass", "fail" or "inconclusive".
+
+    `gap` is how much worse its objective is, `violation` its worst constraint violation, and
+    `distance` the largest difference between entries of the two answers. `factor` is set when
+    the candidate is the reference times a constant.
+    """
+
+    name: str
+    verdict: str
+    objective: float = math.nan
+    gap: float = math.nan
+    violation: float = math.nan
+    distance: float = math.nan
+    labels_differ: int | None = None
+    seconds: float = math.nan
+    generic_seconds: float = math.nan
+    factor: float | None = None
+    note: str = ""
+    x: np.ndarray | None = field(default=None, repr=False, compare=False)
+    reference: Solution | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def ok(self) -> bool:
+        """Whether the candidate passed."""
+        return self.verdict == "pass"
+
+
+@dataclass(frozen=True, repr=False)
+class Report(Displayed):
+    """A row per candidate. `reference`, `difference` and `worst` are about the first that did
+    not pass, or else the first. `local` means that only local optimality was checked.
+    """
+
+    problem: str
+    rows: tuple[Row, ...]
+    note: str = ""
+    local: bool = False
+
+    @property
+    def ok(self) -> bool:
+        """Whether something was checked, and all of it passed."""
+        return self.verdict == "pass"
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    @property
+    def verdict(self) -> str:
+        """One of "pass", "fail" and "inconclusive"."""
+        verdicts = {row.verdict for row in self.rows}
+        if "fail" in verdicts:
+            return "fail"
+        return "pass" if verdicts == {"pass"} else "inconclusive"
+
+    @property
+    def reference(self) -> Solution | None:
+        """The generic solver's solution."""
+        return self._focus().reference if self.rows else None
+
+    @property
+    def difference(self) -> np.ndarray | None:
+        """The candidate's `x` minus the reference's."""
+        if self.reference is None or (x := self._focus().x) is None:
+            return None
+        return x - self.reference.x
+
+    def worst(self, n: int = 5) -> pd.DataFrame:
+        """The `n` entries of `x` where the candidate is furthest from the reference."""
+        reference, difference = self.reference, self.difference
+        if reference is None or difference is None:
+            raise InputError(f"There are no two answers to compare.\n{self!r}")
+        size = np.nan_to_num(np.abs(difference.ravel()), nan=np.inf)
+        order = np.argsort(-size, kind="stable")[: as_count(n, "n")]
+        places = np.unravel_index(order, difference.shape or (1,))
+        if isinstance(reference, ClassificationSolution) and (
+            difference.shape == reference.scores.shape
+        ):
+            where = {"node": reference.index[places[0]], "class": reference.classes[places[1]]}
+        else:
+            where = {"entry": [tuple(map(int, place)) for place in zip(*places, strict=True)]}
+        values = {
+            "candidate": np.asarray(self._focus().x),
+            "reference": reference.x,
+            "difference": difference,
+        }
+        return pd.DataFrame(where | {key: np.ravel(v)[order] for key, v in values.items()})
+
+    def to_frame(self) -> pd.DataFrame:
+        """The rows as a DataFrame."""
+        names = [column.name for column in dataclasses.fields(Row) if column.repr]
+        return pd.DataFrame([[getattr(row, n) for n in names] for row in self.rows], columns=names)
+
+    def _focus(self) -> Row:
+        return next((row for row in self.rows if not row.ok), self.rows[0])
+
+    def _table(self) -> Table:
+        def cell(value: float | None, form: str) -> str:
+            return "-" if value is None or math.isnan(value) else format(value, form)
+
+        rows = [
+            [
+                row.name,
+                cell(row.objective, ".8g"),
+                *(cell(value, ".1e") for value in (row.gap, row.violation, row.distance)),
+                cell(row.labels_differ, "d"),
+                *(cell(value, ".3f") for value in (row.seconds, row.generic_seconds)),
+                row.verdict,
+            ]
+            for row in self.rows
+        ]
+        header = ["candidate", "objective", "gap", "violation", "distance", "labels differ"]
+        header += ["seconds", "generic", "verdict"]
+        notes = [f"{row.name}: {row.note}" for row in self.rows if row.note]
+        against = f" against {self.reference.solver}" if self.reference else ""
+        title = f"{self.problem}{against}: {'ok' if self.ok else self.verdict}"
+        title += " (local: each step is optimal given the other)" if self.local and self.ok else ""
+        title += " (local check)" if self.local and not self.ok else ""
+        return Table(title, rows, header, [self.note, *notes] if self.note else notes)

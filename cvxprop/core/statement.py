@@ -1,0 +1,151 @@
+"""A CVXPY statement: its main variable, the user's extra terms, and why it is not DCP."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from cvxprop.core.display import shorten
+from cvxprop.core.errors import InputError
+
+
+@dataclass(frozen=True)
+class Terms:
+    """One call of `with_terms`."""
+
+    penalty: Callable[[cp.Variable], Any] | None
+    constraints: Callable[[cp.Variable], Any] | None
+
+
+@dataclass(frozen=True)
+class Statement:
+    """A CVXPY problem, its main variable, and the constraints whose duals are reported."""
+
+    problem: cp.Problem
+    x: cp.Variable
+    named: Mapping[Any, cp.Constraint]
+
+    @property
+    def sense(self) -> int:
+        """1 to minimise, -1 to maximise."""
+        return 1 if isinstance(self.problem.objective, cp.Minimize) else -1
+
+
+def assemble(problem: Any, terms: Sequence[Terms]) -> Statement:
+    """The statement that `formulate` returned, with the extra terms added."""
+    if not isinstance(problem, cp.Problem):
+        raise InputError(f"formulate() must return a cvxpy.Problem, not {type(problem).__name__}.")
+    x = _main_variable(problem)
+    objective = problem.objective
+    named: dict[Any, cp.Constraint] = {}
+    for term in terms:
+        if term.penalty is not None:
+            penalty = call_user_function(term.penalty, "penalty", x)
+            if penalty.size != 1:
+                raise InputError(
+                    f"penalty returned shape {penalty.shape}; it must be a scalar. Use cp.sum."
+                )
+            if isinstance(objective, cp.Minimize):
+                objective = cp.Minimize(objective.expr + cp.sum(penalty))
+            else:
+                objective = cp.Maximize(objective.expr - cp.sum(penalty))
+        if term.constraints is not None:
+            _add_constraints(named, _call(term.constraints, "constraints", x))
+    if terms:
+        problem = cp.Problem(objective, [*problem.constraints, *named.values()])
+    return Statement(problem, x, named)
+
+
+def _main_variable(problem: cp.Problem) -> cp.Variable:
+    variables = problem.variables()
+    if len(variables) == 1:
+        variables[0]._name = "x"  # CVXPY has no public way to rename
+    named_x = [variable for variable in variables if variable.name() == "x"]
+    if len(named_x) != 1:
+        raise InputError(
+            f'The statement has {len(variables)} variables, and {len(named_x)} are named "x". '
+            'Name the main one, and no other: cp.Variable(..., name="x").'
+        )
+    return named_x[0]
+
+
+def _add_constraints(named: dict[Any, cp.Constraint], added: Any) -> None:
+    if not isinstance(added, Mapping):
+        listed = added if isinstance(added, list | tuple | Iterator) else [added]
+        added = dict(enumerate(listed, start=len(named)))
+    for name, constraint in added.items():
+        if not isinstance(constraint, cp.Constraint):
+            raise InputError(
+                f"constraints[{name!r}] is a {type(constraint).__name__}, not a CVXPY constraint. "
+                "Return a list or dict of comparisons that involve x."
+            )
+        if name in named:
+            raise InputError(f"Two constraints are named {name!r}. Rename one.")
+        named[name] = constraint
+
+
+def _call(function: Callable[..., Any], name: str, *arguments: Any) -> Any:
+    try:
+        return function(*arguments)
+    except Exception as error:
+        raise InputError(
+            f"Your {name} function raised {type(error).__name__}: {shorten(str(error), 300)} "
+            "(it is called with CVXPY expressions, so build it from CVXPY's functions)."
+        ) from None
+
+
+def call_user_function(function: Callable[..., Any], name: str, *arguments: Any) -> cp.Expression:
+    """The expression that a user's function returns, or an error about that function."""
+    result = _call(function, name, *arguments)
+    if isinstance(result, int | float):
+        result = cp.Constant(result)
+    if not isinstance(result, cp.Expression):
+        raise InputError(
+            f"Your {name} function must return a CVXPY expression, not {type(result).__name__}."
+        )
+    return result
+
+
+def require_convex(expression: cp.Expression, name: str) -> None:
+    """Refuse an expression that is not convex by the DCP rules, naming the term at fault."""
+    if not expression.is_convex():
+        raise InputError(f"{name} is not convex by the DCP rules: {_fault(expression, 'convex')}")
+
+
+def require_dcp(statement: Statement) -> None:
+    """Refuse a statement that is not DCP, naming the term at fault."""
+    objective = statement.problem.objective
+    if not objective.is_dcp():
+        wanted = "convex" if statement.sense == 1 else "concave"
+        raise InputError(f"The objective is not DCP: {_fault(objective.expr, wanted)}")
+    names = {id(constraint): name for name, constraint in statement.named.items()}
+    for constraint in statement.problem.constraints:
+        if not constraint.is_dcp():
+            label = f" {names[id(constraint)]!r}" if id(constraint) in names else ""
+            broken = [side for side in constraint.args if not side.is_dcp()]
+            rule = "Write convex <= concave, or affine == affine."
+            raise InputError(
+                f"The constraint{label} `{_show(constraint)}` is not DCP. "
+                + (_fault(broken[0], "convex") if broken else rule)
+            )
+
+
+def _fault(expression: cp.Expression, wanted: str) -> str:
+    """Descend to the smallest term that breaks the rules."""
+    is_sum = isinstance(expression, cp.atoms.affine.add_expr.AddExpression)
+    for part in expression.args:
+        if not part.is_dcp() or (is_sum and not getattr(part, f"is_{wanted}")()):
+            return _fault(part, wanted)
+    if expression.is_dcp():
+        return f"the term `{_show(expression)}` is {expression.curvature.lower()}, not {wanted}."
+    return (
+        f"the term `{_show(expression)}` has no known curvature. Products of variables need "
+        "cp.square, cp.sum_squares or cp.quad_form(..., assume_PSD=True)."
+    )
+
+
+def _show(term: Any) -> str:
+    with np.printoptions(threshold=4, edgeitems=1, precision=3):
+        return shorten(str(term), 160)

@@ -1,0 +1,234 @@
+"""`verify`: check a fast path, or a user's own answer, against the generic solver."""
+
+import dataclasses
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from time import perf_counter
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from cvxprop.core.checks import as_number
+from cvxprop.core.errors import InputError, SolveError, TooLargeError
+from cvxprop.core.generic import check_solver_name
+from cvxprop.core.problem import DEFAULT_TOL, Problem
+from cvxprop.core.registry import FastPath, fast_paths
+from cvxprop.core.report import Report, Row
+from cvxprop.core.solution import Answer, ClassificationSolution, Solution
+
+_VISIBLE_DIFFERENCE = 1e-3
+
+
+def verify(
+    problem: Problem[Any] | cp.Problem,
+    candidate: Any = None,
+    *,
+    solver: str = "generic",
+    tol: float | None = None,
+) -> Report:
+    """Check `candidate`, or every fast path that applies, against the generic solver.
+
+    The candidate is an array, a solution, a fast path's name, or a function like a fast path.
+    It is judged by the statement alone, and passes if it is feasible and
+    `f - f_generic <= tol * max(|f_generic|, 1e-3 * problem.scale)`.
+
+    >>> problem = cx.Harmonic(path, [0, -1, -1, -1, 1])
+    >>> cx.verify(problem).ok, cx.verify(problem, np.zeros((5, 2))).ok
+    (True, False)
+    """
+    if isinstance(problem, cp.Problem):
+        with _left_as_found(problem):
+            return _verify(_Plain(problem), problem, candidate, solver, tol)
+    if not isinstance(problem, Problem):
+        raise InputError(f"problem must be a cvxprop or CVXPY Problem, not {type(problem)}.")
+    return _verify(problem, problem, candidate, solver, tol)
+
+
+def _verify(
+    problem: Problem[Any], subject: Any, candidate: Any, solver: str, tol: float | None
+) -> Report:
+    check_solver_name(solver, [])
+    tol = None if tol is None else as_number(tol, "tol")
+    title = type(subject).__name__
+
+    paths = _paths_to_check(problem, candidate)
+    if not paths:
+        reason = "Nothing to check: no fast path applies (see explain()). Pass a candidate."
+        return Report(title, (), reason)
+    attempts = [_attempt(problem, subject, path, tol, candidate is not None) for path in paths]
+    rows: list[Row] = []
+    reference, local = None, False
+    for attempt in attempts:
+        steps = None if attempt.fault else problem._local_steps(attempt.x)
+        if steps is None:
+            reference = reference or _Reference.of(problem, solver)
+            rows.append(_judge(problem, attempt, reference))
+            continue
+        local = True
+        for name, (step, x) in steps.items():
+            part = dataclasses.replace(attempt, name=f"{attempt.name}: {name}", x=x)
+            rows.append(_judge(step, part, _Reference.of(step, solver)))
+    return Report(title, tuple(rows), local=local)
+
+
+class _Plain(Problem):
+    """A user's `cvxpy.Problem`."""
+
+    def __init__(self, problem: cp.Problem) -> None:
+        self._problem = problem
+
+    def formulate(self) -> cp.Problem:
+        return self._problem
+
+
+@contextmanager
+def _left_as_found(problem: cp.Problem) -> Iterator[None]:
+    """Give the user's variables and duals back their names and values."""
+    duals = [dual for constraint in problem.constraints for dual in constraint.dual_variables]
+    saved = [(leaf, leaf.name(), leaf.value) for leaf in (*problem.variables(), *duals)]
+    try:
+        yield
+    finally:
+        for leaf, name, value in saved:
+            leaf._name = name
+            leaf.save_value(value)
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    """What a candidate gave; `fault` says why it cannot be judged."""
+
+    name: str
+    x: Any
+    tol: float
+    seconds: float
+    fault: str = ""
+
+
+@dataclass(frozen=True)
+class _Reference:
+    """The generic solver's solution; `doubt` says why it cannot serve as a check."""
+
+    solution: Solution | None
+    sense: int = 1
+    doubt: str = ""
+
+    @classmethod
+    def of(cls, problem: Problem[Any], solver: str) -> "_Reference":
+        started = perf_counter()
+        try:
+            outcome = problem._solve_generic(solver, {})
+            answer = Answer(outcome.x, None, outcome.info)
+            seconds = perf_counter() - started
+            solution = problem._solution(answer, outcome.solver, started, outcome.duals)
+        except (SolveError, TooLargeError) as error:
+            return cls(None, doubt=f"the generic solver failed. {error}")
+        judged = problem._assess(outcome.x).objective
+        if not math.isfinite(judged):  # a hair outside an atom's domain
+            judged = outcome.value
+        solution = dataclasses.replace(solution, objective=judged, seconds=seconds)
+        doubt = "" if outcome.accurate else f"{outcome.solver} is inaccurate here; try solver=."
+        return cls(solution, outcome.sense, doubt)
+
+
+def _paths_to_check(problem: Problem[Any], candidate: Any) -> list[FastPath]:
+    if candidate is None:
+        return [path for path in fast_paths(problem) if not path.obstacle(problem)]
+    if isinstance(candidate, str):
+        if (path := problem._choose(candidate)) is None:
+            raise InputError(f"{candidate!r} is no fast path. A CVXPY solver goes in solver=.")
+        return [path]
+    if callable(candidate):
+        return [FastPath(getattr(candidate, "__name__", "candidate").strip("<>"), candidate)]
+    return [FastPath("candidate", lambda _: candidate)]
+
+
+def _attempt(
+    problem: Problem[Any], subject: Any, path: FastPath, tol: float | None, alone: bool
+) -> _Attempt:
+    tol = tol or path.tol or DEFAULT_TOL
+    started = perf_counter()
+    try:
+        returned = path.run(subject, tol)
+        seconds = perf_counter() - started
+        x = returned.x if isinstance(returned, Answer | Solution) else returned
+        x = problem._as_point(x, "The candidate", finite=False)
+    except Exception as error:
+        if alone:  # the user wants their own traceback
+            raise
+        return _Attempt(path.name, None, tol, math.nan, f"raised {type(error).__name__}: {error}")
+    fault = "" if np.isfinite(x).all() else "it holds NaN or infinite values."
+    return _Attempt(path.name, x, tol, seconds, fault)
+
+
+def _judge(problem: Problem[Any], attempt: _Attempt, reference: _Reference) -> Row:
+    generic, x, tol = reference.solution, attempt.x, attempt.tol
+    row = Row(attempt.name, "fail", seconds=attempt.seconds, x=x, reference=generic)
+    if attempt.fault:
+        return dataclasses.replace(row, note=attempt.fault)
+    if generic is None:
+        return dataclasses.replace(row, verdict="inconclusive", note=reference.doubt)
+
+    size = float(np.abs(generic.x).max())
+    try:
+        assessment = problem._assess(x, size)
+    except SolveError as error:
+        note = f"the other variables could not be minimised over. {error}"
+        return dataclasses.replace(row, verdict="inconclusive", note=note)
+    gap = reference.sense * (assessment.objective - generic.objective)
+    allowed = tol * problem._gap_unit(generic.objective)
+    distance = float(np.abs(x - generic.x).max())
+    changed = _labels_that_differ(problem, x, generic)
+
+    factor = None
+    if reference.doubt:
+        verdict, note = "inconclusive", reference.doubt
+    elif assessment.relative_violation > tol:
+        verdict, note = "fail", f"infeasible: it breaks a constraint by {assessment.violation:.2g}."
+    elif not gap <= allowed:
+        verdict, note = "fail", f"its objective is worse by {gap:.2g}; {allowed:.2g} is allowed."
+    else:
+        verdict, note = "pass", _describe_pass(distance, size, changed)
+    if verdict == "fail" and (factor := _constant_factor(x, generic.x)) is not None:
+        note += f" It is right up to a constant factor: it is {factor:.6g} times the reference."
+    return dataclasses.replace(
+        row,
+        verdict=verdict,
+        objective=assessment.objective,
+        gap=gap,
+        violation=assessment.violation,
+        distance=distance,
+        labels_differ=changed,
+        generic_seconds=generic.seconds,
+        factor=factor,
+        note=note,
+    )
+
+
+def _labels_that_differ(problem: Problem[Any], x: np.ndarray, generic: Solution) -> int | None:
+    if not isinstance(generic, ClassificationSolution):
+        return None
+    scores = problem._read_out(Answer(x))["scores"]
+    return int((scores.argmax(axis=1) != generic.scores.argmax(axis=1)).sum())
+
+
+def _describe_pass(distance: float, size: float, changed: int | None) -> str:
+    differences = [f"x differs by {distance:.2g}"] if distance > _VISIBLE_DIFFERENCE * size else []
+    differences += [f"{changed} label(s) differ"] if changed else []
+    if not differences:
+        return ""
+    return (
+        f"the objective is as good, but {' and '.join(differences)}: "
+        "the optimum is not unique, or is too flat for the objective to tell."
+    )
+
+
+def _constant_factor(x: np.ndarray, reference: np.ndarray) -> float | None:
+    if x.size < 2 or not x.any() or not reference.any():
+        return None
+    factor = float(np.sum(x * reference) / np.sum(reference**2))
+    proportional = np.abs(x - factor * reference).max() <= 1e-4 * np.abs(x).max()
+    return factor if proportional and abs(factor - 1) > 1e-4 else None

@@ -1,0 +1,1 @@
+"""`Graph`, and the ways to build one."""

@@ -1,0 +1,179 @@
+"""Graphs from points."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.metrics import pairwise_distances
+from sklearn.neighbors import NearestNeighbors
+
+from cvxprop.core.checks import (
+    Matrix,
+    as_array,
+    as_choice,
+    as_count,
+    as_matrix,
+    as_number,
+    refuse_entries,
+    row_names,
+)
+from cvxprop.core.errors import InputError
+from cvxprop.core.memory import require_memory
+from cvxprop.graphs.graph import Graph
+from cvxprop.numerics.neighbors import METRICS, nearest, pair_distances
+from cvxprop.numerics.structure import divide_rows, entry_rows, with_values
+
+WEIGHTS = ("gaussian", "binary", "similarity")
+_SCALE_NEIGHBORS = 10
+_SAMPLE = 20
+
+
+def knn_graph(
+    X: Any,
+    k: int = 10,
+    *,
+    metric: str = "euclidean",
+    weights: str = "gaussian",
+    approximate: bool = False,
+) -> Graph:
+    """Link each row of `X` to its `k` nearest, under "euclidean", "manhattan" or "cosine".
+
+    - "gaussian": `exp(-4 d_ij^2 / d_k(i)^2)`, averaged with its transpose;
+    - "binary": 1 if either point is among the other's nearest;
+    - "similarity": the SGT's graph. Each row of similarities is scaled to sum to 1, and the
+      transpose is added. They are cosines under "cosine", and the Gaussian weights otherwise.
+
+    The search is exact unless `approximate`, which needs the `ann` extra. Under the cosine, a row
+    of zeros is left without links.
+
+    >>> cx.knn_graph([[0.0], [2.0], [3.0]], k=1, weights="binary").edges.tolist()
+    [[0, 1], [1, 2]]
+    """
+    points, k = as_matrix(X, "X"), as_count(k, "k")
+    as_choice(metric, "metric", METRICS)
+    as_choice(weights, "weights", WEIGHTS)
+    n = points.shape[0]
+    if k >= n:
+        raise InputError(f"k={k} needs more than {k} points, but X has {n}. Lower k.")
+    require_memory(120 * n * k, f"A graph with {k:,} neighbours for {n:,} points", "Lower k.")
+    distances, indices = nearest(points, k, metric, approximate=approximate)
+    return graph_of_neighbors(distances, indices, metric, weights, row_names(X))
+
+
+def graph_of_neighbors(
+    distances: np.ndarray, indices: np.ndarray, metric: str, weights: str, nodes: Any = None
+) -> Graph:
+    """The graph of `knn_graph`, from a search that has been done."""
+    links = neighbor_matrix(neighbor_weights(distances, metric, weights), indices, len(indices))
+    if weights == "binary":
+        return Graph(links.maximum(links.T), nodes=nodes)
+    if weights == "similarity":
+        return share_and_mirror(links, nodes)
+    return Graph((links + links.T) / 2, nodes=nodes)
+
+
+def share_and_mirror(links: sp.csr_array, nodes: Any) -> Graph:
+    """Each row scaled to sum to 1, plus the transpose."""
+    shares = divide_rows(links, links.sum(axis=1))
+    return Graph(shares + shares.T, nodes=nodes)
+
+
+def neighbor_weights(distances: np.ndarray, metric: str, weights: str) -> np.ndarray:
+    """The one-way weight of each neighbour; 0 for a missing one."""
+    found = np.isfinite(distances)
+    if weights == "binary":
+        return found.astype(float)
+    if weights == "similarity" and metric == "cosine":
+        return np.where(distances < 1 - 1e-12, 1 - distances, 0.0)
+    distances = np.where(found, distances, 0.0)
+    reach = distances.max(axis=1, keepdims=True)
+    return found * np.exp(-4 * (distances / np.where(reach > 0, reach, 1.0)) ** 2)
+
+
+def neighbor_matrix(values: np.ndarray, indices: np.ndarray, n_columns: int) -> sp.csr_array:
+    """The CSR array with `values[i]` in the columns `indices[i]` of row `i`."""
+    n, k = indices.shape
+    parts = (values.flatten(), indices.flatten(), np.arange(0, n * k + 1, k))
+    matrix = sp.csr_array(parts, shape=(n, n_columns))
+    matrix.eliminate_zeros()
+    matrix.sort_indices()
+    return matrix
+
+
+def rbf_graph(X: Any, length_scale: Any = None) -> Graph:
+    """Link every pair with the weight `exp(-sum_a (x_ia - x_ja)^2 / length_scale_a^2)`.
+
+    The scale is a number, or one per feature. By default it is half the mean distance to the
+    tenth nearest distinct point, which matches the weights of `knn_graph`.
+
+    >>> print(cx.rbf_graph([[0.0], [2.0]], length_scale=2.0).edge_weights.round(4))
+    [0.3679]
+    """
+    points = as_matrix(X, "X")
+    n = points.shape[0]
+    require_memory(56 * n**2, f"A dense graph of {n:,} points", "Use knn_graph, which is sparse.")
+    exponents = scaled_squared_distances(points, points, read_length_scale(length_scale, points))
+    return Graph(np.exp(-np.maximum(exponents, exponents.T)), nodes=row_names(X))
+
+
+def read_length_scale(length_scale: Any, points: Matrix) -> np.ndarray:
+    """One positive scale per feature."""
+    n, features = points.shape
+    if length_scale is None:
+        return np.full(features, _default_length_scale(points) if n > 1 else 1.0)
+    scales = np.atleast_1d(as_array(length_scale, "length_scale"))
+    refuse_entries(scales, scales <= 0, "length_scale", "Scales must be positive.")
+    if scales.shape not in ((1,), (features,)):
+        raise InputError(
+            f"length_scale has shape {scales.shape}; give one number, or one per feature."
+        )
+    return np.broadcast_to(scales, features)
+
+
+def _default_length_scale(points: Matrix) -> float:
+    if isinstance(points, np.ndarray):
+        points = np.unique(points, axis=0)
+    else:
+        rows = zip(
+            *(np.split(a, points.indptr[1:-1]) for a in (points.indices, points.data)), strict=True
+        )
+        points = points[
+            list({(i.tobytes(), v.tobytes()): n for n, (i, v) in enumerate(rows)}.values())
+        ]
+    k = min(_SCALE_NEIGHBORS, points.shape[0] - 1)
+    return float(nearest(points, k, "euclidean")[0][:, -1].mean() / 2) if k else 1.0
+
+
+def scaled_squared_distances(queries: Matrix, points: Matrix, scales: np.ndarray) -> np.ndarray:
+    """The exponents of the RBF weights, as a dense array."""
+    left, right = (
+        part / scales
+        if isinstance(part, np.ndarray)
+        else with_values(part, part.data / scales[part.indices])
+        for part in (queries, points)
+    )
+    if isinstance(left, np.ndarray) and isinstance(right, np.ndarray):
+        return pairwise_distances(left, right, metric="sqeuclidean")  # from differences, so exact
+    return pairwise_distances(left, right, metric="euclidean", squared=True)
+
+
+def epsilon_graph(X: Any, radius: float) -> Graph:
+    """Link, with weight 1, every pair of points at most `radius` apart.
+
+    >>> cx.epsilon_graph([[0.0], [1.0], [3.0]], radius=1.0).edges.tolist()
+    [[0, 1]]
+    """
+    points, radius = as_matrix(X, "X"), as_number(radius, "radius")
+    n = points.shape[0]
+    shifted = points - points.mean(axis=0) if isinstance(points, np.ndarray) else points
+    # Search a little further, to cover the search's rounding, then decide by exact distances.
+    wider = np.sqrt(radius**2 * (1 + 1e-9) + 1e-13 * (shifted**2).sum(axis=1).max())
+    search = NearestNeighbors(radius=wider).fit(shifted)
+    sample = search.radius_neighbors(shifted[:: max(1, n // _SAMPLE)], return_distance=False)
+    typical = np.mean([len(found) for found in sample])
+    require_memory(
+        80 * n * typical, f"A graph with {typical:,.0f} links per point", "Lower radius."
+    )
+    links = sp.csr_array(search.radius_neighbors_graph())
+    distances = pair_distances(points, points, entry_rows(links), links.indices, "euclidean")
+    return Graph(with_values(links, distances <= radius * (1 + 1e-12)), nodes=row_names(X))

@@ -1,0 +1,140 @@
+"""`Graph`: symmetric, non-negative weights, and what is derived from them."""
+
+from collections.abc import Callable, Hashable
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from cvxprop.core.checks import read_only
+from cvxprop.core.display import Displayed
+from cvxprop.core.errors import InputError
+from cvxprop.graphs.adjacency import read_adjacency, require_symmetric
+from cvxprop.numerics.structure import Structure, entry_rows, normalize_symmetrically, with_values
+
+T = TypeVar("T")
+
+
+class Graph(Displayed):
+    """An immutable undirected graph, from a matrix, a DataFrame or a NetworkX graph.
+
+    Self-loops are dropped. Node names come from the input, or from `nodes`. The graph caches its
+    components, ordering and eigenpairs, so make it once and use it for many problems.
+
+    >>> graph = cx.Graph([[0, 2, 0], [2, 0, 1], [0, 1, 0]], nodes=["a", "b", "c"])
+    >>> graph.degrees
+    array([2., 3., 1.])
+    """
+
+    _structure: Structure
+    _nodes: pd.Index | None
+    _cache: dict[Hashable, Any]
+
+    def __init__(self, W: Any, *, nodes: Any = None) -> None:
+        if isinstance(W, Graph):
+            vars(self).update(vars(W))
+        else:
+            matrix, names = read_adjacency(W, "W")
+            remedy = "For directed links use walk_graph(W), or symmetrise with W + W.T."
+            structure = Structure(read_only(require_symmetric(matrix, "W", remedy)))
+            vars(self).update(_structure=structure, _nodes=names, _cache={})
+        if nodes is not None:
+            names = nodes if isinstance(nodes, pd.Index) else pd.Index(nodes, tupleize_cols=False)
+            if len(names) != self.n_nodes:
+                raise InputError(f"nodes has {len(names)} names for {self.n_nodes} nodes.")
+            vars(self)["_nodes"] = names
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError("A Graph is immutable; make a new one.")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"W": self.weights, "nodes": self._nodes, "cache": self._cache}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        structure = Structure(read_only(state["W"]))
+        vars(self).update(_structure=structure, _nodes=state["nodes"], _cache=state["cache"])
+
+    @property
+    def weights(self) -> sp.csr_array:
+        """`W`, as a read-only CSR array."""
+        return with_values(self._structure.weights, self._structure.weights.data)
+
+    @property
+    def nodes(self) -> pd.Index | None:
+        """The nodes' names, if they have any."""
+        return self._nodes
+
+    @property
+    def n_nodes(self) -> int:
+        """The number of nodes."""
+        return self._structure.size
+
+    @property
+    def n_edges(self) -> int:
+        """The number of edges, each counted once."""
+        return int(self._structure.weights.nnz // 2)
+
+    @property
+    def degrees(self) -> np.ndarray:
+        """`d = W 1`."""
+        return read_only(self._structure.degrees)
+
+    @property
+    def components(self) -> np.ndarray:
+        """Each node's connected component, numbered from 0."""
+        return read_only(self._structure.components)
+
+    @cached_property
+    def edges(self) -> np.ndarray:
+        """The `m x 2` pairs `i < j`, in the order of `edge_weights` and `incidence`."""
+        weights = self._structure.weights
+        rows = entry_rows(weights)
+        upper = rows < weights.indices
+        return read_only(np.column_stack([rows[upper], weights.indices[upper]]))
+
+    @cached_property
+    def edge_weights(self) -> np.ndarray:
+        """The weight of each edge."""
+        weights = self._structure.weights
+        return read_only(weights.data[entry_rows(weights) < weights.indices])
+
+    @property
+    def incidence(self) -> sp.csr_array:
+        """The unweighted `m x n` matrix `B` for which `B @ F` holds `F_i - F_j` for each edge."""
+        m = self.n_edges
+        parts = (np.tile([1.0, -1.0], m), self.edges.flatten(), np.arange(0, 2 * m + 1, 2))
+        return sp.csr_array(parts, shape=(m, self.n_nodes))
+
+    def laplacian(self, *, normalized: bool = False) -> sp.csr_array:
+        """`L = D - W`, or `I - S` with a zero row for each isolated node."""
+        if normalized:
+            return sp.csr_array(sp.diags_array(np.sign(self.degrees)) - self.normalized())
+        return sp.csr_array(sp.diags_array(self.degrees) - self.weights)
+
+    def normalized(self) -> sp.csr_array:
+        """`S = D^-1/2 W D^-1/2`."""
+        return normalize_symmetrically(self.weights).copy()
+
+    def _cached(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Keep a result that depends on the weights alone."""
+        if key not in self._cache:
+            self._cache[key] = compute()
+        return self._cache[key]
+
+    def _facts(self) -> dict[str, Any]:
+        return {
+            "nodes": f"{self.n_nodes:,}",
+            "edges": f"{self.n_edges:,}",
+            "components": f"{self.components.max() + 1:,}",
+            "mean degree": float(self.degrees.mean()),
+        }
+
+    def __str__(self) -> str:
+        return f"Graph of {self.n_nodes:,} nodes and {self.n_edges:,} edges"
+
+
+def as_graph(graph: Any) -> Graph:
+    """The graph itself, or one made from whatever `Graph` accepts."""
+    return graph if isinstance(graph, Graph) else Graph(graph)

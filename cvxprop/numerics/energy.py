@@ -1,0 +1,25 @@
+"""The quadratic energy of values on a graph."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxprop.numerics.structure import entry_rows
+
+_CHUNK = 2**16
+_TRUSTED_CANCELLATION = 1e-4
+
+
+def edge_energy(weights: sp.csr_array, x: np.ndarray) -> float:
+    """`sum_e w_e ||x_i - x_j||^2`, each edge once."""
+    centred = x - np.einsum("ij->j", x) / len(x)
+    own = np.einsum("i,ij,ij", weights @ np.ones(len(x)), centred, centred)
+    energy = own - np.einsum("ij,ij", centred, weights @ centred)
+    if energy > _TRUSTED_CANCELLATION * own:
+        return float(energy)
+    # Too many digits cancelled, so take the slower way, through the differences.
+    rows, total = entry_rows(weights), 0.0
+    for start in range(0, weights.nnz, _CHUNK):
+        part = slice(start, start + _CHUNK)
+        differences = x.take(rows[part], axis=0) - x.take(weights.indices[part], axis=0)
+        total += np.einsum("i,ij,ij", weights.data[part], differences, differences)
+    return float(total / 2)

@@ -1,0 +1,119 @@
+"""What the solvers need to know of a graph's shape, each worked out once."""
+
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse import csgraph
+
+_SHALLOW = 8
+
+
+def entry_rows(matrix: sp.csr_array) -> np.ndarray:
+    """The row of each stored entry."""
+    return np.repeat(np.arange(matrix.shape[0], dtype=matrix.indices.dtype), np.diff(matrix.indptr))
+
+
+def with_values(matrix: sp.csr_array, values: np.ndarray) -> sp.csr_array:
+    """The matrix's pattern, shared, with other values."""
+    return sp.csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def divide_rows(matrix: sp.csr_array, divisors: np.ndarray) -> sp.csr_array:
+    """Divide each row, where its divisor is not zero. A reciprocal could overflow."""
+    values = np.repeat(np.where(divisors == 0, 1.0, divisors), np.diff(matrix.indptr))
+    return with_values(matrix, np.divide(matrix.data, values, out=values))
+
+
+def normalize_symmetrically(matrix: sp.csr_array) -> sp.csr_array:
+    """`D^-1/2 M D^-1/2`, where a zero row stays zero."""
+    root = np.sqrt(matrix.sum(axis=1))
+    return with_values(matrix, matrix.data / (root[entry_rows(matrix)] * root[matrix.indices]))
+
+
+class Structure:
+    """The components, ordering and factorisation cost of a symmetric CSR matrix."""
+
+    def __init__(self, weights: sp.csr_array) -> None:
+        self.weights = weights
+        self.size: int = weights.shape[0]
+
+    @cached_property
+    def degrees(self) -> np.ndarray:
+        """The row sums."""
+        return self.weights @ np.ones(self.size)
+
+    @cached_property
+    def components(self) -> np.ndarray:
+        """Each node's component, numbered from 0."""
+        if len(self._search_from_first[0]) == self.size:
+            return np.zeros(self.size, dtype=np.int32)
+        # On a symmetric matrix the strong components are the components, with no transpose.
+        return csgraph.connected_components(self.weights, connection="strong")[1]
+
+    def connected_to(self, sources: np.ndarray) -> np.ndarray:
+        """A mask of the nodes in the components of the nodes in the mask `sources`."""
+        return np.bincount(self.components, weights=sources)[self.components] > 0
+
+    @cached_property
+    def is_shallow(self) -> bool:
+        """Whether all nodes are a few steps apart, as on graphs with hubs."""
+        order, parents = self._search
+        largest = np.bincount(self.components).argmax()
+        node = order[self.components[order] == largest][-1]
+        for _ in range(_SHALLOW):
+            node = parents[node]
+            if node < 0:
+                return True
+        return False
+
+    @cached_property
+    def reordered(self) -> tuple[np.ndarray, sp.csr_array]:
+        """An order that puts neighbours close together in memory, and the weights in it."""
+        if self.is_shallow:  # no order helps
+            return np.arange(self.size), self.weights
+        order = self._search[0]
+        rows = self.weights[order]
+        columns = _positions(order)[rows.indices]
+        return order, sp.csr_array((rows.data, columns, rows.indptr), shape=rows.shape)
+
+    @cached_property
+    def separator_sizes(self) -> np.ndarray:
+        """Per component, a guess at the largest dense block of a sparse factorisation."""
+        order, parents = self._search
+        position = _positions(order)
+        reach = np.where(parents < 0, 0, position - position[parents.clip(0)])
+        widths = np.zeros(self.components.max() + 1)
+        np.maximum.at(widths, self.components, reach.astype(float))
+        # A tree is wide, yet has no fill: only cycles make any.
+        cycles = np.bincount(self.components, np.diff(self.weights.indptr) / 2 - 1) + 1
+        return np.minimum(widths, cycles)
+
+    @cached_property
+    def factor_entries(self) -> float:
+        """A guess at the number of entries in a triangular factor."""
+        return float(np.sum(self.separator_sizes**2) / 2 + 4 * self.weights.nnz + self.size)
+
+    @cached_property
+    def _search_from_first(self) -> tuple[np.ndarray, np.ndarray]:
+        return csgraph.breadth_first_order(self.weights, 0)
+
+    @cached_property
+    def _search(self) -> tuple[np.ndarray, np.ndarray]:
+        """Breadth-first order, component by component, and each node's parent (or below 0)."""
+        if len(self._search_from_first[0]) == self.size:
+            return self._search_from_first
+        n, weights = self.size, self.weights
+        roots = np.unique(self.components, return_index=True)[1].astype(weights.indices.dtype)
+        indices = np.concatenate([weights.indices, roots])
+        indptr = np.append(weights.indptr, np.array(len(indices), weights.indptr.dtype))
+        with_source = sp.csr_array((np.ones(len(indices)), indices, indptr), shape=(n + 1, n + 1))
+        order, parents = csgraph.breadth_first_order(with_source, n)
+        order = order[1:][np.argsort(self.components[order[1:]], kind="stable")]
+        return order, np.where(parents[:n] == n, -1, parents[:n])
+
+
+def _positions(order: np.ndarray) -> np.ndarray:
+    positions = np.empty_like(order)
+    positions[order] = np.arange(len(order), dtype=order.dtype)
+    return positions

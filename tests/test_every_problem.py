@@ -1,0 +1,84 @@
+"""What holds of every problem in the table."""
+
+import pickle
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import cvxprop as cx
+from tests.cases import CASES
+
+pytestmark = pytest.mark.filterwarnings("ignore::cvxprop.UnreachedWarning")
+BOOK = sorted((Path(__file__).parents[1] / "problems").glob("*.py"))
+
+
+def cases(keep=lambda case: True):
+    return pytest.mark.parametrize(
+        "case", [pytest.param(c, id=n) for n, c in CASES.items() if keep(c)]
+    )
+
+
+@cases()
+def test_fast_paths_pass_against_the_generic_solver(case):
+    report = cx.verify(case.make())
+    assert report.ok, report
+    if case.unique:
+        assert max(row.distance for row in report.rows) < case.tol**0.5
+
+
+@cases(lambda case: case.book)
+def test_the_problem_book_agrees(case):
+    problem = case.make()
+    solution, book = problem.solve(), case.book(problem)
+    assert book.solve("CLARABEL") == pytest.approx(solution.objective, rel=case.tol, abs=1e-8)
+    if book.var_dict["x"].shape == solution.x.shape and len(book.variables()) == 1:
+        assert cx.verify(book, solution.x, tol=case.tol).ok
+
+
+@cases()
+@pytest.mark.parametrize("solver", ["CLARABEL", "SCS"])
+@pytest.mark.filterwarnings("ignore::cvxprop.AccuracyWarning")
+def test_named_solvers_reach_the_same_objective(case, solver):
+    problem = case.make()
+    solution = problem.solve(solver)
+    assert solution.solver == solver
+    assert solution.objective == pytest.approx(problem.solve().objective, rel=case.tol, abs=1e-8)
+
+
+@cases()
+def test_the_objective_is_the_statements(case):
+    problem = case.make()
+    solution = problem.solve()
+    assert solution.certificate.meets(case.tol)
+    assert solution.objective == pytest.approx(problem._assess(solution.x).objective, rel=1e-7)
+    assert problem.read(solution.x).objective == pytest.approx(solution.objective)
+
+
+@cases()
+def test_problems_pickle_and_repeat(case):
+    problem = case.make()
+    solution = problem.solve()
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(problem)).solve().x, solution.x)
+    np.testing.assert_array_equal(problem.replace().solve().x, solution.x)
+    assert pickle.loads(pickle.dumps(solution)).certificate.kind == solution.certificate.kind
+    with pytest.raises(AttributeError, match="immutable"):
+        problem.scale = 2.0
+
+
+@cases()
+def test_everything_displays(case):
+    problem = case.make()
+    for shown in (problem, problem.solve(), problem.explain()):
+        assert "\n" in repr(shown)
+        assert "<table>" in shown._repr_html_()
+
+
+@pytest.mark.parametrize("script", BOOK, ids=lambda script: script.name)
+def test_book_files_run_and_agree(script, capsys):
+    runpy.run_path(str(script), run_name="__main__")
+    printed = capsys.readouterr().out
+    assert ": ok" in printed
+    assert "fail" not in printed
+    assert "inconclusive" not in printed

@@ -1,0 +1,119 @@
+"""The tuned solver: every method, against closed forms, with honest certificates."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from threadpoolctl import threadpool_limits
+
+import cvxprop as cx
+from cvxprop.numerics.laplacian.direct import eliminate
+from cvxprop.numerics.laplacian.iterative import Iterative
+from cvxprop.numerics.laplacian.walk import Walk
+from cvxprop.numerics.threads import Team, thread_count
+from tests.cases import dense, ends, labelled_graph, path
+
+each_method = pytest.mark.parametrize("method", ["direct", "cg", "multigrid"])
+
+
+def harmonic_closed_form(problem):
+    W, u, F = dense(problem), ~problem.labeled, problem.targets.copy()
+    L = np.diag(W.sum(axis=1)) - W
+    F[u] = np.linalg.solve(L[u][:, u], W[u] @ F)
+    return F
+
+
+def local_global_closed_form(problem):
+    S = problem.graph.normalized().toarray()
+    return np.linalg.solve(
+        np.eye(len(S)) - problem.alpha * S, (1 - problem.alpha) * problem.targets
+    )
+
+
+@each_method
+@pytest.mark.parametrize("classes", [2, 10, 19])
+@pytest.mark.parametrize("tol", [1e-2, 1e-6])
+def test_certificates_cover_the_error(method, classes, tol):
+    graph, y = labelled_graph(700, classes, k=8)
+    for problem, closed_form in (
+        (cx.Harmonic(graph, y), harmonic_closed_form),
+        (cx.LocalGlobal(graph, y), local_global_closed_form),
+    ):
+        solution, exact = problem.solve(method=method, tol=tol), closed_form(problem)
+        assert solution.info["method"] == method
+        assert np.abs(solution.x - exact).max() <= solution.certificate <= tol
+        assert np.abs(solution.scores - problem.scores(exact)).max() <= solution.certificate
+
+
+@each_method
+def test_the_kernels_pass_against_the_generic_solver(method):
+    for problem in (cx.Harmonic(*labelled_graph()), cx.LocalGlobal(*labelled_graph())):
+        assert cx.verify(problem, problem.solve(method=method)).ok
+
+
+@each_method
+def test_a_path_splits_in_the_middle(method):
+    scores = cx.Harmonic(path(100), ends(100)).solve(method=method).scores
+    np.testing.assert_allclose(scores[:, 1], np.linspace(0, 1, 100), atol=1e-6)
+    for alpha in (0.2, 0.99):
+        labels = cx.LocalGlobal(path(100), ends(100), alpha=alpha).solve(method=method).labels
+        assert labels.tolist() == [0] * 50 + [1] * 50
+
+
+@each_method
+def test_a_zero_right_hand_side(method):
+    labels = cx.Harmonic(path(6), [0, 1, -1, -1, -1, -1]).solve(method=method).labels
+    assert labels.tolist() == [0, 1, 1, 1, 1, 1]
+
+
+def test_only_rows_that_underflow_are_unreached():
+    with pytest.warns(cx.UnreachedWarning):
+        solution = cx.LocalGlobal(path(1000), ends(1000), alpha=0.2).solve()
+    assert solution.labels[:270].tolist() == [0] * 270
+    assert solution.labels[-270:].tolist() == [1] * 270
+    assert not solution.unreached[:270].any()
+    assert solution.unreached[300:700].all()
+
+
+@pytest.mark.parametrize("n", [400, 6000])
+@pytest.mark.parametrize("weak", [1e-12, 1e-40])
+def test_weak_links_get_the_right_answer_and_a_warning(n, weak):
+    links = np.ones(n - 1)
+    links[[10, -10]] = weak, 3 * weak
+    with pytest.warns(cx.AccuracyWarning, match="bound reached"):
+        solution = cx.Harmonic(path(n, links), ends(n)).solve()
+    resistance = np.append(0, np.cumsum(1 / links))
+    np.testing.assert_allclose(solution.x[:, 1], resistance / resistance[-1], atol=1e-6)
+
+
+def random_walk(n):
+    graph, y = labelled_graph(n)
+    generator = np.random.default_rng(0)
+    return Walk.of(graph.weights, generator.random(n) / 10, y >= 0), generator.random((2, n, 4))
+
+
+def test_the_compiled_residual_equals_the_plain_one():
+    walk, (x, b) = random_walk(300)
+    with Team() as team:
+        compiled = Iterative(walk, team, "cg", False).residual(x, b)
+    for found, expected in zip(compiled, walk.residual(x, b), strict=True):
+        np.testing.assert_allclose(found, expected, rtol=1e-9)
+
+
+def test_elimination_solves_the_system():
+    walk, (_, b) = random_walk(900)
+    assert np.abs(walk.residual(eliminate(walk, b), b)[0]).max() < 1e-13
+
+
+def test_large_graphs_choose_by_shape_and_threads_change_nothing():
+    graph, y = labelled_graph(30_000, k=10)
+    problem = cx.Harmonic(graph, y)
+    solution = problem.solve()
+    assert solution.info["method"] == "multigrid"
+    with threadpool_limits(1):
+        assert thread_count() == 1
+        np.testing.assert_allclose(problem.solve().x, solution.x, atol=1e-9)
+    warm = cx.LocalGlobal(graph, y).solve()
+    assert cx.LocalGlobal(graph, y).solve(warm_start=warm).info["iterations"] == 0
+
+    random = sp.random_array((8000, 8000), density=1e-3, rng=0)
+    assert cx.Harmonic(random + random.T, ends(8000)).solve().info["method"] == "cg"

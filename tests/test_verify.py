@@ -1,0 +1,128 @@
+import cvxpy as cp
+import numpy as np
+import pytest
+
+import cvxprop as cx
+from tests.cases import ends, labelled_graph, path
+
+
+@pytest.fixture
+def problem():
+    return cx.LocalGlobal(*labelled_graph(), alpha=0.9)
+
+
+def without_the_constant(p):
+    return np.linalg.solve(np.eye(40) - p.alpha * p.graph.normalized().toarray(), p.targets)
+
+
+def test_a_wrong_constant_fails_and_is_named(problem):
+    report = cx.verify(problem, without_the_constant)
+    assert not report.ok
+    assert report.rows[0].factor == pytest.approx(10)
+    assert "constant factor" in repr(report)
+    np.testing.assert_allclose(report.difference, 9 * report.reference.x, rtol=1e-5)
+    assert cx.verify(problem, 0.1 * without_the_constant(problem)).ok
+
+
+def test_worst_finds_the_entry(problem):
+    x = problem.solve().x
+    x[17, 2] += 0.3
+    worst = cx.verify(problem, x).worst(2)
+    assert (worst["node"][0], worst["class"][0]) == (17, 2)
+    assert worst["difference"][0] == pytest.approx(0.3)
+
+
+def test_an_infeasible_point_fails_although_its_objective_is_lower():
+    row = cx.verify(cx.Harmonic(path(5), ends(5)), np.zeros((5, 2))).rows[0]
+    assert (row.verdict, row.violation) == ("fail", 1.0)
+    assert row.gap < 0
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_nan_fails(problem, value):
+    assert cx.verify(problem, np.full((40, 3), value)).verdict == "fail"
+
+
+def test_a_wrong_shape_is_an_error(problem):
+    with pytest.raises(cx.InputError, match=r"\(40, 3\)"):
+        cx.verify(problem, np.zeros(40))
+
+
+def test_a_subclass_that_changes_its_statement_loses_the_short_cuts():
+    class Damped(cx.Harmonic):
+        def formulate(self):
+            stated = super().formulate()
+            extra = cp.sum_squares(stated.var_dict["x"])
+            return cp.Problem(cp.Minimize(stated.objective.expr + extra), stated.constraints)
+
+    damped, plain = Damped(path(5), ends(5)), cx.Harmonic(path(5), ends(5)).solve()
+    assert "overrides formulate" in repr(damped.explain())
+    assert damped.solve().solver == "CLARABEL"
+    assert damped.objective(plain.x) == pytest.approx(plain.objective + np.sum(plain.x**2))
+    assert cx.verify(damped).verdict == "inconclusive"
+    assert cx.verify(damped, plain.x).verdict == "fail"
+
+
+def test_a_fast_path_is_not_believed():
+    class Mine(cx.Harmonic):
+        pass
+
+    @cx.fast_path(Mine)
+    def boastful(problem):
+        return cx.Answer(problem.targets, cx.Certificate(0.0))
+
+    @cx.fast_path(Mine)
+    def broken(problem):
+        raise KeyError("oops")
+
+    verdicts = {row.name: row.verdict for row in cx.verify(Mine(path(5), ends(5))).rows}
+    assert verdicts == {"boastful": "fail", "broken": "fail", "laplacian": "pass"}
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1.0, 1e9])
+def test_units_do_not_matter(unit):
+    graph, y = labelled_graph()
+    problem = cx.Harmonic(graph.weights * unit, y)
+    report = cx.verify(problem)
+    assert report.ok
+    assert report.rows[0].labels_differ == 0
+    wrong = problem.solve().x
+    wrong[20] += 0.01
+    assert not cx.verify(problem, wrong).ok
+
+
+def test_a_constraint_in_small_units_still_binds():
+    x = cp.Variable(2)
+    plain = cp.Problem(cp.Minimize(cp.sum_squares(x)), [1e-7 * x[0] >= 1e-7])
+    assert "infeasible" in cx.verify(plain, [0.0, 0.0]).rows[0].note
+
+
+def test_a_pass_with_other_labels_says_so():
+    problem = cx.Harmonic(path(4, [1, 1, 1e-14]), [0, -1, 1, -1])
+    x = problem.solve().x
+    x[3] = [1, 0] if cx.verify(problem).reference.labels[3] else [0, 1]
+    row = cx.verify(problem, x).rows[0]
+    assert (row.verdict, row.labels_differ) == ("pass", 1)
+    assert "1 label(s) differ" in row.note
+
+
+def test_plain_problems_with_auxiliary_variables():
+    x, t = cp.Variable(2, name="x", nonneg=True), cp.Variable(2)
+    plain = cp.Problem(cp.Maximize(-cp.sum(t)), [t >= x - [1, -1], t >= [1, -1] - x])
+    assert cx.verify(plain, [1.0, 0.0]).ok
+    assert cx.verify(plain, [1.5, 0.0]).rows[0].gap == pytest.approx(0.5)
+    assert cx.verify(plain, [1.0, -1.0]).rows[0].violation == pytest.approx(1.0)
+    assert x.value is None
+    assert t.value is None
+
+
+def test_a_point_outside_an_atoms_domain_fails():
+    x = cp.Variable()
+    assert not cx.verify(cp.Problem(cp.Minimize(cp.inv_pos(x) + x)), -1.0).ok
+
+
+def test_a_failed_generic_solve_is_inconclusive(problem):
+    impossible = problem.with_terms(constraints=lambda x: [x >= 1, x <= 0])
+    report = cx.verify(impossible, problem.targets)
+    assert (report.ok, report.verdict) == (False, "inconclusive")
+    assert report.to_frame()["note"].str.contains("infeasible").all()
