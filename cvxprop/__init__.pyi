@@ -1,6 +1,7 @@
 from . import estimators as estimators
 from .core.classification import ClassificationProblem as ClassificationProblem
 from .core.errors import AccuracyWarning as AccuracyWarning
+from .core.errors import FallbackWarning as FallbackWarning
 from .core.errors import InputError as InputError
 from .core.errors import SolveError as SolveError
 from .core.errors import TooLargeError as TooLargeError
@@ -15,10 +16,19 @@ from .core.solution import Solution as Solution
 from .core.verification import verify as verify
 from .formulations.graph_problem import GraphProblem as GraphProblem
 from .formulations.harmonic import Harmonic as Harmonic
+from .formulations.lead import LEAD as LEAD
 from .formulations.local_global import LocalGlobal as LocalGlobal
+from .formulations.rank import RankPropagation as RankPropagation
+from .formulations.ranking_svm import OrdinalSVM as OrdinalSVM
+from .formulations.ranking_svm import RankingSVM as RankingSVM
+from .formulations.sgt import SGT as SGT
 from .graphs.builders import epsilon_graph as epsilon_graph
 from .graphs.builders import knn_graph as knn_graph
 from .graphs.builders import rbf_graph as rbf_graph
+from .graphs.directed import similarity_graph as similarity_graph
+from .graphs.directed import walk_graph as walk_graph
 from .graphs.graph import Graph as Graph
+from .graphs.text import asymmetric_cosine as asymmetric_cosine
+from .graphs.text import kl_similarity as kl_similarity
 
 __version__: str

@@ -8,7 +8,13 @@ import scipy.sparse as sp
 
 import cvxprop as cx
 import problems.harmonic
+import problems.lead
 import problems.local_global
+import problems.ordinal_svm
+import problems.rank_l1
+import problems.rank_l2_sdp
+import problems.ranking_svm
+import problems.sgt
 
 
 def path(n, weights=1.0):
@@ -63,7 +69,77 @@ def local_global_book(p):
     return problems.local_global.build(dense(p), p.targets, p.alpha)
 
 
+SETS = np.array(
+    [[1, 1, 0, 0], [0, 1, 1, 0], [1, 1, 0, 0], [0, 0, 0, 0], [1, 1, 1, 1], [0, 0, 0, 1]]
+)
+WEIGHTS = np.array([3.0, 2, 1, 1, 0.5, 0])
+
+
+def rank_case(book, **arguments):
+    return Case(
+        lambda: cx.RankPropagation(WEIGHTS, SETS, b=4.0, **arguments),
+        lambda p: book.build(WEIGHTS, SETS, b=4.0),
+        unique=arguments["loss"] == "l1",
+    )
+
+
+def sgt_case(**arguments):
+    def book(p):
+        return problems.sgt.build(dense(p), p.targets @ [-1, 1], p.c, p.n_components)
+
+    graph, y = labelled_graph(24, 2)
+    y[4] = 0
+    return Case(lambda: cx.SGT(graph, y, c=100.0, **arguments), book)
+
+
+def votes(n=30, graphs=3, seed=0, labels=6):
+    """Predictions that get worse from graph to graph, partial labels, and the truth."""
+    truth = np.arange(n) % 2
+    noise = np.random.default_rng(seed).normal(size=(n, graphs))
+    U = np.tanh(np.outer(2 * truth - 1, np.linspace(1.5, 0, graphs)) + noise)
+    return U, np.where(np.arange(n) < labels, truth, -1), truth
+
+
+def lead():
+    U, y, truth = votes()
+    return cx.LEAD(U, y, baseline=truth, c2=0.1)
+
+
+def svm_step_book(_):
+    p = lead()
+    return problems.lead.build(p.predictions, p.signs, c2=p.c2, yhat=np.resize([1, 1, -1], 24))
+
+
+RANKS = np.arange(24) % 4
+RANKED = np.random.default_rng(0).normal(size=(24, 3)) + np.outer(RANKS, [4, 1, 0])
+PAIRS = [(i, j) for i in range(8) for j in range(8, 16) if (i + j) % 3]
+
+
+def ordinal_case(ranks, **arguments):
+    return Case(
+        lambda: cx.OrdinalSVM(RANKED, ranks, **arguments),
+        lambda p: problems.ordinal_svm.build(RANKED, ranks, p.c, p.margin),
+    )
+
+
 CASES = {
+    "rank-l1": rank_case(problems.rank_l1, loss="l1"),
+    "rank-l2": rank_case(problems.rank_l2_sdp, loss="l2"),
+    "rank-l2-compact": rank_case(problems.rank_l2_sdp, loss="l2", form="compact"),
+    "sgt": sgt_case(n_components=6),
+    "sgt-compact": sgt_case(n_components=6, form="compact"),
+    "sgt-full": sgt_case(n_components=None),
+    "sgt-full-compact": sgt_case(n_components=None, form="compact"),
+    "sgt-islands": Case(lambda: cx.SGT(*islands(), c=10.0), unique=False),
+    "sgt-full-islands": Case(lambda: cx.SGT(*islands(), c=10.0, n_components=None), unique=False),
+    "lead": Case(lead, unique=False),
+    "lead-svm-step": Case(lambda: lead().svm_step(np.resize([1, 1, -1], 24)), svm_step_book, False),
+    "lead-label-step": Case(lambda: lead().label_step([1.0, -1.0, 0.5, 0.4])),
+    "ranking-svm": Case(
+        lambda: cx.RankingSVM(RANKED, PAIRS), lambda p: problems.ranking_svm.build(RANKED, PAIRS)
+    ),
+    "ordinal": ordinal_case(RANKS),
+    "ordinal-crossed": ordinal_case(np.where(np.arange(24) == 3, 1, 2 * (RANKS > 1)), c=0.3),
     "harmonic": Case(lambda: cx.Harmonic(*labelled_graph()), harmonic_book),
     "harmonic-two": Case(lambda: cx.Harmonic(*labelled_graph(classes=2)), harmonic_book),
     "harmonic-islands": Case(lambda: cx.Harmonic(*islands())),

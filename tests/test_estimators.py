@@ -11,7 +11,12 @@ import cvxprop as cx
 from cvxprop import estimators
 from tests.cases import blobs, ends, path
 
-GRAPH_CLASSIFIERS = [estimators.HarmonicClassifier, estimators.LocalGlobalClassifier]
+GRAPH_CLASSIFIERS = [
+    estimators.HarmonicClassifier,
+    estimators.LocalGlobalClassifier,
+    estimators.SGTClassifier,
+    estimators.LEADClassifier,
+]
 each_classifier = pytest.mark.parametrize("Classifier", GRAPH_CLASSIFIERS)
 X, Y, TRUTH = blobs(90, spread=4.0)
 

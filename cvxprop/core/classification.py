@@ -1,17 +1,18 @@
 """`ClassificationProblem`: a problem that labels nodes."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 from typing_extensions import TypeVar
 
 from cvxprop.core.checks import read_only
+from cvxprop.core.display import brief
 from cvxprop.core.errors import InputError, UnreachedWarning, warn
 from cvxprop.core.labels import UNKNOWN, read_labels
 from cvxprop.core.problem import Problem
-from cvxprop.core.solution import Answer, ClassificationSolution
+from cvxprop.core.solution import Answer, ClassificationSolution, Solution
 
 C = TypeVar("C", bound=ClassificationSolution, default=ClassificationSolution)
 
@@ -31,7 +32,7 @@ class ClassificationProblem(Problem[C]):
     ['b', 'b', 'b', 'b']
     """
 
-    _solution_class = ClassificationSolution
+    _solution_class: ClassVar[type[Solution]] = ClassificationSolution
 
     def __init__(
         self,
@@ -67,6 +68,13 @@ class ClassificationProblem(Problem[C]):
     def scores(self, x: np.ndarray) -> np.ndarray:
         """The `n x k` scores that `x` stands for."""
         return x
+
+    def _require_two_classes(self, estimator: str) -> None:
+        if len(self.classes) != 2:
+            raise InputError(
+                f"{type(self).__name__} takes two classes, but y has {len(self.classes)}: "
+                f"{brief(self.classes.tolist())}. {estimator} goes one against the rest."
+            )
 
     def _unreached_at(self, x: np.ndarray) -> np.ndarray:
         return self.unreached

@@ -26,6 +26,10 @@ class UnreachedWarning(UserWarning):
     """No label reaches some nodes, so they were given a default."""
 
 
+class FallbackWarning(UserWarning):
+    """LEAD trusted no point, so its answer is the baseline's."""
+
+
 def is_ours(module_name: str | None) -> bool:
     """Whether a module is part of this package."""
     return (module_name or "").partition(".")[0] == "cvxprop"

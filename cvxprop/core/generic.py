@@ -78,7 +78,8 @@ def _run(problem: cp.Problem, solver: str, settings: dict[str, Any]) -> Any:
     """CVXPY's `solve` in its three steps, which gives access to the solver's own result."""
     verbose = settings.pop("verbose", False)
     try:
-        data, chain, inverse = problem.get_problem_data(solver, solver_opts=settings)
+        with np.errstate(invalid="ignore"):  # CVXPY's bound inference multiplies 0 by infinity
+            data, chain, inverse = problem.get_problem_data(solver, solver_opts=settings)
         raw = chain.solve_via_data(problem, data, verbose=verbose, solver_opts=settings)
     except (cp.SolverError, cp.error.ParameterError, TypeError, ValueError) as error:
         raise SolveError(f"{solver} cannot solve this problem: {error}") from error

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cvxprop.core.checks import read_only, row_names
+from cvxprop.core.checks import as_array, read_only, refuse_entries, row_names
 from cvxprop.core.errors import InputError, warn
 
 UNKNOWN = "auto"  # stands for -1; passing -1 itself says that it is meant
@@ -30,10 +30,16 @@ def read_labels(
     unlabeled: Any = UNKNOWN,
     *,
     ambiguous: str = "raise",
+    fractions: bool = False,
 ) -> Labels:
-    """Encode `y` by the label rules; `ambiguous="warn"` lets ±1 with 0 for unknown pass."""
+    """Encode `y` by the label rules.
+
+    `ambiguous="warn"` only warns of the papers' ±1 with 0 for unknown; `fractions` allows 2.5.
+    """
     values = as_label_series(y, "y", n_nodes, nodes)
     codes, classes = _encode(values, unlabeled)
+    if classes.dtype.kind in "fc":
+        _refuse_continuous(classes, fractions)
     is_default = marker_of(unlabeled) is not unlabeled
     if is_default and _uses_zero_for_unknown(values, codes, classes):
         message = (
@@ -46,7 +52,7 @@ def read_labels(
     if len(classes) < 2:
         found = f"one class, {classes.tolist()[0]!r}" if len(classes) else "no class"
         raise InputError(
-            f"y has {found}, and at least two are needed. {marker_of(unlabeled)!r} marks an unknown label: "
+            f"y has {found}, and two are needed. {marker_of(unlabeled)!r} marks an unknown label: "
             "if it is a class, pass unlabeled=None or another marker as unlabeled=."
         )
     return Labels(read_only(classes), read_only(codes), values.index)
@@ -138,16 +144,18 @@ def _encode(values: pd.Series, unlabeled: Any) -> tuple[np.ndarray, np.ndarray]:
         raise InputError("y mixes strings with other values. Convert its labels to one type.")
     positions, distinct = pd.factorize(given, sort=True)
     classes = _as_plain_array(distinct)
-    if classes.dtype.kind in "fc":
-        odd = classes[~np.isfinite(classes) | (classes != np.round(classes.real))]
-        if len(odd):
-            raise InputError(
-                f"Unknown label type: y holds the continuous value {odd[0]}. "
-                "Classes must be integers, strings, booleans or categories."
-            )
     codes = np.full(len(values), -1)
     codes[known] = positions
     return codes, classes
+
+
+def _refuse_continuous(classes: np.ndarray, fractions: bool) -> None:
+    odd = classes[~np.isfinite(classes) | ((classes != np.round(classes.real)) & (not fractions))]
+    if len(odd):
+        raise InputError(
+            f"Unknown label type: y holds the continuous value {odd[0]}. "
+            "Classes must be integers, strings, booleans or categories."
+        )
 
 
 def _as_plain_array(distinct: pd.Index) -> np.ndarray:
@@ -164,3 +172,17 @@ def _uses_zero_for_unknown(values: pd.Series, codes: np.ndarray, classes: np.nda
         and np.mean(codes == 0) > 0.5
         and bool(values.isin([-1]).any())
     )
+
+
+def read_label_matrix(Y: Any, n_rows: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """A 0/1 matrix with zeros in the unlabelled rows (all -1 or NaN), and a mask of the others."""
+    labels = as_array(Y, "y", 2, finite=False)
+    if n_rows is not None and len(labels) != n_rows:
+        raise InputError(f"y has {len(labels)} rows but X has {n_rows}.")
+    known = ~(np.isnan(labels) | (labels == -1)).all(axis=1)
+    bad = known[:, None] & (labels != 0) & (labels != 1)
+    refuse_entries(labels, bad, "y", "Labels must be 0 or 1, or a whole row of -1 or NaN.")
+    if not known.any():
+        raise InputError("y has no labelled row.")
+    labels[~known] = 0.0
+    return labels, known

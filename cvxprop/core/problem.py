@@ -93,7 +93,7 @@ class Problem(Frozen, Displayed, Generic[S]):
         `solver` may be "generic", or the name of a fast path or of a CVXPY solver, which gets the
         `options`. `warm_start` is an earlier solution or an `x`, for solvers that can use one.
         """
-        solution = self._solve(solver, tol, warm_start, options)
+        solution = self._solve(solver, tol, warm_start, **options)
         self._warn_about(solution)
         return solution
 
@@ -144,6 +144,10 @@ class Problem(Frozen, Displayed, Generic[S]):
 
     def _shape(self) -> tuple[int, ...]:
         return self._statement().x.shape
+
+    def _generic_solver(self) -> str:
+        """The CVXPY solver that suits this problem, or "generic" to choose by the statement."""
+        return "generic"
 
     def _check_generic_size(self, solver: str) -> None:
         """Raise `TooLargeError` if a generic solve is hopeless, without building the statement."""
@@ -199,8 +203,13 @@ class Problem(Frozen, Displayed, Generic[S]):
         return paths.get(solver)
 
     def _solve(
-        self, solver: str | None, tol: float | None, warm_start: Any, options: Mapping[str, Any]
+        self,
+        solver: str | None = None,
+        tol: float | None = None,
+        warm_start: Any = None,
+        **options: Any,
     ) -> S:
+        """`solve`, without the warnings about the read-out."""
         started = perf_counter()
         path = self._choose(solver)
         tol = as_number(tol, "tol") if tol is not None else (path and path.tol) or DEFAULT_TOL
@@ -224,6 +233,7 @@ class Problem(Frozen, Displayed, Generic[S]):
         return solution
 
     def _solve_generic(self, solver: str, options: Mapping[str, Any]) -> Outcome:
+        solver = self._generic_solver() if solver == "generic" else solver
         self._check_generic_size(solver)
         return solve_statement(self._statement(), solver, as_number(self.scale, "scale"), options)
 

@@ -78,7 +78,7 @@ class Solution(Displayed):
         return {
             "solver": self.solver + (f" ({self.info['method']})" if "method" in self.info else ""),
             "objective": self.objective,
-            "certificate": self.certificate._describe(),
+            "certificate": "local " * bool(self.info.get("local")) + self.certificate._describe(),
             "seconds": f"{self.seconds:.3g}",
             "x": self.x,
         }

@@ -1,5 +1,15 @@
 """scikit-learn estimators over the problems. In `y`, -1, None and NaN mark unlabelled rows."""
 
 from cvxprop.estimators.laplacian import HarmonicClassifier, LocalGlobalClassifier
+from cvxprop.estimators.lead import LEADClassifier
+from cvxprop.estimators.rank import RankPropagationClassifier
+from cvxprop.estimators.sgt import DirectedTextClassifier, SGTClassifier
 
-__all__ = ["HarmonicClassifier", "LocalGlobalClassifier"]
+__all__ = [
+    "DirectedTextClassifier",
+    "HarmonicClassifier",
+    "LEADClassifier",
+    "LocalGlobalClassifier",
+    "RankPropagationClassifier",
+    "SGTClassifier",
+]

@@ -1,5 +1,5 @@
 """One file per method: its registered solvers, thin over `numerics`. Importing registers them."""
 
-from cvxprop.fastpaths import harmonic, local_global
+from cvxprop.fastpaths import harmonic, lead, local_global, rank, ranking_svm, sgt
 
-__all__ = ["harmonic", "local_global"]
+__all__ = ["harmonic", "lead", "local_global", "rank", "ranking_svm", "sgt"]

@@ -12,10 +12,11 @@ def laplacian(
     problem: LocalGlobal, tol: float, warm_start: np.ndarray | None = None, method: str = "auto"
 ) -> Answer:
     """Solve `(I - alpha S) F = (1 - alpha) Y`, to a relative accuracy in every row."""
-    roots = problem._root_degrees
-    start = None if warm_start is None else warm_start / roots
-    # No row of F sums to more than 1, or than its sqrt(d) over the least of a labelled node.
-    largest_sum = min(roots.max() / roots[problem.labeled].min(), np.sqrt(problem.labeled.sum()))
-    result = problem._system().solve(tol / (1 + tol) / max(largest_sum, 1.0), start, method)
+    system = problem._system()
+    start = None if warm_start is None else warm_start / problem._root_degrees
+    result = system.solve(tol / (1 + tol), start, method)
     F, bound = problem._from_system(result)
+    if result.bound <= tol < bound:  # a hub's row of F can sum to more than 1
+        result = system.solve(0.9 * tol * result.bound / bound, result.x, method)
+        F, bound = problem._from_system(result)
     return Answer(F, Certificate(bound), result.info)

@@ -57,10 +57,21 @@ def knn_graph(
         raise InputError(f"k={k} needs more than {k} points, but X has {n}. Lower k.")
     require_memory(120 * n * k, f"A graph with {k:,} neighbours for {n:,} points", "Lower k.")
     distances, indices = nearest(points, k, metric, approximate=approximate)
-    return graph_of_neighbors(distances, indices, metric, weights, row_names(X))
+    return _graph_of_neighbors(distances, indices, metric, weights, row_names(X))
 
 
-def graph_of_neighbors(
+def knn_graphs(points: Matrix, ks: list[int], metrics: list[str]) -> dict[str, Graph]:
+    """The unweighted graph for each metric and `k`, from one search per metric."""
+    graphs = {}
+    for metric in metrics:
+        distances, indices = nearest(points, max(ks), metric)
+        for k in ks:
+            name = f"{k}-NN {metric}"
+            graphs[name] = _graph_of_neighbors(distances[:, :k], indices[:, :k], metric, "binary")
+    return graphs
+
+
+def _graph_of_neighbors(
     distances: np.ndarray, indices: np.ndarray, metric: str, weights: str, nodes: Any = None
 ) -> Graph:
     """The graph of `knn_graph`, from a search that has been done."""

@@ -80,8 +80,8 @@ class RelativeGoal:
     through hundreds of orders of magnitude.
     """
 
-    def __init__(self, walk: Walk, k: int, tol: float) -> None:
-        self._walk, self._k, self._tol = walk, k, tol
+    def __init__(self, walk: Walk, tol: float) -> None:
+        self._walk, self._tol = walk, tol
         self.spare_column = np.zeros(len(walk.leak))
 
     def review(self, x: np.ndarray, b: np.ndarray, residual_of: Residual) -> Review:
@@ -108,7 +108,7 @@ class RelativeGoal:
             if image.min() > 0:
                 bound = stretch * ((slack + np.einsum("ij->i", rounding)) / image).max()
         residual[slack > loudest] = 0.0
-        targets = np.full(x.shape[1], allowed.min() / np.sqrt(self._k))
+        targets = np.full(x.shape[1], allowed.min())
         return Review(bound, residual, column_sizes(residual), targets)
 
 

@@ -13,6 +13,7 @@ from cvxprop.numerics.laplacian.coarsening import coarsen, unsigned
 from cvxprop.numerics.laplacian.walk import Walk
 from cvxprop.numerics.threads import Team, split_rows
 
+_BLOCKS = "xrpquz"
 _COARSEST = 400
 _TWO_STEPS_BELOW = 0.3  # of the finer graph's entries; above it, a second step costs too much
 
@@ -46,9 +47,12 @@ class Level:
             self._coarse._inverse = np.linalg.inv(matrix).astype(np.float32)
 
     def block(self, name: str, width: int) -> np.ndarray:
-        """A work array. Its extra last row stays zero, for finer nodes that are in no group."""
-        if name not in self._blocks or self._blocks[name].shape[1] != width:
-            self._blocks[name] = aligned_zeros(self._size + 1, width)
+        """A work array. Its extra rows stay zero, for finer nodes that are in no group."""
+        if not self._blocks or self._blocks[name].shape[1] != width:
+            # One allocation is large enough to get huge pages, which speed up the random reads.
+            rows = -(-(self._size + 1) // 16) * 16
+            arena = aligned_zeros(len(_BLOCKS) * rows, width)
+            self._blocks = dict(zip(_BLOCKS, np.split(arena, len(_BLOCKS)), strict=True))
         return self._blocks[name]
 
     def solve(

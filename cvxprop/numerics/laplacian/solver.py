@@ -17,7 +17,7 @@ from cvxprop.numerics.threads import Team
 
 METHODS = ("auto", "direct", "cg", "multigrid")
 
-_SMALL = 5000  # nodes; up to here a direct solve is done long before the kernels would compile
+SMALL = 5000  # nodes; up to here a direct solve is done long before the kernels would compile
 _FAST_LEAK = 0.05  # if every node leaks this much, plain CG needs few steps
 _LARGEST_SEPARATOR = 6000  # beyond it a direct solve takes too long, even as a last resort
 _BYTES_PER_FACTOR_ENTRY = 40
@@ -35,11 +35,14 @@ class Result:
     info: dict[str, str | int]
 
 
-class _Corrector(Protocol):
+class Corrector(Protocol):
+    """Whatever can roughly invert the operator."""
+
     name: str
     iterations: int
 
-    def correct(self, x: np.ndarray, review: Review) -> bool: ...
+    def correct(self, x: np.ndarray, review: Review) -> bool:
+        """Add about `A^-1 residual` to `x`, and say whether that worked."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,7 @@ class LaplacianSystem:
             return Result(self.values.copy(), 0.0, {"method": "direct", "iterations": 0})
         structure = self.structure
         with np.errstate(all="ignore"):  # an overflow shows in the bound
-            if method == "direct" or (method == "auto" and structure.size <= _SMALL):
+            if method == "direct" or (method == "auto" and structure.size <= SMALL):
                 return _Refinement(self, tol, reorder=False).run_direct().result()
             state = _Refinement(self, tol, reorder=True)
             state.run_iterative(method, start)
@@ -88,7 +91,9 @@ class _Refinement:
         order, weights = structure.reordered if reorder else (np.arange(n), structure.weights)
         self._structure, self._order, self._k, self._tol = structure, order, k, tol
         self._walk = Walk.of(weights, system.ground[order], system.fixed[order])
-        self._goal = (RelativeGoal if system.relative else AbsoluteGoal)(self._walk, k, tol)
+        self._goal = (
+            RelativeGoal(self._walk, tol) if system.relative else AbsoluteGoal(self._walk, k, tol)
+        )
         self._b = np.zeros((n, width))
         self._b[:, :k] = system.values.take(order, axis=0)
         self._b[:, k] = self._goal.spare_column
@@ -134,7 +139,7 @@ class _Refinement:
         self._review = self._goal.review(self._x, self._b, self._walk.residual)
         self._info = {"method": "direct", "iterations": 0}
 
-    def _refine(self, corrector: _Corrector, residual_of: Residual) -> None:
+    def _refine(self, corrector: Corrector, residual_of: Residual) -> None:
         least, stalls = np.inf, 0
         for rounds_left in reversed(range(_MOST_ROUNDS)):
             review = self._review = self._goal.review(self._x, self._b, residual_of)

@@ -1,0 +1,31 @@
+"""Progress bars, and independent tasks run through joblib."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from joblib import Parallel, delayed
+from tqdm import tqdm
+
+_QUIET_SECONDS = 2.0
+
+
+def progress(items: Iterable[Any] | None, description: str, total: int | None = None) -> tqdm:
+    """A bar that appears only on long work, and only where a person is watching."""
+    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    return tqdm(items, description, total, leave=False, delay=_QUIET_SECONDS, disable=not watched)
+
+
+def run_tasks(
+    function: Callable[..., Any],
+    tasks: Iterable[tuple[Any, ...]],
+    total: int,
+    description: str,
+    n_jobs: int | None = None,
+) -> Iterator[Any]:
+    """`function(*task)` for each task, in order, on the active joblib backend."""
+    try:
+        parallel = Parallel(n_jobs, return_as="generator")
+    except ValueError:  # the "multiprocessing" backend returns only lists
+        parallel = Parallel(n_jobs)
+    yield from progress(parallel(delayed(function)(*task) for task in tasks), description, total)

@@ -1,0 +1,183 @@
+"""LEAD as a classifier."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.sparse.csgraph import dijkstra
+from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
+
+from cvxprop.core.checks import as_choice, as_count, row_names
+from cvxprop.core.errors import InputError
+from cvxprop.core.labels import Labels, as_label_series
+from cvxprop.estimators.base import checked_features, parameters
+from cvxprop.estimators.graph_classifier import GraphClassifier, as_categorical
+from cvxprop.estimators.neighborhood import Neighborhood
+from cvxprop.formulations.lead import LEAD, MARGIN, learner_scores, read_graphs, votes_for
+from cvxprop.formulations.lead_steps import MarginLoss
+from cvxprop.formulations.local_global import LocalGlobal
+from cvxprop.graphs.builders import knn_graphs, rbf_graph
+from cvxprop.graphs.graph import Graph
+from cvxprop.numerics.neighbors import METRICS, nearest
+
+
+@parameters
+class LEADClassifier(GraphClassifier):
+    """Weighs many graphs by the margin of their votes, and falls back inside it; see `LEAD`.
+
+    By default the graphs are the unweighted 3-, 5- and 7-NN graphs under three metrics. `graph` may
+    also be a list or dict of graphs or of functions of `X`, or a function that returns one; with
+    "precomputed", `X` is the graphs. `learner(graph, y)` makes each graph's problem.
+
+    `baseline` is "1nn", a scikit-learn classifier, a label per row, or None. With many classes,
+    each goes against the rest, and a row that no class claims falls back. Fitting also sets
+    `graphs_`, `graph_weights_` and `fallback_`.
+
+    >>> X = np.r_[np.arange(10), np.arange(30, 40)][:, None]
+    >>> model = LEADClassifier(metric="euclidean").fit(X, [3] + [-1] * 18 + [7])
+    >>> model.predict([[5.5], [33.5]])
+    array([3, 7])
+    """
+
+    n_neighbors: Any = (3, 5, 7)
+    metric: Any = METRICS
+    learner: Any = LocalGlobal
+    baseline: Any = "1nn"
+    c1: float = 1.0
+    c2: float = 0.01
+    beta: float = 0.02
+    loss: MarginLoss = None
+    n_jobs: int | None = None
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Label every row of `X` from the known entries of `y`."""
+        self._neighborhood, self.graphs_ = self._fit_graphs(X)
+        first, points = next(iter(self.graphs_.values())), self._neighborhood.points
+        labels = self._read_labels(y, first.n_nodes, first.nodes if points is None else None)
+        scores = learner_scores(self.graphs_, labels.codes, self.learner, self.n_jobs)
+        baseline = self._fit_baseline(labels)
+        solve = self._solve_two if len(self.classes_) == 2 else self._solve_many
+        codes, self.fallback_ = solve(scores, labels, baseline)
+        self._keep_scores(np.eye(len(self.classes_))[codes], np.zeros(len(codes), bool), labels)
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The neighbours' votes, where one that fell back votes for the baseline's label here."""
+        check_is_fitted(self)
+        distributions, neighborhood = self.label_distributions_, self._neighborhood
+        if self._supervised is None:
+            return neighborhood.average(self, X, distributions, self._shares)
+        votes = np.c_[distributions * ~self.fallback_[:, None], self.fallback_]
+        means = neighborhood.average(self, X, votes, np.eye(votes.shape[1])[-1])
+        codes = self._supervised.predict(checked_features(self, X, fitting=False))
+        return means[:, :-1] + means[:, -1:] * np.eye(len(self.classes_))[codes]
+
+    def _fit_graphs(self, X: Any) -> tuple[Neighborhood, dict[Any, Graph]]:
+        kind = self.graph
+        if (
+            isinstance(kind, str)
+            and as_choice(kind, "graph", ("knn", "rbf", "precomputed")) == "precomputed"
+        ):
+            graphs = read_graphs(X)
+            self.n_features_in_ = next(iter(graphs.values())).n_nodes
+            return Neighborhood(None), graphs
+        points = checked_features(self, X, fitting=True)
+        n = points.shape[0]
+        if n < 2:
+            raise InputError("X has 1 sample, and a graph needs at least two.")
+        ks = sorted({min(as_count(k, "n_neighbors"), n - 1) for k in np.ravel(self.n_neighbors)})
+        metrics = [
+            as_choice(metric, "metric", METRICS) for metric in np.ravel(self.metric).tolist()
+        ]
+        made: Any
+        if isinstance(kind, str):
+            made = (
+                knn_graphs(points, ks, metrics)
+                if kind == "knn"
+                else rbf_graph(points, self.length_scale)
+            )
+        elif isinstance(kind, Mapping | list | tuple):
+            named = kind if isinstance(kind, Mapping) else dict(enumerate(kind))
+            made = {name: graph(X) if callable(graph) else graph for name, graph in named.items()}
+        else:
+            made = kind(X) if callable(kind) else kind
+        graphs = read_graphs(made)
+        if (size := next(iter(graphs.values())).n_nodes) != n:
+            raise InputError(f"The graphs have {size} nodes for {n} rows of X.")
+        named = {name: Graph(graph, nodes=row_names(X)) for name, graph in graphs.items()}
+        return Neighborhood(points, ks[-1], metrics[0]), named
+
+    def _fit_baseline(self, labels: Labels) -> np.ndarray | None:
+        """The baseline's class for every row, by its position in `classes_`."""
+        known, points, baseline = labels.codes >= 0, self._neighborhood.points, self.baseline
+        self._supervised = None
+        if isinstance(baseline, str) and as_choice(baseline, "baseline", ("1nn",)):
+            if points is None:
+                return _nearest_along_edges(self.graphs_, labels.codes)
+            self._supervised = _NearestLabel(points[known], labels.codes[known])
+        elif hasattr(baseline, "fit"):
+            if points is None:
+                raise InputError("A classifier as the baseline needs features. Pass its labels.")
+            self._supervised = clone(baseline).fit(points[known], labels.codes[known])
+        elif baseline is None:
+            return None
+        if self._supervised is not None:
+            return self._supervised.predict(points)
+        given = as_label_series(baseline, "baseline", len(known)).astype(object)
+        codes = pd.Index(self.classes_, dtype=object).get_indexer(given)
+        if (codes[~known] < 0).any():
+            raise InputError(f"baseline must hold only the classes {self.classes_.tolist()}.")
+        return codes
+
+    def _lead(self, scores: np.ndarray, column: int, y: Any, baseline: Any) -> LEAD:
+        nodes = next(iter(self.graphs_.values())).nodes
+        votes = pd.DataFrame(votes_for(scores, column), index=nodes, columns=list(self.graphs_))
+        costs = {"c1": self.c1, "c2": self.c2, "beta": self.beta}
+        return LEAD(votes, y, baseline=baseline, loss=self.loss, unlabeled=None, **costs)
+
+    def _solve_two(
+        self, scores: np.ndarray, labels: Labels, baseline: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        named = None if baseline is None else self.classes_[baseline]
+        self.problem_ = self._lead(scores, 1, as_categorical(labels), named)
+        self.solution_ = self.problem_.solve(self.solver)
+        self.graph_weights_ = self.solution_.graph_weights
+        return self.solution_.scores.argmax(axis=1), self.solution_.fallback
+
+    def _solve_many(
+        self, scores: np.ndarray, labels: Labels, baseline: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        known, columns = labels.codes >= 0, range(len(self.classes_))
+        members = [np.where(known, labels.codes == c, np.nan) for c in columns]
+        self.problem_ = [self._lead(scores, c, members[c], None) for c in columns]
+        self.solution_ = [problem.solve(self.solver) for problem in self.problem_]
+        self.graph_weights_ = np.array([solution.graph_weights for solution in self.solution_])
+        decisions = np.column_stack([solution.decisions for solution in self.solution_])
+        claims = np.column_stack([s.labels == 1 for s in self.solution_]) & (decisions >= MARGIN)
+        claimed = claims.any(axis=1)
+        codes = np.where(claims | ~claimed[:, None], decisions, -np.inf).argmax(axis=1)
+        fallback = ~known & ~claimed & (baseline is not None)
+        if baseline is not None:
+            codes[fallback] = baseline[fallback]
+        return np.where(known, labels.codes, codes), fallback
+
+
+class _NearestLabel:
+    """1-NN with exact distances, whose ties do not depend on the other queries."""
+
+    def __init__(self, points: Any, codes: np.ndarray) -> None:
+        self._points, self._codes = points, codes
+
+    def predict(self, queries: Any) -> np.ndarray:
+        return self._codes[nearest(self._points, 1, "euclidean", queries)[1][:, 0]]
+
+
+def _nearest_along_edges(graphs: Mapping[Any, Graph], codes: np.ndarray) -> np.ndarray:
+    """1-NN without features: the label fewest steps away, or else the commonest one."""
+    links, sources = sum(graph.weights for graph in graphs.values()), np.flatnonzero(codes >= 0)
+    found = dijkstra(
+        links, indices=sources, unweighted=True, min_only=True, return_predecessors=True
+    )[2]
+    return np.where(found >= 0, codes[found.clip(0)], np.bincount(codes[sources]).argmax())

@@ -1,0 +1,176 @@
+"""The Spectral Graph Transducer as a classifier, on points or on term counts."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.special import expit, softmax
+from sklearn.utils import Tags
+
+from cvxprop.core.checks import Matrix, as_choice, row_names
+from cvxprop.core.classification import warn_unreached
+from cvxprop.core.errors import InputError
+from cvxprop.core.labels import Labels, read_label_matrix
+from cvxprop.estimators.base import checked_features, parameters
+from cvxprop.estimators.graph_classifier import GraphClassifier
+from cvxprop.estimators.multilabel import label_names, subset_accuracy
+from cvxprop.estimators.neighborhood import Neighborhood
+from cvxprop.formulations.sgt import SGT
+from cvxprop.graphs.builders import neighbor_matrix
+from cvxprop.graphs.directed import similarity_graph, walk_graph
+from cvxprop.graphs.graph import Graph
+from cvxprop.graphs.text import Measure, cosine_measure, kl_measure, read_counts, similarities
+from cvxprop.numerics.neighbors import nearest
+
+_SHARPNESS = 2.0  # turns the margin of a perfect fit, 1, into a probability of 0.98
+
+
+@parameters
+class SGTClassifier(GraphClassifier):
+    """Minimises the SGT's penalised ratio cut on a sphere; see `SGT`.
+
+    Many classes, or a 0/1 label matrix, go one against the rest on one eigenbasis; `problem_` is
+    then a list. The probabilities are a softmax of the margins, and are not calibrated.
+
+    >>> X = [[0], [1], [2], [3], [4], [5]]
+    >>> SGTClassifier(n_neighbors=2).fit(X, [-1, 3, -1, -1, 7, -1]).transduction_
+    array([3, 3, 3, 7, 7, 7])
+    """
+
+    c: float = 3200.0
+    n_components: int | None = 80
+    form: str = "sdp"
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Label every row of `X`, from labels or from a 0/1 label matrix."""
+        shape = getattr(y, "shape", None) or np.asarray(y, dtype=object).shape
+        self._multilabel = len(shape) == 2 and shape[1] > 1
+        if not self._multilabel:
+            return super().fit(X, y)
+        if self.class_prior is not None:
+            raise InputError("class_prior needs one label per row, not a label matrix.")
+        self._neighborhood, graph = self._fit_graph(X)
+        labels, known = read_label_matrix(y, graph.n_nodes)
+        self.classes_, self._shares = label_names(y), labels[known].mean(axis=0)
+        margins, self.unreached_ = self._against_the_rest(graph, labels, known)
+        self.label_distributions_ = expit(2 * _SHARPNESS * margins)
+        self.label_distributions_[self.unreached_] = self._shares
+        self.transduction_ = (self.label_distributions_ > 0.5).astype(int)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class of each row, or its 0/1 row of labels."""
+        if getattr(self, "_multilabel", False):
+            return (self.predict_proba(X) > 0.5).astype(int)
+        return super().predict(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy on the rows whose labels are known."""
+        if getattr(self, "_multilabel", False):
+            return subset_accuracy(self.predict(X), y, sample_weight)
+        return super().score(X, y, sample_weight)
+
+    def _fit_graph(self, X: Any) -> tuple[Neighborhood, Graph]:
+        return Neighborhood.fit(self, X, weights="similarity")
+
+    def _make_problem(self, graph: Graph, y: Any) -> SGT:
+        return SGT(
+            graph, y, c=self.c, n_components=self.n_components, form=self.form, unlabeled=None
+        )
+
+    def _propagate(self, graph: Graph, labels: Labels) -> tuple[np.ndarray, np.ndarray]:
+        if len(labels.classes) == 2:
+            scores, unreached = super()._propagate(graph, labels)
+            margins = scores / np.ptp(self.problem_._levels) * 2
+        else:
+            members = labels.codes[:, None] == np.arange(len(labels.classes))
+            margins, unreached = self._against_the_rest(graph, members, labels.codes >= 0)
+        return softmax(_SHARPNESS * margins, axis=1), unreached
+
+    def _against_the_rest(
+        self, graph: Graph, members: np.ndarray, known: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each column's margins, in units where the labels' targets are -1 and 1."""
+        margins = np.empty(members.shape)
+        self.problem_, self.solution_ = [], []
+        for column, member in enumerate(members.T):
+            problem = solution = None
+            if np.ptp(member[known].astype(int)) == 0:  # nothing to separate
+                margins[:, column] = np.inf if member[known].all() else -np.inf
+            else:
+                problem = self._make_problem(graph, np.where(known, member, np.nan))
+                solution = problem._solve(self.solver)
+                margins[:, column] = solution.scores[:, 1] / np.ptp(problem._levels) * 2
+            self.problem_.append(problem)
+            self.solution_.append(solution)
+        unreached = ~graph._structure.connected_to(known)
+        warn_unreached(unreached)
+        return margins, unreached
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Corpus(Neighborhood):
+    """New documents attach to the training documents that they are most similar to."""
+
+    similarity: str
+    scale: float
+    smoothing: float
+
+    def measure(self) -> Measure:
+        if self.similarity == "kl":
+            return kl_measure(self.points, self.scale, self.smoothing)
+        return cosine_measure(self.points)
+
+    def nearest_links(self, queries: Matrix) -> sp.csr_array:
+        assert self.points is not None
+        documents = read_counts(queries, "X")
+        distances, indices = nearest(self.points, 1, "cosine", documents)
+        twins = neighbor_matrix((distances == 0) * 1.0, indices, self.points.shape[0])
+        links = similarities(self.measure(), self.points, self.k, documents)
+        return twins + sp.diags_array(1 - twins.sum(axis=1)) @ links
+
+
+@parameters
+class DirectedTextClassifier(SGTClassifier):
+    """The SGT on a directed similarity of term counts: "kl" (DP-KL) or "cosine" (DP-Con).
+
+    Each document keeps its `n_links` strongest out-links. The walk graph of those is normalised,
+    and cut to `n_neighbors`. `scale` and `smoothing` are those of `kl_similarity`. Any `graph` but
+    "knn" replaces all this, as in `SGTClassifier`.
+
+    >>> counts = [[3, 1, 0], [2, 1, 0], [3, 2, 1], [0, 1, 3], [0, 1, 2], [1, 2, 3]]
+    >>> DirectedTextClassifier(n_neighbors=3).fit(counts, [0, -1, -1, 1, -1, -1]).transduction_
+    array([0, 0, 0, 1, 1, 1])
+    """
+
+    similarity: str = "kl"
+    n_neighbors: int = 20
+    metric: str = "cosine"
+    scale: float = 1.0
+    smoothing: float = 0.1
+    n_links: int | None = 500
+    teleport: float = 0.01
+
+    def _fit_graph(self, X: Any) -> tuple[Neighborhood, Graph]:
+        if not isinstance(self.graph, str) or self.graph != "knn":
+            return super()._fit_graph(X)
+        counts = read_counts(checked_features(self, X, fitting=True), "X")
+        similarity = as_choice(self.similarity, "similarity", ("kl", "cosine"))
+        corpus = _Corpus(
+            counts,
+            self.n_neighbors,
+            similarity=similarity,
+            scale=self.scale,
+            smoothing=self.smoothing,
+        )
+        links = similarities(corpus.measure(), counts, self.n_links)
+        walk = walk_graph(links, teleport=self.teleport)
+        return corpus, Graph(
+            similarity_graph(walk.normalized(), self.n_neighbors), nodes=row_names(X)
+        )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = True
+        return tags

@@ -1,0 +1,313 @@
+"""Rank propagation: rank a query's labels by the preferences of the examples that it resembles.
+
+Each labelled example is a Markov chain `S_i` on the labels, which flows towards its own. The query
+gets the chain `S` that is closest to them, and its labels are ranked by the stationary vector.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+import scipy.sparse as sp
+
+from cvxprop.core.checks import (
+    Matrix,
+    as_array,
+    as_choice,
+    as_matrix,
+    as_number,
+    check_nonnegative,
+    read_only,
+    refuse_entries,
+)
+from cvxprop.core.errors import InputError, UnreachedWarning, warn
+from cvxprop.core.generic import require_semidefinite_memory
+from cvxprop.core.memory import require_memory
+from cvxprop.core.problem import Problem
+from cvxprop.core.solution import Answer, Certificate
+from cvxprop.core.statement import call_user_function, require_convex
+from cvxprop.core.tasks import run_tasks
+from cvxprop.numerics.structure import divide_rows
+from cvxprop.numerics.transitions import (
+    TransitionMeans,
+    distinct_rows,
+    label_transitions,
+    stationary,
+    stationary_of_means,
+)
+
+Loss = str | Callable[[cp.Expression, np.ndarray], cp.Expression]
+CHUNK = 2**22  # entries of a temporary array
+
+
+class RankPropagation(Problem):
+    """Find the `S >= 0`, with unit column sums, that is closest to the examples' `S_i`.
+
+    - "l1": minimise `sum_i w_i ||S - S_i||_F^2`;
+    - "l2": minimise `lambda_max(sum_i w_i (S - S_i)'(S - S_i))`, as the "sdp" or "compact" `form`;
+    - "spectral": minimise `sum_i w_i ||S - S_i||_2^2`;
+    - a function: minimise `sum_i w_i loss(S, S_i)`, summed over its entries.
+
+    `weights` has the query's similarity to each row of the 0/1 matrix `Y`. A label prefers one of
+    its own kind by `a`, and an absent label prefers a present one by `b`. `x` is `S`.
+
+    >>> cx.RankPropagation([3, 1], [[1, 1, 0], [0, 1, 1]]).solve().scores.argsort()
+    array([2, 0, 1])
+    """
+
+    def __init__(
+        self,
+        weights: Any,
+        Y: Any,
+        *,
+        loss: Loss = "l1",
+        a: float = 1.0,
+        b: float = 10.0,
+        form: str = "sdp",
+    ) -> None:
+        self.a, self.b = _read_strengths(a, b)
+        self._set_up(weights, self._adopt(Y, _read_sets(Y)), loss, form)
+
+    def _set_up(self, weights: Any, examples: np.ndarray, loss: Loss, form: str) -> None:
+        self.loss = loss if callable(loss) else as_choice(loss, "loss", ("l1", "l2", "spectral"))
+        self.form = as_choice(form, "form", ("sdp", "compact"))
+        self._examples = examples
+        given = as_array(weights, "weights", 1)
+        _check_weights(given, len(examples))
+        shares, lost = _as_shares(given[None])
+        _warn_of_lost_queries(int(lost.sum()))
+        self.weights = read_only(shares[0])
+
+    @staticmethod
+    def from_preferences(
+        weights: Any, M: Any, *, loss: Loss = "l1", form: str = "sdp"
+    ) -> "RankPropagation":
+        """From `n x C x C` preferences, where `M[i, k, l]` is how much `i` prefers `k` to `l`."""
+        return PreferencePropagation(weights, M, loss=loss, form=form)
+
+    @classmethod
+    def solve_many(
+        cls,
+        weights: Any,
+        Y: Any,
+        *,
+        loss: Loss = "l1",
+        a: float = 1.0,
+        b: float = 10.0,
+        form: str = "sdp",
+        solver: str | None = None,
+        n_jobs: int | None = None,
+    ) -> np.ndarray:
+        """The `q x C` scores for `q x n` weights, dense or sparse.
+
+        A loss without a closed form costs a generic solve per query; those run through joblib.
+
+        >>> cx.RankPropagation.solve_many(np.eye(2), [[1, 1, 0], [0, 0, 1]]).round(2)
+        array([[0.5, 0.5, 0. ],
+               [0. , 0. , 1. ]])
+        """
+        sets = _read_sets(Y)
+        template = cls(np.ones(len(sets)), sets, loss=loss, a=a, b=b, form=form)
+        if not (isinstance(weights, np.ndarray) and weights.ndim == 2 and weights.size):
+            weights = as_matrix(weights, "weights")
+        step = template._queries_per_chunk
+        starts = range(0, weights.shape[0], step)
+        chunks = (_checked_chunk(weights, start, step, len(sets)) for start in starts)
+        return template._score_chunks(chunks, weights.shape[0], solver, n_jobs)
+
+    @property
+    def transitions(self) -> np.ndarray:
+        """The `S_i`, as an `n x C x C` array."""
+        return self._transitions_of(self._examples)
+
+    def formulate(self) -> cp.Problem:
+        """The statement. Equal examples are merged, and those of weight 0 dropped."""
+        S = cp.Variable(self._shape(), name="x")
+        stochastic = [S >= 0, cp.sum(S, axis=0) == 1]
+        weights, transitions = self._merged
+        if self.loss != "l2":
+            terms = cp.hstack([self._distance(S, S_i) for S_i in transitions])
+            return cp.Problem(cp.Minimize(weights @ terms), stochastic)
+
+        t, identity = cp.Variable(name="t"), np.eye(S.shape[0])
+        if self.form == "compact":
+            mean, V = self._moments
+            cones = [cp.bmat([[t * identity - V, (S - mean).T], [S - mean, identity]]) >> 0]
+        else:
+            A = [cp.Variable(S.shape, name=f"A{i}", symmetric=True) for i in range(len(weights))]
+            cones = [sum(w * A_i for w, A_i in zip(weights, A, strict=True)) << t * identity]
+            for A_i, S_i in zip(A, transitions, strict=True):
+                cones.append(cp.bmat([[A_i, (S - S_i).T], [S - S_i, identity]]) >> 0)
+        return cp.Problem(cp.Minimize(t), stochastic + cones)
+
+    def _distance(self, S: cp.Variable, S_i: np.ndarray) -> cp.Expression:
+        if not callable(self.loss):
+            return cp.sum_squares(S - S_i) if self.loss == "l1" else cp.sigma_max(S - S_i) ** 2
+        term = call_user_function(self.loss, "loss", S, S_i)
+        require_convex(term, "Your loss")
+        return cp.sum(term)
+
+    def auxiliaries(self, x: np.ndarray) -> Mapping[str, Any]:
+        """For "l2": `A_i = (S - S_i)'(S - S_i)`, and `t`, the top eigenvalue of their mean."""
+        if self.loss != "l2":
+            return {}
+        weights, transitions = self._merged
+        A = (x - transitions).mT @ (x - transitions)
+        named = {f"A{i}": A_i for i, A_i in enumerate(A)} if self.form == "sdp" else {}
+        return named | {"t": np.linalg.eigvalsh(np.tensordot(weights, A, 1))[-1]}
+
+    def certify(self, x: np.ndarray) -> Certificate | None:
+        """For "l1" and "l2", the gap to the lower bound `tr V` or `lambda_max(V)`."""
+        if not self._has_closed_form:
+            return None
+        bound = self._size_of(self._moments[1])
+        return Certificate(self._objective(x) - bound + 1e-14 * bound, "gap", max(bound, 1.0))
+
+    @property
+    def _has_closed_form(self) -> bool:
+        return self.loss in ("l1", "l2")
+
+    def _transitions_of(self, examples: np.ndarray) -> np.ndarray:
+        work = f"{len(examples):,} transition matrices of {examples.shape[1]:,} labels"
+        require_memory(24 * examples.size * examples.shape[1], work, "Use solve_many.")
+        return label_transitions(examples, self.a, self.b)
+
+    @cached_property
+    def _merged(self) -> tuple[np.ndarray, np.ndarray]:
+        used = np.flatnonzero(self.weights)
+        first, group = distinct_rows(self._examples[used])
+        merged = np.bincount(group, self.weights[used])
+        return merged, self._transitions_of(self._examples[used[first]])
+
+    @cached_property
+    def _moments(self) -> tuple[np.ndarray, np.ndarray]:
+        """The weighted mean of the `S_i`, and `V = sum_i w_i (S_i - mean)'(S_i - mean)`."""
+        weights, transitions = self._merged
+        mean = np.einsum("i,ikl->kl", weights, transitions)
+        stacked = (np.sqrt(weights)[:, None, None] * (transitions - mean)).reshape(-1, len(mean))
+        return mean, stacked.T @ stacked
+
+    def _size_of(self, matrix: np.ndarray) -> float:
+        return float(np.trace(matrix) if self.loss == "l1" else np.linalg.eigvalsh(matrix)[-1])
+
+    def _objective(self, x: np.ndarray) -> float:
+        if not self._has_closed_form:
+            return self._assess(x).objective
+        mean, V = self._moments
+        return self._size_of((x - mean).T @ (x - mean) + V)
+
+    def _shape(self) -> tuple[int, ...]:
+        return (self._examples.shape[1],) * 2
+
+    def _read_out(self, answer: Answer) -> dict[str, Any]:
+        return {"scores": stationary(answer.x)}
+
+    def _generic_solver(self) -> str:
+        many_cones = self.loss == "spectral" or (self.loss == "l2" and self.form == "sdp")
+        return "SCS" if many_cones else "generic"
+
+    def _check_generic_size(self, solver: str) -> None:
+        labels, examples = self._shape()[0], len(distinct_rows(self._examples[self.weights > 0])[0])
+        if self._generic_solver() == "SCS":
+            require_semidefinite_memory([2 * labels] * examples, solver.upper())
+        elif self.loss != "l2":
+            work = f"A generic solve for {examples:,} examples of {labels:,} labels"
+            require_memory(1500 * examples * labels**2, work, "Keep fewer neighbours.")
+
+    @property
+    def _queries_per_chunk(self) -> int:
+        return max(1, CHUNK // max(len(self._examples), self._shape()[0] ** 2))
+
+    def _score_chunks(
+        self, chunks: Iterable[Matrix], total: int, solver: str | None, n_jobs: int | None
+    ) -> np.ndarray:
+        """The scores of this problem with each row of each chunk as its weights."""
+        lost = []
+
+        def shares() -> Iterator[Matrix]:
+            for chunk in chunks:
+                scaled, empty = _as_shares(chunk)
+                lost.append(empty.sum())
+                yield scaled
+
+        path = self._choose(solver)
+        if path is not None and path.name == "mean":
+            means = TransitionMeans(self._examples, self.a, self.b)
+            scores = [stationary_of_means(means(chunk)) for chunk in shares()]
+        else:
+            rows = (sp.csr_array(chunk[[i]]) for chunk in shares() for i in range(chunk.shape[0]))
+            tasks = (
+                (self.replace(weights=r.data, Y=self._examples[r.indices]), solver) for r in rows
+            )
+            scores = list(run_tasks(_scores_of, tasks, total, "queries", n_jobs))
+        _warn_of_lost_queries(sum(lost))
+        return np.vstack(scores)
+
+    def _facts(self) -> dict[str, Any]:
+        return {"examples": len(self._examples), "labels": self._shape()[0]} | super()._facts()
+
+
+class PreferencePropagation(RankPropagation):
+    """What `RankPropagation.from_preferences` returns."""
+
+    def __init__(self, weights: Any, M: Any, *, loss: Loss = "l1", form: str = "sdp") -> None:
+        preferences = as_array(M, "M", 3)
+        check_nonnegative(preferences, "M")
+        if preferences.shape[1] != preferences.shape[2]:
+            raise InputError(f"M must be n x C x C, but its shape is {preferences.shape}.")
+        if not preferences.any(axis=1).all():
+            i, column = np.argwhere(~preferences.any(axis=1))[0]
+            raise InputError(f"M[{i}, :, {column}] is all zero. Give it a positive diagonal entry.")
+        self._set_up(weights, self._adopt(M, preferences), loss, form)
+
+    def _transitions_of(self, examples: np.ndarray) -> np.ndarray:
+        return examples / examples.sum(axis=1, keepdims=True)
+
+
+def _scores_of(problem: RankPropagation, solver: str | None) -> np.ndarray:
+    return problem.solve(solver).scores
+
+
+def _read_sets(Y: Any) -> np.ndarray:
+    sets = as_array(Y, "Y", 2)
+    refuse_entries(sets, (sets != 0) & (sets != 1), "Y", "Labels must be 0 or 1.")
+    return sets.astype(bool)
+
+
+def _read_strengths(a: Any, b: Any) -> tuple[float, float]:
+    if as_number(a, "a") >= as_number(b, "b"):
+        raise InputError(f"a={a} must be less than b={b}, or no label would be preferred.")
+    return float(a), float(b)
+
+
+def _check_weights(weights: Matrix, n_examples: int, name: str = "weights") -> None:
+    check_nonnegative(weights, name, "Clip cosine similarities at 0.")
+    if weights.shape[-1] != n_examples:
+        raise InputError(f"A query has {weights.shape[-1]} weights for {n_examples} examples.")
+
+
+def _checked_chunk(weights: Matrix, start: int, step: int, n_examples: int) -> Matrix:
+    name = f"weights[{start}:]" if start else "weights"
+    chunk = as_matrix(weights[start : start + step], name)
+    _check_weights(chunk, n_examples, name)
+    return chunk
+
+
+def _as_shares(weights: Matrix) -> tuple[Matrix, np.ndarray]:
+    """Rows scaled to sum to 1, and a mask of those that were zero and are now even."""
+    if sp.issparse(weights):
+        sums = weights.sum(axis=1)
+        if sums.all():
+            return divide_rows(weights, sums), sums == 0
+        weights = sp.csr_array(weights).toarray()
+    largest = weights.max(axis=1, keepdims=True)
+    scaled = np.divide(weights, largest, out=np.ones(weights.shape), where=largest > 0)
+    return scaled / scaled.sum(axis=1, keepdims=True), largest[:, 0] == 0
+
+
+def _warn_of_lost_queries(count: int) -> None:
+    if count:
+        subject = "A query is" if count == 1 else f"{count:,} queries are"
+        warn(f"{subject} similar to no example, so the unweighted mean is used.", UnreachedWarning)

@@ -1,0 +1,49 @@
+"""Undirected graphs from directed links and similarities."""
+
+from typing import Any
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from cvxprop.core.checks import as_count, as_number
+from cvxprop.core.errors import InputError
+from cvxprop.graphs.adjacency import read_adjacency
+from cvxprop.graphs.builders import share_and_mirror
+from cvxprop.graphs.graph import Graph
+from cvxprop.numerics.selection import strongest
+from cvxprop.numerics.stationary import stationary_distribution
+from cvxprop.numerics.structure import divide_rows, entry_rows, with_values
+
+
+def walk_graph(A: Any, *, teleport: float = 0.01) -> Graph:
+    """The undirected equivalent of directed weights, from row to column: `(Pi P + P' Pi) / 2`.
+
+    `P` is `A` with its rows scaled to sum to 1. `Pi` holds the stationary distribution of the walk
+    that jumps to any node with chance `teleport`, and always from a node without out-links.
+    Duplicate arcs add up, and self-loops are dropped.
+
+    >>> cx.walk_graph([[0, 1, 0], [0, 0, 1], [1, 0, 0]], teleport=0).edge_weights.round(4)
+    array([0.1667, 0.1667, 0.1667])
+    """
+    teleport = as_number(teleport, "teleport", 0, 1, closed="[]")
+    links, nodes = read_adjacency(A, "A")
+    if teleport == 0 and (count := connected_components(links, connection="strong")[0]) > 1:
+        raise InputError(
+            f"teleport=0 needs a strongly connected graph, and A has {count:,} strong components. "
+            "Use a teleport above 0."
+        )
+    P = divide_rows(links, links.sum(axis=1))
+    flow = with_values(P, P.data * np.take(stationary_distribution(P, teleport), entry_rows(P)))
+    return Graph((flow + flow.T) / 2, nodes=nodes)
+
+
+def similarity_graph(S: Any, k: int = 20) -> Graph:
+    """The SGT's graph: each row's `k` largest similarities, scaled to sum to 1, plus the transpose.
+
+    `S` need not be symmetric. Its diagonal is ignored, and entries of 0 or less make no link.
+
+    >>> cx.similarity_graph([[1, 0.9, 0.1], [0.9, 1, 0.2], [0.1, 0.2, 1]], k=1).edge_weights
+    array([2., 1.])
+    """
+    similarities, nodes = read_adjacency(S, "S", signed=True)
+    return share_and_mirror(strongest(similarities, as_count(k, "k")), nodes)

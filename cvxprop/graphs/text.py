@@ -1,0 +1,107 @@
+"""Directed similarities between documents, from their term counts."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxprop.core.checks import Matrix, as_count, as_matrix, as_number, check_nonnegative
+from cvxprop.core.memory import require_memory
+from cvxprop.core.tasks import progress
+from cvxprop.numerics.selection import strongest
+from cvxprop.numerics.structure import divide_rows, with_values
+
+# From the counts of some documents to their dense similarities with a corpus.
+Measure = Callable[[sp.csr_array], np.ndarray]
+_CHUNK = 2**22
+
+
+def kl_similarity(
+    counts: Any, *, scale: float = 1.0, smoothing: float = 0.1, k: int | None = None
+) -> Matrix:
+    """`exp(-scale * KL(p_i || q_j))`, where `p` holds each document's term frequencies.
+
+    `q_j` is `p_j` with a share `smoothing` of the corpus's frequencies, which keeps the divergence
+    finite. The result is dense, or with `k` a CSR array of each row's `k` most similar others.
+    An empty document is similar to nothing.
+
+    >>> cx.kl_similarity([[1, 0], [1, 1]]).round(2)
+    array([[0.97, 0.52],
+           [0.36, 1.  ]])
+    """
+    corpus = read_counts(counts, "counts")
+    return similarities(kl_measure(corpus, scale, smoothing), corpus, k)
+
+
+def asymmetric_cosine(counts: Any, *, k: int | None = None) -> Matrix:
+    """The cosine of documents `i` and `j` over the words of `i` alone; 0 if they share none.
+
+    The result is dense, or with `k` a CSR array of each row's `k` most similar others.
+
+    >>> cx.asymmetric_cosine([[1, 0], [1, 1]]).round(2)
+    array([[1.  , 1.  ],
+           [0.71, 1.  ]])
+    """
+    corpus = read_counts(counts, "counts")
+    return similarities(cosine_measure(corpus), corpus, k)
+
+
+def read_counts(counts: Any, name: str) -> sp.csr_array:
+    """A checked CSR copy of a documents x terms matrix."""
+    matrix = as_matrix(counts, name)
+    check_nonnegative(matrix, name, "Pass term counts, such as CountVectorizer gives.")
+    return sp.csr_array(matrix)
+
+
+def _frequencies(counts: sp.csr_array) -> sp.csr_array:
+    return divide_rows(counts, counts.sum(axis=1))
+
+
+def kl_measure(corpus: sp.csr_array, scale: float, smoothing: float) -> Measure:
+    """The KL similarity to a corpus. Words that it never uses are ignored."""
+    scale = as_number(scale, "scale")
+    smoothing = as_number(smoothing, "smoothing", 0, 1, closed="]")
+    totals = corpus.sum(axis=0)
+    seen, has_words = totals > 0, corpus.sum(axis=1) > 0
+    floor, own = smoothing * totals[seen] / totals.sum(), _frequencies(corpus[:, seen])
+    # log q = log floor + lift, and the lift is zero wherever the document lacks the word.
+    lift = with_values(own, np.log1p((1 - smoothing) * own.data / floor[own.indices])).T.tocsr()
+
+    def measure(documents: sp.csr_array) -> np.ndarray:
+        p = _frequencies(documents[:, seen])
+        from_floor = with_values(p, p.data * np.log(p.data / floor[p.indices])).sum(axis=1)
+        divergence = (from_floor[:, None] - (p @ lift).toarray()).clip(0)
+        return np.exp(-scale * divergence) * np.outer(p.sum(axis=1) > 0, has_words)
+
+    return measure
+
+
+def cosine_measure(corpus: sp.csr_array) -> Measure:
+    """The asymmetric cosine with a corpus."""
+    by_word = _frequencies(corpus).T.tocsr()
+    squares = by_word.power(2)
+
+    def measure(documents: sp.csr_array) -> np.ndarray:
+        p = _frequencies(documents)
+        lengths = np.sqrt(p.power(2).sum(axis=1)[:, None] * (p.sign() @ squares).toarray())
+        return np.divide((p @ by_word).toarray(), lengths, out=lengths, where=lengths > 0)
+
+    return measure
+
+
+def similarities(
+    measure: Measure, corpus: sp.csr_array, k: int | None, queries: sp.csr_array | None = None
+) -> Matrix:
+    """The measure of the queries, or of the corpus itself, a chunk of rows at a time."""
+    documents = corpus if queries is None else queries
+    n, step = corpus.shape[0], max(1, _CHUNK // corpus.shape[0])
+    if k is None:
+        require_memory(16 * n**2, f"All similarities of {n:,} documents", "Pass k=.")
+    parts = []
+    for start in progress(range(0, documents.shape[0], step), "similarities"):
+        part = measure(documents[start : start + step])
+        if k is not None and queries is None:
+            np.fill_diagonal(part[:, start:], 0.0)
+        parts.append(part if k is None else strongest(part, as_count(k, "k")))
+    return np.vstack(parts) if k is None else sp.vstack(parts, format="csr")

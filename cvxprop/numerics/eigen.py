@@ -1,0 +1,125 @@
+"""Extreme eigenpairs of symmetric matrices, with no copy of a repeated eigenvalue missed."""
+
+from collections.abc import Callable
+
+import numpy as np
+import scipy.linalg
+import scipy.sparse as sp
+from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh, splu
+
+from cvxprop.core.errors import SolveError
+from cvxprop.core.memory import require_memory
+from cvxprop.numerics.structure import Structure, normalize_symmetrically
+
+Eigenpairs = tuple[np.ndarray, np.ndarray]
+
+_DENSE = 600
+_CHEAP_SEPARATOR = 2500
+_SHIFT = 1e-7
+_TOL = 1e-11
+
+
+def top_eigenpairs(matrix: sp.csr_array, count: int, known: np.ndarray | None = None) -> Eigenpairs:
+    """The `count` largest, largest first, of a matrix whose spectrum lies in [-1, 1].
+
+    The unit eigenvector `known` is left out.
+    """
+    n = matrix.shape[0]
+    skipped = np.zeros((n, 0)) if known is None else known[:, None]
+    require_memory(40 * n * count, f"{count:,} eigenvectors of {n:,} nodes", "Lower n_components.")
+    if n <= max(_DENSE, 5 * count):
+        values, vectors = scipy.linalg.eigh(
+            matrix.toarray() - 3 * skipped @ skipped.T, driver="evd"
+        )
+        return values[: -count - 1 : -1], vectors[:, : -count - 1 : -1]
+    apply = _spread_top(matrix)
+    values, vectors = _lanczos(apply, skipped, count, _TOL)
+    # One Lanczos run sees one direction of each eigenspace, so look again beside what it found.
+    while True:
+        found = np.c_[skipped, vectors]
+        if _lanczos(apply, found, 1, 1e-5)[0][0] <= np.sort(values)[-count] * (1 + 1e-9):
+            break
+        more_values, more = _lanczos(apply, found, min(count, 8), _TOL)
+        values, vectors = np.append(values, more_values), np.c_[vectors, more]
+    values = np.einsum("ij,ij->j", vectors, matrix @ vectors)
+    best = np.argsort(-values, kind="stable")[:count]
+    return values[best], vectors[:, best]
+
+
+def _spread_top(matrix: sp.csr_array) -> Callable[[np.ndarray], np.ndarray]:
+    """A positive, increasing function of the matrix, under which Lanczos converges quickly."""
+    structure = Structure(matrix)
+    if structure.is_shallow or structure.separator_sizes.max() > _CHEAP_SEPARATOR:
+        return lambda vector: matrix @ vector + 2 * vector
+    # Long, thin graphs crowd their eigenvalues against 1, but are cheap to factor.
+    shifted = sp.csc_array((1 + _SHIFT) * sp.eye_array(matrix.shape[0]) - matrix)
+    return splu(
+        shifted, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
+    ).solve
+
+
+def _lanczos(
+    apply: Callable[[np.ndarray], np.ndarray], skipped: np.ndarray, count: int, tol: float
+) -> Eigenpairs:
+    def project(vector: np.ndarray) -> np.ndarray:
+        return vector - skipped @ (vector @ skipped)
+
+    n = len(skipped)
+    operator = LinearOperator((n, n), lambda v: project(apply(project(v))), dtype=float)
+    start = project(np.random.default_rng(skipped.shape[1]).normal(size=n))
+    try:
+        return eigsh(operator, count, which="LA", v0=start, tol=tol, ncv=max(2 * count + 1, 40))
+    except ArpackNoConvergence as error:
+        raise SolveError(f"The eigensolver did not converge: {error}") from None
+
+
+def laplacian_basis(structure: Structure, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Eigenvectors 2 to `count + 1` of `L v = lambda D v` at unit length, and their `a^2`.
+
+    Equal eigenvalues share their mean `a^2` and get an orthonormal basis. A group of them that the
+    count would split is dropped, or kept whole if it is the first. Isolated nodes get zero rows.
+    """
+    available = int(np.count_nonzero(structure.degrees)) - 1
+    asked = count + 1
+    while True:
+        values, vectors = _lowest_pairs(structure, min(asked, available))
+        ends = np.flatnonzero(np.diff(values) > 1e-12 + 1e-8 * values[1:]) + 1
+        if len(values) == available:
+            ends = np.append(ends, available)
+        if len(ends):
+            break
+        asked = 2 * len(values)
+    ends = ends[ends <= max(count, ends[0])]
+    penalties = np.arange(1.0, ends[-1] + 1) ** 2
+    for group in map(slice, np.append(0, ends), ends):
+        vectors[:, group] = np.linalg.qr(vectors[:, group])[0]
+        penalties[group] = penalties[group].mean()
+    vectors[structure.degrees == 0] = 0.0
+    return np.ascontiguousarray(vectors[:, : ends[-1]]), penalties
+
+
+def _lowest_pairs(structure: Structure, count: int) -> Eigenpairs:
+    """At least `count` pairs, lowest first and without the constant, component by component."""
+    n, degrees = structure.size, structure.degrees
+    order = np.argsort(structure.components, kind="stable")
+    groups = np.split(order, np.cumsum(np.bincount(structure.components))[:-1])
+    groups = [nodes for nodes in groups if len(nodes) > 1]
+    nulls = len(groups) - 1
+    work = f"An eigenbasis of {n:,} nodes in {len(groups):,} component(s)"
+    require_memory(32 * n * max(count, nulls), work, "Connect the graph, or use n_components=None.")
+
+    wanted, found = max(count - nulls, 1), []
+    S = normalize_symmetrically(structure.weights)
+    for nodes in groups:
+        root = np.sqrt(degrees[nodes] / degrees[nodes].sum())
+        values, vectors = top_eigenpairs(S[nodes][:, nodes], min(wanted, len(nodes) - 1), root)
+        found += [(1 - value, nodes, v / root) for value, v in zip(values, vectors.T, strict=True)]
+    found = sorted(found, key=lambda triple: triple[0])[:wanted]
+
+    basis = np.zeros((n, nulls + len(found)))
+    volumes = np.array([degrees[nodes].sum() for nodes in groups])
+    for nodes, levels in zip(groups, scipy.linalg.null_space(volumes[None]), strict=True):
+        basis[nodes, :nulls] = levels  # constant on each component, and D-orthogonal to 1
+    for column, (_, nodes, vector) in enumerate(found, start=nulls):
+        basis[nodes, column] = vector / np.abs(vector).max()
+    return np.append(np.zeros(nulls), [triple[0] for triple in found]), basis
