@@ -1,13 +1,19 @@
 """The Laplacian solver and the neighbour search, against other libraries."""
 
+import multiprocessing
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from sklearn.neighbors import NearestNeighbors
 
 import cvxprop as cx
 from benchmarks import data, peers
-from benchmarks.measure import race, show
+from benchmarks.measure import in_fresh_process, race, show, timed
+from cvxprop.numerics.laplacian import kernels
+from cvxprop.numerics.laplacian.multigrid import Level
+from cvxprop.numerics.laplacian.walk import Walk
+from cvxprop.numerics.threads import Team
 
 LAPLACE = {"GraphLearning laplace": peers.graphlearning_laplace}
 
@@ -50,12 +56,80 @@ def fashion(X, truth):
     ]
 
 
+def classes(X, truth):
+    """Other numbers of classes: the ten merged, or each split in five by its first component."""
+    W, rows = cx.knn_graph(X).weights, []
+    fifths = pd.Series(X[:, 0]).groupby(truth).transform(lambda x: pd.qcut(x, 5, labels=False))
+    for k, labels in ((2, truth % 2), (3, truth % 3), (50, 5 * truth + fifths.to_numpy(int))):
+        y = data.few_labels(labels, 10)
+        rows += against(f"Fashion-MNIST, {k} classes", cx.Harmonic, W, y, LAPLACE, 3)
+    return rows
+
+
+def shapes():
+    rows = []
+    for case, (W, truth), others in (
+        ("2-D, 100,000 nodes", data.blobs(100_000), LAPLACE | {"PyAMG": peers.pyamg_cg}),
+        ("2-D, 1,000,000 nodes", data.blobs(1_000_000), {"SciPy splu": peers.scipy_splu}),
+        ("power law, 200,000 nodes", data.power_law(200_000), LAPLACE),
+    ):
+        rows += against(case, cx.Harmonic, W, data.few_labels(truth, 10), others, 3)
+    print(
+        f"1,000,000 nodes take {rows[2]['seconds'] / rows[0]['seconds']:.1f} times as long as 100,000"
+    )
+    print(f"and peak at {in_fresh_process(million_nodes)[1]:.2f} GB, with building the graph")
+    return rows
+
+
+def million_nodes():
+    W, truth = data.blobs(1_000_000)
+    cx.Harmonic(W, data.few_labels(truth, 10)).solve()
+
+
+def spin():
+    while True:
+        pass
+
+
+def machine(X, truth):
+    """The product kernel against the memory's speed, and a solve beside a busy core."""
+    W, y = cx.knn_graph(X).weights, data.few_labels(truth, 10)
+    n, width, source, target = len(y), 12, np.ones(2**25), np.ones(2**25)
+    with Team() as team:
+        ordered = cx.Graph(W)._structure.reordered[1]
+        level = Level(Walk.of(ordered, np.zeros(n), y >= 0), team)
+        arguments = (level.graph, *(level.block(name, width) for name in "prq"), (0,) * width)
+        parts = list(zip(np.split(target, 8), np.split(source, 8), strict=True))
+        times = race(
+            {
+                "copy": lambda: team.run(np.copyto, parts),
+                "product": lambda: team.run(kernels.multiply, level.ranges, *arguments),
+            },
+            repeats=30,
+        )
+    bandwidth = 2 * source.nbytes / times["copy"][0]
+    streamed = (8 * W.nnz + 12 * n + 3 * 4 * width * n) / times["product"][0]
+    print(
+        f"The product takes {1e3 * times['product'][0]:.2f} ms, and streams {streamed / 1e9:.1f} GB/s: "
+        f"{streamed / bandwidth:.0%} of the {bandwidth / 1e9:.1f} GB/s of a large copy"
+    )
+
+    def median_time():
+        return np.median([timed(lambda: cx.Harmonic(W, y).solve())[0] for _ in range(7)])
+
+    alone, spinner = median_time(), multiprocessing.Process(target=spin, daemon=True)
+    spinner.start()
+    print(f"Beside a busy process, a solve takes {median_time() / alone:.2f} times as long")
+    spinner.kill()
+
+
 def neighbors(X):
     brute = NearestNeighbors(n_neighbors=10, algorithm="brute")
     results = race(
         {
             "scikit-learn, brute force": lambda: brute.fit(X).kneighbors_graph(),
             "knn_graph": lambda: cx.knn_graph(X).weights,
+            "knn_graph, approximate": lambda: cx.knn_graph(X, approximate=True).weights,
         },
         repeats=3,
     )
@@ -69,7 +143,21 @@ def neighbors(X):
 
 
 if __name__ == "__main__":
-    options = data.arguments(__doc__)
+    options = data.arguments(
+        __doc__, "fashion", "classes", "shapes", "machine", "neighbors", "pixels"
+    )
     X, truth = data.fashion_mnist(options.data)
-    show("From a sparse matrix and labels to scores", fashion(X, truth))
-    neighbors(X)
+    tables = {
+        "fashion": partial(fashion, X, truth),
+        "classes": partial(classes, X, truth),
+        "shapes": shapes,
+    }
+    rows = [row for part in options.only if part in tables for row in tables[part]()]
+    if rows:
+        show("From a sparse matrix and labels to scores", rows)
+    if "machine" in options.only:
+        machine(X, truth)
+    if "neighbors" in options.only:
+        neighbors(X)
+    if "pixels" in options.only:
+        neighbors(data.fashion_mnist(options.data, components=None)[0])

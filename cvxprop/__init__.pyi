@@ -1,4 +1,7 @@
+from . import baselines as baselines
 from . import estimators as estimators
+from . import evaluation as evaluation
+from . import io as io
 from .core.classification import ClassificationProblem as ClassificationProblem
 from .core.errors import AccuracyWarning as AccuracyWarning
 from .core.errors import FallbackWarning as FallbackWarning
@@ -18,9 +21,13 @@ from .formulations.graph_problem import GraphProblem as GraphProblem
 from .formulations.harmonic import Harmonic as Harmonic
 from .formulations.lead import LEAD as LEAD
 from .formulations.local_global import LocalGlobal as LocalGlobal
+from .formulations.poisson import Poisson as Poisson
+from .formulations.propagation import MinCut as MinCut
+from .formulations.propagation import Propagation as Propagation
 from .formulations.rank import RankPropagation as RankPropagation
 from .formulations.ranking_svm import OrdinalSVM as OrdinalSVM
 from .formulations.ranking_svm import RankingSVM as RankingSVM
+from .formulations.relation import RelationPropagation as RelationPropagation
 from .formulations.sgt import SGT as SGT
 from .graphs.builders import epsilon_graph as epsilon_graph
 from .graphs.builders import knn_graph as knn_graph
@@ -28,6 +35,7 @@ from .graphs.builders import rbf_graph as rbf_graph
 from .graphs.directed import similarity_graph as similarity_graph
 from .graphs.directed import walk_graph as walk_graph
 from .graphs.graph import Graph as Graph
+from .graphs.length_scales import learn_length_scales as learn_length_scales
 from .graphs.text import asymmetric_cosine as asymmetric_cosine
 from .graphs.text import kl_similarity as kl_similarity
 

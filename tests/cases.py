@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
@@ -10,10 +11,14 @@ import cvxprop as cx
 import problems.harmonic
 import problems.lead
 import problems.local_global
+import problems.min_cut
 import problems.ordinal_svm
+import problems.poisson
+import problems.propagation
 import problems.rank_l1
 import problems.rank_l2_sdp
 import problems.ranking_svm
+import problems.relation
 import problems.sgt
 
 
@@ -122,7 +127,72 @@ def ordinal_case(ranks, **arguments):
     )
 
 
+def loss_case(tol=1e-4, graph=labelled_graph, **arguments):
+    def book(p):
+        options = (p.edge_loss, p.label_loss, p.label_weight, p.normalized, p.fit, p.bounds)
+        return problems.propagation.build(dense(p), p.targets, *options)
+
+    has_book = graph is labelled_graph
+    return Case(
+        lambda: cx.Propagation(*graph(), **arguments), book if has_book else None, False, tol
+    )
+
+
+def squared_error(F, Y):
+    return cp.square(F - Y)
+
+
+def relation(shape, whole_rows=False, seed=0):
+    """Sparse similarities, and values of which about a third are observed."""
+    generator = np.random.default_rng(seed)
+    links = [generator.random((n, n)) ** 4 * (generator.random((n, n)) < 0.5) for n in shape]
+    similarities = [S + S.T + path(len(S)).toarray() for S in links]
+    values = generator.normal(size=shape)
+    hidden = np.arange(shape[0]) > 2 if whole_rows else generator.random(shape) < 0.7
+    values[hidden] = np.nan
+    return similarities, values
+
+
+def relation_case(shape, whole_rows=False, n_components=None):
+    inputs = relation(shape, whole_rows)
+    return Case(
+        lambda: cx.RelationPropagation(*inputs, n_components=n_components),
+        lambda _: problems.relation.build(*inputs, n_components),
+    )
+
+
 CASES = {
+    "huber": loss_case(edge_loss=lambda d: cp.huber(d, 0.1)),
+    "asymmetric": loss_case(edge_loss=lambda d: cp.maximum(3 * d, -d)),
+    "row-norm": loss_case(edge_loss=lambda d: 2 * cp.norm(d, 2, axis=1)),
+    "squares": loss_case(1e-6),
+    "soft-squares": loss_case(1e-6, label_loss=squared_error, label_weight=0.3),
+    "normalized-squares": loss_case(
+        1e-6, label_loss=squared_error, normalized=True, fit="all", bounds=None
+    ),
+    "normalized-abs": loss_case(
+        label_loss=lambda F, Y: cp.abs(F - Y), normalized=True, fit="all", label_weight=0.05
+    ),
+    "per-class": loss_case(
+        edge_loss=lambda d: cp.multiply(np.array([[1, 2, 5]]), cp.huber(d, 0.2))
+    ),
+    "loss-islands": loss_case(graph=islands, edge_loss=cp.abs, label_loss=squared_error, fit="all"),
+    "squares-islands": loss_case(1e-6, graph=islands, label_loss=squared_error, fit="all"),
+    "min-cut": Case(
+        lambda: cx.MinCut(*labelled_graph()),
+        lambda p: problems.min_cut.build(dense(p), p.targets),
+        False,
+    ),
+    "min-cut-islands": Case(lambda: cx.MinCut(*islands()), unique=False),
+    "poisson": Case(
+        lambda: cx.Poisson(*labelled_graph()), lambda p: problems.poisson.build(dense(p), p.targets)
+    ),
+    "poisson-islands": Case(lambda: cx.Poisson(*islands())),
+    "relation-rows": relation_case((9, 4), whole_rows=True),
+    "relation-truncated": relation_case((9, 4), whole_rows=True, n_components=(3, 2)),
+    "relation-cells": relation_case((7, 5)),
+    "relation-three": relation_case((4, 3, 3)),
+    "relation-one": relation_case((12,)),
     "rank-l1": rank_case(problems.rank_l1, loss="l1"),
     "rank-l2": rank_case(problems.rank_l2_sdp, loss="l2"),
     "rank-l2-compact": rank_case(problems.rank_l2_sdp, loss="l2", form="compact"),

@@ -16,6 +16,8 @@ GRAPH_CLASSIFIERS = [
     estimators.LocalGlobalClassifier,
     estimators.SGTClassifier,
     estimators.LEADClassifier,
+    estimators.PoissonClassifier,
+    estimators.PropagationClassifier,
 ]
 each_classifier = pytest.mark.parametrize("Classifier", GRAPH_CLASSIFIERS)
 X, Y, TRUTH = blobs(90, spread=4.0)

@@ -4,6 +4,7 @@ import pickle
 import runpy
 from pathlib import Path
 
+import cloudpickle
 import numpy as np
 import pytest
 
@@ -60,7 +61,8 @@ def test_the_objective_is_the_statements(case):
 def test_problems_pickle_and_repeat(case):
     problem = case.make()
     solution = problem.solve()
-    np.testing.assert_array_equal(pickle.loads(pickle.dumps(problem)).solve().x, solution.x)
+    dumps = cloudpickle.dumps if hasattr(problem, "edge_loss") else pickle.dumps  # for lambdas
+    np.testing.assert_array_equal(pickle.loads(dumps(problem)).solve().x, solution.x)
     np.testing.assert_array_equal(problem.replace().solve().x, solution.x)
     assert pickle.loads(pickle.dumps(solution)).certificate.kind == solution.certificate.kind
     with pytest.raises(AttributeError, match="immutable"):

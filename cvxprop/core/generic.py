@@ -45,9 +45,12 @@ def is_cvxpy_solver(name: str) -> bool:
 
 
 def solve_statement(
-    statement: Statement, solver: str, scale: float, options: Mapping[str, Any]
+    statement: Statement, solver: str, scale: float, options: Mapping[str, Any], unit: float = 1.0
 ) -> Outcome:
-    """Solve with a CVXPY solver, or with the one that suits the statement for "generic"."""
+    """Solve with a CVXPY solver, or with the one that suits the statement for "generic".
+
+    The solver sees the objective divided by `scale`, and `x` divided by `unit`.
+    """
     require_dcp(statement)
     stated = statement.problem
     if solver == "generic":
@@ -57,19 +60,30 @@ def solve_statement(
         import_extra("pyscipopt", "mip")
     require_semidefinite_memory(list(_semidefinite_orders(stated)), solver)
 
-    constraints = stated.constraints
+    objective, constraints = stated.objective, stated.constraints
+    if not 1e-3 < unit < 1e3:
+        rescaled = {id(statement.x): unit * statement.x}
+        objective, constraints = (
+            objective.tree_copy(rescaled),
+            [c.tree_copy(rescaled) for c in constraints],
+        )
+    else:
+        unit = 1.0
+    solved = dict(zip(map(id, stated.constraints), constraints, strict=True))
     if solver == "SCS" and not constraints:  # SCS refuses a problem without any
         constraints = [cp.Variable() == 0]
-    scaled = cp.Problem(type(stated.objective)(stated.objective.expr / scale), constraints)
+    scaled = cp.Problem(type(objective)(objective.expr / scale), constraints)
     raw = _run(scaled, solver, _SETTINGS.get(solver, {}) | dict(options))
     return Outcome(
-        x=np.array(statement.x.value, dtype=float),
+        x=unit * np.array(statement.x.value, dtype=float),
         value=float(scaled.solution.opt_val) * scale,
         solver=solver,
         accurate=scaled.status == cp.OPTIMAL,
         sense=statement.sense,
         gap=_duality_gap(raw) * scale,
-        duals={name: _scaled(c.dual_value, scale) for name, c in statement.named.items()},
+        duals={
+            name: _scaled(solved[id(c)].dual_value, scale) for name, c in statement.named.items()
+        },
         info={"status": scaled.status},
     )
 

@@ -174,6 +174,12 @@ def _uses_zero_for_unknown(values: pd.Series, codes: np.ndarray, classes: np.nda
     )
 
 
+def is_label_matrix(y: Any) -> bool:
+    """Whether `y` has several columns, one per label."""
+    shape = getattr(y, "shape", None) or np.asarray(y, dtype=object).shape
+    return len(shape) == 2 and shape[1] > 1
+
+
 def read_label_matrix(Y: Any, n_rows: int | None = None) -> tuple[np.ndarray, np.ndarray]:
     """A 0/1 matrix with zeros in the unlabelled rows (all -1 or NaN), and a mask of the others."""
     labels = as_array(Y, "y", 2, finite=False)

@@ -42,6 +42,7 @@ class Problem(Frozen, Displayed, Generic[S]):
     """
 
     scale: float = 1.0
+    _x_unit: float = 1.0
     _terms: tuple[Terms, ...] = ()
     _solution_class: ClassVar[type[Solution]] = Solution
 
@@ -235,7 +236,9 @@ class Problem(Frozen, Displayed, Generic[S]):
     def _solve_generic(self, solver: str, options: Mapping[str, Any]) -> Outcome:
         solver = self._generic_solver() if solver == "generic" else solver
         self._check_generic_size(solver)
-        return solve_statement(self._statement(), solver, as_number(self.scale, "scale"), options)
+        return solve_statement(
+            self._statement(), solver, as_number(self.scale, "scale"), options, self._x_unit
+        )
 
     def _generic_solution(self, outcome: Outcome, started: float) -> S:
         if not np.isfinite(outcome.x).all():

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
 from joblib import Parallel, delayed
@@ -22,10 +23,14 @@ def run_tasks(
     total: int,
     description: str,
     n_jobs: int | None = None,
+    *,
+    ordered: bool = True,
 ) -> Iterator[Any]:
-    """`function(*task)` for each task, in order, on the active joblib backend."""
+    """`function(*task)` for each task, on the active joblib backend; or each as it finishes."""
     try:
-        parallel = Parallel(n_jobs, return_as="generator")
+        parallel = Parallel(n_jobs, return_as="generator" if ordered else "generator_unordered")
     except ValueError:  # the "multiprocessing" backend returns only lists
         parallel = Parallel(n_jobs)
-    yield from progress(parallel(delayed(function)(*task) for task in tasks), description, total)
+    # Bound arguments travel with their task; Dask scatters bare ones, and can lose them.
+    calls = (delayed(partial(function, *task))() for task in tasks)
+    yield from progress(parallel(calls), description, total)

@@ -1,8 +1,15 @@
 """scikit-learn estimators over the problems. In `y`, -1, None and NaN mark unlabelled rows."""
 
-from cvxprop.estimators.laplacian import HarmonicClassifier, LocalGlobalClassifier
+from cvxprop.estimators.laplacian import (
+    HarmonicClassifier,
+    LocalGlobalClassifier,
+    PoissonClassifier,
+    PropagationClassifier,
+)
 from cvxprop.estimators.lead import LEADClassifier
 from cvxprop.estimators.rank import RankPropagationClassifier
+from cvxprop.estimators.recommender import RelationRecommender
+from cvxprop.estimators.relation import RelationPropagationClassifier
 from cvxprop.estimators.sgt import DirectedTextClassifier, SGTClassifier
 
 __all__ = [
@@ -10,6 +17,10 @@ __all__ = [
     "HarmonicClassifier",
     "LEADClassifier",
     "LocalGlobalClassifier",
+    "PoissonClassifier",
+    "PropagationClassifier",
     "RankPropagationClassifier",
+    "RelationPropagationClassifier",
+    "RelationRecommender",
     "SGTClassifier",
 ]

@@ -2,11 +2,20 @@
 
 from typing import Any
 
+import cvxpy as cp
+import numpy as np
+from scipy.special import softmax
+
+from cvxprop.core.labels import Labels
 from cvxprop.estimators.base import parameters
 from cvxprop.estimators.graph_classifier import GraphClassifier
 from cvxprop.formulations.harmonic import Harmonic
 from cvxprop.formulations.local_global import LocalGlobal
+from cvxprop.formulations.poisson import Poisson
+from cvxprop.formulations.propagation import EdgeLoss, LabelLoss, Propagation
 from cvxprop.graphs.graph import Graph
+
+_CERTAIN = 50.0
 
 
 @parameters
@@ -34,3 +43,53 @@ class LocalGlobalClassifier(GraphClassifier):
 
     def _make_problem(self, graph: Graph, y: Any) -> LocalGlobal:
         return LocalGlobal(graph, y, alpha=self.alpha, unlabeled=None)
+
+
+@parameters
+class PoissonClassifier(GraphClassifier):
+    """Minimises the energy less the work of label sources that sum to zero; see `Poisson`.
+
+    Its scores have either sign, so the probabilities are their softmax at unit spread.
+
+    >>> PoissonClassifier(n_neighbors=2).fit([[0], [1], [8], [9]], [3, -1, -1, 7]).transduction_
+    array([3, 3, 7, 7])
+    """
+
+    def _make_problem(self, graph: Graph, y: Any) -> Poisson:
+        return Poisson(graph, y, unlabeled=None)
+
+    def _propagate(self, graph: Graph, labels: Labels) -> tuple[np.ndarray, np.ndarray]:
+        scores, unreached = super()._propagate(graph, labels)
+        spread = self.solution_.x.std() or 1.0
+        settled = scores - self.solution_.x  # the class of a component that has only one
+        return softmax(self.solution_.x / spread + _CERTAIN * settled, axis=1), unreached
+
+
+@parameters
+class PropagationClassifier(GraphClassifier):
+    """Minimises your own edge and label losses; see `Propagation`, whose `fit` is `fit_on` here.
+
+    >>> model = PropagationClassifier(n_neighbors=2, edge_loss=cp.abs)
+    >>> model.fit([[0], [1], [8], [9]], [3, -1, -1, 7]).transduction_
+    array([3, 3, 7, 7])
+    """
+
+    edge_loss: EdgeLoss = cp.square
+    label_loss: LabelLoss = None
+    label_weight: float = 1.0
+    normalized: bool = False
+    fit_on: str = "labeled"
+    bounds: tuple[float, float] | None = (0, 1)
+
+    def _make_problem(self, graph: Graph, y: Any) -> Propagation:
+        return Propagation(
+            graph,
+            y,
+            edge_loss=self.edge_loss,
+            label_loss=self.label_loss,
+            label_weight=self.label_weight,
+            normalized=self.normalized,
+            fit=self.fit_on,
+            bounds=self.bounds,
+            unlabeled=None,
+        )

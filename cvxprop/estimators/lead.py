@@ -1,7 +1,7 @@
 """LEAD as a classifier."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,27 +9,25 @@ from scipy.sparse.csgraph import dijkstra
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from cvxprop.core.checks import as_choice, as_count, row_names
+from cvxprop.core.checks import as_choice
 from cvxprop.core.errors import InputError
 from cvxprop.core.labels import Labels, as_label_series
 from cvxprop.estimators.base import checked_features, parameters
-from cvxprop.estimators.graph_classifier import GraphClassifier, as_categorical
-from cvxprop.estimators.neighborhood import Neighborhood
-from cvxprop.formulations.lead import LEAD, MARGIN, learner_scores, read_graphs, votes_for
+from cvxprop.estimators.graph_classifier import as_categorical
+from cvxprop.estimators.many_graphs import ManyGraphClassifier
+from cvxprop.formulations.lead import LEAD, MARGIN, learner_scores, votes_for
 from cvxprop.formulations.lead_steps import MarginLoss
 from cvxprop.formulations.local_global import LocalGlobal
-from cvxprop.graphs.builders import knn_graphs, rbf_graph
 from cvxprop.graphs.graph import Graph
-from cvxprop.numerics.neighbors import METRICS, nearest
+from cvxprop.numerics.neighbors import nearest
 
 
 @parameters
-class LEADClassifier(GraphClassifier):
+class LEADClassifier(ManyGraphClassifier):
     """Weighs many graphs by the margin of their votes, and falls back inside it; see `LEAD`.
 
-    By default the graphs are the unweighted 3-, 5- and 7-NN graphs under three metrics. `graph` may
-    also be a list or dict of graphs or of functions of `X`, or a function that returns one; with
-    "precomputed", `X` is the graphs. `learner(graph, y)` makes each graph's problem.
+    The graphs are given as `ManyGraphClassifier` says: by default, the paper's nine.
+    `learner(graph, y)` makes each graph's problem.
 
     `baseline` is "1nn", a scikit-learn classifier, a label per row, or None. With many classes,
     each goes against the rest, and a row that no class claims falls back. Fitting also sets
@@ -41,8 +39,6 @@ class LEADClassifier(GraphClassifier):
     array([3, 7])
     """
 
-    n_neighbors: Any = (3, 5, 7)
-    metric: Any = METRICS
     learner: Any = LocalGlobal
     baseline: Any = "1nn"
     c1: float = 1.0
@@ -51,17 +47,11 @@ class LEADClassifier(GraphClassifier):
     loss: MarginLoss = None
     n_jobs: int | None = None
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Label every row of `X` from the known entries of `y`."""
-        self._neighborhood, self.graphs_ = self._fit_graphs(X)
-        first, points = next(iter(self.graphs_.values())), self._neighborhood.points
-        labels = self._read_labels(y, first.n_nodes, first.nodes if points is None else None)
+    def _combine(self, labels: Labels) -> np.ndarray:
         scores = learner_scores(self.graphs_, labels.codes, self.learner, self.n_jobs)
-        baseline = self._fit_baseline(labels)
         solve = self._solve_two if len(self.classes_) == 2 else self._solve_many
-        codes, self.fallback_ = solve(scores, labels, baseline)
-        self._keep_scores(np.eye(len(self.classes_))[codes], np.zeros(len(codes), bool), labels)
-        return self
+        codes, self.fallback_ = solve(scores, labels, self._fit_baseline(labels))
+        return np.eye(len(self.classes_))[codes]
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The neighbours' votes, where one that fell back votes for the baseline's label here."""
@@ -73,41 +63,6 @@ class LEADClassifier(GraphClassifier):
         means = neighborhood.average(self, X, votes, np.eye(votes.shape[1])[-1])
         codes = self._supervised.predict(checked_features(self, X, fitting=False))
         return means[:, :-1] + means[:, -1:] * np.eye(len(self.classes_))[codes]
-
-    def _fit_graphs(self, X: Any) -> tuple[Neighborhood, dict[Any, Graph]]:
-        kind = self.graph
-        if (
-            isinstance(kind, str)
-            and as_choice(kind, "graph", ("knn", "rbf", "precomputed")) == "precomputed"
-        ):
-            graphs = read_graphs(X)
-            self.n_features_in_ = next(iter(graphs.values())).n_nodes
-            return Neighborhood(None), graphs
-        points = checked_features(self, X, fitting=True)
-        n = points.shape[0]
-        if n < 2:
-            raise InputError("X has 1 sample, and a graph needs at least two.")
-        ks = sorted({min(as_count(k, "n_neighbors"), n - 1) for k in np.ravel(self.n_neighbors)})
-        metrics = [
-            as_choice(metric, "metric", METRICS) for metric in np.ravel(self.metric).tolist()
-        ]
-        made: Any
-        if isinstance(kind, str):
-            made = (
-                knn_graphs(points, ks, metrics)
-                if kind == "knn"
-                else rbf_graph(points, self.length_scale)
-            )
-        elif isinstance(kind, Mapping | list | tuple):
-            named = kind if isinstance(kind, Mapping) else dict(enumerate(kind))
-            made = {name: graph(X) if callable(graph) else graph for name, graph in named.items()}
-        else:
-            made = kind(X) if callable(kind) else kind
-        graphs = read_graphs(made)
-        if (size := next(iter(graphs.values())).n_nodes) != n:
-            raise InputError(f"The graphs have {size} nodes for {n} rows of X.")
-        named = {name: Graph(graph, nodes=row_names(X)) for name, graph in graphs.items()}
-        return Neighborhood(points, ks[-1], metrics[0]), named
 
     def _fit_baseline(self, labels: Labels) -> np.ndarray | None:
         """The baseline's class for every row, by its position in `classes_`."""

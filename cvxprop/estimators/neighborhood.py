@@ -20,9 +20,19 @@ from cvxprop.graphs.builders import (
     scaled_squared_distances,
 )
 from cvxprop.graphs.graph import Graph, as_graph
+from cvxprop.graphs.reuse import reusable
 from cvxprop.numerics.neighbors import METRICS, nearest
 
+GRAPH_KINDS = ("knn", "rbf", "precomputed")
 _CHUNK = 2**22
+
+
+def training_points(estimator: BaseEstimator, X: Any) -> Matrix:
+    """The checked rows of `X`, of which a graph needs two."""
+    points = checked_features(estimator, X, fitting=True)
+    if points.shape[0] < 2:
+        raise InputError("X has 1 sample, and a graph needs at least two.")
+    return points
 
 
 @dataclass(frozen=True)
@@ -43,19 +53,17 @@ class Neighborhood:
                 'To use a graph that you have, pass graph="precomputed" and fit on it.'
             )
         if kind == "precomputed":
-            graph = as_graph(X)
+            graph = X if isinstance(X, Graph) else _graph_of(X)
             estimator.n_features_in_ = graph.n_nodes
             return cls(None), graph
-        points = checked_features(estimator, X, fitting=True)
-        if points.shape[0] < 2:
-            raise InputError("X has 1 sample, and a graph needs at least two.")
+        points = training_points(estimator, X)
         k = min(as_count(estimator.n_neighbors, "n_neighbors"), points.shape[0] - 1)
         scales = None
         if callable(kind):
             graph = as_graph(kind(X))
             if graph.n_nodes != points.shape[0]:
                 raise InputError(f"graph(X) has {graph.n_nodes} nodes for {points.shape[0]} rows.")
-        elif as_choice(kind, "graph", ("knn", "rbf", "precomputed")) == "rbf":
+        elif as_choice(kind, "graph", GRAPH_KINDS) == "rbf":
             scales = read_length_scale(estimator.length_scale, points)
             graph = rbf_graph(points, scales)
         else:
@@ -88,6 +96,11 @@ class Neighborhood:
         # Relative to the nearest, so that a far query's weights do not all underflow.
         weights = np.exp(exponents.min(axis=1, keepdims=True) - exponents)
         return _prefer_twins(weights, np.where(exponents < 1e-12, 0.0, exponents))
+
+
+@reusable
+def _graph_of(W: Any) -> Graph:
+    return Graph(W)
 
 
 def _prefer_twins(weights: np.ndarray, distances: np.ndarray) -> np.ndarray:

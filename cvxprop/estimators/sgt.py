@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 from cvxprop.core.checks import Matrix, as_choice, row_names
 from cvxprop.core.classification import warn_unreached
 from cvxprop.core.errors import InputError
-from cvxprop.core.labels import Labels, read_label_matrix
+from cvxprop.core.labels import Labels, is_label_matrix, read_label_matrix
 from cvxprop.estimators.base import checked_features, parameters
 from cvxprop.estimators.graph_classifier import GraphClassifier
 from cvxprop.estimators.multilabel import label_names, subset_accuracy
@@ -20,6 +20,7 @@ from cvxprop.formulations.sgt import SGT
 from cvxprop.graphs.builders import neighbor_matrix
 from cvxprop.graphs.directed import similarity_graph, walk_graph
 from cvxprop.graphs.graph import Graph
+from cvxprop.graphs.reuse import reusable
 from cvxprop.graphs.text import Measure, cosine_measure, kl_measure, read_counts, similarities
 from cvxprop.numerics.neighbors import nearest
 
@@ -44,8 +45,7 @@ class SGTClassifier(GraphClassifier):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Label every row of `X`, from labels or from a 0/1 label matrix."""
-        shape = getattr(y, "shape", None) or np.asarray(y, dtype=object).shape
-        self._multilabel = len(shape) == 2 and shape[1] > 1
+        self._multilabel = is_label_matrix(y)
         if not self._multilabel:
             return super().fit(X, y)
         if self.class_prior is not None:
@@ -131,6 +131,12 @@ class _Corpus(Neighborhood):
         return twins + sp.diags_array(1 - twins.sum(axis=1)) @ links
 
 
+@reusable
+def _directed_graph(corpus: _Corpus, n_links: int | None, teleport: float) -> Graph:
+    walk = walk_graph(similarities(corpus.measure(), corpus.points, n_links), teleport=teleport)
+    return similarity_graph(walk.normalized(), corpus.k)
+
+
 @parameters
 class DirectedTextClassifier(SGTClassifier):
     """The SGT on a directed similarity of term counts: "kl" (DP-KL) or "cosine" (DP-Con).
@@ -164,10 +170,8 @@ class DirectedTextClassifier(SGTClassifier):
             scale=self.scale,
             smoothing=self.smoothing,
         )
-        links = similarities(corpus.measure(), counts, self.n_links)
-        walk = walk_graph(links, teleport=self.teleport)
         return corpus, Graph(
-            similarity_graph(walk.normalized(), self.n_neighbors), nodes=row_names(X)
+            _directed_graph(corpus, self.n_links, self.teleport), nodes=row_names(X)
         )
 
     def __sklearn_tags__(self) -> Tags:

@@ -1,5 +1,25 @@
 """One file per method: its registered solvers, thin over `numerics`. Importing registers them."""
 
-from cvxprop.fastpaths import harmonic, lead, local_global, rank, ranking_svm, sgt
+from cvxprop.fastpaths import (
+    harmonic,
+    lead,
+    local_global,
+    poisson,
+    propagation,
+    rank,
+    ranking_svm,
+    relation,
+    sgt,
+)
 
-__all__ = ["harmonic", "lead", "local_global", "rank", "ranking_svm", "sgt"]
+__all__ = [
+    "harmonic",
+    "lead",
+    "local_global",
+    "poisson",
+    "propagation",
+    "rank",
+    "ranking_svm",
+    "relation",
+    "sgt",
+]

@@ -20,6 +20,7 @@ from cvxprop.core.checks import (
 from cvxprop.core.errors import InputError
 from cvxprop.core.memory import require_memory
 from cvxprop.graphs.graph import Graph
+from cvxprop.graphs.reuse import reusable
 from cvxprop.numerics.neighbors import METRICS, nearest, pair_distances
 from cvxprop.numerics.structure import divide_rows, entry_rows, with_values
 
@@ -28,6 +29,7 @@ _SCALE_NEIGHBORS = 10
 _SAMPLE = 20
 
 
+@reusable
 def knn_graph(
     X: Any,
     k: int = 10,
@@ -60,6 +62,7 @@ def knn_graph(
     return _graph_of_neighbors(distances, indices, metric, weights, row_names(X))
 
 
+@reusable
 def knn_graphs(points: Matrix, ks: list[int], metrics: list[str]) -> dict[str, Graph]:
     """The unweighted graph for each metric and `k`, from one search per metric."""
     graphs = {}
@@ -111,6 +114,7 @@ def neighbor_matrix(values: np.ndarray, indices: np.ndarray, n_columns: int) -> 
     return matrix
 
 
+@reusable
 def rbf_graph(X: Any, length_scale: Any = None) -> Graph:
     """Link every pair with the weight `exp(-sum_a (x_ia - x_ja)^2 / length_scale_a^2)`.
 
@@ -168,6 +172,7 @@ def scaled_squared_distances(queries: Matrix, points: Matrix, scales: np.ndarray
     return pairwise_distances(left, right, metric="euclidean", squared=True)
 
 
+@reusable
 def epsilon_graph(X: Any, radius: float) -> Graph:
     """Link, with weight 1, every pair of points at most `radius` apart.
 

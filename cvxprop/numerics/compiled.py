@@ -27,10 +27,11 @@ _INDEX = ir.IntType(32)
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile on first use, without the GIL, and cache on disk where that is possible."""
+    options = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
     try:
-        return numba.njit(nogil=True, error_model="numpy", cache=True)(function)
+        return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # no writable folder for the cache
-        return numba.njit(nogil=True, error_model="numpy")(function)
+        return numba.njit(**options)(function)
 
 
 def helper(function: Callable[..., Any]) -> Any:

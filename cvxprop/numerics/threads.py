@@ -57,7 +57,9 @@ class Team:
     def __exit__(self, *_: object) -> None:
         self._pool.shutdown(cancel_futures=True)
 
-    def run(self, function: Callable[..., Any], ranges: Ranges, *arguments: Any) -> list[Any]:
+    def run(
+        self, function: Callable[..., Any], ranges: Sequence[tuple[Any, ...]], *arguments: Any
+    ) -> list[Any]:
         """`[function(*pair, *arguments) for pair in ranges]`; a free thread takes the next pair."""
         results: list[Any] = [None] * len(ranges)
         waiting = list(enumerate(ranges))[::-1]

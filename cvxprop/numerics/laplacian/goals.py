@@ -108,8 +108,11 @@ class RelativeGoal:
             if image.min() > 0:
                 bound = stretch * ((slack + np.einsum("ij->i", rounding)) / image).max()
         residual[slack > loudest] = 0.0
-        targets = np.full(x.shape[1], allowed.min())
-        return Review(bound, residual, column_sizes(residual), targets)
+        sizes = column_sizes(residual)
+        # A row's entries add up, so all columns may be within `allowed` and the row still not be.
+        return Review(
+            bound, residual, sizes, np.full(len(sizes), min(allowed.min(), sizes.max() / 4))
+        )
 
 
 def _least_image(witness: np.ndarray, residual_of: Residual) -> np.ndarray:

@@ -1,0 +1,143 @@
+"""Other ways than LEAD to use many graphs."""
+
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from cvxprop.core.checks import as_array, as_count, as_number, read_only
+from cvxprop.core.errors import InputError
+from cvxprop.core.labels import Labels
+from cvxprop.core.memory import require_memory
+from cvxprop.core.problem import Problem
+from cvxprop.estimators.base import parameters
+from cvxprop.estimators.many_graphs import ManyGraphClassifier
+from cvxprop.formulations.lead import learner_scores
+from cvxprop.formulations.local_global import LocalGlobal
+from cvxprop.graphs.graph import Graph
+
+
+@parameters
+class MajorityVote(ManyGraphClassifier):
+    """Each graph's learner votes, and each class gets its labelled share of the nodes.
+
+    >>> X, y = np.r_[0:9, 30:39][:, None], [3] + [-1] * 16 + [7]
+    >>> MajorityVote(metric="euclidean").fit(X, y).predict([[2]])
+    array([3])
+    """
+
+    learner: Any = LocalGlobal
+
+    def _combine(self, labels: Labels) -> np.ndarray:
+        scores, codes = (
+            learner_scores(self.graphs_, labels.codes, self.learner, None),
+            labels.codes.copy(),
+        )
+        k, free = len(labels.classes), np.flatnonzero(codes < 0)
+        # The mean score only breaks ties between equal numbers of votes.
+        votes = (np.eye(k)[scores.argmax(axis=2)].sum(axis=0) + 0.1 * scores.mean(axis=0))[free]
+        ends = np.round(np.bincount(codes[codes >= 0]).cumsum() / (codes >= 0).sum() * len(free))
+        room = np.diff(ends, prepend=0)
+        for entry in np.argsort(-votes, axis=None, kind="stable"):
+            node, label = free[entry // k], entry % k
+            if codes[node] < 0 and room[label] > 0:
+                codes[node], room[label] = label, room[label] - 1
+        return np.eye(k)[codes]
+
+
+@parameters
+class CrossValidatedGraph(ManyGraphClassifier):
+    """The learner on the one graph that does best in `cv`-fold cross-validation: `best_graph_`.
+
+    >>> X, y = np.r_[0:9, 30:39][:, None], [3, 3] + [-1] * 14 + [7, 7]
+    >>> CrossValidatedGraph(metric="euclidean").fit(X, y).best_graph_
+    '3-NN euclidean'
+    """
+
+    learner: Any = LocalGlobal
+    cv: int = 5
+
+    def _combine(self, labels: Labels) -> np.ndarray:
+        codes, folds = labels.codes, as_count(self.cv, "cv", 2)
+        # A class's only label cannot be held out. The rest are dealt out class by class.
+        spare = np.flatnonzero((codes >= 0) & (np.bincount(codes[codes >= 0])[codes] > 1))
+        spare = spare[np.argsort(codes[spare], kind="stable")]
+        correct = np.zeros(len(self.graphs_))
+        for held_out in (spare[fold::folds] for fold in range(min(folds, len(spare)))):
+            rest = codes.copy()
+            rest[held_out] = -1
+            guesses = learner_scores(self.graphs_, rest, self.learner, None).argmax(axis=2)
+            correct += (guesses == codes)[:, held_out].sum(axis=1)
+        self.best_graph_ = list(self.graphs_)[correct.argmax()]
+        return learner_scores({0: self.graphs_[self.best_graph_]}, codes, self.learner, None)[0]
+
+
+class CGL(Problem):
+    """Minimise `tr Y'(sum_t x_t K_t + gamma I)^-1 Y` over the simplex.
+
+    This is our convex reading of Argyriou, Herbster and Pontil's combination of graph Laplacians.
+    `kernels` is `T x l x l`, on the labelled nodes, and `targets` is `l x k`.
+
+    >>> kernels = [np.array([[1, -1], [-1, 1]]), np.ones((2, 2))]
+    >>> CGL(kernels, [[1], [-1]]).solve().x.round(3) + 0
+    array([1., 0.])
+    """
+
+    def __init__(self, kernels: Any, targets: Any, *, gamma: float = 1e-5) -> None:
+        self.kernels = read_only(as_array(kernels, "kernels", 3))
+        self.targets, self.gamma = (
+            read_only(as_array(targets, "targets", 2)),
+            as_number(gamma, "gamma"),
+        )
+        if self.kernels.shape[1:] != (len(self.targets),) * 2:
+            raise InputError(f"kernels must be T x l x l for the l = {len(self.targets)} targets.")
+        ridge = self.gamma * np.eye(len(self.targets))
+        self._even = self.kernels.mean(axis=0) + ridge
+        self.scale = float(np.sum(self.targets * np.linalg.solve(self._even, self.targets)))
+
+    def formulate(self) -> cp.Problem:
+        """The statement, in coordinates where the evenly mixed kernel is the identity."""
+        x = cp.Variable(len(self.kernels), name="x")
+        white = np.linalg.inv(np.linalg.cholesky(self._even))
+        parts = white @ (self.kernels + self.gamma * np.eye(len(white))) @ white.T
+        mixed = sum(x[t] * (part + part.T) / 2 for t, part in enumerate(parts))
+        fit = cp.matrix_frac(white @ self.targets / np.sqrt(self.scale), mixed)
+        return cp.Problem(cp.Minimize(self.scale * fit), [x >= 0, cp.sum(x) == 1])
+
+
+@parameters
+class CGLClassifier(ManyGraphClassifier):
+    """Kernel ridge regression with the mix of Laplacian kernels that `CGL` chooses.
+
+    Each kernel is the pseudo-inverse of a graph's Laplacian, at unit Frobenius norm.
+
+    >>> X, y = np.arange(18.0)[:, None], [3] + [-1] * 16 + [7]
+    >>> CGLClassifier(metric="euclidean").fit(X, y).predict([[2], [15]])
+    array([3, 7])
+    """
+
+    gamma: float = 1e-5
+
+    def _combine(self, labels: Labels) -> np.ndarray:
+        known, k = labels.codes >= 0, len(labels.classes)
+        require_memory(8 * (len(self.graphs_) + 4) * len(known) ** 2, "CGL", "Use LEADClassifier.")
+        columns = np.stack([_kernel(graph)[:, known] for graph in self.graphs_.values()])
+        targets = 2 * np.eye(k)[labels.codes[known]] - 1
+        self.problem_ = CGL(
+            columns[:, known], targets[:, 1:] if k == 2 else targets, gamma=self.gamma
+        )
+        self.graph_weights_ = self.problem_.solve(self.solver, tol=1e-4).x
+        mixed = np.tensordot(self.graph_weights_, columns, 1)
+        scores = mixed @ np.linalg.solve(mixed[known] + self.gamma * np.eye(known.sum()), targets)
+        return np.eye(k)[scores.argmax(axis=1)]
+
+
+def _kernel(graph: Graph) -> np.ndarray:
+    def compute() -> np.ndarray:
+        # Adding the projection onto the null space makes the Laplacian invertible.
+        same = graph.components[:, None] == graph.components
+        null, unit = same / same.sum(axis=1), graph.degrees.mean() or 1.0
+        inverse = np.linalg.inv(graph.laplacian().toarray() / unit + null) - null
+        return inverse / (np.linalg.norm(inverse) or 1.0)
+
+    return graph._cached("laplacian kernel", compute)

@@ -1,0 +1,133 @@
+"""Baselines that use the labelled rows alone."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.svm import SVC
+
+from cvxprop.core.checks import as_array, as_choice, as_count
+from cvxprop.estimators.base import PartlyLabeledClassifier, checked_features, parameters
+from cvxprop.estimators.multilabel import MultiLabelClassifier
+from cvxprop.numerics.neighbors import METRICS, nearest, unit_rows
+from cvxprop.numerics.selection import strongest
+
+
+@parameters
+class NearestNeighbor(PartlyLabeledClassifier):
+    """1-NN: the label of the nearest labelled row.
+
+    >>> NearestNeighbor().fit([[0], [4], [9]], [3, -1, 7]).transduction_
+    array([3, 3, 7])
+    """
+
+    metric: str = "euclidean"
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Keep the labelled rows."""
+        as_choice(self.metric, "metric", METRICS)
+        points = checked_features(self, X, fitting=True)
+        codes = self._read_labels(y, points.shape[0]).codes
+        self._points, self._codes = points[codes >= 0], codes[codes >= 0]
+        self.transduction_ = self.classes_[np.where(codes >= 0, codes, self._nearest(points))]
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """1 for the nearest label."""
+        queries = checked_features(self, X, fitting=False)
+        return np.eye(len(self.classes_))[self._nearest(queries)]
+
+    def _nearest(self, queries: Any) -> np.ndarray:
+        return self._codes[nearest(self._points, 1, self.metric, queries)[1][:, 0]]
+
+
+@parameters
+class PRank(PartlyLabeledClassifier):
+    """The perceptron for ordered ranks: a direction `coef_`, and `thresholds_` that stay ordered.
+
+    >>> PRank().fit([[-4], [0], [4]], [1, 2, 3]).predict([[-9], [0], [9]])
+    array([1, 2, 3])
+    """
+
+    epochs: int = 10
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Pass over the labelled rows in order, correcting each misplaced threshold."""
+        points = as_array(checked_features(self, X, fitting=True), "X")
+        ranks = self._read_labels(y, len(points)).codes
+        w, thresholds = np.zeros(points.shape[1]), np.zeros(len(self.classes_) - 1)
+        for _ in range(as_count(self.epochs, "epochs")):
+            for point, rank in zip(points[ranks >= 0], ranks[ranks >= 0], strict=True):
+                if np.searchsorted(thresholds, point @ w, side="right") != rank:
+                    sides = np.where(np.arange(len(thresholds)) < rank, 1.0, -1.0)
+                    wrong = sides * (sides * (point @ w - thresholds) <= 0)
+                    w, thresholds = w + wrong.sum() * point, thresholds - wrong
+        self.coef_, self.thresholds_ = w, thresholds
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """1 for the rank whose interval holds the row's score."""
+        scores = checked_features(self, X, fitting=False) @ self.coef_
+        return np.eye(len(self.classes_))[np.searchsorted(self.thresholds_, scores, side="right")]
+
+
+@parameters
+class WeightedKNN(MultiLabelClassifier):
+    """Scores each label by its cosine-weighted share of the most similar labelled rows.
+
+    >>> WeightedKNN().fit([[1, 0], [0, 1]], [[1, 1], [0, 1]]).decision_function([[3, 1]])
+    array([[0.75, 1.  ]])
+    """
+
+    n_neighbors: int = 30
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Keep the labelled rows."""
+        points = checked_features(self, X, fitting=True)
+        labels, known = self._read_labels(y, points.shape[0])
+        self._points, self._labels = unit_rows(points[known])[0], labels[known]
+        return self
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The weighted shares; a row like no other gets the overall ones."""
+        cosines = unit_rows(checked_features(self, X, fitting=False))[0] @ self._points.T
+        weights = strongest(as_array(cosines, "X"), as_count(self.n_neighbors, "n_neighbors"))
+        totals = weights.sum(axis=1)[:, None]
+        shares = weights @ self._labels / np.where(totals > 0, totals, 1.0)
+        return np.where(totals > 0, shares, self._labels.mean(axis=0))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The labels with more than half of the weight."""
+        return (self.decision_function(X) > 0.5).astype(int)
+
+
+@parameters
+class LabelSVMs(MultiLabelClassifier):
+    """One linear SVM per label, with the cost `c`.
+
+    >>> LabelSVMs().fit([[0], [2]], [[1, 0], [0, 1]]).predict([[5]])
+    array([[0, 1]])
+    """
+
+    c: float = 1.0
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit each label. One that is always or never present scores 1 or -1."""
+        points = checked_features(self, X, fitting=True)
+        labels, known = self._read_labels(y, points.shape[0])
+        points, labels = points[known], labels[known]
+        gram = as_array(points @ points.T, "X")
+        duals, self.intercept_ = np.zeros(labels.shape), 2 * labels[0] - 1
+        for column in np.flatnonzero(np.ptp(labels, axis=0)):
+            machine = SVC(kernel="precomputed", C=self.c).fit(gram, labels[:, column])
+            duals[machine.support_, column] = machine.dual_coef_[0]
+            self.intercept_[column] = machine.intercept_[0]
+        self.coef_ = (points.T @ duals).T
+        return self
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Each label's margin."""
+        return checked_features(self, X, fitting=False) @ self.coef_.T + self.intercept_
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The labels with a positive margin."""
+        return (self.decision_function(X) > 0).astype(int)

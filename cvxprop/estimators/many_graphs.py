@@ -1,0 +1,75 @@
+"""The base of the classifiers that are given many graphs of the same rows."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+
+from cvxprop.core.checks import Matrix, as_choice, as_count, row_names
+from cvxprop.core.errors import InputError
+from cvxprop.core.labels import Labels
+from cvxprop.estimators.base import parameters
+from cvxprop.estimators.graph_classifier import GraphClassifier
+from cvxprop.estimators.neighborhood import GRAPH_KINDS, Neighborhood, training_points
+from cvxprop.formulations.lead import read_graphs
+from cvxprop.graphs.builders import knn_graphs, rbf_graph
+from cvxprop.graphs.graph import Graph
+from cvxprop.numerics.neighbors import METRICS
+
+
+@parameters
+class ManyGraphClassifier(GraphClassifier):
+    """By default the graphs are the unweighted 3-, 5- and 7-NN graphs under three metrics.
+
+    `graph` may also be a list or dict of graphs or of functions of `X`, or a function that returns
+    one; with "precomputed", `X` is the graphs. Fitting keeps them as `graphs_`.
+    """
+
+    n_neighbors: Any = (3, 5, 7)
+    metric: Any = METRICS
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Label every row of `X` from the known entries of `y`."""
+        self._neighborhood, self.graphs_ = self._fit_graphs(X)
+        first = next(iter(self.graphs_.values()))
+        nodes = first.nodes if self._neighborhood.points is None else None
+        labels = self._read_labels(y, first.n_nodes, nodes)
+        self._keep_scores(self._combine(labels), np.zeros(first.n_nodes, dtype=bool), labels)
+        return self
+
+    def _combine(self, labels: Labels) -> np.ndarray:
+        """The `n x k` scores, from `graphs_`."""
+        raise NotImplementedError
+
+    def _fit_graphs(self, X: Any) -> tuple[Neighborhood, dict[Any, Graph]]:
+        if (
+            isinstance(self.graph, str)
+            and as_choice(self.graph, "graph", GRAPH_KINDS) == "precomputed"
+        ):
+            graphs = read_graphs(X)
+            self.n_features_in_ = next(iter(graphs.values())).n_nodes
+            return Neighborhood(None), graphs
+        points = training_points(self, X)
+        n = points.shape[0]
+        ks = sorted({min(as_count(k, "n_neighbors"), n - 1) for k in np.ravel(self.n_neighbors)})
+        metrics = [
+            as_choice(metric, "metric", METRICS) for metric in np.ravel(self.metric).tolist()
+        ]
+        graphs = read_graphs(self._make_graphs(X, points, ks, metrics))
+        if (size := next(iter(graphs.values())).n_nodes) != n:
+            raise InputError(f"The graphs have {size} nodes for {n} rows of X.")
+        named = {name: Graph(graph, nodes=row_names(X)) for name, graph in graphs.items()}
+        return Neighborhood(points, ks[-1], metrics[0]), named
+
+    def _make_graphs(self, X: Any, points: Matrix, ks: list[int], metrics: list[str]) -> Any:
+        kind = self.graph
+        if isinstance(kind, str):
+            return (
+                knn_graphs(points, ks, metrics)
+                if kind == "knn"
+                else rbf_graph(points, self.length_scale)
+            )
+        if isinstance(kind, Mapping | list | tuple):
+            named = kind if isinstance(kind, Mapping) else dict(enumerate(kind))
+            return {name: graph(X) if callable(graph) else graph for name, graph in named.items()}
+        return kind(X) if callable(kind) else kind

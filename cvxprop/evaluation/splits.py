@@ -1,0 +1,148 @@
+"""Choose which labels to show."""
+
+from collections.abc import Iterator
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import BaseCrossValidator
+from sklearn.utils import _safe_indexing
+
+from cvxprop.core.checks import as_count, as_number
+from cvxprop.core.errors import InputError
+from cvxprop.core.labels import UNKNOWN, is_label_matrix, read_label_matrix, read_labels
+
+
+def read_truth(y: Any, unlabeled: Any = UNKNOWN) -> np.ndarray:
+    """Class numbers from 0, or a 0/1 matrix; -1 where the truth is not known."""
+    if not is_label_matrix(y):
+        return read_labels(y, unlabeled=unlabeled, ambiguous="warn").codes
+    labels, known = read_label_matrix(y)
+    return np.where(known[:, None], labels, -1).astype(int)
+
+
+def is_known(truth: np.ndarray) -> np.ndarray:
+    """Which rows of `read_truth` have their labels."""
+    return truth.reshape(len(truth), -1)[:, 0] >= 0
+
+
+def label_count(n_labeled: Any, truth: np.ndarray) -> int:
+    """A count or a fraction of the known rows, as a count that leaves some to score."""
+    known, classes = int(is_known(truth).sum()), int(truth.max()) + 1 if truth.ndim == 1 else 1
+    if not isinstance(n_labeled, Integral):
+        n_labeled = max(round(as_number(n_labeled, "n_labeled", 0, 1) * known), classes)
+    if not classes <= n_labeled < known:
+        raise InputError(
+            f"n_labeled={n_labeled} must be at least {classes}, to hold each class, and below the "
+            f"{known} known labels, to leave some to score."
+        )
+    return int(n_labeled)
+
+
+def choose_labeled(truth: np.ndarray, count: int, generator: np.random.Generator) -> np.ndarray:
+    """A mask of `count` rows that keeps the class ratio and holds each class."""
+    strata = truth if truth.ndim == 1 else np.where(is_known(truth), 0, -1)
+    sizes = np.bincount(strata[strata >= 0])
+    fair = count * sizes / sizes.sum()
+    taken, noise = np.maximum(fair.astype(int), 1), 1e-9 * generator.random(len(sizes))
+    while taken.sum() > count:
+        taken[np.where(taken > 1, taken - fair + noise, -np.inf).argmax()] -= 1
+    while taken.sum() < count:
+        taken[np.where(taken < sizes, fair - taken + noise, -np.inf).argmax()] += 1
+    shown = np.zeros(len(truth), dtype=bool)
+    for stratum, size in enumerate(taken):
+        shown[generator.choice(np.flatnonzero(strata == stratum), size, replace=False)] = True
+    return shown
+
+
+def hide_labels(
+    y: Any, n_labeled: float, *, random_state: Any = 0, unlabeled: Any = UNKNOWN
+) -> Any:
+    """`y` with all but `n_labeled` labels, a count or a fraction, set to -1 (None, for text).
+
+    Those that stay keep the class ratio and hold each class. If -1 is a class, pass
+    `unlabeled=None`, and NaN is used.
+
+    >>> sorted(hide_labels([3, 3, 3, 3, 7, 7], 3).tolist())
+    [-1, -1, -1, 3, 3, 7]
+    """
+    truth = read_truth(y, unlabeled)
+    shown = choose_labeled(
+        truth, label_count(n_labeled, truth), np.random.default_rng(random_state)
+    )
+    return _showing(y, shown, unlabeled)
+
+
+def _showing(y: Any, shown: np.ndarray, unlabeled: Any) -> Any:
+    values = y.to_numpy() if isinstance(y, pd.Series | pd.DataFrame) else np.asarray(y)
+    if values.ndim == 2:
+        hidden = np.where(shown[:, None], values.astype(float), -1).astype(int)
+    elif values.dtype.kind in "iuf":
+        marker = np.nan if unlabeled is None else -1 if unlabeled == UNKNOWN else unlabeled
+        hidden = np.where(shown, values.astype(np.result_type(values, np.int8)), marker)
+    else:
+        hidden = np.where(shown, values.astype(object), np.array(None))
+    if isinstance(y, pd.DataFrame):
+        return pd.DataFrame(hidden, y.index, y.columns)
+    return pd.Series(hidden, y.index, name=y.name) if isinstance(y, pd.Series) else hidden
+
+
+class HiddenLabelSplit(BaseCrossValidator):
+    """A scikit-learn splitter that hides a fold's labels, but keeps its rows in the graph.
+
+    A splitter can only choose rows, so `expand` first appends an unlabelled copy of each labelled
+    row. A fold then trains on its copies, and is scored on its originals. Refit on your own data.
+
+    >>> from sklearn.model_selection import GridSearchCV
+    >>> X, y = np.arange(20.0)[:, None] ** 2, [0, 0, 0] + [-1] * 14 + [1, 1, 1]
+    >>> cv, model = HiddenLabelSplit(3), cx.estimators.HarmonicClassifier()
+    >>> search = GridSearchCV(model, {"n_neighbors": [2, 5]}, cv=cv, refit=False)
+    >>> print(search.fit(*cv.expand(X, y)).best_score_)
+    1.0
+    """
+
+    def __init__(
+        self, n_splits: int = 5, *, random_state: int = 0, unlabeled: Any = UNKNOWN
+    ) -> None:
+        self.n_splits = as_count(n_splits, "n_splits", 2)
+        self.random_state, self.unlabeled = random_state, unlabeled
+
+    def expand(self, X: Any, y: Any, *, pairwise: bool = False) -> tuple[Any, Any]:
+        """The data to search on. Pass `pairwise=True` if `X` is a precomputed graph."""
+        known = is_known(read_truth(y, self.unlabeled))
+        rows = np.append(np.arange(len(known)), np.flatnonzero(known))
+        X = _safe_indexing(X, rows)
+        X = _safe_indexing(X, rows, axis=1) if pairwise else X
+        shown = np.append(known, np.zeros(known.sum(), dtype=bool))
+        return X, _showing(_safe_indexing(y, rows), shown, self.unlabeled)
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """The number of folds."""
+        return self.n_splits
+
+    def split(
+        self, X: Any, y: Any = None, groups: Any = None
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The training and test rows of each fold, for data from `expand`."""
+        truth = read_truth(y, self.unlabeled)
+        labeled = np.flatnonzero(is_known(truth))
+        n = len(truth) - len(labeled)
+        if labeled[-1] >= n or not _same_rows(X, labeled, n + np.arange(len(labeled))):
+            raise InputError("This splitter needs its copies of the rows: fit on cv.expand(X, y).")
+        if len(labeled) < self.n_splits:
+            raise InputError(f"n_splits={self.n_splits} is more than the {len(labeled)} labels.")
+        order = np.random.default_rng(self.random_state).permutation(len(labeled))
+        if truth.ndim == 1:  # dealt out class by class, so that each fold keeps the ratio
+            order = order[np.argsort(truth[labeled[order]], kind="stable")]
+        for fold in range(self.n_splits):
+            hidden, train = np.sort(order[fold :: self.n_splits]), np.arange(n)
+            train[labeled[hidden]] = n + hidden
+            yield train, labeled[hidden]
+
+
+def _same_rows(X: Any, first: np.ndarray, second: np.ndarray) -> bool:
+    left, right = (_safe_indexing(X, rows) for rows in (first, second))
+    if hasattr(left, "nnz"):
+        return not (left != right).nnz
+    return pd.DataFrame(np.asarray(left)).equals(pd.DataFrame(np.asarray(right)))

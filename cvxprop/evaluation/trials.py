@@ -1,0 +1,199 @@
+"""Repeated trials of several estimators on the same label splits."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn import metrics as sklearn_metrics
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing
+
+from cvxprop.core.checks import as_choice, as_count
+from cvxprop.core.errors import InputError, warn
+from cvxprop.core.labels import UNKNOWN, as_label_series, is_label_matrix
+from cvxprop.core.tasks import progress, run_tasks
+from cvxprop.evaluation.cache import TrialCache
+from cvxprop.evaluation.metrics import break_even_point, ranking_auc
+from cvxprop.evaluation.splits import choose_labeled, is_known, label_count, read_truth
+from cvxprop.graphs.reuse import reusing_graphs
+
+Metric = Callable[[np.ndarray, np.ndarray], Any]
+
+_OF_LABELS: dict[str, Metric] = {
+    "accuracy": sklearn_metrics.accuracy_score,
+    "balanced_accuracy": sklearn_metrics.balanced_accuracy_score,
+    "f1_macro": partial(sklearn_metrics.f1_score, average="macro"),
+}
+_OF_SCORES: dict[str, Metric] = {
+    "auc": ranking_auc,
+    "label_auc": partial(ranking_auc, average="label"),
+    "break_even": break_even_point,
+}
+_OWN_COLUMNS = ("method", "n_labeled", "trial", "seconds", "error")
+
+
+def compare(
+    estimators: Mapping[Any, Any],
+    X: Any,
+    y: Any,
+    *,
+    n_labeled: Any,
+    trials: int = 10,
+    random_state: int = 0,
+    n_jobs: int | None = None,
+    metrics: Any = None,
+    cache: str | Path | None = None,
+    unlabeled: Any = UNKNOWN,
+) -> pd.DataFrame:
+    """Score each estimator on hidden labels: a row per method, label count and trial.
+
+    `n_labeled` is a count, a fraction, or a list of them. Every method sees the same splits, as
+    class numbers with -1 for hidden; scikit-learn's supervised ones see the labelled rows only.
+
+    `metrics` is a list of names, or a dict of functions of `(truth, predicted)`: "accuracy" (the
+    default), "balanced_accuracy" and "f1_macro". For a 0/1 label matrix they get scores: "auc" (the
+    default), "label_auc" and "break_even". A trial that fails has its `error`. With a `cache`
+    folder, finished trials are kept, and not run again.
+
+    >>> X, y = np.r_[0:20, 40:60][:, None], [0] * 20 + [1] * 20
+    >>> methods = {"harmonic": cx.estimators.HarmonicClassifier()}
+    >>> compare(methods, X, y, n_labeled=2, trials=2)["accuracy"].tolist()
+    [1.0, 1.0]
+    """
+    if not isinstance(estimators, Mapping) or not estimators:
+        raise InputError("estimators must be a dict from names to estimators.")
+    if (
+        getattr(X, "nodes", None) is not None
+        and isinstance(y, pd.Series)
+        and not is_label_matrix(y)
+    ):
+        y = as_label_series(y, "y", nodes=pd.Index(list(X.nodes), tupleize_cols=False))
+    truth, seed = read_truth(y, unlabeled), as_count(random_state, "random_state", 0)
+    if hasattr(X, "shape") and X.shape[0] != len(truth):
+        raise InputError(f"X has {X.shape[0]} rows, but y has {len(truth)}.")
+    sizes = n_labeled if np.iterable(n_labeled) else [n_labeled]
+    counts = dict.fromkeys(label_count(size, truth) for size in sizes)
+    experiment, store = _Experiment(X, truth, _read_metrics(metrics, truth), {}), TrialCache(cache)
+    shared = store.key(X, truth, experiment.metrics)
+
+    rows, waiting = [], []
+    for name, estimator in estimators.items():
+        method = store.key(shared, estimator)
+        for count in counts:
+            for trial in range(as_count(trials, "trials")):
+                shown = choose_labeled(truth, count, np.random.default_rng([seed, count, trial]))
+                row, key = (
+                    {"method": name, "n_labeled": count, "trial": trial},
+                    store.key(method, shown),
+                )
+                rows.append(row)
+                if (stored := store.load(key)) is None:
+                    waiting.append(_Trial(row, key, estimator, shown))
+                else:
+                    row.update(stored)
+    _run(experiment, waiting, store, n_jobs)
+
+    table = pd.DataFrame(rows, columns=[*_OWN_COLUMNS[:3], *experiment.metrics, *_OWN_COLUMNS[3:]])
+    if (failed := table["error"].dropna()).size:
+        warn(
+            f"{len(failed)} of {len(table)} trials failed; see `error`. The first: {failed.iloc[0]}"
+        )
+    return table
+
+
+@dataclass(frozen=True)
+class _Trial:
+    row: dict[str, Any]
+    key: str
+    estimator: Any
+    shown: np.ndarray
+
+
+@dataclass(frozen=True)
+class _Experiment:
+    """What every trial needs, and the graphs built so far."""
+
+    X: Any
+    truth: np.ndarray
+    metrics: dict[str, Metric]
+    graphs: dict[str, Any]
+
+    def run(
+        self, position: int, trial: _Trial, keep_graphs: bool = False
+    ) -> tuple[int, dict[str, Any]]:
+        hidden = is_known(self.truth) & ~trial.shown
+        try:
+            with reusing_graphs(self.graphs if keep_graphs else dict(self.graphs)):
+                started = perf_counter()
+                predicted = self._predict(clone(trial.estimator), trial.shown, hidden)
+                result = {"seconds": perf_counter() - started}
+            for name, metric in self.metrics.items():
+                result[name] = np.asarray(metric(self.truth[hidden], predicted), float).tolist()
+            return position, result
+        except Exception as error:
+            return position, {"error": f"{type(error).__name__}: {error}"}
+
+    def _predict(self, estimator: Any, shown: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+        last = estimator[-1] if isinstance(estimator, Pipeline) else estimator
+        module = type(last).__module__
+        if module.startswith("sklearn.") and "semi_supervised" not in module:
+            estimator.fit(_safe_indexing(self.X, np.flatnonzero(shown)), self.truth[shown])
+        else:
+            y = self.truth.copy()
+            y[~shown] = -1
+            estimator.fit(self.X, y)
+        if self.truth.ndim == 1:
+            fitted, methods = ["transduction_"], ["predict"]
+        else:
+            fitted, methods = (
+                ["scores_", "label_distributions_"],
+                ["decision_function", "predict_proba"],
+            )
+        for name in fitted:
+            if hasattr(last, name):
+                return getattr(last, name)[hidden]
+        method = next((name for name in methods if hasattr(estimator, name)), methods[0])
+        return getattr(estimator, method)(_safe_indexing(self.X, np.flatnonzero(hidden)))
+
+
+def _run(
+    experiment: _Experiment, trials: list[_Trial], store: TrialCache, n_jobs: int | None
+) -> None:
+    def record(position: int, result: dict[str, Any]) -> None:
+        trials[position].row.update(result)
+        if "error" not in result:
+            store.save(trials[position].key, result)
+
+    # Each method's first trial runs here, and the graphs that it builds travel with the others.
+    firsts = {
+        id(trial.estimator): position for position, trial in reversed(list(enumerate(trials)))
+    }
+    for position in progress(sorted(firsts.values()), "first trials"):
+        record(*experiment.run(position, trials[position], keep_graphs=True))
+    rest = [
+        (position, trial)
+        for position, trial in enumerate(trials)
+        if position not in firsts.values()
+    ]
+    for outcome in run_tasks(experiment.run, rest, len(rest), "trials", n_jobs, ordered=False):
+        record(*outcome)
+
+
+def _read_metrics(metrics: Any, truth: np.ndarray) -> dict[str, Metric]:
+    known = _OF_LABELS if truth.ndim == 1 else _OF_SCORES
+    metrics = next(iter(known)) if metrics is None else metrics
+    if not isinstance(metrics, Mapping):
+        listed = [metrics] if isinstance(metrics, str) or callable(metrics) else metrics
+        metrics = {getattr(metric, "__name__", metric): metric for metric in listed}
+    if taken := set(metrics) & set(_OWN_COLUMNS):
+        raise InputError(f"A metric cannot be named {taken.pop()!r}: the table has that column.")
+    return {
+        str(name): metric if callable(metric) else known[as_choice(metric, "metrics", known)]
+        for name, metric in metrics.items()
+    }

@@ -1,0 +1,97 @@
+"""From cells as they were typed to numbers, text and gaps."""
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from cvxprop.core.errors import InputError
+
+GAPS = frozenset(["", "?", "NA", "N/A", "n/a", "#N/A", "#NV", "NaN", "nan", "NULL", "null", "<NA>"])
+
+_NUMBER = (  # {0} is the decimal mark, and {1} the thousands mark
+    r"[+-]?(?=[{0}]?[0-9])(?:[1-9][0-9]{{0,2}}(?:[{1}][0-9]{{3}})+|[0-9]*)"
+    r"(?:[{0}][0-9]*)?(?:[eE][+-]?[0-9]+)?"
+)
+_PATTERNS = {".": re.compile(_NUMBER.format(".", ",")), ",": re.compile(_NUMBER.format(",", "."))}
+_DECORATION = re.compile(r"(?<=[0-9])[\s'’](?=[0-9]{3}(?![0-9]))|\s*[$€£¥%]\s*")
+
+
+def clean_text(cell: object) -> str:
+    """A cell's text, without stray spaces."""
+    return " ".join(str(cell).split())
+
+
+def as_number(text: str, decimal: str) -> float | None:
+    """The number that the text spells with this decimal mark, if it does."""
+    bare = _DECORATION.sub("", text).replace("−", "-")
+    if not _PATTERNS[decimal].fullmatch(bare):
+        return None
+    value = float(bare.replace("," if decimal == "." else ".", "").replace(",", "."))
+    return value / 100 if "%" in text else value
+
+
+def looks_numeric(cell: object) -> bool:
+    """Whether a cell is a number with either decimal mark."""
+    return any(as_number(clean_text(cell), mark) is not None for mark in ".,")
+
+
+class _Column:
+    """A column's distinct cells, and what each would be with either decimal mark."""
+
+    def __init__(self, cells: pd.Series, gaps: Collection[str]) -> None:
+        self.codes, distinct = pd.factorize(cells.to_numpy(dtype=object))
+        self.texts = [clean_text(cell) for cell in distinct]
+        self.missing = [text in gaps for text in self.texts]
+        self.numbers = {
+            mark: np.array(
+                [
+                    np.nan if gap else as_number(text, mark if isinstance(cell, str) else ".")
+                    for cell, text, gap in zip(distinct, self.texts, self.missing, strict=True)
+                ],
+                dtype=float,
+            )
+            for mark in ".,"
+        }
+        self.marks = [m for m in ".," if (np.isnan(self.numbers[m]) == self.missing).all()]
+
+    def text(self) -> pd.Series:
+        kept = [None if gap else text for text, gap in zip(self.texts, self.missing, strict=True)]
+        return pd.Series(np.array([*kept, None], dtype=object)[self.codes], dtype=object)
+
+    def values(self, mark: str) -> pd.Series:
+        numbers = np.append(self.numbers[mark], np.nan)[self.codes]
+        whole = np.all(numbers == numbers.round())
+        if whole and np.abs(numbers).max() >= 2**53:  # long ids, which floats would merge
+            return self.text()
+        return pd.Series(numbers.astype(np.int64) if whole else numbers)
+
+    def disputed(self) -> str | None:
+        """A cell that is a different number under each mark."""
+        differ = (self.numbers["."] != self.numbers[","]) & ~np.array(self.missing, dtype=bool)
+        return self.texts[differ.argmax()] if len(self.marks) == 2 and differ.any() else None
+
+
+def typed_columns(
+    file: Path, cells: pd.DataFrame, separator: str, decimal: str | None, gaps: Collection[str]
+) -> tuple[pd.DataFrame, str]:
+    """The columns as numbers where all their cells are, else as text; and the decimal mark."""
+    columns = {name: _Column(cells[name], gaps) for name in cells}
+    proven = {column.marks[0] for column in columns.values() if len(column.marks) == 1}
+    usual = decimal or (next(iter(proven)) if len(proven) == 1 else None)
+    typed = {}
+    for name, column in columns.items():
+        marks = [decimal] if decimal in column.marks else [] if decimal else column.marks
+        if len(marks) == 2 and (cell := column.disputed()):
+            customary = {(",", False): ".", (";", True): ","}.get((separator, "," in cell))
+            if not (usual or customary):
+                line = cells.index[column.codes == column.texts.index(cell)][0]
+                raise InputError(
+                    f"{file}, line {line}: {cell!r} in the column {name!r} may have a decimal or a "
+                    "thousands mark. Give --decimal . or --decimal , (decimal= in Python)."
+                )
+            marks = [str(usual or customary)]
+        typed[name] = column.values(marks[0]) if marks else column.text()
+    return pd.DataFrame(typed), usual or ("," if separator == ";" else ".")

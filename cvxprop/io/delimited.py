@@ -1,0 +1,71 @@
+"""Split delimited text into rows of cells."""
+
+import csv
+import io
+import re
+from collections import Counter
+from itertools import islice
+from pathlib import Path
+
+from cvxprop.core.errors import InputError
+
+Rows = list[tuple[int, list]]  # each row's line number, and its cells
+
+_SEPARATORS = ("\t", ";", "|", ",", "::", " ")  # on a tie the first wins: commas may be decimal
+_SAMPLE_ROWS = 200
+
+
+def split_rows(file: Path, text: str, separator: str | None) -> tuple[Rows, str]:
+    """The rows that are not empty, and the separator that was given or found."""
+    if hint := re.match(r"sep=(.)[;,\t]*(?=[\r\n])", text):  # Excel's own way to say it
+        separator, text = separator or hint[1], text[hint.end() :]
+    separator = "\t" if separator in ("tab", r"\t") else separator or _guess_separator(text)
+    if len(separator) != 1 and separator != "::":
+        raise InputError(f"The separator must be one character, or tab; got {separator!r}.")
+    try:
+        return _read(text, separator, strict=True), separator
+    except csv.Error as error:
+        if separator == "\t":  # tab-separated files often do not quote at all
+            return _read_unquoted(text, separator), separator
+        if "expected after" in str(error):  # only a space after a closing quote
+            return _read(text, separator), separator
+        raise InputError(
+            f"{file}: a quote is never closed, or a cell is too long ({error})."
+        ) from None
+
+
+def _read(text: str, separator: str, limit: int | None = None, strict: bool = False) -> Rows:
+    if separator == "::":
+        return _read_unquoted(text, separator)[:limit]
+    reader = csv.reader(
+        io.StringIO(text, newline=""),
+        delimiter=separator,
+        strict=strict,
+        skipinitialspace=separator == " " or f'{separator} "' in text,
+    )
+    rows = ((reader.line_num, cells) for cells in reader if "".join(cells).strip())
+    return list(islice(rows, limit))
+
+
+def _read_unquoted(text: str, separator: str) -> Rows:
+    lines = enumerate(re.split(r"\r\n|\r|\n", text), start=1)
+    return [(number, line.split(separator)) for number, line in lines if line.strip()]
+
+
+def _guess_separator(text: str) -> str:
+    """The separator that gives most rows the same number of cells, if that is more than one."""
+
+    def agreement(separator: str) -> float:
+        try:
+            widths = [len(cells) for _, cells in _read(text[:1_000_000], separator, _SAMPLE_ROWS)]
+        except csv.Error:
+            return 0.0
+        if not widths:
+            return 0.0
+        width, count = Counter(widths).most_common(1)[0]
+        split = sum(found > 1 for found in widths)  # short rows still count for something
+        return (width > 1) * (count + split) / len(widths) * (0.4 if separator == " " else 1.0)
+
+    scores = {separator: agreement(separator) for separator in _SEPARATORS}
+    best = max(scores, key=lambda separator: scores[separator])
+    return best if scores[best] else ","

@@ -1,0 +1,161 @@
+"""Networks from edge lists and GML files."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from cvxprop.core.errors import InputError
+from cvxprop.io.cells import clean_text, looks_numeric, typed_columns
+from cvxprop.io.delimited import Rows, split_rows
+from cvxprop.io.source import MAX_MEGABYTES, PathLike, checked_path, read_text, reading
+
+_COMMENT = re.compile(r"^[ \t]*[#%].*", re.MULTILINE)
+_END_NAME = re.compile(
+    r"(source|target|from|to|src|dst|node|id|cited|citing)[ _]?(node)?[ _]?(id)?", re.I
+)
+_HEADER_PAIRS = [("node1", "node2"), ("node_1", "node_2"), ("id1", "id2"), ("id_1", "id_2")]
+
+
+@dataclass(frozen=True)
+class Links:
+    """A network as read: pass it to `Graph`, or to `walk_graph` if it is `directed`."""
+
+    weights: sp.csr_array
+    nodes: pd.Index
+    directed: bool
+
+
+def read_edges(
+    path: PathLike,
+    *,
+    directed: bool = False,
+    nodes: Sequence[Any] | None = None,
+    decimal: str | None = None,
+    max_megabytes: float = MAX_MEGABYTES,
+) -> Links:
+    """Lines of "from, to" and perhaps a weight, with any separator, a header, and `#` comments.
+
+    Repeated lines add up. Unless `directed`, a link listed both ways counts once, at its larger
+    weight. `nodes` fixes the nodes and their order.
+
+    >>> _ = (folder / "links.txt").write_text("a b\\nb c\\n")
+    >>> cx.Graph(read_edges(folder / "links.txt")).degrees
+    array([1., 2., 1.])
+    """
+    file = checked_path(path, max_megabytes)
+    with reading(file, "an edge list"):
+        text = _COMMENT.sub("", re.sub(r"\r\n?", "\n", read_text(file)[0]))
+        rows, separator = split_rows(file, re.sub(r"(?m)^ +", "", text), None)
+    rows = _without_heading([(line, [*map(clean_text, cells), ""]) for line, cells in rows], nodes)
+    if not rows:
+        raise InputError(f"{file} has no edges.")
+    for line, cells in rows:
+        if len(cells) < 3 or not all(cells[:2]):
+            raise InputError(f"{file}, line {line}: an edge needs two nodes.")
+    table = pd.DataFrame(
+        [cells[:3] for _, cells in rows], [line for line, _ in rows], ["from", "to", "weight"]
+    )
+    ends = table[["from", "to"]].to_numpy(dtype=object).ravel()
+    names = pd.Index(pd.unique(ends) if nodes is None else [clean_text(node) for node in nodes])
+    positions = positions_among(names, ends, lambda at: f"{file}, line {table.index[at // 2]}")
+    weights = sp.csr_array(
+        (_weights(file, table, separator, decimal), positions.reshape(-1, 2).T), (len(names),) * 2
+    )
+    if nodes is not None:
+        names = pd.Index(nodes)
+    elif names.str.fullmatch(r"0|-?[1-9][0-9]{0,17}").all():
+        names = names.astype(np.int64)
+    return Links(weights if directed else weights.maximum(weights.T), names, directed)
+
+
+def positions_among(names: pd.Index, wanted: Any, place: Any) -> np.ndarray:
+    """Where each wanted name stands; `place(position)` says where a stranger was found."""
+    if names.has_duplicates:
+        raise InputError(
+            f"The node {names[names.duplicated()][0]!r} is listed twice; ids must differ."
+        )
+    positions = names.get_indexer(wanted)
+    if (positions < 0).any():
+        at = int(positions.argmin())
+        raise InputError(
+            f"{place(at)}: {wanted[at]!r} is not one of the nodes. "
+            "In the command, --id names the table's column that holds them."
+        )
+    return positions
+
+
+def _without_heading(rows: Rows, nodes: Sequence[Any] | None) -> Rows:
+    """The rows below a title and a header."""
+    known = set() if nodes is None else set(map(clean_text, nodes))
+    for position, (_, cells) in enumerate(rows[:5]):
+        ends, below = cells[:2], [cells for _, cells in rows[position + 1 : position + 20]]
+        is_title = (
+            position == 0
+            and bool(below)
+            and len(ends) == 2
+            and not ends[1]
+            and not looks_numeric(ends[0])
+        )
+        words_over_numbers = any(
+            cell
+            and not looks_numeric(cell)
+            and below
+            and all(looks_numeric(row[c : c + 1] and row[c]) for row in below)
+            for c, cell in enumerate(cells[:3])
+        )
+        named = all(map(_END_NAME.fullmatch, ends)) or tuple(map(str.lower, ends)) in _HEADER_PAIRS
+        strangers = (
+            position == 0
+            and bool(known)
+            and not known & set(ends)
+            and not any(map(looks_numeric, ends))
+        )
+        if known >= set(ends) or not (is_title or words_over_numbers or named or strangers):
+            return rows[position:]
+    return rows[5:]
+
+
+def _weights(file: Path, table: pd.DataFrame, separator: str, decimal: str | None) -> np.ndarray:
+    column = typed_columns(file, table[["weight"]], separator, decimal, {""})[0]["weight"]
+    if column.dtype == object:
+        bad = [cell is not None and not looks_numeric(cell) for cell in column]
+    else:
+        bad = (np.isinf(column) | (column < 0)).tolist()
+    if any(bad) or column.dtype == object:
+        line, cell = next(iter(table["weight"][bad if any(bad) else slice(None)].items()))
+        raise InputError(
+            f"{file}, line {line}: the weight {cell!r} must be a number, and not negative."
+        )
+    return column.fillna(1.0).to_numpy(dtype=float)
+
+
+def read_gml(path: PathLike, *, max_megabytes: float = MAX_MEGABYTES) -> tuple[Links, pd.DataFrame]:
+    """The links of a GML file, and its nodes' attributes by id. Repeated links add up.
+
+    >>> text = 'graph [ node [ id 1 kind "x" ] node [ id 2 ] edge [ source 1 target 2 ] ]'
+    >>> _ = (folder / "pair.gml").write_text(text)
+    >>> links, attributes = read_gml(folder / "pair.gml")
+    >>> cx.Graph(links).n_edges, attributes.loc[1, "kind"]
+    (1, 'x')
+    """
+    import networkx
+
+    file = checked_path(path, max_megabytes)
+    with reading(file, "GML"):
+        text = read_text(file)[0]
+        if not re.search(r"\bmultigraph\s+1", text):  # real files repeat links without saying so
+            text = re.sub(r"\bgraph\s*\[", "graph [ multigraph 1 ", text, count=1)
+        graph = networkx.parse_gml(text.splitlines(), label="id")
+        weighted = any("weight" in data for *_, data in graph.edges(data=True))
+        weights = networkx.to_scipy_sparse_array(
+            graph, weight="weight" if weighted else "value", dtype=float
+        )
+        nodes = pd.Index(list(graph), name="id")
+        attributes = pd.DataFrame([data for _, data in graph.nodes(data=True)], nodes)
+    return Links(weights, nodes, graph.is_directed()), attributes

@@ -1,0 +1,103 @@
+"""Systems in `I - A`, where `A` is a Kronecker product that is never formed."""
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
+
+from cvxprop.core.checks import Matrix
+from cvxprop.core.tasks import progress
+
+_MOST_STEPS = 5000
+_ROUNDING = 32 * float(np.finfo(float).eps)
+
+
+def fastest_form(matrix: sp.csr_array) -> Matrix:
+    """Dense, where BLAS would beat the sparse product."""
+    n = matrix.shape[0]
+    return matrix.toarray() if n <= 5000 and matrix.nnz > 0.03 * n**2 else matrix
+
+
+def mode_products(factors: Sequence[Matrix], F: np.ndarray) -> np.ndarray:
+    """`A vec(F)`, one axis at a time."""
+    for axis, factor in enumerate(factors):
+        if isinstance(factor, np.ndarray) and axis == F.ndim - 1:
+            F = F @ factor
+        else:
+            moved = np.moveaxis(F, axis, 0)
+            F = np.moveaxis((factor @ moved.reshape(len(moved), -1)).reshape(moved.shape), 0, axis)
+    return F
+
+
+def reached_entries(factors: Sequence[sp.csr_array], observed: np.ndarray) -> np.ndarray:
+    """The entries that an observed one reaches in the product graph.
+
+    A step there moves along every axis at once, so on a bipartite component it must change sides.
+    Nodes are grouped by component and side; a step swaps the sides of all axes together.
+    """
+    groups, opposites = [], []
+    for factor in factors:
+        n = factor.shape[0]
+        cover = connected_components(sp.block_array([[None, factor], [factor, None]]))[1]
+        linked = np.diff(factor.indptr) > 0  # the others are lumped in a group that leads nowhere
+        names, group = np.unique(
+            np.append(np.where(linked, cover[:n], -1), -1), return_inverse=True
+        )
+        opposite = np.zeros(len(names), dtype=int)
+        opposite[group[:n][linked]] = np.searchsorted(names, cover[n:][linked])
+        groups.append(group[:n])
+        opposites.append(opposite)
+    seen = np.zeros([len(opposite) for opposite in opposites], dtype=bool)
+    seen[tuple(group[at] for group, at in zip(groups, np.nonzero(observed), strict=True))] = True
+    seen &= reduce(np.logical_and.outer, [np.arange(size) > 0 for size in seen.shape])
+    return (seen | seen[np.ix_(*opposites)])[np.ix_(*groups)] | observed
+
+
+def conjugate_gradients(
+    apply: Callable[[np.ndarray, np.ndarray], np.ndarray], B: np.ndarray, targets: np.ndarray
+) -> np.ndarray:
+    """Solve a system per column, until its largest residual meets its target.
+
+    `apply(P, columns)` multiplies the columns that are still open by their matrices.
+    """
+    X, columns = np.zeros_like(B), np.arange(B.shape[1])
+    x, r, p = np.zeros_like(B), B.copy(), B.copy()
+    squares = np.einsum("ij,ij->j", r, r)
+    for _ in progress(range(_MOST_STEPS), "conjugate gradients", total=0):
+        unfinished = np.maximum(r.max(axis=0), -r.min(axis=0)) > targets[columns]
+        if not unfinished.all():
+            X[:, columns] = x
+            x, r, p = (np.ascontiguousarray(part[:, unfinished]) for part in (x, r, p))
+            columns, squares = columns[unfinished], squares[unfinished]
+            if not len(columns):
+                break
+        q = apply(p, columns)
+        curvature = np.einsum("ij,ij->j", p, q)
+        if not (curvature > 0).all():  # singular in float64; the certificate will say so
+            break
+        length = squares / curvature
+        x += length * p
+        r -= length * q
+        previous, squares = squares, np.einsum("ij,ij->j", r, r)
+        p *= squares / previous
+        p += r
+    X[:, columns] = x
+    return X
+
+
+def error_bound(
+    factors: Sequence[Matrix], F: np.ndarray, witness: np.ndarray, free: np.ndarray
+) -> float:
+    """A bound on the error of `F`, from a witness `t` that is 0 except on the free entries.
+
+    `I - A` is an M-matrix there, so `(I - A) t > 0` gives `|error| <= t max(|r| / (I - A) t)`.
+    """
+    if not free.any():
+        return 0.0
+    image = ((1 - _ROUNDING) * witness - mode_products(factors, witness))[free]
+    if not (image.min() > 0 and witness.min() >= 0):
+        return np.inf
+    slack = np.abs(F - mode_products(factors, F))[free] + _ROUNDING * np.abs(F).max()
+    return float(witness.max() * (slack / image).max())
