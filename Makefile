@@ -1,10 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test
+.PHONY: demo test test-oldest wheel-check
 
 demo: .venv/installed
-	$(BIN)/python -m cvxprop.demo
+	$(BIN)/cvxprop demo
 
 test: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -12,6 +12,18 @@ test: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -q -n 2
+
+test-oldest: | $(BIN)/pip
+	$(BIN)/pip install -q uv
+	$(BIN)/uv venv -q --clear --python $(BIN)/python .venv/oldest
+	$(BIN)/uv pip install -q --python .venv/oldest --resolution lowest-direct -e ".[dev]"
+	PATH="$(CURDIR)/.venv/oldest/bin:$$PATH" NUMBA_CACHE_DIR="$(CURDIR)/.venv/oldest/numba" pytest -q -n 2
+
+# Install a built wheel into a clean environment outside the checkout, and run the demo there.
+wheel-check: .venv/installed-dev
+	scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && \
+	$(BIN)/hatchling build -t wheel -d "$$scratch" && cd "$$scratch" && \
+	$(PYTHON) -m venv env && env/bin/pip install -q --no-compile ./*.whl && env/bin/cvxprop demo
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

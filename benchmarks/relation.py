@@ -41,8 +41,12 @@ def scale(folder):
 def speed(folder):
     X, Y = data.multilabel(folder, "yeast")
     arguments = inputs(X[:300], Y[:300], 0.1)
-    fast, ours = race({"": lambda: cx.RelationPropagation(*arguments).solve()}, 30)[""]
-    slow, theirs = race({"": lambda: cx.RelationPropagation(*arguments).solve("CLARABEL")}, 3)[""]
+
+    def solve(*solver):
+        return cx.RelationPropagation(*arguments).solve(*solver)
+
+    fast, ours = race({"": solve}, 100)[""]
+    slow, theirs = race({"": lambda: solve("CLARABEL")}, 3)[""]
     print(f"300 x 14: {1e3 * fast:.1f} ms, Clarabel {slow:.2f} s, {slow / fast:.0f} times as fast;")
     print(f"the answers differ by {np.abs(ours.x - theirs.x).max():.0e}")
 

@@ -8,7 +8,12 @@ import scipy.sparse as sp
 import cvxprop as cx
 from benchmarks import data
 from benchmarks.measure import in_fresh_process, race, show, timed
-from cvxprop.estimators import DirectedTextClassifier, LocalGlobalClassifier, SGTClassifier
+from cvxprop.estimators import (
+    DirectedTextClassifier,
+    LocalGlobalClassifier,
+    PoissonClassifier,
+    SGTClassifier,
+)
 from cvxprop.evaluation import compare, hide_labels, summarize
 
 
@@ -49,9 +54,7 @@ def speed(folder):
     graph, y = cosine_graph(X, 100), hide_labels(truth, 100)
     fast, ours = race({"": lambda: cx.SGT(graph, y).solve()}, repeats=20)[""]
     slow, theirs = timed(lambda: cx.SGT(graph, y).solve("CLARABEL"))
-    print(
-        f"80 eigenvectors in hand: {1e3 * fast:.1f} ms, Clarabel {slow:.1f} s, {slow / fast:,.0f} times;"
-    )
+    print(f"With the basis: {1e3 * fast:.1f} ms, Clarabel {slow:.1f} s, {slow / fast:,.0f} times;")
     print(f"the objectives differ by {abs(theirs.objective / ours.objective - 1):.0e}")
     many_splits(X, truth, 100)
     X, truth = data.fashion_mnist(folder)
@@ -100,7 +103,11 @@ def directed(folder):
             "symmetrised": cx.Graph(sp.csr_array(arcs + arcs.T)),
         }
         row = {"network": name}
-        for method in (LocalGlobalClassifier(class_prior="labeled"), SGTClassifier()):
+        for method in (
+            LocalGlobalClassifier(),
+            PoissonClassifier(),
+            SGTClassifier(n_components=None),
+        ):
             label = type(method).__name__.removesuffix("Classifier")
             for kind, graph in graphs.items():
                 results = compare(

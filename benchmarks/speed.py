@@ -74,9 +74,8 @@ def shapes():
         ("power law, 200,000 nodes", data.power_law(200_000), LAPLACE),
     ):
         rows += against(case, cx.Harmonic, W, data.few_labels(truth, 10), others, 3)
-    print(
-        f"1,000,000 nodes take {rows[2]['seconds'] / rows[0]['seconds']:.1f} times as long as 100,000"
-    )
+    growth = rows[2]["seconds"] / rows[0]["seconds"]
+    print(f"1,000,000 nodes take {growth:.1f} times as long as 100,000")
     print(f"and peak at {in_fresh_process(million_nodes)[1]:.2f} GB, with building the graph")
     return rows
 
@@ -110,7 +109,7 @@ def machine(X, truth):
     bandwidth = 2 * source.nbytes / times["copy"][0]
     streamed = (8 * W.nnz + 12 * n + 3 * 4 * width * n) / times["product"][0]
     print(
-        f"The product takes {1e3 * times['product'][0]:.2f} ms, and streams {streamed / 1e9:.1f} GB/s: "
+        f"A product takes {1e3 * times['product'][0]:.2f} ms, at {streamed / 1e9:.1f} GB/s: "
         f"{streamed / bandwidth:.0%} of the {bandwidth / 1e9:.1f} GB/s of a large copy"
     )
 

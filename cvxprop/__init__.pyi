@@ -2,6 +2,7 @@ from . import baselines as baselines
 from . import estimators as estimators
 from . import evaluation as evaluation
 from . import io as io
+from . import plots as plots
 from .core.classification import ClassificationProblem as ClassificationProblem
 from .core.errors import AccuracyWarning as AccuracyWarning
 from .core.errors import FallbackWarning as FallbackWarning

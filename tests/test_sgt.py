@@ -62,6 +62,15 @@ def test_the_sparse_eigensolver_finds_every_copy(graph):
     np.testing.assert_allclose(S @ vectors, vectors * values, atol=1e-8)
 
 
+@pytest.mark.parametrize("count", [5, 150], ids=["above the cutoff", "below it"])
+def test_the_polynomial_filter(monkeypatch, count):
+    monkeypatch.setattr(eigen, "_LONG", 0)
+    monkeypatch.setattr(eigen, "_CHEAP_SEPARATOR", 0)
+    S = labelled_graph(800, k=10)[0].normalized()
+    expected = np.linalg.eigvalsh(S.toarray())[: -count - 1 : -1]
+    np.testing.assert_allclose(eigen.top_eigenpairs(S, count)[0], expected, atol=1e-10)
+
+
 def test_lanczos_matches_the_dense_solver_and_scales():
     problem = cx.SGT(*labelled_graph(400, 2), n_components=None)
     np.testing.assert_allclose(problem.solve("lanczos").x, problem.solve("secular").x, atol=1e-4)

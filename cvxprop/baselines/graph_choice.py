@@ -63,7 +63,8 @@ class CrossValidatedGraph(ManyGraphClassifier):
         spare = np.flatnonzero((codes >= 0) & (np.bincount(codes[codes >= 0])[codes] > 1))
         spare = spare[np.argsort(codes[spare], kind="stable")]
         correct = np.zeros(len(self.graphs_))
-        for held_out in (spare[fold::folds] for fold in range(min(folds, len(spare)))):
+        folds = min(folds, len(spare)) if len(self.graphs_) > 1 else 0
+        for held_out in (spare[fold::folds] for fold in range(folds)):
             rest = codes.copy()
             rest[held_out] = -1
             guesses = learner_scores(self.graphs_, rest, self.learner, None).argmax(axis=2)

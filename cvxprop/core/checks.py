@@ -55,7 +55,7 @@ def as_matrix(value: Any, name: str) -> Matrix:
     if value.dtype.kind == "c":
         raise InputError(f"{name} must hold real numbers, not complex ones.")
     # Convert first: duplicate entries of a small integer type would overflow when summed.
-    matrix = sp.csr_array(value.astype(np.float64, copy=True))
+    matrix = sp.csr_array(value if value.dtype == np.float64 else value.astype(float), copy=True)
     matrix.sum_duplicates()
     check_finite(matrix, name)
     if not matrix.data.all():

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import importlib
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -44,9 +45,13 @@ class FastPath:
             return reason or None
         return None if reason else "its applies= test returned False"
 
+    @cached_property
+    def _parameters(self) -> Mapping[str, inspect.Parameter]:
+        return inspect.signature(self.function).parameters
+
     def run(self, problem: Any, tol: float, warm_start: Any = None, **options: Any) -> Any:
         """Call the function, with `tol` and `warm_start` if it takes them."""
-        parameters = inspect.signature(self.function).parameters
+        parameters = self._parameters
         takes_all = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
         if not takes_all and (unknown := sorted(options.keys() - parameters.keys())):
             raise InputError(

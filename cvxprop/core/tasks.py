@@ -11,10 +11,22 @@ from tqdm import tqdm
 _QUIET_SECONDS = 2.0
 
 
-def progress(items: Iterable[Any] | None, description: str, total: int | None = None) -> tqdm:
+def progress_bar(
+    description: str, items: Iterable[Any] | None = None, total: int | None = None
+) -> tqdm:
     """A bar that appears only on long work, and only where a person is watching."""
-    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    return tqdm(items, description, total, leave=False, delay=_QUIET_SECONDS, disable=not watched)
+    return tqdm(
+        items, description, total, leave=False, delay=_QUIET_SECONDS, disable=not _watched()
+    )
+
+
+def progress(items: Iterable[Any], description: str, total: int | None = None) -> Iterable[Any]:
+    """The items, under a `progress_bar`."""
+    return progress_bar(description, items, total) if _watched() else items
+
+
+def _watched() -> bool:
+    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
 
 
 def run_tasks(

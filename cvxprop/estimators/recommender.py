@@ -23,7 +23,7 @@ class RelationRecommender(Recommender):
 
     With `setup="residuals"` it propagates what the biases leave, from the rated cells only. Users,
     and items, link to their `n_neighbors` nearest by the cosine of those residuals, in which item
-    features have the share `feature_weight`.
+    features have the share `feature_weight`, and to themselves with `self_weight`.
 
     `setup="thesis"` treats whole rows of training users as known, with 0 for "not rated". Users are
     compared by an RBF kernel of width `kernel_width` mean distances, items by the cosine of their
@@ -35,7 +35,8 @@ class RelationRecommender(Recommender):
     """
 
     setup: str = "residuals"
-    n_neighbors: int = 40
+    n_neighbors: int = 20
+    self_weight: float = 10.0
     feature_weight: float = 0.25
     kernel_width: float = 1.0
     n_components: Any = (20, 20)
@@ -108,7 +109,9 @@ class RelationRecommender(Recommender):
         k = min(as_count(self.n_neighbors, "n_neighbors"), max(n - 1, 1))
         distances, indices = nearest(rows, k, "cosine")
         links = neighbor_matrix(neighbor_weights(distances, "cosine", "similarity"), indices, n)
-        return sp.csr_array((links + links.T) / 2 + sp.eye_array(n))
+        return sp.csr_array(
+            (links + links.T) / 2 + as_number(self.self_weight, "self_weight") * sp.eye_array(n)
+        )
 
     def _fit_thesis(self, features: np.ndarray | None, training_users: Any) -> None:
         if features is None:

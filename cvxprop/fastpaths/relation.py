@@ -52,10 +52,10 @@ def sylvester(problem: RelationPropagation, tol: float) -> Answer:
         root = np.sqrt(problem._degrees[1] / problem._degrees[1].max())  # S2's top eigenvector
         witness[rows] = times * root
         shifts, Q = np.linalg.eigh(S2.toarray())
-        target = 1e-2 * tol * root[root > 0].min() / times.max() / np.sqrt(len(root))
+        target = 0.25 * tol * root[root > 0].min() / times.max() / np.sqrt(len(root))
         rotated = conjugate_gradients(
             lambda P, columns: P - (block @ P) * shifts[columns],
-            S1[rows] @ F @ Q * shifts,
+            (S1 @ F)[rows] @ Q * shifts,
             np.full(len(root), max(target, 1e-16)),
         )
         F[rows] = rotated @ Q.T

@@ -39,6 +39,7 @@ from cvxprop.numerics.transitions import (
 )
 
 Loss = str | Callable[[cp.Expression, np.ndarray], cp.Expression]
+_WORTH_MERGING = 50
 CHUNK = 2**22  # entries of a temporary array
 
 
@@ -162,7 +163,7 @@ class RankPropagation(Problem):
         """For "l1" and "l2", the gap to the lower bound `tr V` or `lambda_max(V)`."""
         if not self._has_closed_form:
             return None
-        bound = self._size_of(self._moments[1])
+        bound = self._lower_bound
         return Certificate(self._objective(x) - bound + 1e-14 * bound, "gap", max(bound, 1.0))
 
     @property
@@ -184,10 +185,17 @@ class RankPropagation(Problem):
     @cached_property
     def _moments(self) -> tuple[np.ndarray, np.ndarray]:
         """The weighted mean of the `S_i`, and `V = sum_i w_i (S_i - mean)'(S_i - mean)`."""
-        weights, transitions = self._merged
+        if len(self.weights) > _WORTH_MERGING:
+            weights, transitions = self._merged
+        else:
+            weights, transitions = self.weights, self.transitions
         mean = np.einsum("i,ikl->kl", weights, transitions)
         stacked = (np.sqrt(weights)[:, None, None] * (transitions - mean)).reshape(-1, len(mean))
         return mean, stacked.T @ stacked
+
+    @cached_property
+    def _lower_bound(self) -> float:
+        return self._size_of(self._moments[1])
 
     def _size_of(self, matrix: np.ndarray) -> float:
         return float(np.trace(matrix) if self.loss == "l1" else np.linalg.eigvalsh(matrix)[-1])
@@ -196,7 +204,8 @@ class RankPropagation(Problem):
         if not self._has_closed_form:
             return self._assess(x).objective
         mean, V = self._moments
-        return self._size_of((x - mean).T @ (x - mean) + V)
+        offset = x - mean
+        return self._size_of(offset.T @ offset + V) if offset.any() else self._lower_bound
 
     def _shape(self) -> tuple[int, ...]:
         return (self._examples.shape[1],) * 2

@@ -66,7 +66,7 @@ class RelationPropagation(Problem[RelationSolution]):
         checked = [
             self._read_similarity(S, axis, axes[axis]) for axis, S in enumerate(similarities)
         ]
-        self._degrees = [S.sum(axis=1) for S in checked]
+        self._degrees = [S @ np.ones(S.shape[0]) for S in checked]
         self.normalized = tuple(read_only(normalize_symmetrically(S)) for S in checked)
         self.observed = read_only(~np.isnan(self.values))
         if not self.observed.any():
@@ -121,11 +121,11 @@ class RelationPropagation(Problem[RelationSolution]):
         (_, V1), (_, V2) = self._bases
         return {"alpha": V1.T @ x[self._free_rows] @ V2 / self._x_unit}
 
-    @property
+    @cached_property
     def _has_whole_rows(self) -> bool:
         return self.values.ndim == 2 and bool((self.observed == self.observed[:, :1]).all())
 
-    @property
+    @cached_property
     def _free(self) -> np.ndarray:
         return ~self.observed & ~self.unreached
 

@@ -1,15 +1,15 @@
 """Extreme eigenpairs of symmetric matrices, with no copy of a repeated eigenvalue missed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import scipy.linalg
 import scipy.sparse as sp
-from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh, splu
+from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh
 
 from cvxprop.core.errors import SolveError
 from cvxprop.core.memory import require_memory
-from cvxprop.numerics.structure import Structure, normalize_symmetrically
+from cvxprop.numerics.structure import Structure, normalize_symmetrically, symmetric_lu
 
 Eigenpairs = tuple[np.ndarray, np.ndarray]
 
@@ -17,6 +17,8 @@ _DENSE = 600
 _CHEAP_SEPARATOR = 2500
 _SHIFT = 1e-7
 _TOL = 1e-11
+_LONG = 10_000  # from here, keeping Lanczos vectors orthogonal costs more than several products
+_CUTOFF, _DEGREE = 0.9, 12
 
 
 def top_eigenpairs(matrix: sp.csr_array, count: int, known: np.ndarray | None = None) -> Eigenpairs:
@@ -32,8 +34,10 @@ def top_eigenpairs(matrix: sp.csr_array, count: int, known: np.ndarray | None = 
             matrix.toarray() - 3 * skipped @ skipped.T, driver="evd"
         )
         return values[: -count - 1 : -1], vectors[:, : -count - 1 : -1]
-    apply = _spread_top(matrix)
-    values, vectors = _lanczos(apply, skipped, count, _TOL)
+    for apply, trusted_above in _spreads(matrix):
+        values, vectors = _lanczos(apply, skipped, count, _TOL)
+        if values.min() > trusted_above:
+            break
     # One Lanczos run sees one direction of each eigenspace, so look again beside what it found.
     while True:
         found = np.c_[skipped, vectors]
@@ -46,16 +50,23 @@ def top_eigenpairs(matrix: sp.csr_array, count: int, known: np.ndarray | None = 
     return values[best], vectors[:, best]
 
 
-def _spread_top(matrix: sp.csr_array) -> Callable[[np.ndarray], np.ndarray]:
-    """A positive, increasing function of the matrix, under which Lanczos converges quickly."""
-    structure = Structure(matrix)
-    if structure.is_shallow or structure.separator_sizes.max() > _CHEAP_SEPARATOR:
-        return lambda vector: matrix @ vector + 2 * vector
-    # Long, thin graphs crowd their eigenvalues against 1, but are cheap to factor.
-    shifted = sp.csc_array((1 + _SHIFT) * sp.eye_array(matrix.shape[0]) - matrix)
-    return splu(
-        shifted, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
-    ).solve
+def _spreads(matrix: sp.csr_array) -> Iterator[tuple[Callable[[np.ndarray], np.ndarray], float]]:
+    """Positive functions of the matrix, quickest first, and the value from which each increases."""
+    n, structure = matrix.shape[0], Structure(matrix)
+    if not structure.is_shallow and structure.separator_sizes.max() <= _CHEAP_SEPARATOR:
+        # Long, thin graphs crowd their eigenvalues against 1, but are cheap to factor.
+        yield symmetric_lu((1 + _SHIFT) * sp.eye_array(n) - matrix).solve, 0.0
+    elif not structure.is_shallow and n >= _LONG:
+        doubled = sp.csr_array((4 * matrix + 2 * (1 - _CUTOFF) * sp.eye_array(n)) / (1 + _CUTOFF))
+
+        def chebyshev(vector: np.ndarray) -> np.ndarray:
+            previous, current = vector, doubled @ vector / 2
+            for _ in range(_DEGREE - 1):
+                previous, current = current, doubled @ current - previous
+            return current + 2 * vector
+
+        yield chebyshev, 3.01
+    yield (lambda vector: matrix @ vector + 2 * vector), 0.0
 
 
 def _lanczos(

@@ -17,7 +17,9 @@ _ROUNDING = 32 * float(np.finfo(float).eps)
 def fastest_form(matrix: sp.csr_array) -> Matrix:
     """Dense, where BLAS would beat the sparse product."""
     n = matrix.shape[0]
-    return matrix.toarray() if n <= 5000 and matrix.nnz > 0.03 * n**2 else matrix
+    return (
+        matrix.toarray() if n <= 5000 and matrix.nnz > (0.03 if n > 500 else 0.2) * n**2 else matrix
+    )
 
 
 def mode_products(factors: Sequence[Matrix], F: np.ndarray) -> np.ndarray:
@@ -40,7 +42,7 @@ def reached_entries(factors: Sequence[sp.csr_array], observed: np.ndarray) -> np
     groups, opposites = [], []
     for factor in factors:
         n = factor.shape[0]
-        cover = connected_components(sp.block_array([[None, factor], [factor, None]]))[1]
+        cover = connected_components(_double_cover(factor), connection="strong")[1]
         linked = np.diff(factor.indptr) > 0  # the others are lumped in a group that leads nowhere
         names, group = np.unique(
             np.append(np.where(linked, cover[:n], -1), -1), return_inverse=True
@@ -52,7 +54,17 @@ def reached_entries(factors: Sequence[sp.csr_array], observed: np.ndarray) -> np
     seen = np.zeros([len(opposite) for opposite in opposites], dtype=bool)
     seen[tuple(group[at] for group, at in zip(groups, np.nonzero(observed), strict=True))] = True
     seen &= reduce(np.logical_and.outer, [np.arange(size) > 0 for size in seen.shape])
-    return (seen | seen[np.ix_(*opposites)])[np.ix_(*groups)] | observed
+    reached = seen | seen[np.ix_(*opposites)]
+    for axis, group in enumerate(groups):
+        reached = reached.take(group, axis)
+    return reached | observed
+
+
+def _double_cover(matrix: sp.csr_array) -> sp.csr_array:
+    """`[[0, M], [M, 0]]`, in which a node and its copy are connected unless `M` is bipartite."""
+    n, indices, indptr = matrix.shape[0], matrix.indices, matrix.indptr
+    parts = (np.append(indices + n, indices), np.append(indptr, indptr[1:] + matrix.nnz))
+    return sp.csr_array((np.ones(2 * matrix.nnz), *parts), shape=(2 * n, 2 * n))
 
 
 def conjugate_gradients(
@@ -62,24 +74,27 @@ def conjugate_gradients(
 
     `apply(P, columns)` multiplies the columns that are still open by their matrices.
     """
-    X, columns = np.zeros_like(B), np.arange(B.shape[1])
+    X, columns, limits = np.zeros_like(B), np.arange(B.shape[1]), len(B) * targets**2
     x, r, p = np.zeros_like(B), B.copy(), B.copy()
     squares = np.einsum("ij,ij->j", r, r)
     for _ in progress(range(_MOST_STEPS), "conjugate gradients", total=0):
-        unfinished = np.maximum(r.max(axis=0), -r.min(axis=0)) > targets[columns]
-        if not unfinished.all():
-            X[:, columns] = x
-            x, r, p = (np.ascontiguousarray(part[:, unfinished]) for part in (x, r, p))
-            columns, squares = columns[unfinished], squares[unfinished]
-            if not len(columns):
-                break
+        # The root mean square is at most the largest entry, and is known already.
+        finished = squares <= limits
+        if finished.any():
+            finished[finished] = np.abs(r.T[finished]).max(axis=1) <= targets[columns[finished]]
+        if finished.any():
+            X[:, columns[finished]] = x[:, finished]
+            if finished.all():
+                return X
+            x, r, p = (part.compress(~finished, axis=1) for part in (x, r, p))
+            columns, squares, limits = columns[~finished], squares[~finished], limits[~finished]
         q = apply(p, columns)
         curvature = np.einsum("ij,ij->j", p, q)
-        if not (curvature > 0).all():  # singular in float64; the certificate will say so
+        if not curvature.min() > 0:  # singular in float64; the certificate will say so
             break
         length = squares / curvature
-        x += length * p
-        r -= length * q
+        r -= np.multiply(q, length, out=q)
+        x += np.multiply(p, length, out=q)
         previous, squares = squares, np.einsum("ij,ij->j", r, r)
         p *= squares / previous
         p += r

@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 from scipy.sparse import csgraph
+from scipy.sparse.linalg import SuperLU, splu
 
 _SHALLOW = 8
 
@@ -27,8 +28,14 @@ def divide_rows(matrix: sp.csr_array, divisors: np.ndarray) -> sp.csr_array:
 
 def normalize_symmetrically(matrix: sp.csr_array) -> sp.csr_array:
     """`D^-1/2 M D^-1/2`, where a zero row stays zero."""
-    root = np.sqrt(matrix.sum(axis=1))
+    root = np.sqrt(matrix @ np.ones(matrix.shape[0]))
     return with_values(matrix, matrix.data / (root[entry_rows(matrix)] * root[matrix.indices]))
+
+
+def symmetric_lu(matrix: sp.sparray) -> SuperLU:
+    """The factors of a matrix with a symmetric pattern, whose diagonal needs no pivoting."""
+    options = {"SymmetricMode": True}
+    return splu(sp.csc_array(matrix), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options)
 
 
 class Structure:

@@ -56,6 +56,8 @@ class TransitionMeans:
 def stationary(S: np.ndarray) -> np.ndarray:
     """The `v` with `S v = v` and `sum(v) = 1`; if there are many, the most even one."""
     size = len(S)
+    if S.min(axis=1).max() > 1e-6 and np.abs(S.sum(axis=0) - 1).max() < 1e-12 and S.min() >= 0:
+        return stationary_of_means(S[None])[0]  # all labels lead to one, so there is only one v
     equations = np.vstack([S - np.eye(size), np.ones(size)])
     return _tidy(np.linalg.lstsq(equations, np.eye(size + 1)[-1], rcond=1e-12)[0])
 

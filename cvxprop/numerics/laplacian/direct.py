@@ -2,12 +2,11 @@
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.linalg import splu
 
 from cvxprop.core.memory import require_memory
 from cvxprop.numerics.laplacian.goals import Review
 from cvxprop.numerics.laplacian.walk import Walk
-from cvxprop.numerics.structure import divide_rows, entry_rows
+from cvxprop.numerics.structure import divide_rows, entry_rows, symmetric_lu
 
 _DENSE_SHARE = 0.05
 _ALWAYS_DENSE = 200
@@ -28,11 +27,8 @@ class SparseLU:
     def __init__(self, walk: Walk) -> None:
         self._free = ~walk.fixed
         steps, _ = walk.free_part()
-        matrix = sp.csc_array(sp.eye_array(steps.shape[0]) - steps)
         try:
-            self._factor = splu(
-                matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
-            )
+            self._factor = symmetric_lu(sp.eye_array(steps.shape[0]) - steps)
         except RuntimeError:  # singular in float64, behind links too weak to add to a degree
             self._factor = None
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from cvxprop.core.tasks import progress
 from cvxprop.numerics.compiled import aligned_zeros, any_greater, helper, kernel, load, store
 from cvxprop.numerics.threads import Team
 
@@ -39,7 +40,8 @@ def candidates(points: ndarray, count: int) -> tuple[ndarray, ndarray]:
     lists = (np.full((padded, count), -np.inf, np.float32), np.full((padded, count), -1, np.int32))
     blocks = -(-padded // _BLOCK)
     with Team() as team:
-        for turn in range(blocks):  # no block is in two pairs of a turn, so no list is shared
+        # No block is in two pairs of a turn, so no list is shared between threads.
+        for turn in progress(range(blocks), "neighbours"):
             pairs = [(a, b) for a in range(blocks) if a <= (b := (turn - a) % blocks)]
             team.run(_compare_blocks, pairs, rows, panels, offsets[None], worst[None], lists)
 

@@ -7,6 +7,7 @@ from sklearn.metrics.pairwise import manhattan_distances
 
 from cvxprop.core.checks import Matrix, stored_values
 from cvxprop.core.errors import import_extra
+from cvxprop.core.tasks import progress
 from cvxprop.numerics.structure import divide_rows, with_values
 from cvxprop.numerics.threads import thread_count
 
@@ -178,7 +179,7 @@ def _by_scan(
     right_norms, left_norms = _squared_norms(right), _squared_norms(left)
     transposed = right.T if isinstance(right, np.ndarray) else sp.csr_array(right.T)
     found = []
-    for start in range(0, queries.shape[0], max(1, _CHUNK // n)):
+    for start in progress(range(0, queries.shape[0], max(1, _CHUNK // n)), "neighbours"):
         part = slice(start, start + max(1, _CHUNK // n))
         if metric == "manhattan":
             rough, own_size = manhattan_distances(left[part], right), np.zeros(1)

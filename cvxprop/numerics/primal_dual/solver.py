@@ -5,11 +5,12 @@ Linear Programming". The blocks are independent, so each has its own, and its ow
 """
 
 from dataclasses import dataclass
+from threading import Lock
 from typing import Any
 
 import numpy as np
 
-from cvxprop.core.tasks import progress
+from cvxprop.core.tasks import progress_bar
 from cvxprop.numerics.primal_dual.block import Block, PlainSteps, Point
 from cvxprop.numerics.primal_dual.tables import Table
 from cvxprop.numerics.threads import Team
@@ -39,21 +40,20 @@ def minimize(
         _Run(block, v, _steps_for(block, compiled, tol))
         for block, v in zip(blocks, np.hsplit(start, len(blocks)), strict=True)
     ]
-    checks = max(1, min(int(_ENTRIES_PER_TURN / _STEPS_PER_CHECK / (runs[0].size + 1e3)), 5))
-    with Team() as team, progress(None, "primal-dual") as bar:
+    checks = max(1, min(int(_ENTRIES_PER_TURN / _STEPS_PER_CHECK / (runs[0].size + 1e3)), 6))
+    with Team() as team, progress_bar("primal-dual") as bar:
         while True:
             upper, lower = sum(run.upper for run in runs), sum(run.lower for run in runs)
             unit = max(min(abs(upper), abs(lower)) if upper * lower > 0 else 0.0, floor)
             share = tol * unit / len(runs)
-            open_runs = [
-                (run, checks, share) for run in runs if run.gap > share and run.taken < max_iter
-            ]
+            open_runs = [(run, share) for run in runs if run.gap > share and run.taken < max_iter]
             if upper - lower <= tol * unit or not open_runs:
                 break
-            if compiled:
-                team.run(_Run.work, open_runs)
+            # Short slices, in rotation, keep two threads busy on three blocks.
+            if compiled and len(open_runs) > 1:
+                team.run(_Run.work, open_runs * checks)
             else:
-                for task in open_runs:
+                for task in open_runs * checks:
                     _Run.work(*task)
             bar.set_postfix_str(
                 f"gap {(upper - lower) / max(abs(upper), floor):.1e}", refresh=False
@@ -78,7 +78,7 @@ class _Run:
     _previous: float  # and at the last check
 
     def __init__(self, block: Block, v: np.ndarray, steps: Any) -> None:
-        self._block, self._steps = block, steps
+        self._block, self._steps, self._lock = block, steps, Lock()
         v = np.ascontiguousarray(block.nodes.prox(v, np.zeros(len(v))))
         self._point = (v, np.zeros((len(block.weights), v.shape[1])))
         self.size, self.taken = self._point[1].size, 0
@@ -94,24 +94,26 @@ class _Run:
     def gap(self) -> float:
         return self.upper - self.lower
 
-    def work(self, checks: int, allowed_gap: float) -> None:
-        for _ in range(checks):
-            self._steps.advance(self._point, self._anchor, self._since, _STEPS_PER_CHECK)
-            self._since += _STEPS_PER_CHECK
-            self.taken += _STEPS_PER_CHECK
-            moved = self._steps.step(self._point)
-            self._check(moved)
-            if self.gap <= allowed_gap:
-                return
-            primal, dual = self._distances(moved, self._point)
-            residual = np.hypot(primal, self._ratio * dual)
-            stalling = self._previous < residual <= _NECESSARY * self._first
-            overdue = self._since >= _OVERDUE * self.taken
-            self._previous = residual
-            if residual <= _SUFFICIENT * self._first or stalling or overdue:
-                if self.taken - self._balanced_at >= _OVERDUE * self.taken:
-                    self._rebalance(moved)
-                self._restart(moved)
+    def work(self, allowed_gap: float) -> None:
+        with self._lock:
+            if self.gap > allowed_gap:
+                self._advance()
+
+    def _advance(self) -> None:
+        self._steps.advance(self._point, self._anchor, self._since, _STEPS_PER_CHECK)
+        self._since += _STEPS_PER_CHECK
+        self.taken += _STEPS_PER_CHECK
+        moved = self._steps.step(self._point)
+        self._check(moved)
+        primal, dual = self._distances(moved, self._point)
+        residual = np.hypot(primal, self._ratio * dual)
+        stalling = self._previous < residual <= _NECESSARY * self._first
+        overdue = self._since >= _OVERDUE * self.taken
+        self._previous = residual
+        if residual <= _SUFFICIENT * self._first or stalling or overdue:
+            if self.taken - self._balanced_at >= _OVERDUE * self.taken:
+                self._rebalance(moved)
+            self._restart(moved)
 
     def _check(self, point: Point) -> None:
         losses, conjugates, forces = self._steps.edge_bounds(point)

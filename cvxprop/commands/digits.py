@@ -19,7 +19,7 @@ _DRAWS = 10
 _NEIGHBORS = 10
 
 
-def run() -> bool:
+def demo(_: object = None) -> bool:
     """Print the accuracies and the verification tables, and say whether verification passed."""
     X, truth = load_digits(return_X_y=True)
     graph = knn_graph(X, k=_NEIGHBORS)
@@ -50,7 +50,3 @@ def _scikit_learns(X: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
     )
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         return {f"scikit-learn {type(p).__name__}": p.fit(X, y).transduction_ for p in peers}
-
-
-if __name__ == "__main__":
-    raise SystemExit(not run())

@@ -1,0 +1,1 @@
+"""The papers' experiments, one script each. The figures in brackets are the papers' own."""

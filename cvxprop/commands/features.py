@@ -1,0 +1,96 @@
+"""Turn a table's columns into points, and say what was done to each."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+from sklearn.preprocessing import OneHotEncoder
+
+from cvxprop.core.checks import Matrix
+from cvxprop.core.errors import InputError
+from cvxprop.io.cells import looks_numeric
+
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|nr|no|key|index)\W*$|^(id|nr)[\W_]|^column 1$|^unnamed)|[a-z]I[Dd]$"
+)
+_MOST_CATEGORIES = 100
+_MOSTLY = 0.9
+_FEW_ROWS = 5
+
+
+def encode(table: pd.DataFrame, lines: pd.Index) -> tuple[Matrix, dict[str, str]]:
+    """The points, and an account of each column. `lines` has each row's place in the file."""
+    blocks, account = [], {}
+    for position, name in enumerate(table):
+        column = table[name].set_axis(lines)
+        given, numeric = column.dropna(), pd.api.types.is_numeric_dtype(column)
+        if given.nunique() < 2:
+            account[name] = f"left out: {'constant' if len(given) else 'empty'}"
+            continue
+        if not numeric:
+            _refuse_stray_text(given)
+        if _is_identifier(given, numeric, position):
+            account[name] = (
+                "left out: an identifier or free text" if not numeric else "left out: an identifier"
+            )
+            continue
+        block, account[name], filler = _standardize(column) if numeric else _one_hot(column)
+        blocks.append(block)
+        if len(given) < len(column):
+            account[name] += f"; {len(column) - len(given):,} gap(s) filled with {filler}"
+    if not blocks:
+        raise InputError(
+            "No column is left to compare the rows by: each is constant, an identifier or free "
+            "text. Use --text COLUMN for documents, or --edges FILE for a network."
+        )
+    points = sp.hstack([sp.csr_array(block) for block in blocks], format="csr")
+    return points.toarray() if points.nnz > 0.1 * np.prod(points.shape) else points, account
+
+
+def _refuse_stray_text(given: pd.Series) -> None:
+    """One typo must not silently turn a column of numbers into categories."""
+    distinct = given.unique()
+    words = [value for value in distinct if not looks_numeric(value)]
+    stray = given[given.isin(words)]
+    if words and len(distinct) > 2 * _FEW_ROWS and len(words) <= (1 - _MOSTLY) * len(distinct):
+        raise InputError(
+            f"The column {given.name!r} holds numbers, but line {stray.index[0]} has "
+            f"{stray.iloc[0]!r}. Correct it, or pass --na with that value to make it a gap, or "
+            "--ignore with the column's name."
+        )
+
+
+def _is_identifier(given: pd.Series, numeric: bool, position: int) -> bool:
+    if given.nunique() < _MOSTLY * len(given) or len(given) < _FEW_ROWS:
+        return False
+    if not numeric:
+        return True
+    if (given != given.round()).any():
+        return False
+    counts_rows = given.is_unique and given.max() - given.min() == len(given) - 1
+    return bool(_ID_NAME.search(str(given.name))) or (counts_rows and position == 0)
+
+
+def _standardize(column: pd.Series) -> tuple[np.ndarray, str, str]:
+    values = column.to_numpy(dtype=float, na_value=np.nan)
+    if np.isinf(values).any():
+        line = column.index[np.isinf(values).argmax()]
+        raise InputError(
+            f"The column {column.name!r} is infinite on line {line}. Correct or --ignore it."
+        )
+    values = values / np.nanmax(np.abs(values))  # so that no square overflows
+    values = np.where(np.isnan(values), np.nanmedian(values), values)
+    return (
+        ((values - values.mean()) / (values.std() or 1.0))[:, None],
+        "number, standardised",
+        "the median",
+    )
+
+
+def _one_hot(column: pd.Series) -> tuple[sp.csr_array, str, str]:
+    folded = column.str.casefold()
+    filled = folded.where(folded.notna(), folded.mode()[0]).to_numpy(dtype=object)
+    block = OneHotEncoder(max_categories=_MOST_CATEGORIES).fit_transform(filled[:, None])
+    pooled = ", the rarest pooled" if folded.nunique() > block.shape[1] else ""
+    return block, f"{folded.nunique():,} categories, one-hot{pooled}", "the commonest"

@@ -1,0 +1,75 @@
+"""The column of labels, and the questions that only the user can settle."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cvxprop.core.display import brief
+from cvxprop.core.errors import InputError
+from cvxprop.io.cells import as_number, clean_text
+
+
+@dataclass(frozen=True)
+class Target:
+    """Each row's class number, -1 if unknown, and each class as the file first spells it."""
+
+    codes: np.ndarray
+    spellings: np.ndarray
+    notes: list[str]
+
+
+def read_target(
+    values: pd.Series, cells: pd.Series, unlabeled: str | None, case: str | None
+) -> Target:
+    """The classes in a column, given its typed `values` and its `cells` as they were saved."""
+    name, notes = values.name, []
+    keys = (
+        values.astype(object)
+        .map(_key, na_action="ignore")
+        .astype(object)
+        .where(values.notna(), None)
+    )
+    classes = set(keys.dropna())
+    if unlabeled is not None and unlabeled != "none":
+        number = as_number(unlabeled, ".")
+        keys = keys.mask(keys.isin([clean_text(unlabeled), "" if number is None else _key(number)]))
+    elif unlabeled is None and "-1" in classes:
+        if keys.isna().any() or len(classes) < 3 or classes == {"-1", "0", "1"}:
+            raise InputError(
+                f"The column {name!r} holds -1, which may be a class or may mean unknown. Pass "
+                "--unlabeled none if it is a class, --unlabeled=-1 if it means unknown, or "
+                "--unlabeled 0 if the classes are -1 and 1."
+            )
+        keys = keys.mask(keys == "-1")
+        notes.append("Took -1 to mean unknown; pass --unlabeled none if it is a class.")
+
+    spelled = pd.Series(keys.dropna().unique(), dtype=object)
+    twins = spelled[spelled.str.casefold().duplicated(keep=False)].sort_values(
+        key=lambda s: s.str.casefold()
+    )
+    if len(twins) and case is None:
+        raise InputError(
+            f"The labels {twins.iloc[0]!r} and {twins.iloc[1]!r} differ only by case. Pass "
+            "--label-case merge if they are one class, or --label-case keep if they are two."
+        )
+    codes, names = pd.factorize(keys.str.casefold() if case == "merge" else keys, sort=True)
+    known = int((codes >= 0).sum())
+    if len(names) < 2:
+        raise InputError(
+            f"The column {name!r} needs two classes or more, but has {brief(list(names))}."
+        )
+    if len(names) > max(50, known / 2):
+        raise InputError(
+            f"The column {name!r} has {len(names):,} different values in {known:,} rows, so it "
+            "does not hold classes. Check --target."
+        )
+    firsts = cells.to_numpy(dtype=object)[[np.argmax(codes == c) for c in range(len(names))]]
+    spellings = np.array([c.strip() if isinstance(c, str) else c for c in firsts], dtype=object)
+    return Target(codes, spellings, notes)
+
+
+def _key(value: Any) -> str:
+    """Equal for 1 and 1.0."""
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)

@@ -1,0 +1,199 @@
+"""Plots, with Matplotlib from the `plot` extra. Each takes an `Axes` as `ax`, and returns it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from cvxprop.core.checks import as_array
+from cvxprop.core.drawing import add_legend, axes_or_new, plain
+from cvxprop.core.errors import InputError, import_extra
+from cvxprop.core.report import Report
+from cvxprop.core.solution import ClassificationSolution, Solution
+from cvxprop.core.statement import call_user_function
+from cvxprop.evaluation.curves import plot_f1_by_rank, plot_learning_curves
+from cvxprop.formulations.lead import LEADSolution
+from cvxprop.graphs.graph import as_graph
+from cvxprop.numerics.embedding import embed
+
+__all__ = [
+    "plot_comparison",
+    "plot_f1_by_rank",
+    "plot_graph_weights",
+    "plot_labels",
+    "plot_learning_curves",
+    "plot_losses",
+    "plot_margins",
+    "plot_preferences",
+]
+
+_MOST_EDGES = 30_000
+_MOST_POINTS = 20_000
+_MOST_NAMES = 30
+
+
+def plot_labels(
+    solution: ClassificationSolution, graph: Any = None, positions: Any = None, *, ax: Any = None
+) -> Any:
+    """Nodes coloured by label and faded by doubt; given labels are ringed, unreached nodes crossed.
+
+    `positions` is `n x 2`. Without it the graph is embedded, at most 5,000 nodes of it.
+
+    >>> plot_labels(cx.Harmonic(path, [0, -1, -1, -1, 1]).solve(), path).axison
+    False
+    """
+    _require(solution, ClassificationSolution, "solution")
+    n, weights = len(solution.scores), None if graph is None else as_graph(graph)
+    if weights is None and positions is None:
+        raise InputError("Pass the graph, or positions for its nodes.")
+    if weights is not None and weights.n_nodes != n:
+        raise InputError(f"graph has {weights.n_nodes} nodes, but the solution has {n}.")
+    if weights is not None and positions is None:
+        xy = embed(weights.weights, solution.labeled)
+    elif (xy := as_array(positions, "positions", 2)).shape != (n, 2):
+        raise InputError(f"positions must have shape ({n}, 2), not {xy.shape}.")
+    ax = axes_or_new(ax)
+    if weights is not None:
+        segments = xy[weights.edges[:: weights.n_edges // _MOST_EDGES + 1]]
+        lines = import_extra("matplotlib.collections", "plot").LineCollection
+        ax.add_collection(lines(segments, colors="0.5", alpha=0.15, linewidths=0.5, zorder=0))
+
+    colors, best = _class_colors(len(solution.classes)), solution.scores.argmax(axis=1)
+    top = np.sort(solution.scores, axis=1)
+    lead = top[:, -1] - top[:, -2]
+    usual = np.quantile(lead[~solution.labeled], 0.75) if not solution.labeled.all() else 0.0
+    certainty = (0.15 + 0.85 * lead / usual).clip(max=1) if usual else np.ones(n)
+    size = float(np.clip(20_000 / n, 4, 60))
+    free, given, lost = (
+        ~solution.labeled & ~solution.unreached,
+        solution.labeled,
+        solution.unreached,
+    )
+    faded = 1 - certainty[:, None] * (1 - colors[best])
+    ax.scatter(*xy[free].T, s=size, c=faded[free], linewidths=0)
+    crosses = ax.scatter(*xy[lost].T, s=size, c="0.4", marker="x", linewidths=0.8)
+    ax.scatter(*xy[given].T, s=size + 40, c=colors[best[given]], edgecolors="black", linewidths=1.2)
+
+    handles = [ax.plot([], [], "o", color=color)[0] for color in colors[:_MOST_NAMES]]
+    handles += [ax.plot([], [], "o", color="white", markeredgecolor="black")[0]] + [crosses] * bool(
+        lost.any()
+    )
+    names = [*solution.classes[:_MOST_NAMES], "given", "unreached"][: len(handles)]
+    add_legend(
+        ax, handles, names, loc="center left", bbox_to_anchor=(1, 0.5), ncols=1 + len(names) // 18
+    )
+    ax.set_axis_off()
+    return ax
+
+
+def plot_comparison(report: Report, *, ax: Any = None) -> Any:
+    """Each entry of a candidate against the generic solver's. A right answer is on the diagonal.
+
+    >>> plot_comparison(cx.verify(cx.Harmonic(path, [0, -1, -1, -1, 1]))).get_title()
+    'laplacian: pass'
+    """
+    _require(report, Report, "report")
+    if report.reference is None or report.difference is None:
+        raise InputError("The report has no two answers to compare.")
+    ax, row = axes_or_new(ax), report._focus()
+    reference, difference = report.reference.x.ravel(), report.difference.ravel()
+    order = np.argsort(-np.abs(difference))  # the worst always, and a sample of the rest
+    shown = np.union1d(order[:100], order[:: len(order) // _MOST_POINTS + 1])
+    ax.axline((reference[0], reference[0]), slope=1, color="0.6", linewidth=1, zorder=0)
+    ax.scatter(reference[shown], (reference + difference)[shown], s=12, alpha=0.7, linewidths=0)
+    ax.set(xlabel=f"generic solver ({report.reference.solver})", ylabel="candidate")
+    ax.set_title(f"{plain(row.name)}: {row.verdict}")
+    return ax
+
+
+def plot_losses(
+    losses: Callable[..., Any] | Mapping[Any, Callable[..., Any]],
+    *,
+    span: tuple[float, float] = (-1.0, 1.0),
+    ax: Any = None,
+) -> Any:
+    """The shape of an edge loss, or of a dict of them, over the differences in `span`.
+
+    >>> len(plot_losses({"square": cp.square, "absolute": cp.abs}).lines)
+    2
+    """
+    named = losses if isinstance(losses, Mapping) else {getattr(losses, "__name__", "loss"): losses}
+    ax, points, lines = axes_or_new(ax), np.linspace(*span, 401), []
+    for name, loss in named.items():
+        with np.errstate(all="ignore"):
+            values = call_user_function(loss, str(name), cp.Constant(points[:, None])).value
+        if np.size(values) != len(points):
+            raise InputError(f"The loss {name!r} must return one value per difference.")
+        lines += ax.plot(points, np.ravel(values))
+    ax.set(xlabel="difference across an edge", ylabel="loss")
+    add_legend(ax, lines, list(named))
+    return ax
+
+
+def plot_preferences(matrix: Any, labels: Sequence[Any] | None = None, *, ax: Any = None) -> Any:
+    """A preference or transition matrix, or the `x` of a rank-propagation solution.
+
+    >>> plot_preferences([[1, 10], [0, 1]], ["sport", "art"]).get_ylabel()
+    'preferred label'
+    """
+    values = as_array(matrix.x if isinstance(matrix, Solution) else matrix, "matrix", 2)
+    size = len(values)
+    if values.shape[1] != size or (labels is not None and len(labels) != size):
+        raise InputError("matrix must be square, with one name in labels for each row.")
+    ax = axes_or_new(ax)
+    ax.figure.colorbar(ax.imshow(values, cmap="Blues", vmin=min(values.min(), 0)), ax=ax)
+    if size <= _MOST_NAMES:
+        names = [plain(name) for name in (range(size) if labels is None else labels)]
+        ax.set_xticks(range(size), names, rotation=45, ha="right", rotation_mode="anchor")
+        ax.set_yticks(range(size), names)
+    ax.set(xlabel="over this label", ylabel="preferred label")
+    return ax
+
+
+def plot_graph_weights(solution: LEADSolution, *, ax: Any = None) -> Any:
+    """LEAD's weight for each graph.
+
+    >>> solution = cx.LEAD([[1, 0], [0.9, 1], [-1, 0]], [1, -1, 0], baseline=None).solve()
+    >>> len(plot_graph_weights(solution).patches)
+    2
+    """
+    _require(solution, LEADSolution, "solution")
+    ax, places = axes_or_new(ax), range(len(solution.graph_weights))
+    ax.barh(places, solution.graph_weights)
+    ax.set_yticks(places, [plain(name) for name in solution.graph_names])
+    ax.axvline(0, color="0.3", linewidth=0.8)
+    ax.yaxis.set_inverted(True)
+    ax.set_xlabel("weight of the graph")
+    return ax
+
+
+def plot_margins(solution: LEADSolution, *, ax: Any = None) -> Any:
+    """LEAD's decision values on the unlabelled nodes, and which of them fell back.
+
+    >>> solution = cx.LEAD([[1, 0], [0.9, 1], [-1, 0]], [1, -1, 0], baseline=None).solve()
+    >>> plot_margins(solution).get_ylabel()
+    'unlabelled nodes'
+    """
+    _require(solution, LEADSolution, "solution")
+    ax, trusted = axes_or_new(ax), ~solution.labeled & ~solution.fallback
+    groups = [solution.decisions[trusted], solution.decisions[solution.fallback]]
+    reach = max(np.abs(solution.decisions).max(), 1.0)
+    edges = np.arange(-np.ceil(10 * reach) - 1, np.ceil(10 * reach) + 2) / 10 if reach < 10 else 60
+    bars = ax.hist(groups, edges, stacked=True, color=["C0", "C1"])[2]
+    margin = ax.axvspan(-1, 1, color="0.92", zorder=0)
+    ax.set(xlabel="decision value", ylabel="unlabelled nodes")
+    add_legend(ax, [*bars, margin], ["trusted", "fell back", "margin"])
+    return ax
+
+
+def _require(value: Any, kind: type, name: str) -> None:
+    if not isinstance(value, kind):
+        raise InputError(f"{name} must be a {kind.__name__}, not {type(value).__name__}.")
+
+
+def _class_colors(count: int) -> np.ndarray:
+    maps = import_extra("matplotlib", "plot").colormaps
+    return (
+        maps["tab10"](np.arange(count)) if count <= 10 else maps["turbo"](np.linspace(0, 1, count))
+    )[:, :3]

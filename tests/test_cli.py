@@ -1,0 +1,134 @@
+import csv
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from cvxprop.cli import METHODS, main
+from tests.cases import blobs
+
+X, Y, TRUTH = blobs(90, labels=3, spread=5.0)
+NAMES = np.array(["früh", "mid", "late", ""])
+
+
+@pytest.fixture
+def table():
+    words = np.array([f"word{i}" for i in range(30)])
+    picks = 10 * TRUTH[:, None] + np.random.default_rng(0).integers(12, size=(90, 12))
+    columns = {"id": np.arange(100, 190), "x": X[:, 0].round(3), "y": X[:, 1].round(3)}
+    text = [" ".join(row) for row in words[picks % 30]]
+    frame = pd.DataFrame(
+        columns | {"kind": np.array(list("pqr"))[TRUTH], "note": text, "label": NAMES[Y]}
+    )
+    frame.loc[20, "x"], frame.loc[21, "kind"] = np.nan, None
+    return frame
+
+
+@pytest.fixture
+def run(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, verb="label", file="in.csv"):
+        status = main([verb, file, "--target", "label", *arguments])
+        return status, "".join(capsys.readouterr())
+
+    return run
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_labels_and_verifies(run, table, method):
+    table.to_csv("in.csv", index=False)
+    flags = ["--method", method, *["--text", "note"] * (method == "directed-text")]
+    assert run(*flags)[0] == 0
+    assert np.mean(pd.read_csv("in.labeled.csv")["predicted"] == NAMES[TRUTH]) > 0.9
+    status, printed = run(*flags, "--rows", "60", verb="verify")
+    assert (status, "subsample of 60 rows" in printed) == (0, True), printed
+
+
+def test_a_european_file_keeps_its_cells_and_gets_the_same_answer(run, table, tmp_path):
+    table.to_csv("in.csv", index=False)
+    text = "Messung 2020;;\r\n\r\n" + table.to_csv(
+        index=False, sep=";", decimal=",", lineterminator="\r\n"
+    )
+    (tmp_path / "eu.csv").write_bytes(text.encode("cp1252"))
+    run()
+    printed = " ".join(run("-o", "out.csv", file="eu.csv")[1].split())
+    assert "id left out: an identifier" in printed
+    assert "x number, standardised; 1 gap(s) filled with the median" in printed
+    rows = list(
+        csv.reader((tmp_path / "out.csv").read_text("utf-8-sig").splitlines(), delimiter=";")
+    )
+    assert [row[:-3] for row in rows] == list(csv.reader(text.splitlines()[2:], delimiter=";"))
+    assert pd.read_csv("out.csv", sep=";", decimal=",").equals(pd.read_csv("in.labeled.csv"))
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "parquet"])
+def test_other_formats(run, table, suffix):
+    kind = suffix.replace("xlsx", "excel")
+    getattr(table, f"to_{kind}")(f"in.{suffix}", index=False)
+    assert run(file=f"in.{suffix}")[0] == 0
+    written = getattr(pd, f"read_{kind}")(f"in.labeled.{suffix}")
+    assert written["predicted"].tolist() == NAMES[TRUTH].tolist()
+    assert written["y"].tolist() == table["y"].tolist()
+
+
+@pytest.mark.parametrize("directed", [[], ["--directed"]])
+def test_a_given_graph(run, tmp_path, directed):
+    (tmp_path / "in.csv").write_text("label,name\nx,a\n,b\n,c\ny,d\n,alone\n")
+    (tmp_path / "links.txt").write_text("a b 5\nb a 5\nb c 1\nc b 1\nc d 5\nd c 5\n")
+    status, printed = run("--edges", "links.txt", "--id", "name", "--method", "harmonic", *directed)
+    written = pd.read_csv("in.labeled.csv")
+    assert (status, "warning: No label reaches 1 of 5" in printed) == (0, True)
+    assert written["predicted"][:4].tolist() == list("xxyy")
+    assert written["unreached"].tolist() == [False] * 4 + [True]
+
+
+@pytest.mark.parametrize(
+    ("names", "flags", "classes"),
+    [
+        (["Cat", "cat", "dog", ""], ["--label-case", "merge"], 2),
+        (["Cat", "cat", "dog", ""], ["--label-case", "keep"], 3),
+        (["-1", "1", "2", ""], ["--unlabeled", "none"], 3),
+        (["0", "1", "1.0", "-1"], ["--unlabeled=-1"], 2),
+    ],
+)
+def test_an_ambiguity_names_the_flag_that_settles_it(run, table, names, flags, classes):
+    table.assign(label=np.array(names)[Y]).to_csv("in.csv", index=False)
+    status, printed = run()
+    assert (status, " ".join(flags) in printed) == (2, True)
+    assert f"9 labelled, {classes} classes" in run(*flags)[1]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--target", "lable"], "Did you mean 'label'"),
+        (["--target", "x"], "does not hold classes"),
+        (["-o", "./in.csv"], "overwrite the input"),
+        (["-o", "nowhere/out.csv"], "folder"),
+        (["--edges", "missing.txt"], "does not exist"),
+        (["--directed"], "need --edges"),
+        (["--neighbors", "0"], "--neighbors"),
+        (["--encoding", "klingon"], "klingon"),
+    ],
+)
+def test_mistakes_get_a_message_and_write_nothing(run, table, tmp_path, flags, message):
+    table.to_csv("in.csv", index=False)
+    status, printed = run(*flags)
+    assert (status, message in printed) == (2, True), printed
+    assert [file.name for file in tmp_path.iterdir()] == ["in.csv"]
+
+
+def test_a_typo_among_numbers_is_not_taken_for_a_category(run, table):
+    table.assign(y=["oops", *table["y"][1:]]).to_csv("in.csv", index=False)
+    assert "line 2 has 'oops'" in run()[1]
+    assert run("--na", "oops")[0] == 0
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "cvxprop", "label", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "examples:" in done.stdout
+    assert "numpy" not in done.stderr

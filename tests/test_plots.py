@@ -1,0 +1,62 @@
+import io
+
+import cvxpy as cp
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+
+import cvxprop as cx
+from cvxprop import plots
+from tests.cases import blobs, ends, lead, path
+
+AWKWARD = [r"$\nonsense{$", "_hidden"]
+
+
+@pytest.fixture
+def ax():
+    figure, axes = plt.subplots()
+    yield axes
+    figure.savefig(io.BytesIO())  # bad mathematics fails only when it is drawn
+    plt.close(figure)
+
+
+def legend(ax):
+    return [text.get_text().replace(r"\$", "$") for text in ax.get_legend().get_texts()]
+
+
+@pytest.mark.parametrize("n", [30, 200])
+def test_labels_are_embedded_and_their_names_stay_text(ax, n):
+    X, y, _ = blobs(n, 2)
+    graph = cx.knn_graph(X)
+    solution = cx.Harmonic(graph, np.array([*AWKWARD, None])[y]).solve()
+    assert plots.plot_labels(solution, graph, ax=ax) is ax
+    assert legend(ax) == [*AWKWARD, "given"]
+    assert sum(len(points.get_offsets()) for points in ax.collections[1:]) == n
+
+
+def test_a_candidate_is_plotted_against_the_reference(ax):
+    problem = cx.Harmonic(path(5), ends(5))
+    plots.plot_comparison(cx.verify(problem, 2 * problem.solve().x), ax=ax)
+    points = ax.collections[0].get_offsets()
+    np.testing.assert_allclose(points[:, 1], 2 * points[:, 0], atol=1e-7)
+
+
+def test_losses_and_curves(ax):
+    plots.plot_losses(dict.fromkeys(AWKWARD, cp.abs), ax=ax)
+    np.testing.assert_allclose(ax.lines[0].get_ydata(), np.abs(ax.lines[0].get_xdata()))
+    results = pd.DataFrame({"method": AWKWARD, "n_labeled": 3, "trial": 0, "accuracy": 0.5})
+    assert legend(plots.plot_learning_curves(results, ax=ax)) == AWKWARD
+
+
+def test_preferences(ax):
+    plots.plot_preferences([[1, 10], [0, 1]], AWKWARD, ax=ax)
+    assert ax.images[0].get_array()[0, 1] == 10
+
+
+def test_lead(ax):
+    solution = lead().solve()
+    bars = plots.plot_graph_weights(solution, ax=ax).containers[0]
+    np.testing.assert_allclose(bars.datavalues, solution.graph_weights)
+    fell_back = plots.plot_margins(solution, ax=ax).containers[-1]
+    assert sum(bar.get_height() for bar in fell_back) == solution.fallback.sum()
