@@ -97,6 +97,11 @@ def _add_problem_arguments(parser: argparse.ArgumentParser) -> None:
     add("--label-case", choices=("merge", "keep"), help="for labels that differ only by case")
     add = parser.add_argument_group("the method").add_argument
     add("--method", choices=METHODS, default=METHODS[0], help="default: %(default)s")
+    add(
+        "--alpha",
+        type=float,
+        help="how far local-global spreads, below 1 (default: cross-validated)",
+    )
     add("--loss", choices=LOSSES, help="the edge loss of --method propagation (default: huber)")
     add("--neighbors", metavar="K", type=int, help="links per row (default: the method's own)")
     add("--ignore", metavar="COLUMN", action="append", default=[], help="leave a column out")

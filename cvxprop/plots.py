@@ -57,13 +57,15 @@ def plot_labels(
     if weights is not None:
         segments = xy[weights.edges[:: weights.n_edges // _MOST_EDGES + 1]]
         lines = import_extra("matplotlib.collections", "plot").LineCollection
-        ax.add_collection(lines(segments, colors="0.5", alpha=0.15, linewidths=0.5, zorder=0))
+        ax.add_collection(
+            lines(segments, colors="0.5", alpha=0.3 if n < 1000 else 0.08, linewidths=0.5, zorder=0)
+        )
 
     colors, best = _class_colors(len(solution.classes)), solution.scores.argmax(axis=1)
     top = np.sort(solution.scores, axis=1)
     lead = top[:, -1] - top[:, -2]
-    usual = np.quantile(lead[~solution.labeled], 0.75) if not solution.labeled.all() else 0.0
-    certainty = (0.15 + 0.85 * lead / usual).clip(max=1) if usual else np.ones(n)
+    usual = np.quantile(lead[~solution.labeled], 0.5) if not solution.labeled.all() else 0.0
+    certainty = (0.25 + 0.75 * lead / usual).clip(max=1) if usual else np.ones(n)
     size = float(np.clip(20_000 / n, 4, 60))
     free, given, lost = (
         ~solution.labeled & ~solution.unreached,
@@ -181,7 +183,7 @@ def plot_margins(solution: LEADSolution, *, ax: Any = None) -> Any:
     reach = max(np.abs(solution.decisions).max(), 1.0)
     edges = np.arange(-np.ceil(10 * reach) - 1, np.ceil(10 * reach) + 2) / 10 if reach < 10 else 60
     bars = ax.hist(groups, edges, stacked=True, color=["C0", "C1"])[2]
-    margin = ax.axvspan(-1, 1, color="0.92", zorder=0)
+    margin = ax.axvspan(-1, 1, facecolor="0.94", edgecolor="0.6", zorder=0)
     ax.set(xlabel="decision value", ylabel="unlabelled nodes")
     add_legend(ax, [*bars, margin], ["trusted", "fell back", "margin"])
     return ax

@@ -64,6 +64,17 @@ def test_a_european_file_keeps_its_cells_and_gets_the_same_answer(run, table, tm
     assert pd.read_csv("out.csv", sep=";", decimal=",").equals(pd.read_csv("in.labeled.csv"))
 
 
+def test_many_labels_do_not_all_go_to_the_commonest_class(run):
+    points = np.random.default_rng(0).normal(size=(400, 6))
+    truth = np.where(points[:, 0] > 0.8, "rare", "usual")
+    table = (
+        pd.DataFrame(points).add_prefix("f").assign(label=np.where(np.arange(400) % 2, truth, ""))
+    )
+    table.to_csv("in.csv", index=False)
+    assert "Chose --alpha" in run()[1]
+    assert (pd.read_csv("in.labeled.csv")["predicted"][::2] == "rare").sum() > 10
+
+
 @pytest.mark.parametrize("suffix", ["xlsx", "parquet"])
 def test_other_formats(run, table, suffix):
     kind = suffix.replace("xlsx", "excel")
@@ -90,6 +101,7 @@ def test_a_given_graph(run, tmp_path, directed):
     [
         (["Cat", "cat", "dog", ""], ["--label-case", "merge"], 2),
         (["Cat", "cat", "dog", ""], ["--label-case", "keep"], 3),
+        (["cat.", "cat", "dog", ""], ["--label-case", "merge"], 2),
         (["-1", "1", "2", ""], ["--unlabeled", "none"], 3),
         (["0", "1", "1.0", "-1"], ["--unlabeled=-1"], 2),
     ],

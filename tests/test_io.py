@@ -10,9 +10,7 @@ from cvxprop import io
 
 CLEAN = "größe,kind,label\n1.5,é,a\n1234.25,y,\n-2,y,b\n"
 EXPECTED = {"größe": [1.5, 1234.25, -2.0], "kind": ["é", "y", "y"], "label": ["a", None, "b"]}
-ARFF = (
-    "% note\n@relation r\n@attribute 'a b' real\n@attribute k {x, y}\n@attribute t {0,1}\n@data\n"
-)
+ARFF = "% note\n@relation r\n@attribute 'a b'\treal [0, 9]\n@attribute k {x, y}\n@attribute t {0,1}\n@data\n"
 GML = (
     "graph [ directed 1 node [ id 1 v 0 ] node [ id 2 v 1 ] "
     + "edge [ source 1 target 2 ] " * 2
@@ -106,6 +104,8 @@ def test_arff_dense_sparse_and_multilabel(saved, rows):
     [
         "1 2 0.5\n2 3\n2 1 0.5\n",
         "# from to\n  1\t2\t0.5\r\n2\t3\t1\r\n",
+        "weight,to,from\n0.5,2,1\n1,3,2\n",
+        "１ 2 0.5\n2 3 1\n",
         "Source;Target;Weight\n1;2;0,5\n2;3;1\n",
         "My links\nwho,whom,how much\n1,2,0.25\n1,2,0.25\n3,2,1\n",
     ],
@@ -116,6 +116,8 @@ def test_edge_lists(saved, text):
 
 
 def test_bad_edges(saved):
+    with pytest.raises(cx.InputError, match="line 1: the weight 'oops'"):  # not taken for a header
+        io.read_edges(saved("a b oops\nb c 1\n"))
     with pytest.raises(cx.InputError, match="line 2: the weight '-1'"):
         io.read_edges(saved("a b 1\nb c -1\n"))
     with pytest.raises(cx.InputError, match="line 2: 'c' is not one of the nodes"):

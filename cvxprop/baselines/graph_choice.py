@@ -12,6 +12,7 @@ from cvxprop.core.memory import require_memory
 from cvxprop.core.problem import Problem
 from cvxprop.estimators.base import parameters
 from cvxprop.estimators.many_graphs import ManyGraphClassifier
+from cvxprop.evaluation.splits import spare_label_folds
 from cvxprop.formulations.lead import learner_scores
 from cvxprop.formulations.local_global import LocalGlobal
 from cvxprop.graphs.graph import Graph
@@ -58,13 +59,9 @@ class CrossValidatedGraph(ManyGraphClassifier):
     cv: int = 5
 
     def _combine(self, labels: Labels) -> np.ndarray:
-        codes, folds = labels.codes, as_count(self.cv, "cv", 2)
-        # A class's only label cannot be held out. The rest are dealt out class by class.
-        spare = np.flatnonzero((codes >= 0) & (np.bincount(codes[codes >= 0])[codes] > 1))
-        spare = spare[np.argsort(codes[spare], kind="stable")]
-        correct = np.zeros(len(self.graphs_))
-        folds = min(folds, len(spare)) if len(self.graphs_) > 1 else 0
-        for held_out in (spare[fold::folds] for fold in range(folds)):
+        codes, correct = labels.codes, np.zeros(len(self.graphs_))
+        folds = spare_label_folds(codes, as_count(self.cv, "cv", 2))
+        for held_out in folds if len(self.graphs_) > 1 else []:
             rest = codes.copy()
             rest[held_out] = -1
             guesses = learner_scores(self.graphs_, rest, self.learner, None).argmax(axis=2)

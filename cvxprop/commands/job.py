@@ -17,7 +17,7 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from cvxprop import estimators
 from cvxprop.commands.features import encode
 from cvxprop.commands.targets import Target, read_target
-from cvxprop.core.checks import as_count
+from cvxprop.core.checks import as_count, as_number
 from cvxprop.core.display import Table, brief
 from cvxprop.core.errors import InputError
 from cvxprop.graphs.directed import walk_graph
@@ -65,6 +65,8 @@ def prepare(options: Namespace) -> Job:
     estimator = _CLASSIFIERS[options.method](unlabeled=-1)
     if options.method == "propagation":
         estimator.set_params(edge_loss=_LOSSES[options.loss or "huber"])
+    if options.alpha is not None:
+        estimator.set_params(alpha=as_number(options.alpha, "--alpha", 0, 1))
     if options.neighbors is not None:
         estimator.set_params(n_neighbors=as_count(options.neighbors, "--neighbors"))
     account = {
@@ -95,6 +97,10 @@ def _check_flags(options: Namespace, edges: str | None) -> None:
         (edges and options.text, "--edges and --text each give the graph: choose one."),
         (not edges and (options.directed or options.id), "--directed and --id need --edges."),
         (options.method == "directed-text" and not options.text, "This method needs --text."),
+        (
+            options.alpha and options.method != "local-global",
+            "--alpha needs --method local-global.",
+        ),
         (options.loss and options.method != "propagation", "--loss needs --method propagation."),
     ):
         if wrong:

@@ -46,15 +46,13 @@ def read_target(
         notes.append("Took -1 to mean unknown; pass --unlabeled none if it is a class.")
 
     spelled = pd.Series(keys.dropna().unique(), dtype=object)
-    twins = spelled[spelled.str.casefold().duplicated(keep=False)].sort_values(
-        key=lambda s: s.str.casefold()
-    )
+    twins = spelled[_folded(spelled).duplicated(keep=False)].sort_values(key=_folded)
     if len(twins) and case is None:
         raise InputError(
-            f"The labels {twins.iloc[0]!r} and {twins.iloc[1]!r} differ only by case. Pass "
-            "--label-case merge if they are one class, or --label-case keep if they are two."
+            f"The labels {twins.iloc[0]!r} and {twins.iloc[1]!r} differ only by case, or by a "
+            "full stop. Pass --label-case merge if they are one class, or --label-case keep if not."
         )
-    codes, names = pd.factorize(keys.str.casefold() if case == "merge" else keys, sort=True)
+    codes, names = pd.factorize(_folded(keys) if case == "merge" else keys, sort=True)
     known = int((codes >= 0).sum())
     if len(names) < 2:
         raise InputError(
@@ -68,6 +66,10 @@ def read_target(
     firsts = cells.to_numpy(dtype=object)[[np.argmax(codes == c) for c in range(len(names))]]
     spellings = np.array([c.strip() if isinstance(c, str) else c for c in firsts], dtype=object)
     return Target(codes, spellings, notes)
+
+
+def _folded(keys: pd.Series) -> pd.Series:
+    return keys.str.casefold().str.rstrip(".")
 
 
 def _key(value: Any) -> str:

@@ -2,7 +2,7 @@
 
 import warnings
 from argparse import Namespace
-from itertools import count
+from itertools import compress, count
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +15,14 @@ from cvxprop.core import verification
 from cvxprop.core.checks import as_count
 from cvxprop.core.display import Table
 from cvxprop.core.errors import InputError
-from cvxprop.evaluation.splits import choose_labeled
+from cvxprop.evaluation.splits import choose_labeled, spare_label_folds
 from cvxprop.graphs.graph import Graph
+from cvxprop.graphs.reuse import reusing_graphs
 from cvxprop.io.writing import SUFFIXES, checked_output, write_table
+
+_ALPHAS = (0.99, 0.9, 0.5)
+_FOLDS = 5
+_ENOUGH_HELD_OUT = 1000
 
 
 def label(options: Namespace) -> bool:
@@ -26,7 +31,12 @@ def label(options: Namespace) -> bool:
     job = prepare(options)
     print(job.summary, f"Labelling by {options.method}...", sep="\n", flush=True)
     given, spellings = job.target.codes, job.target.spellings
-    model, known = job.estimator.fit(job.X, given), given >= 0
+    model, known = job.estimator, given >= 0
+    with reusing_graphs({}):
+        if options.method == "local-global" and options.alpha is None:
+            model.set_params(alpha=_best_alpha(model, job.X, given))
+            print(f"Chose --alpha {model.alpha:g} by cross-validation on the given labels.")
+        model.fit(job.X, given)
     codes = np.where(known, given, model.transduction_)
     confidence = np.where(known, 1.0, model.label_distributions_.max(axis=1)).round(4)
     columns = (spellings[codes], confidence, model.unreached_ & ~known)
@@ -73,6 +83,20 @@ def verify(options: Namespace) -> bool:
         print(f"\n{report}", flush=True)
         verdicts.append(report.ok)
     return all(verdicts)
+
+
+def _best_alpha(model: Any, X: Any, y: np.ndarray) -> float:
+    """Spreading far suits few labels. With many, it gives every row to the commonest class."""
+    folds, correct = spare_label_folds(y, _FOLDS), np.zeros(len(_ALPHAS))
+    enough = np.cumsum([0, *map(len, folds)])[:-1] < _ENOUGH_HELD_OUT
+    for held_out in compress(folds, enough):
+        rest = y.copy()
+        rest[held_out] = -1
+        for position, alpha in enumerate(_ALPHAS):
+            with warnings.catch_warnings(action="ignore"):
+                guesses = model.set_params(alpha=alpha).fit(X, rest).transduction_
+            correct[position] += np.sum(guesses[held_out] == y[held_out])
+    return _ALPHAS[correct.argmax()]
 
 
 def _output_path(options: Namespace) -> Path:

@@ -56,6 +56,13 @@ def choose_labeled(truth: np.ndarray, count: int, generator: np.random.Generator
     return shown
 
 
+def spare_label_folds(codes: np.ndarray, folds: int) -> list[np.ndarray]:
+    """The labelled rows, dealt out class by class. A class's only label is never held out."""
+    spare = np.flatnonzero((codes >= 0) & (np.bincount(codes[codes >= 0])[codes] > 1))
+    spare = spare[np.argsort(codes[spare], kind="stable")]
+    return [spare[fold::folds] for fold in range(min(folds, len(spare)))]
+
+
 def hide_labels(
     y: Any, n_labeled: float, *, random_state: Any = 0, unlabeled: Any = UNKNOWN
 ) -> Any:

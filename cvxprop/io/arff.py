@@ -17,9 +17,12 @@ from cvxprop.io.source import MAX_MEGABYTES, PathLike, checked_path, read_text, 
 
 _DATA = re.compile(r"^\s*@data\b", re.IGNORECASE | re.MULTILINE)
 _DENSE_ROW = re.compile(r"^[ \t]*[^\s{%]", re.MULTILINE)
-# liac-arff knows no dates, and splits a declaration at spaces only.
+# liac-arff knows no dates or ranges, and splits a declaration at spaces only.
 _DATE = re.compile(
     r"^(@attribute +(?:'[^']*'|\"[^\"]*\"|\S+) +)date\b.*$", re.IGNORECASE | re.MULTILINE
+)
+_RANGE = re.compile(
+    r"( (?:integer|real|numeric)) *[\[(][^\n{}']*[\])]$", re.IGNORECASE | re.MULTILINE
 )
 
 
@@ -67,7 +70,7 @@ def _load(file: Path) -> tuple[pd.DataFrame, bool]:
     if not (start := _DATA.search(text)):
         raise InputError(f"{file} has no @data line, so it is not ARFF.")
     head = "\n".join(line.strip().replace("\t", " ") for line in text[: start.end()].split("\n"))
-    head, body = _DATE.sub(r"\1string", head), text[start.end() :]
+    head, body = _DATE.sub(r"\1string", _RANGE.sub(r"\1", head)), text[start.end() :]
     sparse = not _DENSE_ROW.search(body) and not re.search(r" string\s*$", head, re.I | re.M)
     with reading(file, "ARFF"):
         loaded = arff.loads(

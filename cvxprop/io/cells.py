@@ -1,6 +1,7 @@
 """From cells as they were typed to numbers, text and gaps."""
 
 import re
+import unicodedata
 from collections.abc import Collection
 from pathlib import Path
 
@@ -16,12 +17,14 @@ _NUMBER = (  # {0} is the decimal mark, and {1} the thousands mark
     r"(?:[{0}][0-9]*)?(?:[eE][+-]?[0-9]+)?"
 )
 _PATTERNS = {".": re.compile(_NUMBER.format(".", ",")), ",": re.compile(_NUMBER.format(",", "."))}
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 _DECORATION = re.compile(r"(?<=[0-9])[\s'’](?=[0-9]{3}(?![0-9]))|\s*[$€£¥%]\s*")
 
 
 def clean_text(cell: object) -> str:
-    """A cell's text, without stray spaces."""
-    return " ".join(str(cell).split())
+    """A cell's text, without stray spaces, and with one spelling of each letter."""
+    text = " ".join(str(cell).split())
+    return text if text.isascii() else unicodedata.normalize("NFC", text).translate(_FULL_WIDTH)
 
 
 def as_number(text: str, decimal: str) -> float | None:

@@ -16,10 +16,14 @@ from cvxprop.io.delimited import Rows, split_rows
 from cvxprop.io.source import MAX_MEGABYTES, PathLike, checked_path, read_text, reading
 
 _COMMENT = re.compile(r"^[ \t]*[#%].*", re.MULTILINE)
-_END_NAME = re.compile(
-    r"(source|target|from|to|src|dst|node|id|cited|citing)[ _]?(node)?[ _]?(id)?", re.I
-)
-_HEADER_PAIRS = [("node1", "node2"), ("node_1", "node_2"), ("id1", "id2"), ("id_1", "id_2")]
+_ROLES = [
+    re.compile(rf"({names})[ _]?(node)?[ _]?(id)?", re.IGNORECASE)
+    for names in (
+        "source|from|src|node[ _]?1|id[ _]?1",
+        "target|to|dst|node[ _]?2|id[ _]?2",
+        "weight|value|count|w",
+    )
+]
 
 
 @dataclass(frozen=True)
@@ -91,34 +95,32 @@ def positions_among(names: pd.Index, wanted: Any, place: Any) -> np.ndarray:
 
 
 def _without_heading(rows: Rows, nodes: Sequence[Any] | None) -> Rows:
-    """The rows below a title and a header."""
+    """The rows below a title and a header, with their cells as from, to and weight."""
     known = set() if nodes is None else set(map(clean_text, nodes))
-    for position, (_, cells) in enumerate(rows[:5]):
-        ends, below = cells[:2], [cells for _, cells in rows[position + 1 : position + 20]]
-        is_title = (
-            position == 0
-            and bool(below)
-            and len(ends) == 2
-            and not ends[1]
-            and not looks_numeric(ends[0])
-        )
-        words_over_numbers = any(
-            cell
-            and not looks_numeric(cell)
-            and below
-            and all(looks_numeric(row[c : c + 1] and row[c]) for row in below)
-            for c, cell in enumerate(cells[:3])
-        )
-        named = all(map(_END_NAME.fullmatch, ends)) or tuple(map(str.lower, ends)) in _HEADER_PAIRS
-        strangers = (
-            position == 0
-            and bool(known)
-            and not known & set(ends)
-            and not any(map(looks_numeric, ends))
-        )
-        if known >= set(ends) or not (is_title or words_over_numbers or named or strangers):
-            return rows[position:]
-    return rows[5:]
+    if len(rows) > 1 and not rows[0][1][1] and not looks_numeric(rows[0][1][0]):
+        rows = rows[1:]
+    if not rows or known >= set((top := rows[0][1])[:2]):
+        return rows
+    roles = [
+        next((c for c, cell in enumerate(top) if role.fullmatch(cell)), None) for role in _ROLES
+    ]
+    if None not in roles[:2]:
+        if roles == [0, 1, None]:  # a third column under any other name may be a weight, or not
+            roles[2] = 2 if all(looks_numeric(_cell(cells, 2)) for _, cells in rows[1:20]) else None
+        return [(line, [_cell(cells, c) for c in roles]) for line, cells in rows[1:]]
+    # Otherwise a header is words that name no node, and stand over numbers or beside known nodes.
+    below = [cells for _, cells in rows[1:]]
+    elsewhere = known or {end for cells in below for end in cells[:2]}
+    words = not any(looks_numeric(cell) or cell in elsewhere for cell in top[:3])
+    over_numbers = any(
+        cell and below and all(looks_numeric(_cell(cells, c)) for cells in below[:20])
+        for c, cell in enumerate(top[:3])
+    )
+    return rows[1:] if words and (known or over_numbers) else rows
+
+
+def _cell(cells: list[str], position: int | None) -> str:
+    return cells[position] if position is not None and position < len(cells) else ""
 
 
 def _weights(file: Path, table: pd.DataFrame, separator: str, decimal: str | None) -> np.ndarray:

@@ -75,7 +75,8 @@ def read_ratings(path: PathLike, **options: Any) -> pd.DataFrame:
     >>> read_ratings(folder / "stars.csv").to_dict("records")
     [{'user': 1, 'item': 7, 'rating': 4.5}]
     """
-    table = read_table(path, **options)
+    sheet = read_sheet(path, Options(**options))
+    table = sheet.values
     found = [
         next((name for name in table if re.match(pattern, name, re.IGNORECASE)), None)
         for pattern in _RATING_COLUMNS.values()
@@ -84,9 +85,20 @@ def read_ratings(path: PathLike, **options: Any) -> pd.DataFrame:
     if len(rest) < found.count(None):
         raise InputError(f"{path} needs three columns: user, item and rating.")
     ratings = table[[name or rest.pop(0) for name in found]].set_axis(list(_RATING_COLUMNS), axis=1)
+    ratings = ratings.set_axis(sheet.cells.index).dropna(subset="rating")
     if not pd.api.types.is_numeric_dtype(ratings["rating"]):
-        raise InputError(f"The ratings in {path} must be numbers.")
-    return ratings.dropna(subset="rating").reset_index(drop=True)
+        line = ratings["rating"].map(looks_numeric).idxmin()
+        raise InputError(
+            f"{path}, line {line}: the rating {ratings['rating'][line]!r} is no number."
+        )
+    if (nameless := ratings.isna().any(axis=1)).any():
+        raise InputError(f"{path}, line {nameless.idxmax()}: a rating needs a user and an item.")
+    whole = [
+        name
+        for name in ("user", "item")
+        if ratings[name].dtype == float and not (ratings[name] % 1).any()
+    ]
+    return ratings.astype(dict.fromkeys(whole, "int64")).reset_index(drop=True)
 
 
 def read_sheet(path: PathLike, options: Options, wanted: str | None = None) -> Sheet:

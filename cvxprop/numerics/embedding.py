@@ -8,8 +8,8 @@ from cvxprop.numerics.structure import divide_rows
 
 _BY_SPRINGS = 150
 _MOST_NODES = 5000
-_SKETCH = 32
-_SMOOTHING_STEPS = 20
+_SKETCH = 64
+_SMOOTHING_STEPS = 10
 
 
 def embed(weights: sp.csr_array, keep: np.ndarray) -> np.ndarray:
