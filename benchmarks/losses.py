@@ -37,14 +37,19 @@ def clarabel(folder):
             run = partial(solve, graph.weights, data.few_labels(classes, 10), loss)
             fast, ours = race({"": run}, repeats=6)[""]
             with warnings.catch_warnings(action="ignore"):
-                slow, theirs = timed(partial(run, "CLARABEL"))
-                loose, _ = timed(partial(run, "CLARABEL", tol_gap_rel=1e-4, tol_gap_abs=1e-4))
+                slow, theirs = timed(partial(run, "CLARABEL", tol_gap_rel=1e-4, tol_gap_abs=1e-4))
+            excess = f"{ours.objective / theirs.objective - 1:.0e}"
             rows.append(
-                {"nodes": n, "loss": name, "seconds": fast}
-                | {"excess": f"{ours.objective / theirs.objective - 1:.0e}", "Clarabel": slow}
-                | {"ratio": slow / fast, "Clarabel to 1e-4": loose, "that ratio": loose / fast}
+                {
+                    "nodes": n,
+                    "loss": name,
+                    "seconds": fast,
+                    "Clarabel": slow,
+                    "ratio": slow / fast,
+                    "excess": excess,
+                }
             )
-    show("To a gap of 1e-4; the excess is our objective's over Clarabel's", rows)
+    show("Both to a gap of 1e-4; the excess is our objective's over Clarabel's", rows)
 
 
 def all_images(folder):

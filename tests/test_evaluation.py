@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.semi_supervised import LabelSpreading
+from sklearn.semi_supervised import LabelSpreading, SelfTrainingClassifier
 
 import cvxprop as cx
 from cvxprop import evaluation
@@ -196,3 +197,14 @@ def test_a_dask_cluster_gives_the_serial_answers_although_a_worker_dies(tmp_path
     pd.testing.assert_frame_equal(table, serial[0])
     np.testing.assert_allclose(votes, serial[1], atol=1e-12)
     np.testing.assert_allclose(ranks, serial[2], atol=1e-12)
+
+
+def test_other_markers_and_self_training_are_scored_on_real_predictions():
+    methods = {
+        "ours": HarmonicClassifier(unlabeled=None),
+        "self": SelfTrainingClassifier(LogisticRegression(), 0.999),
+    }
+    results = compare(methods, X, TRUTH - 1, n_labeled=9, trials=1, unlabeled=None)
+    assert results["accuracy"].min() > 0.8
+    with pytest.warns(UserWarning, match="different orders"):
+        HarmonicClassifier().fit(pd.DataFrame(X), pd.Series(Y)[::-1])

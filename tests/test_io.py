@@ -10,7 +10,10 @@ from cvxprop import io
 
 CLEAN = "größe,kind,label\n1.5,é,a\n1234.25,y,\n-2,y,b\n"
 EXPECTED = {"größe": [1.5, 1234.25, -2.0], "kind": ["é", "y", "y"], "label": ["a", None, "b"]}
-ARFF = "% note\n@relation r\n@attribute 'a b'\treal [0, 9]\n@attribute k {x, y}\n@attribute t {0,1}\n@data\n"
+ARFF = (
+    "% note\n@relation r\n"
+    "@attribute 'a b'\treal [0, 9]\n@attribute k {x, y}\n@attribute t {0,1}\n@data\n"
+)
 GML = (
     "graph [ directed 1 node [ id 1 v 0 ] node [ id 2 v 1 ] "
     + "edge [ source 1 target 2 ] " * 2

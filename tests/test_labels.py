@@ -11,6 +11,7 @@ from tests.cases import ends, islands, path
     [
         (["a", -1, -1, "b"], "aabb"),
         (np.array(["a", -1, "", "b"]), "aabb"),
+        (np.array(["a", np.nan, np.nan, "b"]), "aabb"),
         (["b", None, np.nan, "a"], "bbaa"),
         (pd.Series(["a", pd.NA, None, "b"], dtype="string"), "aabb"),
         (pd.Categorical(["a", None, None, "b"], categories=["z", "b", "a"]), "aabb"),

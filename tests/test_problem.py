@@ -172,3 +172,17 @@ def test_oversized_work_is_refused():
             Huge().solve()
         with pytest.raises(cx.TooLargeError, match="knn_graph.*memory_limit"):
             cx.rbf_graph(np.zeros((235_000, 1)))
+
+
+def test_a_subclass_does_not_share_its_callers_array():
+    class Kept(cx.Problem):
+        def __init__(self, target):
+            self.target = target
+
+        def formulate(self):
+            return cp.Problem(cp.Minimize(cp.sum_squares(cp.Variable(2) - self.target)))
+
+    target = np.ones(2)
+    problem = Kept(target)
+    target += 4
+    np.testing.assert_allclose(problem.solve().x, 1, atol=1e-7)

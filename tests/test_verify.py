@@ -126,3 +126,37 @@ def test_a_failed_generic_solve_is_inconclusive(problem):
     report = cx.verify(impossible, problem.targets)
     assert (report.ok, report.verdict) == (False, "inconclusive")
     assert report.to_frame()["note"].str.contains("infeasible").all()
+
+
+@pytest.mark.parametrize(
+    ("target", "constraint"),
+    [([2, 2, 2], lambda z: z <= np.array([1, 1, 1e7])), ([2, 2, 1e7], lambda z: z[:2] <= 1)],
+)
+def test_one_large_number_hides_no_violation(target, constraint):
+    z = cp.Variable(3)
+    assert not cx.verify(
+        cp.Problem(cp.Minimize(cp.sum_squares(z - target)), [constraint(z)]), target
+    ).ok
+
+
+@pytest.mark.parametrize("attribute", ["integer", "symmetric"])
+def test_each_attribute_of_a_variable_counts(attribute):
+    v, point = cp.Variable((2, 2), nonneg=True, **{attribute: True}), np.array([[1, 0.4], [0, 1]])
+    assert cx.verify(cp.Problem(cp.Minimize(cp.sum_squares(v - point))), point).verdict == "fail"
+
+
+def test_rounding_at_a_boundary_is_no_fault():
+    z = cp.Variable(3)
+    assert cx.verify(cp.Problem(cp.Minimize(cp.sum_squares(z + 1)), [z >= 0]), [-1e-14] * 3).ok
+    entropy = cp.Problem(cp.Maximize(cp.sum(cp.entr(z))), [cp.sum(z) == 1, z[0] == 0])
+    assert cx.verify(entropy, [-1e-17, 0.5, 0.5]).ok
+
+
+def test_a_tiny_objective_is_judged_in_its_own_units():
+    graph, y = labelled_graph()
+    tiny = cx.Harmonic(graph.weights * 1e-12, y)
+    assert not cx.verify(tiny.to_cvxpy(), tiny.targets).ok
+    small, usual = (
+        cx.Propagation(graph, y, edge_loss=lambda d, c=c: c * cp.huber(d, 0.1)) for c in (1e-9, 1)
+    )
+    assert small.solve().objective == pytest.approx(1e-9 * usual.solve().objective, rel=2e-4, abs=0)

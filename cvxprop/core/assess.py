@@ -7,6 +7,7 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+import scipy.sparse as sp
 
 from cvxprop.core.errors import InputError
 from cvxprop.core.generic import InfeasibleError, solve_statement
@@ -47,21 +48,43 @@ def assess(
         except InfeasibleError:
             return Assessment(statement.sense * math.inf, math.inf, math.inf)
     # CVXPY evaluates an atom outside its domain without complaint: inv_pos(-1) is -1.
-    direct += [c for part in (problem.objective.expr, *_sides(direct)) for c in part.domain]
+    parts = (problem.objective.expr, *_sides(direct), *variables)
+    direct += [c for part in parts for c in part.domain]
 
     with np.errstate(all="ignore"):
         sizes = _sizes(direct, values, magnitude)
         _assign(values)
         violations = [_violation(constraint) for constraint in direct]
         objective = float(problem.objective.value)
-    for variable, value in values.items():  # attributes that `domain` leaves out, such as integer
-        if variable.num_attributes == 1:
-            violations.append(float(np.abs(variable.project(value) - value).max()))
-            sizes.append(max(magnitude, float(np.abs(value).max())))
-    relative = [
-        v / size if size else math.inf for v, size in zip(violations, sizes, strict=True) if v
-    ]
-    return Assessment(objective, max(violations, default=0.0), max(relative, default=0.0))
+        for variable, value in values.items():
+            violations.append(_attribute_violation(variable, value))
+            sizes.append(
+                np.array(1.0 if _is_discrete(variable) else max(magnitude, np.abs(value).max()))
+            )
+        relative = [
+            np.where(v > 0, v / (size if size.shape == v.shape else size.max(initial=0.0)), 0.0)
+            for v, size in zip(violations, sizes, strict=True)
+        ]
+    return Assessment(objective, _largest(violations), _largest(relative))
+
+
+def _largest(arrays: list[np.ndarray]) -> float:
+    return max(float(array.max(initial=0.0)) for array in arrays)
+
+
+def _is_discrete(variable: cp.Variable) -> bool:
+    return bool(variable.attributes["integer"] or variable.attributes["boolean"])
+
+
+def _attribute_violation(variable: cp.Variable, value: np.ndarray) -> np.ndarray:
+    """How far a value is from being integer, symmetric and so on, which `domain` leaves out."""
+    worst = 0.0
+    for name in ("integer", "boolean", "symmetric", "diag", "PSD", "NSD"):
+        if setting := variable.attributes[name]:
+            # CVXPY projects only for a variable that has one attribute.
+            nearest = cp.Variable(variable.shape, **{name: setting}).project(value.copy())
+            worst = max(worst, np.abs(nearest - value).max())
+    return np.array(worst)
 
 
 def _best_remaining(
@@ -87,15 +110,14 @@ def _assign(values: Mapping[Any, np.ndarray]) -> None:
         variable.save_value(value)  # `.value =` refuses a point that breaks an attribute
 
 
-def _violation(constraint: cp.Constraint) -> float:
-    worst = float(np.max(constraint.violation(), initial=0.0))
-    return math.inf if math.isnan(worst) else worst
+def _violation(constraint: cp.Constraint) -> np.ndarray:
+    return np.nan_to_num(np.asarray(constraint.violation(), dtype=float), nan=np.inf, posinf=np.inf)
 
 
 def _sizes(
     constraints: list[cp.Constraint], values: Mapping[Any, np.ndarray], magnitude: float
-) -> list[float]:
-    """How large each constraint's sides are at a typical point, so that units do not matter.
+) -> list[np.ndarray]:
+    """How large each entry of each constraint is at a typical point, so units do not matter.
 
     The point itself will not do: both sides of `sum(x) == 0` vanish there.
     """
@@ -107,10 +129,17 @@ def _sizes(
         }
     )
 
-    def size(side: cp.Expression) -> float:
+    def size(side: cp.Expression) -> np.ndarray:
         try:
-            return float(np.nan_to_num(np.max(abs(side.value)), posinf=0.0))
-        except ValueError:  # an empty side, or an atom that wants a symmetric matrix
-            return magnitude
+            value = side.value
+        except ValueError:  # an atom that wants a symmetric matrix
+            value = magnitude
+        return np.nan_to_num(np.abs(value.toarray() if sp.issparse(value) else value), posinf=0.0)
 
-    return [max(map(size, constraint.args)) for constraint in constraints]
+    def size_of(constraint: cp.Constraint) -> np.ndarray:
+        sides = [size(side) for side in constraint.args]
+        if isinstance(constraint, cp.constraints.Inequality | cp.constraints.Equality):
+            return np.asarray(np.maximum(*sides))
+        return np.array(max(np.max(side, initial=0.0) for side in sides))
+
+    return [size_of(constraint) for constraint in constraints]

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from cvxprop.core.errors import InputError
+from cvxprop.core.errors import InputError, warn
 from cvxprop.core.memory import require_memory
 
 Matrix: TypeAlias = np.ndarray | sp.csr_array
@@ -130,6 +130,23 @@ def as_choice(value: Any, name: str, choices: Collection[str]) -> str:
     if isinstance(value, str) and value in choices:
         return value
     raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
+
+
+def _is_reordering(first: pd.Index | None, second: pd.Index | None) -> bool:
+    if first is None or second is None or len(first) != len(second) or first.equals(second):
+        return False
+    return first.is_unique and second.is_unique and bool(first.isin(second).all())
+
+
+def in_order_of(names: pd.Index | None, values: Any) -> Any:
+    """A Series of the same names, put in their order; anything else as it is."""
+    return values.loc[names] if _is_reordering(names, row_names(values)) else values
+
+
+def warn_if_reordered(X: Any, y: Any) -> None:
+    """Estimators match rows by position, as in scikit-learn, which is then surely a mistake."""
+    if _is_reordering(row_names(X), row_names(y)):
+        warn("X and y name the same rows in different orders, and are matched by position.")
 
 
 def row_names(table: Any) -> pd.Index | None:

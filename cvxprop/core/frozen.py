@@ -27,7 +27,13 @@ class _FreezeAfterInit(ABCMeta):
                     return checked
             return _snapshot(value)
 
-        vars(made)["_call"] = ([*map(keep, args)], {key: keep(v) for key, v in kwargs.items()})
+        kept = {id(value): keep(value) for value in (*args, *kwargs.values())}
+        # An argument that __init__ stored as it came is still the caller's to change.
+        vars(made).update({k: kept[id(v)] for k, v in vars(made).items() if id(v) in kept})
+        vars(made)["_call"] = (
+            [kept[id(v)] for v in args],
+            {k: kept[id(v)] for k, v in kwargs.items()},
+        )
         return made
 
     @property

@@ -7,6 +7,7 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+import scipy.sparse as sp
 
 from cvxprop.core.errors import InputError, SolveError, import_extra
 from cvxprop.core.memory import require_memory
@@ -73,10 +74,11 @@ def solve_statement(
     if solver == "SCS" and not constraints:  # SCS refuses a problem without any
         constraints = [cp.Variable() == 0]
     scaled = cp.Problem(type(objective)(objective.expr / scale), constraints)
-    raw = _run(scaled, solver, _SETTINGS.get(solver, {}) | dict(options))
+    raw, optimum = _run(scaled, solver, _SETTINGS.get(solver, {}) | dict(options))
+    x = statement.x.value
     return Outcome(
-        x=unit * np.array(statement.x.value, dtype=float),
-        value=float(scaled.solution.opt_val) * scale,
+        x=unit * np.array(x.toarray() if sp.issparse(x) else x, dtype=float),
+        value=float(optimum) * scale,
         solver=solver,
         accurate=scaled.status == cp.OPTIMAL,
         sense=statement.sense,
@@ -104,8 +106,9 @@ def _run(problem: cp.Problem, solver: str, settings: dict[str, Any]) -> Any:
         raise SolveError(f"{solver} found the problem {solution.status.replace('_', ' ')}.")
     if solution.status not in cp.settings.SOLUTION_PRESENT:
         raise SolveError(f"{solver} failed ({solution.status}). Try another solver.")
-    problem.unpack(solution)
-    return raw
+    with np.errstate(all="ignore"):  # an answer may be a hair outside an atom's domain
+        problem.unpack(solution)
+    return raw, solution.opt_val
 
 
 def _duality_gap(raw: Any) -> float:

@@ -92,6 +92,8 @@ def is_unknown(values: pd.Series, unlabeled: Any = UNKNOWN) -> np.ndarray:
 
 
 def _is_marker(value: Any, unlabeled: Any) -> bool:
+    if isinstance(value, bytes) and not isinstance(unlabeled, bytes):
+        value = value.decode(errors="replace")
     if isinstance(value, str) and not value:
         return True
     if pd.isna(unlabeled):
@@ -109,6 +111,8 @@ def _as_series(y: Any, name: str) -> pd.Series:
         y = y.tolist()
     if not isinstance(y, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
         y = np.asarray(y) if hasattr(y, "dtype") else np.asarray(y, dtype=object)
+        if y.dtype.kind == "U":  # what NumPy makes of NaN among strings
+            y = np.where(y == "nan", "", y)
         if y.ndim != 1:
             raise InputError(f"{name} must hold one label per node, but its shape is {y.shape}.")
     values = pd.Series(y, dtype=object if y.dtype == object else None)

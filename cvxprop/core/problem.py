@@ -1,6 +1,7 @@
 """`Problem`: a CVXPY statement, and every way to solve it."""
 
 import copy
+import dataclasses
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
@@ -248,7 +249,10 @@ class Problem(Frozen, Displayed, Generic[S]):
             gap = outcome.gap if outcome.accurate else math.inf
             certificate = Certificate(gap, "gap", max(abs(outcome.value), self.scale))
         answer = Answer(outcome.x, certificate, outcome.info)
-        return self._solution(answer, outcome.solver, started, outcome.duals)
+        solution = self._solution(answer, outcome.solver, started, outcome.duals)
+        if math.isfinite(solution.objective):
+            return solution
+        return dataclasses.replace(solution, objective=outcome.value)  # a hair outside a domain
 
     def _as_answer(self, returned: Any, name: str) -> Answer:
         answer = returned if isinstance(returned, Answer) else Answer(returned)

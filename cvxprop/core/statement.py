@@ -55,6 +55,10 @@ def assemble(problem: Any, terms: Sequence[Terms]) -> Statement:
             _add_constraints(named, _call(term.constraints, "constraints", x))
     if terms:
         problem = cp.Problem(objective, [*problem.constraints, *named.values()])
+    if x.is_complex():
+        raise InputError("The variable x is complex. State its real and imaginary parts instead.")
+    if unset := [parameter for parameter in problem.parameters() if parameter.value is None]:
+        raise InputError(f"The parameter {unset[0].name()} has no value. Set its .value.")
     return Statement(problem, x, named)
 
 

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from time import perf_counter
 from typing import Any
@@ -20,6 +20,7 @@ from cvxprop.core.report import Report, Row
 from cvxprop.core.solution import Answer, ClassificationSolution, Solution
 
 _VISIBLE_DIFFERENCE = 1e-3
+_SOLVER_NOISE = 1e-5  # a smaller optimum may be zero, and cannot serve as a unit
 
 
 def verify(
@@ -79,6 +80,12 @@ class _Plain(Problem):
 
     def __init__(self, problem: cp.Problem) -> None:
         self._problem = problem
+        # It has no scale of its own, so see whether its objective is tiny at an ordinary point.
+        for variable in problem.variables():
+            variable.save_value(np.random.default_rng(0).uniform(0.5, 1, variable.shape))
+        with np.errstate(all="ignore"), suppress(TypeError, ValueError):
+            typical = abs(float(problem.objective.value))
+            self.scale = typical if 0 < typical < 1e-3 else 1.0
 
     def formulate(self) -> cp.Problem:
         return self._problem
@@ -172,9 +179,11 @@ def _judge(problem: Problem[Any], attempt: _Attempt, reference: _Reference) -> R
     if generic is None:
         return dataclasses.replace(row, verdict="inconclusive", note=reference.doubt)
 
-    size = float(np.abs(generic.x).max())
+    size = max(float(np.abs(generic.x).max()), _SOLVER_NOISE * problem._x_unit)
     try:
         assessment = problem._assess(x, size)
+        if not math.isfinite(assessment.objective):  # perhaps only by rounding, at a domain's edge
+            assessment = problem._assess(np.where(np.abs(x) < 1e-9 * size, 0.0, x), size)
     except SolveError as error:
         note = f"the other variables could not be minimised over. {error}"
         return dataclasses.replace(row, verdict="inconclusive", note=note)
@@ -188,7 +197,14 @@ def _judge(problem: Problem[Any], attempt: _Attempt, reference: _Reference) -> R
         verdict, note = "inconclusive", reference.doubt
     elif assessment.relative_violation > tol:
         verdict, note = "fail", f"infeasible: it breaks a constraint by {assessment.violation:.2g}."
-    elif not gap <= allowed:
+    elif gap < -allowed and assessment.relative_violation > 1e-3 * tol:
+        note = (
+            f"it beats the generic solver, but breaks a constraint by {assessment.violation:.2g}."
+        )
+        verdict = "inconclusive"
+    elif not math.isfinite(gap):
+        verdict, note = "fail", "it is outside the domain of the objective."
+    elif gap > allowed:
         verdict, note = "fail", f"its objective is worse by {gap:.2g}; {allowed:.2g} is allowed."
     else:
         verdict, note = "pass", _describe_pass(distance, size, changed)

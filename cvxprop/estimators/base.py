@@ -66,6 +66,8 @@ class PartlyLabeledClassifier(ClassifierMixin, BaseEstimator):
         known = ~is_unknown(truth, self.unlabeled)
         if not known.any():
             raise InputError("y has no known label to score against.")
+        if isinstance(truth[known].iloc[0], str) != isinstance(self.classes_[0], str):
+            raise InputError(f"y must hold labels like those of fit: {self.classes_.tolist()}.")
         weights = None if sample_weight is None else np.asarray(sample_weight)[known]
         correct = truth.to_numpy(dtype=object)[known] == predicted.astype(object)[known]
         return float(np.average(correct, weights=weights))

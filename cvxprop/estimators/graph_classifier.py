@@ -7,6 +7,7 @@ import pandas as pd
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from cvxprop.core.checks import warn_if_reordered
 from cvxprop.core.labels import Labels
 from cvxprop.core.solution import normalize_mass, read_prior
 from cvxprop.estimators.base import PartlyLabeledClassifier, as_distributions, parameters
@@ -33,8 +34,7 @@ class GraphClassifier(PartlyLabeledClassifier):
     def fit(self, X: Any, y: Any) -> Self:
         """Label every row of `X` from the known entries of `y`."""
         self._neighborhood, graph = self._fit_graph(X)
-        nodes = graph.nodes if self._neighborhood.points is None else None
-        labels = self._read_labels(y, graph.n_nodes, nodes)
+        labels = self._read_labels_of(graph, X, y)
         self._keep_scores(*self._propagate(graph, labels), labels)
         return self
 
@@ -45,6 +45,13 @@ class GraphClassifier(PartlyLabeledClassifier):
 
     def _fit_graph(self, X: Any) -> tuple[Neighborhood, Graph]:
         return Neighborhood.fit(self, X)
+
+    def _read_labels_of(self, graph: Graph, X: Any, y: Any) -> Labels:
+        """By name for a precomputed graph, and otherwise by position."""
+        if self._neighborhood.points is None:
+            return self._read_labels(y, graph.n_nodes, graph.nodes)
+        warn_if_reordered(X, y)
+        return self._read_labels(y, graph.n_nodes)
 
     def _make_problem(self, graph: Graph, y: Any) -> Any:
         """The problem for labels whose unknown entries are NaN."""

@@ -32,8 +32,7 @@ class ManyGraphClassifier(GraphClassifier):
         """Label every row of `X` from the known entries of `y`."""
         self._neighborhood, self.graphs_ = self._fit_graphs(X)
         first = next(iter(self.graphs_.values()))
-        nodes = first.nodes if self._neighborhood.points is None else None
-        labels = self._read_labels(y, first.n_nodes, nodes)
+        labels = self._read_labels_of(first, X, y)
         self._keep_scores(self._combine(labels), np.zeros(first.n_nodes, dtype=bool), labels)
         return self
 

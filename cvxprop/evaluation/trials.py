@@ -14,7 +14,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 
-from cvxprop.core.checks import as_choice, as_count
+from cvxprop.core.checks import as_choice, as_count, warn_if_reordered
 from cvxprop.core.errors import InputError, warn
 from cvxprop.core.labels import UNKNOWN, as_label_series, is_label_matrix
 from cvxprop.core.tasks import progress, run_tasks
@@ -74,6 +74,7 @@ def compare(
         and not is_label_matrix(y)
     ):
         y = as_label_series(y, "y", nodes=pd.Index(list(X.nodes), tupleize_cols=False))
+    warn_if_reordered(X, y)
     truth, seed = read_truth(y, unlabeled), as_count(random_state, "random_state", 0)
     if hasattr(X, "shape") and X.shape[0] != len(truth):
         raise InputError(f"X has {X.shape[0]} rows, but y has {len(truth)}.")
@@ -147,6 +148,10 @@ class _Experiment:
         else:
             y = self.truth.copy()
             y[~shown] = -1
+            markers = [
+                name for name in estimator.get_params() if name.split("__")[-1] == "unlabeled"
+            ]
+            estimator.set_params(**dict.fromkeys(markers, -1))
             estimator.fit(self.X, y)
         if self.truth.ndim == 1:
             fitted, methods = ["transduction_"], ["predict"]
@@ -156,8 +161,10 @@ class _Experiment:
                 ["decision_function", "predict_proba"],
             )
         for name in fitted:
-            if hasattr(last, name):
-                return getattr(last, name)[hidden]
+            found = getattr(last, name, None)
+            # Self-training leaves -1 on the rows that it was not sure of.
+            if found is not None and (found.ndim > 1 or found[hidden].min() >= 0):
+                return found[hidden]
         method = next((name for name in methods if hasattr(estimator, name)), methods[0])
         return getattr(estimator, method)(_safe_indexing(self.X, np.flatnonzero(hidden)))
 

@@ -314,6 +314,8 @@ def learner_scores(
     graphs: Mapping[Any, Graph], codes: np.ndarray, learner: Callable[..., Any], n_jobs: int | None
 ) -> np.ndarray:
     """The learner's scores on each graph, as a `T x n x k` array."""
+    if not callable(learner):
+        raise InputError(f"learner must make a problem, as cvxprop.Harmonic does; got {learner!r}.")
     y = np.where(codes >= 0, codes, np.nan)
     tasks = [(learner, graph, y) for graph in graphs.values()]
     return np.stack(list(run_tasks(_scores_on, tasks, len(tasks), "graphs", n_jobs)))

@@ -64,7 +64,9 @@ class LocalGlobal(GraphProblem):
         """The optimality conditions for `V = F / sqrt(d)`: `(L + mu D) V = mu sqrt(d) Y`."""
         degrees = self.graph.degrees
         fixed = self.unreached | (degrees == 0)
-        values = self.targets * (np.where(fixed, 1.0, 1 - self.alpha)[:, None] / self._root_degrees)
+        values = self.targets * (
+            np.where(fixed, 1.0, self.mu / (1 + self.mu))[:, None] / self._root_degrees
+        )
         return LaplacianSystem(
             self.graph._structure, self.mu * degrees, fixed, values, relative=True
         )

@@ -94,6 +94,15 @@ def read_loss(loss: cp.Expression, variable: cp.Variable) -> EntryLoss | float |
     return EntryLoss(kinds.reshape(arrays[0].shape), list(functions), is_quadratic)
 
 
+def typical_size(loss: cp.Expression, variable: cp.Variable) -> float:
+    """How much the loss varies between -1 and 1, or 1 if that cannot be told."""
+    read = read_loss(loss, variable)
+    if isinstance(read, EntryLoss):
+        values = np.array([function(np.linspace(-1, 1, 9)) for function in read.functions])
+        read = float(np.ptp(values, axis=1).max()) if np.isfinite(values).all() else 1.0
+    return read if isinstance(read, float) and read > 0 else 1.0
+
+
 def _split_factor(product: cp.Expression) -> tuple[float, cp.Expression] | None:
     first, second = product.args
     constant, rest = (first, second) if first.is_constant() else (second, first)

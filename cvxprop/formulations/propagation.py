@@ -12,7 +12,7 @@ from cvxprop.core.errors import InputError, SolveError
 from cvxprop.core.generic import InfeasibleError, Outcome
 from cvxprop.core.labels import UNKNOWN
 from cvxprop.formulations.graph_problem import GraphProblem
-from cvxprop.formulations.losses import checked_loss
+from cvxprop.formulations.losses import checked_loss, typical_size
 
 EdgeLoss = Callable[[cp.Expression], cp.Expression]
 LabelLoss = Callable[[cp.Expression, np.ndarray], cp.Expression] | None
@@ -47,9 +47,10 @@ class Propagation(GraphProblem):
         super().__init__(graph, y, unlabeled=unlabeled)
         self.edge_loss, self.label_loss = edge_loss, label_loss
         self.label_weight = as_number(label_weight, "label_weight")
+        if normalized not in (True, False):
+            raise InputError(f"normalized must be True or False, got {normalized!r}.")
         self.normalized, self.fit = bool(normalized), as_choice(fit, "fit", ("labeled", "all"))
         self.bounds = None if bounds is None else _read_bounds(bounds)
-        self.scale = 1.0 if self.normalized else self._mean_degree
         if label_loss is None and self.fit == "all":
             raise InputError('fit="all" needs a label_loss; without one, the labels are clamped.')
         pins = self._pins()[self._pinned]
@@ -58,7 +59,8 @@ class Propagation(GraphProblem):
                 f"bounds={bounds} must contain the clamped labels, 0 and 1, and the class shares "
                 "of unreached nodes. Widen it, or give a label_loss."
             )
-        self._losses_of_variables()
+        edge_size = typical_size(*self._losses_of_variables()["edge_loss"])
+        self.scale = edge_size * (1.0 if self.normalized else self._mean_degree)
 
     def formulate(self) -> cp.Problem:
         """The statement."""
@@ -154,7 +156,9 @@ class MinCut(Propagation):
 
 
 def _read_bounds(bounds: Any) -> tuple[float, float]:
-    ends = as_array(bounds, "bounds", 1)
-    if len(ends) != 2 or ends[0] >= ends[1]:
-        raise InputError(f"bounds must be (low, high) with low < high, or None; got {bounds!r}.")
+    ends = as_array(bounds, "bounds", 1, finite=False)
+    if len(ends) != 2 or not -np.inf < ends[0] < ends[1] < np.inf:
+        raise InputError(
+            f"bounds must be None, or two finite numbers, low then high; got {bounds!r}."
+        )
     return float(ends[0]), float(ends[1])

@@ -19,8 +19,10 @@ from cvxprop.core.checks import (
     as_matrix,
     as_number,
     check_nonnegative,
+    in_order_of,
     read_only,
     refuse_entries,
+    row_names,
 )
 from cvxprop.core.errors import InputError, UnreachedWarning, warn
 from cvxprop.core.generic import require_semidefinite_memory
@@ -69,7 +71,7 @@ class RankPropagation(Problem):
         form: str = "sdp",
     ) -> None:
         self.a, self.b = _read_strengths(a, b)
-        self._set_up(weights, self._adopt(Y, _read_sets(Y)), loss, form)
+        self._set_up(in_order_of(row_names(Y), weights), self._adopt(Y, _read_sets(Y)), loss, form)
 
     def _set_up(self, weights: Any, examples: np.ndarray, loss: Loss, form: str) -> None:
         self.loss = loss if callable(loss) else as_choice(loss, "loss", ("l1", "l2", "spectral"))

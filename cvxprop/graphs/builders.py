@@ -14,6 +14,7 @@ from cvxprop.core.checks import (
     as_count,
     as_matrix,
     as_number,
+    in_order_of,
     refuse_entries,
     row_names,
 )
@@ -127,7 +128,8 @@ def rbf_graph(X: Any, length_scale: Any = None) -> Graph:
     points = as_matrix(X, "X")
     n = points.shape[0]
     require_memory(56 * n**2, f"A dense graph of {n:,} points", "Use knn_graph, which is sparse.")
-    exponents = scaled_squared_distances(points, points, read_length_scale(length_scale, points))
+    scales = read_length_scale(in_order_of(getattr(X, "columns", None), length_scale), points)
+    exponents = scaled_squared_distances(points, points, scales)
     return Graph(np.exp(-np.maximum(exponents, exponents.T)), nodes=row_names(X))
 
 
