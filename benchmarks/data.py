@@ -64,8 +64,8 @@ def find(folder, *names):
     sys.exit(f"{folder / names[0]} is missing. Get it from {source}")
 
 
-def fashion_mnist(folder, components=50):
-    """Zalando's 70,000 images, as principal components unless `components` is None."""
+def fashion_mnist(folder):
+    """Zalando's 70,000 images, as 50 principal components, and their classes."""
 
     def read(kind, offset):
         parts = []
@@ -76,8 +76,7 @@ def fashion_mnist(folder, components=50):
         return np.concatenate(parts)
 
     X = read("images-idx3", 16).reshape(-1, 784).astype(np.float32) / 255
-    if components:
-        X = PCA(components, svd_solver="covariance_eigh").fit_transform(X)
+    X = PCA(50, svd_solver="covariance_eigh").fit_transform(X)
     return X.astype(float), read("labels-idx1", 8).astype(int)
 
 

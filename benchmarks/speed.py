@@ -1,6 +1,7 @@
 """The Laplacian solver and the neighbour search, against other libraries."""
 
 import multiprocessing
+import time
 from functools import partial
 
 import numpy as np
@@ -122,6 +123,23 @@ def machine(X, truth):
     spinner.kill()
 
 
+def refusals():
+    """How long it takes to refuse work that cannot fit in 2 GB."""
+    W, truth = data.power_law(200_000)
+    y = data.few_labels(truth, 10)
+    for name, work in {
+        "rbf_graph": lambda: cx.rbf_graph(np.zeros((200_000, 10))),
+        "a generic Harmonic": lambda: cx.Harmonic(W, y).solve("generic"),
+        "the full SGT's SDP": lambda: cx.SGT(W, y.clip(max=1), n_components=None).solve("generic"),
+    }.items():
+        started = time.perf_counter()
+        try:
+            with cx.memory_limit(2):
+                work()
+        except cx.TooLargeError:
+            print(f"On 200,000 nodes, {name} is refused in {time.perf_counter() - started:.2f} s")
+
+
 def neighbors(X):
     brute = NearestNeighbors(n_neighbors=10, algorithm="brute")
     results = race(
@@ -142,9 +160,7 @@ def neighbors(X):
 
 
 if __name__ == "__main__":
-    options = data.arguments(
-        __doc__, "fashion", "classes", "shapes", "machine", "neighbors", "pixels"
-    )
+    options = data.arguments(__doc__, "fashion", "classes", "shapes", "machine", "neighbors")
     X, truth = data.fashion_mnist(options.data)
     tables = {
         "fashion": partial(fashion, X, truth),
@@ -156,7 +172,6 @@ if __name__ == "__main__":
         show("From a sparse matrix and labels to scores", rows)
     if "machine" in options.only:
         machine(X, truth)
+        refusals()
     if "neighbors" in options.only:
         neighbors(X)
-    if "pixels" in options.only:
-        neighbors(data.fashion_mnist(options.data, components=None)[0])

@@ -44,12 +44,8 @@ class _FreezeAfterInit(ABCMeta):
 def _snapshot(value: Any) -> Any:
     if type(value) in (list, tuple) and len(value) and not np.isscalar(value[0]):
         return type(value)(map(_snapshot, value))
-    mutable = isinstance(value, list | dict | np.ndarray | pd.Series | pd.DataFrame)
-    return (
-        value.copy()
-        if mutable or sp.issparse(value) or isinstance(value, pd.Categorical)
-        else value
-    )
+    mutable = list | dict | np.ndarray | pd.Series | pd.DataFrame | pd.Categorical
+    return value.copy() if isinstance(value, mutable) or sp.issparse(value) else value
 
 
 class Frozen(metaclass=_FreezeAfterInit):

@@ -71,7 +71,7 @@ class RankPropagation(Problem):
         form: str = "sdp",
     ) -> None:
         self.a, self.b = _read_strengths(a, b)
-        self._set_up(in_order_of(row_names(Y), weights), self._adopt(Y, _read_sets(Y)), loss, form)
+        self._set_up(in_order_of(row_names(Y), weights), read_only(_read_sets(Y)), loss, form)
 
     def _set_up(self, weights: Any, examples: np.ndarray, loss: Loss, form: str) -> None:
         self.loss = loss if callable(loss) else as_choice(loss, "loss", ("l1", "l2", "spectral"))

@@ -33,7 +33,7 @@ def top_eigenpairs(matrix: sp.csr_array, count: int, known: np.ndarray | None = 
         values, vectors = scipy.linalg.eigh(
             matrix.toarray() - 3 * skipped @ skipped.T, driver="evd"
         )
-        return values[: -count - 1 : -1], vectors[:, : -count - 1 : -1]
+        return values[: -count - 1 : -1], vectors[:, : -count - 1 : -1].copy()
     for apply, trusted_above in _spreads(matrix):
         values, vectors = _lanczos(apply, skipped, count, _TOL)
         if values.min() > trusted_above:
