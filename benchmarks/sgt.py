@@ -12,7 +12,6 @@ from cvxprop.estimators import (
     DirectedTextClassifier,
     LocalGlobalClassifier,
     PoissonClassifier,
-    SGTClassifier,
 )
 from cvxprop.evaluation import compare, hide_labels, summarize
 
@@ -103,11 +102,7 @@ def directed(folder):
             "symmetrised": cx.Graph(sp.csr_array(arcs + arcs.T)),
         }
         row = {"network": name}
-        for method in (
-            LocalGlobalClassifier(),
-            PoissonClassifier(),
-            SGTClassifier(n_components=None),
-        ):
+        for method in (LocalGlobalClassifier(), PoissonClassifier()):
             label = type(method).__name__.removesuffix("Classifier")
             for kind, graph in graphs.items():
                 results = compare(

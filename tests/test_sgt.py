@@ -102,3 +102,10 @@ def test_many_classes_and_label_matrices_share_one_eigenbasis():
     model.fit(X, np.where(y[:, None] >= 0, matrix, -1))
     assert np.mean(model.transduction_ == matrix) > 0.95
     np.testing.assert_array_equal(model.predict(X), model.transduction_)
+
+
+@pytest.mark.filterwarnings("ignore::cvxprop.UnreachedWarning")
+def test_the_full_problem_is_certified_beside_many_unlabelled_components():
+    graph, y = labelled_graph(450, 2)
+    W = sp.block_diag([graph.weights, *(path(3, 10.0 ** -(i % 6)) for i in range(40))])
+    assert cx.SGT(W, [*y, *[-1] * 120], n_components=None).solve().certificate.meets(1e-6)

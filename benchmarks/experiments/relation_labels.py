@@ -48,7 +48,7 @@ if __name__ == "__main__":
 
     widths = {
         width: RelationPropagationClassifier(kappa=1.0, graph="rbf", length_scale=width)
-        for width in (0.25, 0.5, 1.0, 2.0)
+        for width in (0.5, 1.0, 2.0, 4.0)
     }
     show("enron by kernel width", means(widths, normalize(X.toarray()), Y, 0.05, options.trials))
     ranks = {

@@ -12,6 +12,7 @@ from cvxprop.numerics.structure import Structure
 from cvxprop.numerics.threads import Team
 
 _DENSE = 500
+_DENSE_RESCUE = 4000  # Lanczos can stall where many components have no label
 
 
 def _needs_a_small_basis(problem: SGT) -> str | None:
@@ -45,4 +46,7 @@ def lanczos(problem: SGT, tol: float) -> Answer:
     with Team() as team:
         inverse = rough_inverse(structure, pull + 1e-6 * structure.degrees, team)
         x[problem._linked], gap = minimize_on_centred_sphere(G, b, inverse, wanted)
-    return Answer(x, Certificate(gap, "gap", problem._gap_unit(problem._objective(x))))
+    certificate = Certificate(gap, "gap", problem._gap_unit(problem._objective(x)))
+    if not certificate.meets(tol) and problem._n <= _DENSE_RESCUE:
+        return secular(problem)
+    return Answer(x, certificate)

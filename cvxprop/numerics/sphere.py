@@ -64,7 +64,7 @@ def complete_to_sphere(G: np.ndarray, b: np.ndarray, n: float, v: np.ndarray) ->
 def minimize_on_centred_sphere(
     G: sp.csr_array, b: np.ndarray, inverse: Callable[[np.ndarray], np.ndarray], wanted_gap: float
 ) -> tuple[np.ndarray, float]:
-    """The minimiser with `sum(v) = 0` and `v'v = len(v)` for a large `G`, and its gap.
+    """The minimiser with `sum(v) = 0` and `v'v = len(v)` for a large `G >= 0`, and its gap.
 
     This is Lanczos on the inverse of `G`, in Davidson's form, which lets `inverse` be rough. The
     subspace grows by two residuals a step: the optimum's, and the lowest eigenvector's.
@@ -93,11 +93,11 @@ def minimize_on_centred_sphere(
         ]
         residuals -= residuals.mean(axis=0)
         misfit, doubt = np.linalg.norm(residuals, axis=0)
-        room = small.lowest_value - doubt - small.multiplier
+        # Until the lowest eigenpair has settled a lower one may be hiding, though none is below 0.
+        settled = doubt <= max(1e-2 * small.lowest_value, wanted_gap / n) or used == n - 1
+        room = (max(small.lowest_value - doubt, 0.0) if settled else 0.0) - small.multiplier
         gap = 4 * np.sqrt(n) * misfit + 4 * n * max(-room, 0)
         gap = small.gap + (min(gap, misfit**2 / room) if room > 0 else gap)
-        # Until the lowest eigenpair has settled, a lower one may still be hiding.
-        settled = doubt <= max(1e-2 * small.lowest_value, wanted_gap / n) or used == n - 1
-        if (settled and gap <= wanted_gap + small.gap) or used == before:
+        if gap <= wanted_gap + small.gap or used == before:
             break
-    return v, gap if settled else np.inf
+    return v, gap
