@@ -4,20 +4,11 @@ from . import evaluation as evaluation
 from . import io as io
 from . import plots as plots
 from .core.classification import ClassificationProblem as ClassificationProblem
-from .core.errors import AccuracyWarning as AccuracyWarning
-from .core.errors import FallbackWarning as FallbackWarning
-from .core.errors import InputError as InputError
-from .core.errors import SolveError as SolveError
-from .core.errors import TooLargeError as TooLargeError
-from .core.errors import UnreachedWarning as UnreachedWarning
-from .core.memory import memory_limit as memory_limit
 from .core.problem import Problem as Problem
 from .core.registry import fast_path as fast_path
-from .core.report import Report as Report
 from .core.solution import Answer as Answer
 from .core.solution import Certificate as Certificate
 from .core.solution import Solution as Solution
-from .core.verification import verify as verify
 from .formulations.graph_problem import GraphProblem as GraphProblem
 from .formulations.harmonic import Harmonic as Harmonic
 from .formulations.lead import LEAD as LEAD
@@ -39,5 +30,14 @@ from .graphs.graph import Graph as Graph
 from .graphs.length_scales import learn_length_scales as learn_length_scales
 from .graphs.text import asymmetric_cosine as asymmetric_cosine
 from .graphs.text import kl_similarity as kl_similarity
+from .support.errors import AccuracyWarning as AccuracyWarning
+from .support.errors import FallbackWarning as FallbackWarning
+from .support.errors import InputError as InputError
+from .support.errors import SolveError as SolveError
+from .support.errors import TooLargeError as TooLargeError
+from .support.errors import UnreachedWarning as UnreachedWarning
+from .support.memory import memory_limit as memory_limit
+from .verification.report import Report as Report
+from .verification.verify import verify as verify
 
 __version__: str

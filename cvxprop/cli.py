@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from cvxprop import __version__
-from cvxprop.core.errors import InputError, SolveError
+from cvxprop.support.errors import InputError, SolveError
 
 METHODS = ("local-global", "harmonic", "poisson", "propagation", "sgt", "lead", "directed-text")
 LOSSES = ("huber", "abs", "square")

@@ -6,16 +6,16 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from cvxprop.core.checks import as_array
-from cvxprop.core.drawing import add_legend, axes_or_new, plain
-from cvxprop.core.errors import InputError, import_extra
-from cvxprop.core.report import Report
 from cvxprop.core.solution import ClassificationSolution, Solution
 from cvxprop.core.statement import call_user_function
 from cvxprop.evaluation.curves import plot_f1_by_rank, plot_learning_curves
 from cvxprop.formulations.lead import LEADSolution
 from cvxprop.graphs.graph import as_graph
 from cvxprop.numerics.embedding import embed
+from cvxprop.support.checks import as_array
+from cvxprop.support.drawing import add_legend, axes_or_new, plain
+from cvxprop.support.errors import InputError, import_extra
+from cvxprop.verification.report import Report
 
 __all__ = [
     "plot_comparison",

@@ -5,10 +5,6 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from cvxprop.core.checks import as_array, as_count, as_number, read_only
-from cvxprop.core.errors import InputError
-from cvxprop.core.labels import Labels
-from cvxprop.core.memory import require_memory
 from cvxprop.core.problem import Problem
 from cvxprop.estimators.base import parameters
 from cvxprop.estimators.many_graphs import ManyGraphClassifier
@@ -16,6 +12,10 @@ from cvxprop.evaluation.splits import spare_label_folds
 from cvxprop.formulations.lead import learner_scores
 from cvxprop.formulations.local_global import LocalGlobal
 from cvxprop.graphs.graph import Graph
+from cvxprop.support.checks import as_array, as_count, as_number, read_only
+from cvxprop.support.errors import InputError
+from cvxprop.support.labels import Labels
+from cvxprop.support.memory import require_memory
 
 
 @parameters

@@ -3,9 +3,9 @@
 import numpy as np
 import scipy.sparse as sp
 
-from cvxprop.core.checks import as_count, as_number
 from cvxprop.estimators.base import parameters
 from cvxprop.estimators.ratings import Recommender
+from cvxprop.support.checks import as_count, as_number
 
 
 @parameters

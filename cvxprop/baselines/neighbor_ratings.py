@@ -4,11 +4,11 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import softmax
 
-from cvxprop.core.checks import as_number
-from cvxprop.core.memory import require_memory
 from cvxprop.estimators.base import parameters
 from cvxprop.estimators.ratings import Recommender
 from cvxprop.numerics.structure import Structure
+from cvxprop.support.checks import as_number
+from cvxprop.support.memory import require_memory
 
 
 @parameters

@@ -5,11 +5,11 @@ from typing import Any, Self
 import numpy as np
 from sklearn.svm import SVC
 
-from cvxprop.core.checks import as_array, as_choice, as_count
 from cvxprop.estimators.base import PartlyLabeledClassifier, checked_features, parameters
 from cvxprop.estimators.multilabel import MultiLabelClassifier
 from cvxprop.numerics.neighbors import METRICS, nearest, unit_rows
 from cvxprop.numerics.selection import strongest
+from cvxprop.support.checks import as_array, as_choice, as_count
 
 
 @parameters

@@ -8,11 +8,11 @@ from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.semi_supervised import LabelPropagation, LabelSpreading
 
-from cvxprop.core.display import Table
-from cvxprop.core.verification import verify
 from cvxprop.formulations.harmonic import Harmonic
 from cvxprop.formulations.local_global import LocalGlobal
 from cvxprop.graphs.builders import knn_graph
+from cvxprop.support.display import Table
+from cvxprop.verification.verify import verify
 
 _LABELS = 3
 _DRAWS = 10

@@ -7,9 +7,9 @@ import pandas as pd
 import scipy.sparse as sp
 from sklearn.preprocessing import OneHotEncoder
 
-from cvxprop.core.checks import Matrix
-from cvxprop.core.errors import InputError
 from cvxprop.io.cells import looks_numeric
+from cvxprop.support.checks import Matrix
+from cvxprop.support.errors import InputError
 
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|nr|no|key|index)\W*$|^(id|nr)[\W_]|^column 1$|^unnamed)|[a-z]I[Dd]$"

@@ -17,14 +17,14 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from cvxprop import estimators
 from cvxprop.commands.features import encode
 from cvxprop.commands.targets import Target, read_target
-from cvxprop.core.checks import as_count, as_number
-from cvxprop.core.display import Table, brief
-from cvxprop.core.errors import InputError
 from cvxprop.graphs.directed import walk_graph
 from cvxprop.graphs.graph import Graph
 from cvxprop.io.cells import clean_text
 from cvxprop.io.networks import positions_among, read_edges, read_gml
 from cvxprop.io.tables import Options, Sheet, read_sheet, same_name
+from cvxprop.support.checks import as_count, as_number
+from cvxprop.support.display import Table, brief
+from cvxprop.support.errors import InputError
 
 ADDED_COLUMNS = ("predicted", "confidence", "unreached")
 _CLASSIFIERS = {

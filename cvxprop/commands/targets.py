@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cvxprop.core.display import brief
-from cvxprop.core.errors import InputError
 from cvxprop.io.cells import as_number, clean_text
+from cvxprop.support.display import brief
+from cvxprop.support.errors import InputError
 
 
 @dataclass(frozen=True)

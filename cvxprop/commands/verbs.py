@@ -11,14 +11,14 @@ import pandas as pd
 from scipy.sparse.csgraph import dijkstra
 
 from cvxprop.commands.job import ADDED_COLUMNS, Job, prepare
-from cvxprop.core import verification
-from cvxprop.core.checks import as_count
-from cvxprop.core.display import Table
-from cvxprop.core.errors import InputError
 from cvxprop.evaluation.splits import choose_labeled, spare_label_folds
 from cvxprop.graphs.graph import Graph
 from cvxprop.graphs.reuse import reusing_graphs
 from cvxprop.io.writing import SUFFIXES, checked_output, write_table
+from cvxprop.support.checks import as_count
+from cvxprop.support.display import Table
+from cvxprop.support.errors import InputError
+from cvxprop.verification.verify import verify as verify_problem
 
 _ALPHAS = (0.99, 0.9, 0.5)
 _FOLDS = 5
@@ -79,7 +79,7 @@ def verify(options: Namespace) -> bool:
         made = job.estimator.fit(X, y).problem_
     verdicts = []
     for problem in made if isinstance(made, list) else [made]:
-        report = verification.verify(problem)
+        report = verify_problem(problem)
         print(f"\n{report}", flush=True)
         verdicts.append(report.ok)
     return all(verdicts)

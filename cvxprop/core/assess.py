@@ -9,9 +9,9 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from cvxprop.core.errors import InputError
 from cvxprop.core.generic import InfeasibleError, solve_statement
 from cvxprop.core.statement import Statement
+from cvxprop.support.errors import InputError
 
 
 @dataclass(frozen=True)

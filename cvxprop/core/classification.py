@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from typing_extensions import TypeVar
 
-from cvxprop.core.checks import read_only
-from cvxprop.core.display import brief
-from cvxprop.core.errors import InputError, UnreachedWarning, warn
-from cvxprop.core.labels import UNKNOWN, read_labels
 from cvxprop.core.problem import Problem
 from cvxprop.core.solution import Answer, ClassificationSolution, Solution
+from cvxprop.support.checks import read_only
+from cvxprop.support.display import brief
+from cvxprop.support.errors import InputError, UnreachedWarning, warn
+from cvxprop.support.labels import UNKNOWN, read_labels
 
 C = TypeVar("C", bound=ClassificationSolution, default=ClassificationSolution)
 

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from cvxprop.core.checks import read_only
-from cvxprop.core.errors import InputError
+from cvxprop.support.checks import read_only
+from cvxprop.support.errors import InputError
 
 T = TypeVar("T")
 

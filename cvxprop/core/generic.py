@@ -9,9 +9,9 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from cvxprop.core.errors import InputError, SolveError, import_extra
-from cvxprop.core.memory import require_memory
 from cvxprop.core.statement import Statement, require_dcp
+from cvxprop.support.errors import InputError, SolveError, import_extra
+from cvxprop.support.memory import require_memory
 
 # The solvers' defaults are too loose for their answers to serve as a check.
 _SETTINGS: dict[str, dict[str, Any]] = {

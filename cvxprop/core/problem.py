@@ -13,14 +13,14 @@ import numpy as np
 from typing_extensions import TypeVar
 
 from cvxprop.core.assess import Assessment, assess
-from cvxprop.core.checks import as_array, as_number
-from cvxprop.core.display import Displayed, Table
-from cvxprop.core.errors import AccuracyWarning, InputError, SolveError, warn
 from cvxprop.core.frozen import Frozen
 from cvxprop.core.generic import Outcome, check_solver_name, solve_statement
 from cvxprop.core.registry import FastPath, fast_paths
 from cvxprop.core.solution import Answer, Certificate, Solution
 from cvxprop.core.statement import Statement, Terms, assemble, require_dcp
+from cvxprop.support.checks import as_array, as_number
+from cvxprop.support.display import Displayed, Table
+from cvxprop.support.errors import AccuracyWarning, InputError, SolveError, warn
 
 DEFAULT_TOL = 1e-6
 S = TypeVar("S", bound=Solution, default=Solution)

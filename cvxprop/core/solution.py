@@ -9,9 +9,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from cvxprop.core.checks import as_array, as_choice, check_nonnegative
-from cvxprop.core.display import Displayed
-from cvxprop.core.errors import InputError
+from cvxprop.support.checks import as_array, as_choice, check_nonnegative
+from cvxprop.support.display import Displayed
+from cvxprop.support.errors import InputError
 
 
 class Certificate(float):

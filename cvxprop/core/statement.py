@@ -7,8 +7,8 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from cvxprop.core.display import shorten
-from cvxprop.core.errors import InputError
+from cvxprop.support.display import shorten
+from cvxprop.support.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from cvxprop.core.checks import Matrix, as_matrix
-from cvxprop.core.errors import InputError, warn
-from cvxprop.core.labels import UNKNOWN, Labels, as_label_series, is_unknown, read_labels
+from cvxprop.support.checks import Matrix, as_matrix
+from cvxprop.support.errors import InputError, warn
+from cvxprop.support.labels import UNKNOWN, Labels, as_label_series, is_unknown, read_labels
 
 T = TypeVar("T")
 

@@ -7,12 +7,12 @@ import pandas as pd
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from cvxprop.core.checks import warn_if_reordered
-from cvxprop.core.labels import Labels
 from cvxprop.core.solution import normalize_mass, read_prior
 from cvxprop.estimators.base import PartlyLabeledClassifier, as_distributions, parameters
 from cvxprop.estimators.neighborhood import Neighborhood
 from cvxprop.graphs.graph import Graph
+from cvxprop.support.checks import warn_if_reordered
+from cvxprop.support.labels import Labels
 
 
 @parameters

@@ -6,7 +6,6 @@ import cvxpy as cp
 import numpy as np
 from scipy.special import softmax
 
-from cvxprop.core.labels import Labels
 from cvxprop.estimators.base import parameters
 from cvxprop.estimators.graph_classifier import GraphClassifier
 from cvxprop.formulations.harmonic import Harmonic
@@ -14,6 +13,7 @@ from cvxprop.formulations.local_global import LocalGlobal
 from cvxprop.formulations.poisson import Poisson
 from cvxprop.formulations.propagation import EdgeLoss, LabelLoss, Propagation
 from cvxprop.graphs.graph import Graph
+from cvxprop.support.labels import Labels
 
 _CERTAIN = 50.0
 

@@ -9,9 +9,6 @@ from scipy.sparse.csgraph import dijkstra
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from cvxprop.core.checks import as_choice
-from cvxprop.core.errors import InputError
-from cvxprop.core.labels import Labels, as_label_series
 from cvxprop.estimators.base import checked_features, parameters
 from cvxprop.estimators.graph_classifier import as_categorical
 from cvxprop.estimators.many_graphs import ManyGraphClassifier
@@ -20,6 +17,9 @@ from cvxprop.formulations.lead_steps import MarginLoss
 from cvxprop.formulations.local_global import LocalGlobal
 from cvxprop.graphs.graph import Graph
 from cvxprop.numerics.neighbors import nearest
+from cvxprop.support.checks import as_choice
+from cvxprop.support.errors import InputError
+from cvxprop.support.labels import Labels, as_label_series
 
 
 @parameters

@@ -5,9 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from cvxprop.core.checks import Matrix, as_choice, as_count, row_names
-from cvxprop.core.errors import InputError
-from cvxprop.core.labels import Labels
 from cvxprop.estimators.base import parameters
 from cvxprop.estimators.graph_classifier import GraphClassifier
 from cvxprop.estimators.neighborhood import GRAPH_KINDS, Neighborhood, training_points
@@ -15,6 +12,9 @@ from cvxprop.formulations.lead import read_graphs
 from cvxprop.graphs.builders import knn_graphs, rbf_graph
 from cvxprop.graphs.graph import Graph
 from cvxprop.numerics.neighbors import METRICS
+from cvxprop.support.checks import Matrix, as_choice, as_count, row_names
+from cvxprop.support.errors import InputError
+from cvxprop.support.labels import Labels
 
 
 @parameters

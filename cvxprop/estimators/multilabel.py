@@ -7,8 +7,8 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin
 from sklearn.utils import Tags
 
-from cvxprop.core.labels import read_label_matrix
 from cvxprop.estimators.base import require_target
+from cvxprop.support.labels import read_label_matrix
 
 
 def label_names(Y: Any) -> np.ndarray:

@@ -8,8 +8,6 @@ import scipy.sparse as sp
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from cvxprop.core.checks import Matrix, as_choice, as_count, as_matrix, check_nonnegative, row_names
-from cvxprop.core.errors import InputError
 from cvxprop.estimators.base import checked_features
 from cvxprop.graphs.builders import (
     knn_graph,
@@ -22,6 +20,15 @@ from cvxprop.graphs.builders import (
 from cvxprop.graphs.graph import Graph, as_graph
 from cvxprop.graphs.reuse import reusable
 from cvxprop.numerics.neighbors import METRICS, nearest
+from cvxprop.support.checks import (
+    Matrix,
+    as_choice,
+    as_count,
+    as_matrix,
+    check_nonnegative,
+    row_names,
+)
+from cvxprop.support.errors import InputError
 
 GRAPH_KINDS = ("knn", "rbf", "precomputed")
 _CHUNK = 2**22

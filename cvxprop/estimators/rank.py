@@ -6,14 +6,14 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import Tags
 
-from cvxprop.core.checks import Matrix, as_array, as_choice, as_count, check_nonnegative
-from cvxprop.core.errors import InputError
 from cvxprop.estimators.base import checked_features, parameters
 from cvxprop.estimators.multilabel import MultiLabelClassifier, top_labels
 from cvxprop.formulations.rank import Loss, RankPropagation
 from cvxprop.graphs.builders import read_length_scale, scaled_squared_distances
 from cvxprop.numerics.neighbors import unit_rows
 from cvxprop.numerics.selection import strongest
+from cvxprop.support.checks import Matrix, as_array, as_choice, as_count, check_nonnegative
+from cvxprop.support.errors import InputError
 
 
 @parameters

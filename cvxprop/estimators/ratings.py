@@ -8,9 +8,9 @@ import scipy.sparse as sp
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from cvxprop.core.checks import as_array, as_count, as_number
-from cvxprop.core.errors import InputError
 from cvxprop.estimators.base import parameters
+from cvxprop.support.checks import as_array, as_count, as_number
+from cvxprop.support.errors import InputError
 
 _BIAS_SWEEPS = 20
 

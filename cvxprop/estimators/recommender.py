@@ -7,14 +7,14 @@ import pandas as pd
 import scipy.sparse as sp
 from sklearn.metrics.pairwise import cosine_similarity, euclidean_distances
 
-from cvxprop.core.checks import Matrix, as_array, as_choice, as_count, as_number
-from cvxprop.core.errors import InputError
-from cvxprop.core.memory import require_memory
 from cvxprop.estimators.base import parameters
 from cvxprop.estimators.ratings import Recommender
 from cvxprop.formulations.relation import RelationPropagation
 from cvxprop.graphs.builders import neighbor_matrix, neighbor_weights
 from cvxprop.numerics.neighbors import nearest, unit_rows
+from cvxprop.support.checks import Matrix, as_array, as_choice, as_count, as_number
+from cvxprop.support.errors import InputError
+from cvxprop.support.memory import require_memory
 
 
 @parameters

@@ -6,15 +6,15 @@ import numpy as np
 from sklearn.metrics.pairwise import cosine_similarity
 from sklearn.utils.validation import check_is_fitted
 
-from cvxprop.core.checks import as_array, as_count, as_number
 from cvxprop.core.classification import warn_unreached
-from cvxprop.core.errors import InputError
 from cvxprop.estimators.base import parameters
 from cvxprop.estimators.multilabel import MultiLabelClassifier, top_labels
 from cvxprop.estimators.neighborhood import Neighborhood
 from cvxprop.evaluation.metrics import row_aucs
 from cvxprop.formulations.relation import RelationPropagation
 from cvxprop.graphs.graph import Graph
+from cvxprop.support.checks import as_array, as_count, as_number
+from cvxprop.support.errors import InputError
 
 _STRENGTHS = (0.0, 0.01, 0.1, 1.0)
 

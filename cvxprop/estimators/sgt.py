@@ -8,10 +8,7 @@ import scipy.sparse as sp
 from scipy.special import expit, softmax
 from sklearn.utils import Tags
 
-from cvxprop.core.checks import Matrix, as_choice, row_names
 from cvxprop.core.classification import warn_unreached
-from cvxprop.core.errors import InputError
-from cvxprop.core.labels import Labels, is_label_matrix, read_label_matrix
 from cvxprop.estimators.base import checked_features, parameters
 from cvxprop.estimators.graph_classifier import GraphClassifier
 from cvxprop.estimators.multilabel import label_names, subset_accuracy
@@ -23,6 +20,9 @@ from cvxprop.graphs.graph import Graph
 from cvxprop.graphs.reuse import reusable
 from cvxprop.graphs.text import Measure, cosine_measure, kl_measure, read_counts, similarities
 from cvxprop.numerics.neighbors import nearest
+from cvxprop.support.checks import Matrix, as_choice, row_names
+from cvxprop.support.errors import InputError
+from cvxprop.support.labels import Labels, is_label_matrix, read_label_matrix
 
 _SHARPNESS = 2.0  # turns the margin of a perfect fit, 1, into a probability of 0.98
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import joblib
 
-from cvxprop.core.errors import InputError, is_ours
-from cvxprop.core.files import replacing
 from cvxprop.graphs.graph import Graph
+from cvxprop.support.errors import InputError, is_ours
+from cvxprop.support.files import replacing
 
 _FORMAT = 1
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cvxprop.core.drawing import add_legend, axes_or_new, plain
 from cvxprop.evaluation.metrics import f1_at_rank
 from cvxprop.evaluation.summary import metric_column, summarize
+from cvxprop.support.drawing import add_legend, axes_or_new, plain
 
 
 def plot_learning_curves(

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
-from cvxprop.core.checks import as_array, as_choice, as_count, refuse_entries
-from cvxprop.core.errors import InputError
+from cvxprop.support.checks import as_array, as_choice, as_count, refuse_entries
+from cvxprop.support.errors import InputError
 
 _AVERAGES = ("example", "label")
 _TIE_ORDERS = 64

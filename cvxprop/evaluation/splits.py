@@ -9,9 +9,9 @@ import pandas as pd
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import _safe_indexing
 
-from cvxprop.core.checks import as_count, as_number
-from cvxprop.core.errors import InputError
-from cvxprop.core.labels import UNKNOWN, is_label_matrix, read_label_matrix, read_labels
+from cvxprop.support.checks import as_count, as_number
+from cvxprop.support.errors import InputError
+from cvxprop.support.labels import UNKNOWN, is_label_matrix, read_label_matrix, read_labels
 
 
 def read_truth(y: Any, unlabeled: Any = UNKNOWN) -> np.ndarray:

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import ttest_1samp
 
-from cvxprop.core.checks import as_number
-from cvxprop.core.errors import InputError
+from cvxprop.support.checks import as_number
+from cvxprop.support.errors import InputError
 
 
 def summarize(

@@ -14,14 +14,14 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 
-from cvxprop.core.checks import as_choice, as_count, warn_if_reordered
-from cvxprop.core.errors import InputError, warn
-from cvxprop.core.labels import UNKNOWN, as_label_series, is_label_matrix
-from cvxprop.core.tasks import progress, run_tasks
 from cvxprop.evaluation.cache import TrialCache
 from cvxprop.evaluation.metrics import break_even_point, ranking_auc
 from cvxprop.evaluation.splits import choose_labeled, is_known, label_count, read_truth
 from cvxprop.graphs.reuse import reusing_graphs
+from cvxprop.support.checks import as_choice, as_count, warn_if_reordered
+from cvxprop.support.errors import InputError, warn
+from cvxprop.support.labels import UNKNOWN, as_label_series, is_label_matrix
+from cvxprop.support.tasks import progress, run_tasks
 
 Metric = Callable[[np.ndarray, np.ndarray], Any]
 

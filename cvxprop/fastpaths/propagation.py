@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from cvxprop.core.checks import as_count
-from cvxprop.core.memory import require_memory
 from cvxprop.core.registry import fast_path
 from cvxprop.core.solution import Answer, Certificate
 from cvxprop.formulations.losses import EntryLoss, read_loss
@@ -12,6 +10,8 @@ from cvxprop.numerics.cuts import minimum_cut
 from cvxprop.numerics.laplacian import LaplacianSystem
 from cvxprop.numerics.primal_dual import Block, Nodes, Table, interleave, minimize, tabulate
 from cvxprop.numerics.primal_dual.tables import is_finite_inside
+from cvxprop.support.checks import as_count
+from cvxprop.support.memory import require_memory
 
 _TABLE_SHARE = 0.1  # of the tolerance, which the tables' resolution may use up
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from cvxprop.core.checks import as_array
-from cvxprop.core.memory import fits_in_memory
 from cvxprop.core.problem import Problem
 from cvxprop.core.registry import fast_path
 from cvxprop.core.solution import Answer, Certificate
 from cvxprop.formulations.ranking_svm import OrdinalSVM, RankingSVM
 from cvxprop.numerics.hinge import Hinge
+from cvxprop.support.checks import as_array
+from cvxprop.support.memory import fits_in_memory
 
 _MOST_FEATURES = 1000
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from cvxprop.core.memory import require_memory
 from cvxprop.core.registry import fast_path
 from cvxprop.core.solution import Answer, Certificate
 from cvxprop.formulations.relation import RelationPropagation
 from cvxprop.numerics.product import conjugate_gradients, error_bound, fastest_form, mode_products
+from cvxprop.support.memory import require_memory
 
 _MOST_COLUMNS = 3000  # beyond it, diagonalising the second similarity costs more than it saves
 _WITNESS_RESIDUAL = 0.3

@@ -7,11 +7,11 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from cvxprop.core.checks import read_only
 from cvxprop.core.classification import ClassificationProblem
-from cvxprop.core.labels import UNKNOWN
-from cvxprop.core.memory import require_memory
 from cvxprop.graphs.graph import as_graph
+from cvxprop.support.checks import read_only
+from cvxprop.support.labels import UNKNOWN
+from cvxprop.support.memory import require_memory
 
 _BYTES_PER_FACTOR_ENTRY = 32
 REFERENCE_TOL = 1e-9  # of the solve that certifies a point found by other means

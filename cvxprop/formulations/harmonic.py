@@ -8,11 +8,11 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from cvxprop.core.labels import UNKNOWN
 from cvxprop.core.solution import Certificate
 from cvxprop.formulations.graph_problem import REFERENCE_TOL, GraphProblem, quadratic_energy
 from cvxprop.numerics.energy import edge_energy
 from cvxprop.numerics.laplacian import LaplacianSystem
+from cvxprop.support.labels import UNKNOWN
 
 
 class Harmonic(GraphProblem):

@@ -15,14 +15,10 @@ import pandas as pd
 from cvxpy.reductions.solvers.defines import MI_SOCP_SOLVERS
 
 from cvxprop.core.assess import Assessment
-from cvxprop.core.checks import as_array, as_number, read_only, refuse_entries, row_names
 from cvxprop.core.classification import ClassificationProblem
-from cvxprop.core.errors import FallbackWarning, InputError, warn
 from cvxprop.core.generic import Outcome
-from cvxprop.core.labels import UNKNOWN, as_label_series, read_labels
 from cvxprop.core.problem import Problem
 from cvxprop.core.solution import Answer, ClassificationSolution
-from cvxprop.core.tasks import run_tasks
 from cvxprop.formulations.lead_steps import (
     LabelStep,
     MarginLoss,
@@ -33,6 +29,10 @@ from cvxprop.formulations.lead_steps import (
 )
 from cvxprop.formulations.local_global import LocalGlobal
 from cvxprop.graphs.graph import Graph, as_graph
+from cvxprop.support.checks import as_array, as_number, read_only, refuse_entries, row_names
+from cvxprop.support.errors import FallbackWarning, InputError, warn
+from cvxprop.support.labels import UNKNOWN, as_label_series, read_labels
+from cvxprop.support.tasks import run_tasks
 
 MARGIN = 1 - 1e-6  # strict, because with perfect graphs every point lies on the margin
 

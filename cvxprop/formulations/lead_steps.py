@@ -9,11 +9,11 @@ import cvxpy as cp
 import numpy as np
 import pandas as pd
 
-from cvxprop.core.checks import read_only
-from cvxprop.core.errors import InputError, SolveError
 from cvxprop.core.problem import Problem
 from cvxprop.core.statement import call_user_function, require_convex
 from cvxprop.numerics.hinge import Hinge
+from cvxprop.support.checks import read_only
+from cvxprop.support.errors import InputError, SolveError
 
 MarginLoss = Callable[[cp.Expression], cp.Expression] | None
 

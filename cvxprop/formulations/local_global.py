@@ -10,13 +10,13 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from cvxprop.core.checks import as_number
-from cvxprop.core.labels import UNKNOWN
 from cvxprop.core.solution import Certificate
 from cvxprop.formulations.graph_problem import REFERENCE_TOL, GraphProblem, quadratic_energy
 from cvxprop.numerics.energy import edge_energy
 from cvxprop.numerics.laplacian import LaplacianSystem, Result
 from cvxprop.numerics.laplacian.goals import UNDERFLOW
+from cvxprop.support.checks import as_number
+from cvxprop.support.labels import UNKNOWN
 
 
 class LocalGlobal(GraphProblem):

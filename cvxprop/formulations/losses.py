@@ -19,8 +19,8 @@ from cvxpy.atoms.affine.sum import Sum
 from cvxpy.atoms.affine.unary_operators import NegExpression
 from cvxpy.atoms.elementwise.elementwise import Elementwise
 
-from cvxprop.core.errors import InputError
 from cvxprop.core.statement import call_user_function, require_convex
+from cvxprop.support.errors import InputError
 
 _ENTRYWISE = (Elementwise, AddExpression, NegExpression, multiply, DivExpression)
 _MOST_KINDS = 200

@@ -11,12 +11,12 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from cvxprop.core.checks import read_only
-from cvxprop.core.labels import UNKNOWN
 from cvxprop.core.solution import Answer, Certificate
 from cvxprop.formulations.graph_problem import REFERENCE_TOL, GraphProblem, quadratic_energy
 from cvxprop.numerics.energy import edge_energy
 from cvxprop.numerics.laplacian import LaplacianSystem
+from cvxprop.support.checks import read_only
+from cvxprop.support.labels import UNKNOWN
 
 
 class Poisson(GraphProblem):

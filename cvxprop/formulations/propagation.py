@@ -7,12 +7,12 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from cvxprop.core.checks import as_array, as_choice, as_number
-from cvxprop.core.errors import InputError, SolveError
 from cvxprop.core.generic import InfeasibleError, Outcome
-from cvxprop.core.labels import UNKNOWN
 from cvxprop.formulations.graph_problem import GraphProblem
 from cvxprop.formulations.losses import checked_loss, typical_size
+from cvxprop.support.checks import as_array, as_choice, as_number
+from cvxprop.support.errors import InputError, SolveError
+from cvxprop.support.labels import UNKNOWN
 
 EdgeLoss = Callable[[cp.Expression], cp.Expression]
 LabelLoss = Callable[[cp.Expression, np.ndarray], cp.Expression] | None

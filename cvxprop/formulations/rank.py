@@ -12,7 +12,19 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from cvxprop.core.checks import (
+from cvxprop.core.generic import require_semidefinite_memory
+from cvxprop.core.problem import Problem
+from cvxprop.core.solution import Answer, Certificate
+from cvxprop.core.statement import call_user_function, require_convex
+from cvxprop.numerics.structure import divide_rows
+from cvxprop.numerics.transitions import (
+    TransitionMeans,
+    distinct_rows,
+    label_transitions,
+    stationary,
+    stationary_of_means,
+)
+from cvxprop.support.checks import (
     Matrix,
     as_array,
     as_choice,
@@ -24,21 +36,9 @@ from cvxprop.core.checks import (
     refuse_entries,
     row_names,
 )
-from cvxprop.core.errors import InputError, UnreachedWarning, warn
-from cvxprop.core.generic import require_semidefinite_memory
-from cvxprop.core.memory import require_memory
-from cvxprop.core.problem import Problem
-from cvxprop.core.solution import Answer, Certificate
-from cvxprop.core.statement import call_user_function, require_convex
-from cvxprop.core.tasks import run_tasks
-from cvxprop.numerics.structure import divide_rows
-from cvxprop.numerics.transitions import (
-    TransitionMeans,
-    distinct_rows,
-    label_transitions,
-    stationary,
-    stationary_of_means,
-)
+from cvxprop.support.errors import InputError, UnreachedWarning, warn
+from cvxprop.support.memory import require_memory
+from cvxprop.support.tasks import run_tasks
 
 Loss = str | Callable[[cp.Expression, np.ndarray], cp.Expression]
 _WORTH_MERGING = 50

@@ -8,7 +8,11 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from cvxprop.core.checks import (
+from cvxprop.core.generic import Outcome
+from cvxprop.core.problem import Problem
+from cvxprop.core.solution import Answer, Solution
+from cvxprop.numerics.thresholds import Threshold, ordered_thresholds
+from cvxprop.support.checks import (
     as_array,
     as_choice,
     as_matrix,
@@ -17,12 +21,8 @@ from cvxprop.core.checks import (
     refuse_entries,
     row_names,
 )
-from cvxprop.core.errors import InputError, SolveError
-from cvxprop.core.generic import Outcome
-from cvxprop.core.labels import UNKNOWN, read_labels
-from cvxprop.core.problem import Problem
-from cvxprop.core.solution import Answer, Solution
-from cvxprop.numerics.thresholds import Threshold, ordered_thresholds
+from cvxprop.support.errors import InputError, SolveError
+from cvxprop.support.labels import UNKNOWN, read_labels
 
 
 class RankingSVM(Problem):

@@ -15,15 +15,15 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from cvxprop.core.checks import Matrix, as_array, as_count, read_only, refuse_entries
-from cvxprop.core.errors import InputError, UnreachedWarning, warn
-from cvxprop.core.memory import require_memory
 from cvxprop.core.problem import Problem
 from cvxprop.core.solution import Answer, Solution
 from cvxprop.graphs.adjacency import read_adjacency, require_symmetric
 from cvxprop.numerics.eigen import Eigenpairs, top_eigenpairs
 from cvxprop.numerics.product import fastest_form, mode_products, reached_entries
 from cvxprop.numerics.structure import Structure, normalize_symmetrically
+from cvxprop.support.checks import Matrix, as_array, as_count, read_only, refuse_entries
+from cvxprop.support.errors import InputError, UnreachedWarning, warn
+from cvxprop.support.memory import require_memory
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -16,16 +16,16 @@ import scipy.linalg
 import scipy.sparse as sp
 
 from cvxprop.core.assess import Assessment, assess
-from cvxprop.core.checks import as_choice, as_count, as_number, read_only
-from cvxprop.core.errors import InputError, SolveError
 from cvxprop.core.generic import Outcome, require_semidefinite_memory
-from cvxprop.core.labels import UNKNOWN
-from cvxprop.core.memory import require_memory
 from cvxprop.core.statement import assemble
 from cvxprop.formulations.graph_problem import GraphProblem
 from cvxprop.numerics.eigen import laplacian_basis
 from cvxprop.numerics.energy import edge_energy
 from cvxprop.numerics.sphere import complete_to_sphere
+from cvxprop.support.checks import as_choice, as_count, as_number, read_only
+from cvxprop.support.errors import InputError, SolveError
+from cvxprop.support.labels import UNKNOWN
+from cvxprop.support.memory import require_memory
 
 _ON_SPHERE = 1e-5
 

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from cvxprop.core.checks import as_matrix, check_nonnegative
-from cvxprop.core.errors import InputError
-from cvxprop.core.memory import require_memory
 from cvxprop.numerics.structure import entry_rows, with_values
+from cvxprop.support.checks import as_matrix, check_nonnegative
+from cvxprop.support.errors import InputError
+from cvxprop.support.memory import require_memory
 
 
 def read_adjacency(

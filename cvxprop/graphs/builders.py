@@ -7,7 +7,11 @@ import scipy.sparse as sp
 from sklearn.metrics import pairwise_distances
 from sklearn.neighbors import NearestNeighbors
 
-from cvxprop.core.checks import (
+from cvxprop.graphs.graph import Graph
+from cvxprop.graphs.reuse import reusable
+from cvxprop.numerics.neighbors import METRICS, nearest, pair_distances
+from cvxprop.numerics.structure import divide_rows, entry_rows, with_values
+from cvxprop.support.checks import (
     Matrix,
     as_array,
     as_choice,
@@ -18,12 +22,8 @@ from cvxprop.core.checks import (
     refuse_entries,
     row_names,
 )
-from cvxprop.core.errors import InputError
-from cvxprop.core.memory import require_memory
-from cvxprop.graphs.graph import Graph
-from cvxprop.graphs.reuse import reusable
-from cvxprop.numerics.neighbors import METRICS, nearest, pair_distances
-from cvxprop.numerics.structure import divide_rows, entry_rows, with_values
+from cvxprop.support.errors import InputError
+from cvxprop.support.memory import require_memory
 
 WEIGHTS = ("gaussian", "binary", "similarity")
 _SCALE_NEIGHBORS = 10

@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from cvxprop.core.checks import as_count, as_number
-from cvxprop.core.errors import InputError
 from cvxprop.graphs.adjacency import read_adjacency
 from cvxprop.graphs.builders import share_and_mirror
 from cvxprop.graphs.graph import Graph
 from cvxprop.numerics.selection import strongest
 from cvxprop.numerics.stationary import stationary_distribution
 from cvxprop.numerics.structure import divide_rows, entry_rows, with_values
+from cvxprop.support.checks import as_count, as_number
+from cvxprop.support.errors import InputError
 
 
 def walk_graph(A: Any, *, teleport: float = 0.01) -> Graph:

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from cvxprop.core.checks import read_only
-from cvxprop.core.display import Displayed
-from cvxprop.core.errors import InputError
 from cvxprop.graphs.adjacency import read_adjacency, require_symmetric
 from cvxprop.numerics.structure import Structure, entry_rows, normalize_symmetrically, with_values
+from cvxprop.support.checks import read_only
+from cvxprop.support.display import Displayed
+from cvxprop.support.errors import InputError
 
 T = TypeVar("T")
 

@@ -8,10 +8,10 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 from sklearn.metrics.pairwise import euclidean_distances
 
-from cvxprop.core.checks import as_array, as_count, as_number, row_names
-from cvxprop.core.labels import UNKNOWN, read_labels
-from cvxprop.core.memory import require_memory
 from cvxprop.graphs.builders import read_length_scale
+from cvxprop.support.checks import as_array, as_count, as_number, row_names
+from cvxprop.support.labels import UNKNOWN, read_labels
+from cvxprop.support.memory import require_memory
 
 _LOG_RANGE = 7.0  # a scale may move by a factor of about a thousand
 

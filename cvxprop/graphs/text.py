@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from cvxprop.core.checks import Matrix, as_count, as_matrix, as_number, check_nonnegative
-from cvxprop.core.memory import require_memory
-from cvxprop.core.tasks import progress
 from cvxprop.numerics.selection import strongest
 from cvxprop.numerics.structure import divide_rows, with_values
+from cvxprop.support.checks import Matrix, as_count, as_matrix, as_number, check_nonnegative
+from cvxprop.support.memory import require_memory
+from cvxprop.support.tasks import progress
 
 # From the counts of some documents to their dense similarities with a corpus.
 Measure = Callable[[sp.csr_array], np.ndarray]

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from cvxprop.core.checks import as_count
-from cvxprop.core.errors import InputError
-from cvxprop.core.memory import require_memory
 from cvxprop.io.source import MAX_MEGABYTES, PathLike, checked_path, read_text, reading
+from cvxprop.support.checks import as_count
+from cvxprop.support.errors import InputError
+from cvxprop.support.memory import require_memory
 
 _DATA = re.compile(r"^\s*@data\b", re.IGNORECASE | re.MULTILINE)
 _DENSE_ROW = re.compile(r"^[ \t]*[^\s{%]", re.MULTILINE)

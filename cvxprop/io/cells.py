@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cvxprop.core.errors import InputError
+from cvxprop.support.errors import InputError
 
 GAPS = frozenset(["", "?", "NA", "N/A", "n/a", "#N/A", "#NV", "NaN", "nan", "NULL", "null", "<NA>"])
 

@@ -7,7 +7,7 @@ from collections import Counter
 from itertools import islice
 from pathlib import Path
 
-from cvxprop.core.errors import InputError
+from cvxprop.support.errors import InputError
 
 Rows = list[tuple[int, list]]  # each row's line number, and its cells
 

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from cvxprop.core.errors import InputError
 from cvxprop.io.cells import clean_text, looks_numeric, typed_columns
 from cvxprop.io.delimited import Rows, split_rows
 from cvxprop.io.source import MAX_MEGABYTES, PathLike, checked_path, read_text, reading
+from cvxprop.support.errors import InputError
 
 _COMMENT = re.compile(r"^[ \t]*[#%].*", re.MULTILINE)
 _ROLES = [

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from bs4 import UnicodeDammit
 
-from cvxprop.core.display import shorten
-from cvxprop.core.errors import InputError, TooLargeError
+from cvxprop.support.display import shorten
+from cvxprop.support.errors import InputError, TooLargeError
 
 MAX_MEGABYTES = 200.0
 PathLike = str | Path

@@ -8,8 +8,8 @@ import pandas as pd
 import scipy.sparse as sp
 from sklearn.datasets import load_svmlight_file
 
-from cvxprop.core.memory import require_memory
 from cvxprop.io.source import MAX_MEGABYTES, PathLike, checked_path, read_text, reading
+from cvxprop.support.memory import require_memory
 
 
 def read_svmlight(

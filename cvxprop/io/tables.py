@@ -10,15 +10,15 @@ from typing import Any
 
 import pandas as pd
 
-from cvxprop.core.checks import as_choice
-from cvxprop.core.display import brief
-from cvxprop.core.errors import InputError
 from cvxprop.io.arff import arff_table
 from cvxprop.io.cells import GAPS, clean_text, looks_numeric, typed_columns
 from cvxprop.io.delimited import Rows, split_rows
 from cvxprop.io.networks import read_gml
 from cvxprop.io.source import MAX_MEGABYTES, PathLike, check_size, checked_path, read_text, reading
 from cvxprop.io.svmlight import svmlight_table
+from cvxprop.support.checks import as_choice
+from cvxprop.support.display import brief
+from cvxprop.support.errors import InputError
 
 _HEADER_WITHIN = 50  # rows
 _XML_PER_BYTE = 5  # a workbook's XML is about this much larger than the same table as text

@@ -6,10 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from cvxprop.core.errors import InputError
-from cvxprop.core.files import replacing
 from cvxprop.io.cells import looks_numeric
 from cvxprop.io.source import PathLike
+from cvxprop.support.errors import InputError
+from cvxprop.support.files import replacing
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
 _FORMULA = re.compile(r"\s*(=|[@+-].*[\w(])", re.DOTALL)

@@ -7,9 +7,9 @@ import scipy.linalg
 import scipy.sparse as sp
 from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh
 
-from cvxprop.core.errors import SolveError
-from cvxprop.core.memory import require_memory
 from cvxprop.numerics.structure import Structure, normalize_symmetrically, symmetric_lu
+from cvxprop.support.errors import SolveError
+from cvxprop.support.memory import require_memory
 
 Eigenpairs = tuple[np.ndarray, np.ndarray]
 

@@ -7,8 +7,8 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
-from cvxprop.core.checks import Matrix
-from cvxprop.core.tasks import progress
+from cvxprop.support.checks import Matrix
+from cvxprop.support.tasks import progress
 
 _MOST_STEPS = 5000
 _ROUNDING = 32 * float(np.finfo(float).eps)

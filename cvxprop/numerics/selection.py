@@ -3,8 +3,8 @@
 import numpy as np
 import scipy.sparse as sp
 
-from cvxprop.core.checks import Matrix
 from cvxprop.numerics.structure import entry_rows, with_values
+from cvxprop.support.checks import Matrix
 
 
 def strongest(matrix: Matrix, k: int) -> sp.csr_array:

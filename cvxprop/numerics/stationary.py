@@ -4,8 +4,8 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.linalg import gmres, spsolve
 
-from cvxprop.core.memory import require_memory
 from cvxprop.numerics.structure import Structure
+from cvxprop.support.memory import require_memory
 
 _DIRECT = 500
 

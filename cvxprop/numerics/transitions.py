@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
-from cvxprop.core.checks import Matrix
+from cvxprop.support.checks import Matrix
 
 _DECIMALS = 14  # so that labels that tie in theory tie in fact
 

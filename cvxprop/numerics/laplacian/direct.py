@@ -3,10 +3,10 @@
 import numpy as np
 import scipy.sparse as sp
 
-from cvxprop.core.memory import require_memory
 from cvxprop.numerics.laplacian.goals import Review
 from cvxprop.numerics.laplacian.walk import Walk
 from cvxprop.numerics.structure import divide_rows, entry_rows, symmetric_lu
+from cvxprop.support.memory import require_memory
 
 _DENSE_SHARE = 0.05
 _ALWAYS_DENSE = 200

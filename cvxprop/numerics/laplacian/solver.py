@@ -6,14 +6,14 @@ from typing import Protocol
 
 import numpy as np
 
-from cvxprop.core.checks import as_choice
-from cvxprop.core.errors import TooLargeError
-from cvxprop.core.memory import fits_in_memory, require_memory
 from cvxprop.numerics.laplacian.direct import SparseLU, eliminate, is_dense
 from cvxprop.numerics.laplacian.goals import AbsoluteGoal, RelativeGoal, Residual, Review
 from cvxprop.numerics.laplacian.walk import Walk
 from cvxprop.numerics.structure import Structure
 from cvxprop.numerics.threads import Team
+from cvxprop.support.checks import as_choice
+from cvxprop.support.errors import TooLargeError
+from cvxprop.support.memory import fits_in_memory, require_memory
 
 METHODS = ("auto", "direct", "cg", "multigrid")
 

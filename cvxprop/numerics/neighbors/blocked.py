@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from cvxprop.core.tasks import progress
 from cvxprop.numerics.compiled import aligned_zeros, any_greater, helper, kernel, load, store
 from cvxprop.numerics.threads import Team
+from cvxprop.support.tasks import progress
 
 _PANEL = 16
 _LANES = (0,) * _PANEL

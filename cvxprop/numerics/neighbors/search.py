@@ -5,11 +5,11 @@ import scipy.sparse as sp
 from scipy.spatial import KDTree
 from sklearn.metrics.pairwise import manhattan_distances
 
-from cvxprop.core.checks import Matrix, stored_values
-from cvxprop.core.errors import import_extra
-from cvxprop.core.tasks import progress
 from cvxprop.numerics.structure import divide_rows, with_values
 from cvxprop.numerics.threads import thread_count
+from cvxprop.support.checks import Matrix, stored_values
+from cvxprop.support.errors import import_extra
+from cvxprop.support.tasks import progress
 
 METRICS = ("euclidean", "manhattan", "cosine")
 

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from cvxprop.core.tasks import progress_bar
 from cvxprop.numerics.primal_dual.block import Block, PlainSteps, Point
 from cvxprop.numerics.primal_dual.tables import Table
 from cvxprop.numerics.threads import Team
+from cvxprop.support.tasks import progress_bar
 
 _SMALL = 6000  # entries of u; up to here NumPy is done before the kernels would compile
 _STEPS_PER_CHECK = 40

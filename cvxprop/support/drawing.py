@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from cvxprop.core.display import shorten
-from cvxprop.core.errors import import_extra
+from cvxprop.support.display import shorten
+from cvxprop.support.errors import import_extra
 
 
 def axes_or_new(ax: Any) -> Any:

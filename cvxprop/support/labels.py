@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cvxprop.core.checks import as_array, read_only, refuse_entries, row_names
-from cvxprop.core.errors import InputError, warn
+from cvxprop.support.checks import as_array, read_only, refuse_entries, row_names
+from cvxprop.support.errors import InputError, warn
 
 UNKNOWN = "auto"  # stands for -1; passing -1 itself says that it is meant
 

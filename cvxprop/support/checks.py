@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from cvxprop.core.errors import InputError, warn
-from cvxprop.core.memory import require_memory
+from cvxprop.support.errors import InputError, warn
+from cvxprop.support.memory import require_memory
 
 Matrix: TypeAlias = np.ndarray | sp.csr_array
 T = TypeVar("T")

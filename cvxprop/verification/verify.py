@@ -11,13 +11,13 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from cvxprop.core.checks import as_number
-from cvxprop.core.errors import InputError, SolveError, TooLargeError
 from cvxprop.core.generic import check_solver_name
 from cvxprop.core.problem import DEFAULT_TOL, Problem
 from cvxprop.core.registry import FastPath, fast_paths
-from cvxprop.core.report import Report, Row
 from cvxprop.core.solution import Answer, ClassificationSolution, Solution
+from cvxprop.support.checks import as_number
+from cvxprop.support.errors import InputError, SolveError, TooLargeError
+from cvxprop.verification.report import Report, Row
 
 _VISIBLE_DIFFERENCE = 1e-3
 _SOLVER_NOISE = 1e-5  # a smaller optimum may be zero, and cannot serve as a unit

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from cvxprop.core.errors import InputError, TooLargeError
+from cvxprop.support.errors import InputError, TooLargeError
 
 _VARIABLE = "CVXPROP_MEMORY_GB"
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")

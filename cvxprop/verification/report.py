@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from cvxprop.core.checks import as_count
-from cvxprop.core.display import Displayed, Table
-from cvxprop.core.errors import InputError
 from cvxprop.core.solution import ClassificationSolution, Solution
+from cvxprop.support.checks import as_count
+from cvxprop.support.display import Displayed, Table
+from cvxprop.support.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Errors, argument checks, memory limits, progress, display and atomic writes. No mathematics."""
