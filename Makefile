@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-oldest wheel-check
+.PHONY: compat demo test test-oldest wheel-check
 
 demo: .venv/installed
 	$(BIN)/cvxprop demo
@@ -12,6 +12,10 @@ test: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -q -n 2
+
+# Today's code against each release in compat/releases.py. It needs the git history.
+compat: .venv/installed-dev
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q compat
 
 test-oldest: | $(BIN)/pip
 	$(BIN)/pip install -q uv

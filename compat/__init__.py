@@ -1,0 +1,1 @@
+"""Today's code against each release: its programs keep working, and what it stored opens."""
