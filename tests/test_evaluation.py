@@ -18,6 +18,7 @@ import cvxprop as cx
 from cvxprop import evaluation
 from cvxprop.estimators import HarmonicClassifier, PropagationClassifier, RankPropagationClassifier
 from cvxprop.evaluation import HiddenLabelSplit, compare, hide_labels, summarize
+from cvxprop.evaluation.splits import label_folds
 from cvxprop.graphs import builders
 from tests.cases import SETS, blobs
 
@@ -76,6 +77,23 @@ def test_the_splitter_hides_labels_and_keeps_every_row():
     assert search.fit(X2, y2).best_score_ > 0.8
     with pytest.raises(cx.InputError, match="expand"):
         next(cv.split(X, Y))
+
+
+def test_folds_are_dealt_out_by_class_and_can_keep_a_sole_label():
+    def folds(*args, **options):
+        return [fold.tolist() for fold in label_folds(*args, **options)]
+
+    codes = np.array([1, 0, -1, 1, 0, 2])
+    assert folds(codes, 2) == [[0, 1, 5], [3, 4]]
+    assert folds(codes, 2, keep_sole_labels=True) == [[0, 1], [3, 4]]
+    assert folds(codes, 9, keep_sole_labels=True) == [[1], [4], [0], [3]]
+    assert folds(np.array([[1, 0], [-1, -1], [0, 0], [1, 1]]), 2) == [[0, 3], [2]]
+
+
+def test_a_seed_always_gives_the_same_folds():
+    cv = HiddenLabelSplit(3, random_state=1)
+    folds = [test.tolist() for _, test in cv.split(*cv.expand(X, Y))]
+    assert folds == [[6, 7, 8, 12, 13], [0, 2, 3, 10, 14], [1, 4, 5, 9, 11]]
 
 
 def test_compare_shares_splits_and_graphs_and_records_failures(monkeypatch):

@@ -8,7 +8,7 @@ import numpy as np
 from cvxprop.core.problem import Problem
 from cvxprop.estimators.base import parameters
 from cvxprop.estimators.many_graphs import ManyGraphClassifier
-from cvxprop.evaluation.splits import spare_label_folds
+from cvxprop.evaluation.splits import label_folds
 from cvxprop.formulations.lead import learner_scores
 from cvxprop.formulations.local_global import LocalGlobal
 from cvxprop.graphs.graph import Graph
@@ -60,7 +60,7 @@ class CrossValidatedGraph(ManyGraphClassifier):
 
     def _combine(self, labels: Labels) -> np.ndarray:
         codes, correct = labels.codes, np.zeros(len(self.graphs_))
-        folds = spare_label_folds(codes, as_count(self.cv, "cv", 2))
+        folds = label_folds(codes, as_count(self.cv, "cv", 2), keep_sole_labels=True)
         for held_out in folds if len(self.graphs_) > 1 else []:
             rest = codes.copy()
             rest[held_out] = -1

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.sparse.csgraph import dijkstra
 
 from cvxprop.commands.job import ADDED_COLUMNS, Job, prepare
-from cvxprop.evaluation.splits import choose_labeled, spare_label_folds
+from cvxprop.evaluation.splits import choose_labeled, label_folds
 from cvxprop.graphs.graph import Graph
 from cvxprop.graphs.reuse import reusing_graphs
 from cvxprop.io.writing import SUFFIXES, checked_output, write_table
@@ -87,7 +87,7 @@ def verify(options: Namespace) -> bool:
 
 def _best_alpha(model: Any, X: Any, y: np.ndarray) -> float:
     """Spreading far suits few labels. With many, it gives every row to the commonest class."""
-    folds, correct = spare_label_folds(y, _FOLDS), np.zeros(len(_ALPHAS))
+    folds, correct = label_folds(y, _FOLDS, keep_sole_labels=True), np.zeros(len(_ALPHAS))
     enough = np.cumsum([0, *map(len, folds)])[:-1] < _ENOUGH_HELD_OUT
     for held_out in compress(folds, enough):
         rest = y.copy()

@@ -11,6 +11,7 @@ from cvxprop.estimators.base import parameters
 from cvxprop.estimators.multilabel import MultiLabelClassifier, top_labels
 from cvxprop.estimators.neighborhood import Neighborhood
 from cvxprop.evaluation.metrics import row_aucs
+from cvxprop.evaluation.splits import label_folds
 from cvxprop.formulations.relation import RelationPropagation
 from cvxprop.graphs.graph import Graph
 from cvxprop.support.checks import as_array, as_count, as_number
@@ -97,18 +98,18 @@ class RelationPropagationClassifier(MultiLabelClassifier):
     def _cross_validate(
         self, graph: Graph, labels: np.ndarray, known: np.ndarray, strengths: list[float]
     ) -> float:
-        rows = np.random.default_rng(0).permutation(np.flatnonzero(known))
-        folds = as_count(self.cv, "cv", 2)
-        if len(strengths) == 1 or len(rows) < 2 * folds:
+        n_folds = as_count(self.cv, "cv", 2)
+        if len(strengths) == 1 or known.sum() < 2 * n_folds:
             return strengths[0]
         scores = np.empty((len(strengths), *labels.shape))
-        for held_out in np.array_split(rows, folds):
+        truth = np.where(known[:, None], labels, -1)
+        for held_out in label_folds(truth, n_folds, np.random.default_rng(0)):
             rest = known.copy()
             rest[held_out] = False
             for position, kappa in enumerate(strengths):
                 solution = self._make_problem(graph, labels, rest, kappa)._solve(self.solver, 1e-4)
                 scores[position, held_out] = solution.scores[held_out]
-        aucs = np.array([row_aucs(labels[rows], each[rows]) for each in scores])
+        aucs = np.array([row_aucs(labels[known], each[known]) for each in scores])
         if aucs.shape[1] < 2:
             return strengths[0]
         gains = aucs - aucs[0]

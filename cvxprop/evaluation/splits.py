@@ -56,11 +56,26 @@ def choose_labeled(truth: np.ndarray, count: int, generator: np.random.Generator
     return shown
 
 
-def spare_label_folds(codes: np.ndarray, folds: int) -> list[np.ndarray]:
-    """The labelled rows, dealt out class by class. A class's only label is never held out."""
-    spare = np.flatnonzero((codes >= 0) & (np.bincount(codes[codes >= 0])[codes] > 1))
-    spare = spare[np.argsort(codes[spare], kind="stable")]
-    return [spare[fold::folds] for fold in range(min(folds, len(spare)))]
+def label_folds(
+    truth: np.ndarray,
+    n_folds: int,
+    generator: np.random.Generator | None = None,
+    *,
+    keep_sole_labels: bool = False,
+) -> list[np.ndarray]:
+    """The labelled rows of `read_truth` in at most `n_folds` folds, each with the class ratio.
+
+    A `generator` shuffles the rows first. With `keep_sole_labels`, a class's only label is in no
+    fold, so that it is never held out.
+    """
+    rows = np.flatnonzero(is_known(truth))
+    if generator is not None:
+        rows = generator.permutation(rows)
+    if truth.ndim == 1:
+        rows = rows[np.argsort(truth[rows], kind="stable")]
+        if keep_sole_labels:
+            rows = rows[np.bincount(truth[rows])[truth[rows]] > 1]
+    return [np.sort(rows[fold::n_folds]) for fold in range(min(n_folds, len(rows)))]
 
 
 def hide_labels(
@@ -139,13 +154,10 @@ class HiddenLabelSplit(BaseCrossValidator):
             raise InputError("This splitter needs its copies of the rows: fit on cv.expand(X, y).")
         if len(labeled) < self.n_splits:
             raise InputError(f"n_splits={self.n_splits} is more than the {len(labeled)} labels.")
-        order = np.random.default_rng(self.random_state).permutation(len(labeled))
-        if truth.ndim == 1:  # dealt out class by class, so that each fold keeps the ratio
-            order = order[np.argsort(truth[labeled[order]], kind="stable")]
-        for fold in range(self.n_splits):
-            hidden, train = np.sort(order[fold :: self.n_splits]), np.arange(n)
-            train[labeled[hidden]] = n + hidden
-            yield train, labeled[hidden]
+        for hidden in label_folds(truth, self.n_splits, np.random.default_rng(self.random_state)):
+            train = np.arange(n)
+            train[hidden] = n + np.searchsorted(labeled, hidden)
+            yield train, hidden
 
 
 def _same_rows(X: Any, first: np.ndarray, second: np.ndarray) -> bool:
