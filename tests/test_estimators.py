@@ -3,12 +3,13 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import cvxprop as cx
-from cvxprop import estimators
+from cvxprop import baselines, estimators
 from tests.cases import blobs, ends, path
 
 GRAPH_CLASSIFIERS = [
@@ -20,7 +21,17 @@ GRAPH_CLASSIFIERS = [
     estimators.PropagationClassifier,
 ]
 each_classifier = pytest.mark.parametrize("Classifier", GRAPH_CLASSIFIERS)
+each_ranker = pytest.mark.parametrize(
+    "Ranker",
+    [
+        estimators.RankPropagationClassifier,
+        estimators.RelationPropagationClassifier,
+        baselines.WeightedKNN,
+        baselines.LabelSVMs,
+    ],
+)
 X, Y, TRUTH = blobs(90, spread=4.0)
+LABEL_MATRIX = np.array([[1, 1, 0], [0, 1, 0], [0, 0, 1]])[TRUTH]
 
 
 @each_classifier
@@ -61,6 +72,48 @@ def test_a_precomputed_graph():
     np.testing.assert_allclose(model.predict_proba([[0, 0, 0, 2], [0] * 4]), [[0, 1], [0.5, 0.5]])
     with pytest.raises(cx.InputError, match=r"W\[0, 1\] is -1"):
         model.fit([[1, -1], [-1, 1]], [0, 1])
+
+
+@pytest.mark.parametrize(
+    "Classifier", [estimators.RelationPropagationClassifier, estimators.SGTClassifier]
+)
+def test_cross_validation_cuts_a_precomputed_graph_both_ways(Classifier):
+    W = cx.rbf_graph(X, 2.0).weights
+    assert cross_val_score(Classifier(graph="precomputed"), W, LABEL_MATRIX, cv=3).min() > 0.9
+
+
+@each_ranker
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_ranker_takes_a_class_as_a_label_set_of_one(Ranker, n_classes):
+    rows, known = TRUTH < n_classes, np.arange(90) < 30
+    points, truth, known = X[rows], TRUTH[rows], known[rows]
+    names = np.array(["x", "y", "z"], dtype=object)[truth]
+    model = Ranker().fit(points, np.where(known, names, None))
+    assert model.classes_.tolist() == ["x", "y", "z"][:n_classes]
+    assert model.score(points, names) == np.mean(model.predict(points) == names) > 0.95
+
+    one_hot = np.where(known[:, None], np.eye(n_classes)[truth], -1)
+    scores = Ranker().fit(points, one_hot).decision_function(points)
+    expected = scores[:, 1] - scores[:, 0] if n_classes == 2 else scores
+    np.testing.assert_allclose(model.decision_function(points), expected)
+
+
+@each_ranker
+def test_one_column_of_0_and_1_is_a_label_matrix_to_a_ranker(Ranker):
+    column = LABEL_MATRIX[:, :1]
+    model = Ranker().fit(X, column)
+    assert model.predict(X).shape == (90, 1)
+    assert model.score(X, column) > 0.9
+
+
+@pytest.mark.parametrize(
+    "Classifier", [estimators.RelationPropagationClassifier, estimators.SGTClassifier]
+)
+def test_each_fit_decides_between_classes_and_a_label_matrix(Classifier):
+    model = Classifier(graph="rbf", length_scale=2.0)
+    for y in (LABEL_MATRIX, TRUTH + 5, LABEL_MATRIX):
+        assert model.fit(X, y).transduction_.shape == model.predict(X).shape == y.shape
+        assert model.score(X, y) > 0.95
 
 
 def test_class_prior_matches_the_problems_read_out():

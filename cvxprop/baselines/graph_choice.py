@@ -7,6 +7,7 @@ import numpy as np
 
 from cvxprop.core.problem import Problem
 from cvxprop.estimators.base import parameters
+from cvxprop.estimators.label_sets import LabelSets
 from cvxprop.estimators.many_graphs import ManyGraphClassifier
 from cvxprop.evaluation.splits import label_folds
 from cvxprop.formulations.lead import learner_scores
@@ -14,7 +15,6 @@ from cvxprop.formulations.local_global import LocalGlobal
 from cvxprop.graphs.graph import Graph
 from cvxprop.support.checks import as_array, as_count, as_number, read_only
 from cvxprop.support.errors import InputError
-from cvxprop.support.labels import Labels
 from cvxprop.support.memory import require_memory
 
 
@@ -29,7 +29,7 @@ class MajorityVote(ManyGraphClassifier):
 
     learner: Any = LocalGlobal
 
-    def _combine(self, labels: Labels) -> np.ndarray:
+    def _combine(self, labels: LabelSets) -> np.ndarray:
         scores, codes = (
             learner_scores(self.graphs_, labels.codes, self.learner, None),
             labels.codes.copy(),
@@ -58,7 +58,7 @@ class CrossValidatedGraph(ManyGraphClassifier):
     learner: Any = LocalGlobal
     cv: int = 5
 
-    def _combine(self, labels: Labels) -> np.ndarray:
+    def _combine(self, labels: LabelSets) -> np.ndarray:
         codes, correct = labels.codes, np.zeros(len(self.graphs_))
         folds = label_folds(codes, as_count(self.cv, "cv", 2), keep_sole_labels=True)
         for held_out in folds if len(self.graphs_) > 1 else []:
@@ -116,11 +116,11 @@ class CGLClassifier(ManyGraphClassifier):
 
     gamma: float = 1e-5
 
-    def _combine(self, labels: Labels) -> np.ndarray:
-        known, k = labels.codes >= 0, len(labels.classes)
+    def _combine(self, labels: LabelSets) -> np.ndarray:
+        known, k = labels.known, len(labels.classes)
         require_memory(8 * (len(self.graphs_) + 4) * len(known) ** 2, "CGL", "Use LEADClassifier.")
         columns = np.stack([_kernel(graph)[:, known] for graph in self.graphs_.values()])
-        targets = 2 * np.eye(k)[labels.codes[known]] - 1
+        targets = 2 * labels.members[known] - 1
         self.problem_ = CGL(
             columns[:, known], targets[:, 1:] if k == 2 else targets, gamma=self.gamma
         )

@@ -5,15 +5,16 @@ from typing import Any, Self
 import numpy as np
 from sklearn.svm import SVC
 
-from cvxprop.estimators.base import PartlyLabeledClassifier, checked_features, parameters
-from cvxprop.estimators.multilabel import MultiLabelClassifier
+from cvxprop.estimators.base import Classifier, checked_features, parameters
+from cvxprop.estimators.ranker import LabelRanker
 from cvxprop.numerics.neighbors import METRICS, nearest, unit_rows
 from cvxprop.numerics.selection import strongest
 from cvxprop.support.checks import as_array, as_choice, as_count
+from cvxprop.support.labels import UNKNOWN
 
 
 @parameters
-class NearestNeighbor(PartlyLabeledClassifier):
+class NearestNeighbor(Classifier):
     """1-NN: the label of the nearest labelled row.
 
     >>> NearestNeighbor().fit([[0], [4], [9]], [3, -1, 7]).transduction_
@@ -21,6 +22,7 @@ class NearestNeighbor(PartlyLabeledClassifier):
     """
 
     metric: str = "euclidean"
+    unlabeled: Any = UNKNOWN
 
     def fit(self, X: Any, y: Any) -> Self:
         """Keep the labelled rows."""
@@ -41,7 +43,7 @@ class NearestNeighbor(PartlyLabeledClassifier):
 
 
 @parameters
-class PRank(PartlyLabeledClassifier):
+class PRank(Classifier):
     """The perceptron for ordered ranks: a direction `coef_`, and `thresholds_` that stay ordered.
 
     >>> PRank().fit([[-4], [0], [4]], [1, 2, 3]).predict([[-9], [0], [9]])
@@ -49,6 +51,7 @@ class PRank(PartlyLabeledClassifier):
     """
 
     epochs: int = 10
+    unlabeled: Any = UNKNOWN
 
     def fit(self, X: Any, y: Any) -> Self:
         """Pass over the labelled rows in order, correcting each misplaced threshold."""
@@ -71,7 +74,7 @@ class PRank(PartlyLabeledClassifier):
 
 
 @parameters
-class WeightedKNN(MultiLabelClassifier):
+class WeightedKNN(LabelRanker):
     """Scores each label by its cosine-weighted share of the most similar labelled rows.
 
     >>> WeightedKNN().fit([[1, 0], [0, 1]], [[1, 1], [0, 1]]).decision_function([[3, 1]])
@@ -83,25 +86,22 @@ class WeightedKNN(MultiLabelClassifier):
     def fit(self, X: Any, y: Any) -> Self:
         """Keep the labelled rows."""
         points = checked_features(self, X, fitting=True)
-        labels, known = self._read_labels(y, points.shape[0])
-        self._points, self._labels = unit_rows(points[known])[0], labels[known]
+        labels = self._read_labels(y, points.shape[0])
+        self._points = unit_rows(points[labels.known])[0]
+        self._labels = labels.members[labels.known]
         return self
 
-    def decision_function(self, X: Any) -> np.ndarray:
-        """The weighted shares; a row like no other gets the overall ones."""
+    def _rank(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         cosines = unit_rows(checked_features(self, X, fitting=False))[0] @ self._points.T
         weights = strongest(as_array(cosines, "X"), as_count(self.n_neighbors, "n_neighbors"))
         totals = weights.sum(axis=1)[:, None]
         shares = weights @ self._labels / np.where(totals > 0, totals, 1.0)
-        return np.where(totals > 0, shares, self._labels.mean(axis=0))
-
-    def predict(self, X: Any) -> np.ndarray:
-        """The labels with more than half of the weight."""
-        return (self.decision_function(X) > 0.5).astype(int)
+        shares = np.where(totals > 0, shares, self._labels.mean(axis=0))
+        return shares, np.sum(shares > 0.5, axis=1)
 
 
 @parameters
-class LabelSVMs(MultiLabelClassifier):
+class LabelSVMs(LabelRanker):
     """One linear SVM per label, with the cost `c`.
 
     >>> LabelSVMs().fit([[0], [2]], [[1, 0], [0, 1]]).predict([[5]])
@@ -113,21 +113,17 @@ class LabelSVMs(MultiLabelClassifier):
     def fit(self, X: Any, y: Any) -> Self:
         """Fit each label. One that is always or never present scores 1 or -1."""
         points = checked_features(self, X, fitting=True)
-        labels, known = self._read_labels(y, points.shape[0])
-        points, labels = points[known], labels[known]
+        labels = self._read_labels(y, points.shape[0])
+        points, members = points[labels.known], labels.members[labels.known]
         gram = as_array(points @ points.T, "X")
-        duals, self.intercept_ = np.zeros(labels.shape), 2 * labels[0] - 1
-        for column in np.flatnonzero(np.ptp(labels, axis=0)):
-            machine = SVC(kernel="precomputed", C=self.c).fit(gram, labels[:, column])
+        duals, self.intercept_ = np.zeros(members.shape), 2 * members[0] - 1
+        for column in np.flatnonzero(np.ptp(members, axis=0)):
+            machine = SVC(kernel="precomputed", C=self.c).fit(gram, members[:, column])
             duals[machine.support_, column] = machine.dual_coef_[0]
             self.intercept_[column] = machine.intercept_[0]
         self.coef_ = (points.T @ duals).T
         return self
 
-    def decision_function(self, X: Any) -> np.ndarray:
-        """Each label's margin."""
-        return checked_features(self, X, fitting=False) @ self.coef_.T + self.intercept_
-
-    def predict(self, X: Any) -> np.ndarray:
-        """The labels with a positive margin."""
-        return (self.decision_function(X) > 0).astype(int)
+    def _rank(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        margins = checked_features(self, X, fitting=False) @ self.coef_.T + self.intercept_
+        return margins, np.sum(margins > 0, axis=1)

@@ -11,9 +11,17 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from cvxprop.estimators.label_sets import LabelSets
 from cvxprop.support.checks import Matrix, as_matrix
 from cvxprop.support.errors import InputError, warn
-from cvxprop.support.labels import UNKNOWN, Labels, as_label_series, is_unknown, read_labels
+from cvxprop.support.labels import (
+    UNKNOWN,
+    as_label_series,
+    is_label_matrix,
+    is_unknown,
+    read_label_matrix,
+    read_labels,
+)
 
 T = TypeVar("T")
 
@@ -35,52 +43,68 @@ def checked_features(estimator: BaseEstimator, X: Any, *, fitting: bool) -> Matr
     return as_matrix(X, "X")
 
 
-def require_target(y: Any) -> None:
-    """Refuse a missing `y`, in scikit-learn's words."""
-    if y is None:
-        raise InputError("This estimator requires y to be passed, but the target y is None.")
+class Classifier(ClassifierMixin, BaseEstimator):
+    """A classifier of partly known labels. A subclass gives `fit` and `predict_proba`.
 
+    `y` holds one class a row or, if the subclass sets `_takes_label_matrix`, a 0/1 label matrix.
+    """
 
-def as_distributions(scores: np.ndarray, default: np.ndarray) -> np.ndarray:
-    """Rows scaled to sum to 1, with `default` for a row that has no positive score."""
-    positive = scores.clip(0)
-    sums = positive.sum(axis=1, keepdims=True)
-    return np.where(sums > 0, positive / np.where(sums > 0, sums, 1.0), default)
-
-
-@parameters
-class PartlyLabeledClassifier(ClassifierMixin, BaseEstimator):
-    """A classifier of partly known labels. A subclass gives `fit` and `predict_proba`."""
-
-    unlabeled: Any = UNKNOWN
+    _takes_label_matrix = False
+    _multilabel = False  # whether `fit` was given a label matrix
 
     def predict(self, X: Any) -> np.ndarray:
-        """The likeliest class of each row."""
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
+        """The likeliest class of each row, or its 0/1 row of labels."""
+        return self._decide(self.predict_proba(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy on the rows whose label is known."""
+        """The accuracy on the rows whose labels are known."""
         predicted = self.predict(X)
-        truth = as_label_series(_one_column(y), "y", len(predicted))
-        known = ~is_unknown(truth, self.unlabeled)
-        if not known.any():
-            raise InputError("y has no known label to score against.")
-        if isinstance(truth[known].iloc[0], str) != isinstance(self.classes_[0], str):
-            raise InputError(f"y must hold labels like those of fit: {self.classes_.tolist()}.")
+        if self._multilabel:
+            members, known = read_label_matrix(y, len(predicted))
+            correct = (predicted == members).all(axis=1)[known]
+        else:
+            truth = as_label_series(_one_column(y), "y", len(predicted))
+            known = ~is_unknown(truth, self._unknown_marker)
+            if not known.any():
+                raise InputError("y has no known label to score against.")
+            if isinstance(truth[known].iloc[0], str) != isinstance(self.classes_[0], str):
+                raise InputError(f"y must hold labels like those of fit: {self.classes_.tolist()}.")
+            correct = truth.to_numpy(dtype=object)[known] == predicted.astype(object)[known]
         weights = None if sample_weight is None else np.asarray(sample_weight)[known]
-        correct = truth.to_numpy(dtype=object)[known] == predicted.astype(object)[known]
         return float(np.average(correct, weights=weights))
 
-    def _read_labels(self, y: Any, n: int, nodes: pd.Index | None = None) -> Labels:
-        require_target(y)
-        labels = read_labels(_one_column(y), n, nodes, self.unlabeled, ambiguous="warn")
-        self.classes_ = labels.classes
-        return labels
+    def _decide(self, probabilities: np.ndarray) -> np.ndarray:
+        if self._multilabel:
+            return (probabilities > 0.5).astype(int)
+        return self.classes_[probabilities.argmax(axis=1)]
+
+    def _read_labels(self, y: Any, n: int, nodes: pd.Index | None = None) -> LabelSets:
+        """Read `y`, and set `classes_`. Given `nodes`, one class a row is matched by name."""
+        if y is None:
+            raise InputError("This estimator requires y to be passed, but the target y is None.")
+        multilabel = self._is_label_matrix(y)
+        if multilabel:
+            members, known = read_label_matrix(y, n)
+            named = isinstance(y, pd.DataFrame)
+            classes = y.columns.to_numpy() if named else np.arange(members.shape[1])
+        else:
+            labels = read_labels(_one_column(y), n, nodes, self._unknown_marker, ambiguous="warn")
+            classes, known = labels.classes, labels.codes >= 0
+            members = 1.0 * (labels.codes[:, None] == np.arange(len(classes)))
+        self.classes_, self._multilabel = classes, multilabel
+        return LabelSets(classes, members, known)
+
+    def _is_label_matrix(self, y: Any) -> bool:
+        return self._takes_label_matrix and is_label_matrix(y)
+
+    @property
+    def _unknown_marker(self) -> Any:
+        return getattr(self, "unlabeled", UNKNOWN)  # label rankers do not take this argument
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.classifier_tags.multi_label = self._takes_label_matrix
         return tags
 
 

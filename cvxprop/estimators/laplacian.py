@@ -8,12 +8,12 @@ from scipy.special import softmax
 
 from cvxprop.estimators.base import parameters
 from cvxprop.estimators.graph_classifier import GraphClassifier
+from cvxprop.estimators.label_sets import LabelSets
 from cvxprop.formulations.harmonic import Harmonic
 from cvxprop.formulations.local_global import LocalGlobal
 from cvxprop.formulations.poisson import Poisson
 from cvxprop.formulations.propagation import EdgeLoss, LabelLoss, Propagation
 from cvxprop.graphs.graph import Graph
-from cvxprop.support.labels import Labels
 
 _CERTAIN = 50.0
 
@@ -58,7 +58,7 @@ class PoissonClassifier(GraphClassifier):
     def _make_problem(self, graph: Graph, y: Any) -> Poisson:
         return Poisson(graph, y, unlabeled=None)
 
-    def _propagate(self, graph: Graph, labels: Labels) -> tuple[np.ndarray, np.ndarray]:
+    def _propagate(self, graph: Graph, labels: LabelSets) -> tuple[np.ndarray, np.ndarray]:
         scores, unreached = super()._propagate(graph, labels)
         spread = self.solution_.x.std() or 1.0
         settled = scores - self.solution_.x  # the class of a component that has only one

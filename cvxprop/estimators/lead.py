@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from cvxprop.estimators.base import checked_features, parameters
-from cvxprop.estimators.graph_classifier import as_categorical
+from cvxprop.estimators.label_sets import LabelSets
 from cvxprop.estimators.many_graphs import ManyGraphClassifier
 from cvxprop.formulations.lead import LEAD, MARGIN, learner_scores, votes_for
 from cvxprop.formulations.lead_steps import MarginLoss
@@ -19,7 +19,7 @@ from cvxprop.graphs.graph import Graph
 from cvxprop.numerics.neighbors import nearest
 from cvxprop.support.checks import as_choice
 from cvxprop.support.errors import InputError
-from cvxprop.support.labels import Labels, as_label_series
+from cvxprop.support.labels import as_label_series
 
 
 @parameters
@@ -47,7 +47,7 @@ class LEADClassifier(ManyGraphClassifier):
     loss: MarginLoss = None
     n_jobs: int | None = None
 
-    def _combine(self, labels: Labels) -> np.ndarray:
+    def _combine(self, labels: LabelSets) -> np.ndarray:
         scores = learner_scores(self.graphs_, labels.codes, self.learner, self.n_jobs)
         solve = self._solve_two if len(self.classes_) == 2 else self._solve_many
         codes, self.fallback_ = solve(scores, labels, self._fit_baseline(labels))
@@ -64,9 +64,9 @@ class LEADClassifier(ManyGraphClassifier):
         codes = self._supervised.predict(checked_features(self, X, fitting=False))
         return means[:, :-1] + means[:, -1:] * np.eye(len(self.classes_))[codes]
 
-    def _fit_baseline(self, labels: Labels) -> np.ndarray | None:
+    def _fit_baseline(self, labels: LabelSets) -> np.ndarray | None:
         """The baseline's class for every row, by its position in `classes_`."""
-        known, points, baseline = labels.codes >= 0, self._neighborhood.points, self.baseline
+        known, points, baseline = labels.known, self._neighborhood.points, self.baseline
         self._supervised = None
         if isinstance(baseline, str) and as_choice(baseline, "baseline", ("1nn",)):
             if points is None:
@@ -93,20 +93,20 @@ class LEADClassifier(ManyGraphClassifier):
         return LEAD(votes, y, baseline=baseline, loss=self.loss, unlabeled=None, **costs)
 
     def _solve_two(
-        self, scores: np.ndarray, labels: Labels, baseline: np.ndarray | None
+        self, scores: np.ndarray, labels: LabelSets, baseline: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray]:
         named = None if baseline is None else self.classes_[baseline]
-        self.problem_ = self._lead(scores, 1, as_categorical(labels), named)
+        self.problem_ = self._lead(scores, 1, labels.as_categorical(), named)
         self.solution_ = self.problem_.solve(self.solver)
         self.graph_weights_ = self.solution_.graph_weights
         return self.solution_.scores.argmax(axis=1), self.solution_.fallback
 
     def _solve_many(
-        self, scores: np.ndarray, labels: Labels, baseline: np.ndarray | None
+        self, scores: np.ndarray, labels: LabelSets, baseline: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray]:
-        known, columns = labels.codes >= 0, range(len(self.classes_))
-        members = [np.where(known, labels.codes == c, np.nan) for c in columns]
-        self.problem_ = [self._lead(scores, c, members[c], None) for c in columns]
+        known = labels.known
+        targets = np.where(known, labels.members.T, np.nan)
+        self.problem_ = [self._lead(scores, c, y, None) for c, y in enumerate(targets)]
         self.solution_ = [problem.solve(self.solver) for problem in self.problem_]
         self.graph_weights_ = np.array([solution.graph_weights for solution in self.solution_])
         decisions = np.column_stack([solution.decisions for solution in self.solution_])

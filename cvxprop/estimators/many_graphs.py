@@ -1,12 +1,13 @@
 """The base of the classifiers that are given many graphs of the same rows."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from cvxprop.estimators.base import parameters
 from cvxprop.estimators.graph_classifier import GraphClassifier
+from cvxprop.estimators.label_sets import LabelSets
 from cvxprop.estimators.neighborhood import GRAPH_KINDS, Neighborhood, training_points
 from cvxprop.formulations.lead import read_graphs
 from cvxprop.graphs.builders import knn_graphs, rbf_graph
@@ -14,7 +15,6 @@ from cvxprop.graphs.graph import Graph
 from cvxprop.numerics.neighbors import METRICS
 from cvxprop.support.checks import Matrix, as_choice, as_count, row_names
 from cvxprop.support.errors import InputError
-from cvxprop.support.labels import Labels
 
 
 @parameters
@@ -28,23 +28,20 @@ class ManyGraphClassifier(GraphClassifier):
     n_neighbors: Any = (3, 5, 7)
     metric: Any = METRICS
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Label every row of `X` from the known entries of `y`."""
-        self._neighborhood, self.graphs_ = self._fit_graphs(X)
-        first = next(iter(self.graphs_.values()))
-        labels = self._read_labels_of(first, X, y)
-        self._keep_scores(self._combine(labels), np.zeros(first.n_nodes, dtype=bool), labels)
-        return self
+    def _propagate(self, graph: Graph, labels: LabelSets) -> tuple[np.ndarray, np.ndarray]:
+        return self._combine(labels), np.zeros(graph.n_nodes, dtype=bool)
 
-    def _combine(self, labels: Labels) -> np.ndarray:
+    def _combine(self, labels: LabelSets) -> np.ndarray:
         """The `n x k` scores, from `graphs_`."""
         raise NotImplementedError
 
-    def _fit_graphs(self, X: Any) -> tuple[Neighborhood, dict[Any, Graph]]:
-        if (
-            isinstance(self.graph, str)
-            and as_choice(self.graph, "graph", GRAPH_KINDS) == "precomputed"
-        ):
+    def _build_graph(self, X: Any) -> tuple[Neighborhood, Graph]:
+        """The first of `graphs_`, which all have the same nodes."""
+        neighborhood, self.graphs_ = self._build_graphs(X)
+        return neighborhood, next(iter(self.graphs_.values()))
+
+    def _build_graphs(self, X: Any) -> tuple[Neighborhood, dict[Any, Graph]]:
+        if self._is_precomputed:
             graphs = read_graphs(X)
             self.n_features_in_ = next(iter(graphs.values())).n_nodes
             return Neighborhood(None), graphs
@@ -65,7 +62,7 @@ class ManyGraphClassifier(GraphClassifier):
         if isinstance(kind, str):
             return (
                 knn_graphs(points, ks, metrics)
-                if kind == "knn"
+                if as_choice(kind, "graph", GRAPH_KINDS) == "knn"
                 else rbf_graph(points, self.length_scale)
             )
         if isinstance(kind, Mapping | list | tuple):

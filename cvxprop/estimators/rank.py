@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import Tags
 
 from cvxprop.estimators.base import checked_features, parameters
-from cvxprop.estimators.multilabel import MultiLabelClassifier, top_labels
+from cvxprop.estimators.ranker import LabelRanker
 from cvxprop.formulations.rank import Loss, RankPropagation
 from cvxprop.graphs.builders import read_length_scale, scaled_squared_distances
 from cvxprop.numerics.neighbors import unit_rows
@@ -17,7 +17,7 @@ from cvxprop.support.errors import InputError
 
 
 @parameters
-class RankPropagationClassifier(MultiLabelClassifier):
+class RankPropagationClassifier(LabelRanker):
     """Ranks a row's labels by the chain closest to its neighbours' chains; see `RankPropagation`.
 
     `kernel` is "cosine" (clipped at 0), "rbf", "precomputed", or a function of the queries and the
@@ -41,14 +41,15 @@ class RankPropagationClassifier(MultiLabelClassifier):
     def fit(self, X: Any, y: Any) -> Self:
         """Keep the labelled rows. `problem_` is the problem of a query that resembles them all."""
         points = checked_features(self, X, fitting=True)
-        labels, self._known = self._read_labels(y, points.shape[0])
+        labels = self._read_labels(y, points.shape[0])
+        self._known = labels.known
         if not callable(self.kernel):
             as_choice(self.kernel, "kernel", ("cosine", "rbf", "precomputed"))
         if self.n_neighbors is not None:
             as_count(self.n_neighbors, "n_neighbors")
         if self.kernel == "precomputed" and points.shape[0] != points.shape[1]:
             raise InputError(f"A precomputed kernel must be square, not {points.shape}.")
-        self._points, sets = points[self._known], labels[self._known]
+        self._points, sets = points[self._known], labels.members[self._known]
         if self.kernel == "rbf":
             self._scales = read_length_scale(self.length_scale, self._points)
         elif self.kernel == "cosine":
@@ -57,14 +58,6 @@ class RankPropagationClassifier(MultiLabelClassifier):
         options: dict[str, Any] = {"loss": self.loss, "a": self.a, "b": self.b, "form": self.form}
         self.problem_ = RankPropagation(np.ones(len(sets)), sets, **options)
         return self
-
-    def decision_function(self, X: Any) -> np.ndarray:
-        """Each row's stationary vector: a score per label, summing to 1."""
-        return self._rank(X)[0]
-
-    def predict(self, X: Any) -> np.ndarray:
-        """A 0/1 matrix of each row's best labels, as many as its neighbours have on average."""
-        return top_labels(*self._rank(X))
 
     def _rank(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         queries = checked_features(self, X, fitting=False)

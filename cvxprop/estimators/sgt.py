@@ -1,7 +1,7 @@
 """The Spectral Graph Transducer as a classifier, on points or on term counts."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 from cvxprop.core.classification import warn_unreached
 from cvxprop.estimators.base import checked_features, parameters
 from cvxprop.estimators.graph_classifier import GraphClassifier
-from cvxprop.estimators.multilabel import label_names, subset_accuracy
+from cvxprop.estimators.label_sets import LabelSets
 from cvxprop.estimators.neighborhood import Neighborhood
 from cvxprop.formulations.sgt import SGT
 from cvxprop.graphs.builders import neighbor_matrix
@@ -21,8 +21,6 @@ from cvxprop.graphs.reuse import reusable
 from cvxprop.graphs.text import Measure, cosine_measure, kl_measure, read_counts, similarities
 from cvxprop.numerics.neighbors import nearest
 from cvxprop.support.checks import Matrix, as_choice, row_names
-from cvxprop.support.errors import InputError
-from cvxprop.support.labels import Labels, is_label_matrix, read_label_matrix
 
 _SHARPNESS = 2.0  # turns the margin of a perfect fit, 1, into a probability of 0.98
 
@@ -43,35 +41,9 @@ class SGTClassifier(GraphClassifier):
     n_components: int | None = 80
     form: str = "sdp"
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Label every row of `X`, from labels or from a 0/1 label matrix."""
-        self._multilabel = is_label_matrix(y)
-        if not self._multilabel:
-            return super().fit(X, y)
-        if self.class_prior is not None:
-            raise InputError("class_prior needs one label per row, not a label matrix.")
-        self._neighborhood, graph = self._fit_graph(X)
-        labels, known = read_label_matrix(y, graph.n_nodes)
-        self.classes_, self._shares = label_names(y), labels[known].mean(axis=0)
-        margins, self.unreached_ = self._against_the_rest(graph, labels, known)
-        self.label_distributions_ = expit(2 * _SHARPNESS * margins)
-        self.label_distributions_[self.unreached_] = self._shares
-        self.transduction_ = (self.label_distributions_ > 0.5).astype(int)
-        return self
+    _takes_label_matrix = True
 
-    def predict(self, X: Any) -> np.ndarray:
-        """The likeliest class of each row, or its 0/1 row of labels."""
-        if getattr(self, "_multilabel", False):
-            return (self.predict_proba(X) > 0.5).astype(int)
-        return super().predict(X)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy on the rows whose labels are known."""
-        if getattr(self, "_multilabel", False):
-            return subset_accuracy(self.predict(X), y, sample_weight)
-        return super().score(X, y, sample_weight)
-
-    def _fit_graph(self, X: Any) -> tuple[Neighborhood, Graph]:
+    def _build_graph(self, X: Any) -> tuple[Neighborhood, Graph]:
         return Neighborhood.fit(self, X, weights="similarity")
 
     def _make_problem(self, graph: Graph, y: Any) -> SGT:
@@ -79,24 +51,23 @@ class SGTClassifier(GraphClassifier):
             graph, y, c=self.c, n_components=self.n_components, form=self.form, unlabeled=None
         )
 
-    def _propagate(self, graph: Graph, labels: Labels) -> tuple[np.ndarray, np.ndarray]:
-        if len(labels.classes) == 2:
+    def _propagate(self, graph: Graph, labels: LabelSets) -> tuple[np.ndarray, np.ndarray]:
+        if self._multilabel or len(labels.classes) > 2:
+            margins, unreached = self._against_the_rest(graph, labels)
+        else:
             scores, unreached = super()._propagate(graph, labels)
             margins = scores / np.ptp(self.problem_._levels) * 2
-        else:
-            members = labels.codes[:, None] == np.arange(len(labels.classes))
-            margins, unreached = self._against_the_rest(graph, members, labels.codes >= 0)
+        if self._multilabel:
+            return expit(2 * _SHARPNESS * margins), unreached
         return softmax(_SHARPNESS * margins, axis=1), unreached
 
-    def _against_the_rest(
-        self, graph: Graph, members: np.ndarray, known: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def _against_the_rest(self, graph: Graph, labels: LabelSets) -> tuple[np.ndarray, np.ndarray]:
         """Each column's margins, in units where the labels' targets are -1 and 1."""
-        margins = np.empty(members.shape)
+        margins, known = np.empty(labels.members.shape), labels.known
         self.problem_, self.solution_ = [], []
-        for column, member in enumerate(members.T):
+        for column, member in enumerate(labels.members.T):
             problem = solution = None
-            if np.ptp(member[known].astype(int)) == 0:  # nothing to separate
+            if np.ptp(member[known]) == 0:  # nothing to separate
                 margins[:, column] = np.inf if member[known].all() else -np.inf
             else:
                 problem = self._make_problem(graph, np.where(known, member, np.nan))
@@ -158,9 +129,9 @@ class DirectedTextClassifier(SGTClassifier):
     n_links: int | None = 500
     teleport: float = 0.01
 
-    def _fit_graph(self, X: Any) -> tuple[Neighborhood, Graph]:
+    def _build_graph(self, X: Any) -> tuple[Neighborhood, Graph]:
         if not isinstance(self.graph, str) or self.graph != "knn":
-            return super()._fit_graph(X)
+            return super()._build_graph(X)
         counts = read_counts(checked_features(self, X, fitting=True), "X")
         similarity = as_choice(self.similarity, "similarity", ("kl", "cosine"))
         corpus = _Corpus(
