@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial.distance import cdist
 
 import cvxprop as cx
 from cvxprop import baselines
@@ -9,6 +10,16 @@ from tests.test_relation import tastes
 
 X, Y, TRUTH = blobs(80, 2, labels=5, spread=3.0)
 GOOD, NOISE = cx.knn_graph(X, 12), cx.knn_graph(np.random.default_rng(1).random((80, 2)), 12)
+
+
+@pytest.mark.filterwarnings("ignore::cvxprop.FallbackWarning")
+def test_lead_falls_back_on_the_nearest_neighbor_baseline():
+    nearest = baselines.NearestNeighbor().fit(X, Y).transduction_
+    labeled = np.flatnonzero(Y >= 0)
+    np.testing.assert_array_equal(nearest, Y[labeled[cdist(X, X[labeled]).argmin(axis=1)]])
+    lead = cx.estimators.LEADClassifier(graph=[NOISE]).fit(X, Y)
+    assert lead.fallback_.any()
+    np.testing.assert_array_equal(lead.transduction_[lead.fallback_], nearest[lead.fallback_])
 
 
 def test_majority_vote_keeps_the_labelled_ratio():

@@ -85,7 +85,7 @@ def test_cross_validation_cuts_a_precomputed_graph_both_ways(Classifier):
 @each_ranker
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_a_ranker_takes_a_class_as_a_label_set_of_one(Ranker, n_classes):
-    rows, known = TRUTH < n_classes, np.arange(90) < 30
+    rows, known = n_classes > TRUTH, np.arange(90) < 30
     points, truth, known = X[rows], TRUTH[rows], known[rows]
     names = np.array(["x", "y", "z"], dtype=object)[truth]
     model = Ranker().fit(points, np.where(known, names, None))

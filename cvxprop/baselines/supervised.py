@@ -6,40 +6,12 @@ import numpy as np
 from sklearn.svm import SVC
 
 from cvxprop.estimators.base import Classifier, checked_features, parameters
+from cvxprop.estimators.nearest import NearestNeighbor as NearestNeighbor  # pickles name it here
 from cvxprop.estimators.ranker import LabelRanker
-from cvxprop.numerics.neighbors import METRICS, nearest, unit_rows
+from cvxprop.numerics.neighbors import unit_rows
 from cvxprop.numerics.selection import strongest
-from cvxprop.support.checks import as_array, as_choice, as_count
+from cvxprop.support.checks import as_array, as_count
 from cvxprop.support.labels import UNKNOWN
-
-
-@parameters
-class NearestNeighbor(Classifier):
-    """1-NN: the label of the nearest labelled row.
-
-    >>> NearestNeighbor().fit([[0], [4], [9]], [3, -1, 7]).transduction_
-    array([3, 3, 7])
-    """
-
-    metric: str = "euclidean"
-    unlabeled: Any = UNKNOWN
-
-    def fit(self, X: Any, y: Any) -> Self:
-        """Keep the labelled rows."""
-        as_choice(self.metric, "metric", METRICS)
-        points = checked_features(self, X, fitting=True)
-        codes = self._read_labels(y, points.shape[0]).codes
-        self._points, self._codes = points[codes >= 0], codes[codes >= 0]
-        self.transduction_ = self.classes_[np.where(codes >= 0, codes, self._nearest(points))]
-        return self
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """1 for the nearest label."""
-        queries = checked_features(self, X, fitting=False)
-        return np.eye(len(self.classes_))[self._nearest(queries)]
-
-    def _nearest(self, queries: Any) -> np.ndarray:
-        return self._codes[nearest(self._points, 1, self.metric, queries)[1][:, 0]]
 
 
 @parameters

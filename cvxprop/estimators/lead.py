@@ -12,11 +12,11 @@ from sklearn.utils.validation import check_is_fitted
 from cvxprop.estimators.base import checked_features, parameters
 from cvxprop.estimators.label_sets import LabelSets
 from cvxprop.estimators.many_graphs import ManyGraphClassifier
+from cvxprop.estimators.nearest import NearestNeighbor
 from cvxprop.formulations.lead import LEAD, MARGIN, learner_scores, votes_for
 from cvxprop.formulations.lead_steps import MarginLoss
 from cvxprop.formulations.local_global import LocalGlobal
 from cvxprop.graphs.graph import Graph
-from cvxprop.numerics.neighbors import nearest
 from cvxprop.support.checks import as_choice
 from cvxprop.support.errors import InputError
 from cvxprop.support.labels import as_label_series
@@ -71,14 +71,13 @@ class LEADClassifier(ManyGraphClassifier):
         if isinstance(baseline, str) and as_choice(baseline, "baseline", ("1nn",)):
             if points is None:
                 return _nearest_along_edges(self.graphs_, labels.codes)
-            self._supervised = _NearestLabel(points[known], labels.codes[known])
-        elif hasattr(baseline, "fit"):
+            baseline = NearestNeighbor()
+        if baseline is None:
+            return None
+        if hasattr(baseline, "fit"):
             if points is None:
                 raise InputError("A classifier as the baseline needs features. Pass its labels.")
             self._supervised = clone(baseline).fit(points[known], labels.codes[known])
-        elif baseline is None:
-            return None
-        if self._supervised is not None:
             return self._supervised.predict(points)
         given = as_label_series(baseline, "baseline", len(known)).astype(object)
         codes = pd.Index(self.classes_, dtype=object).get_indexer(given)
@@ -119,14 +118,11 @@ class LEADClassifier(ManyGraphClassifier):
         return np.where(known, labels.codes, codes), fallback
 
 
-class _NearestLabel:
-    """1-NN with exact distances, whose ties do not depend on the other queries."""
+class _NearestLabel(NearestNeighbor):
+    """The name and the state under which version 0.1.0 pickled the 1-NN baseline."""
 
-    def __init__(self, points: Any, codes: np.ndarray) -> None:
-        self._points, self._codes = points, codes
-
-    def predict(self, queries: Any) -> np.ndarray:
-        return self._codes[nearest(self._points, 1, "euclidean", queries)[1][:, 0]]
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({"classes_": np.unique(state["_codes"]), **state})
 
 
 def _nearest_along_edges(graphs: Mapping[Any, Graph], codes: np.ndarray) -> np.ndarray:
