@@ -1,16 +1,22 @@
+import pickle
+
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import check_estimator
+from sklearn.utils import estimator_checks, get_tags
+from sklearn.utils.validation import check_is_fitted
 
 import cvxprop as cx
 from cvxprop import baselines, estimators
 from tests.cases import blobs, ends, path
+from tests.test_relation import tastes
 
 GRAPH_CLASSIFIERS = [
     estimators.HarmonicClassifier,
@@ -30,17 +36,60 @@ each_ranker = pytest.mark.parametrize(
         baselines.LabelSVMs,
     ],
 )
+CHECKS_THAT_FIT_NOTHING = [
+    estimator_checks.check_do_not_raise_errors_in_init_or_set_params,
+    estimator_checks.check_estimator_repr,
+    estimator_checks.check_estimator_tags_renamed,
+    estimator_checks.check_estimators_unfitted,
+    estimator_checks.check_get_params_invariance,
+    estimator_checks.check_mixin_order,
+    estimator_checks.check_no_attributes_set_in_init,
+    estimator_checks.check_parameters_default_constructible,
+    estimator_checks.check_set_params,
+    estimator_checks.check_valid_tag_types,
+]
 X, Y, TRUTH = blobs(90, spread=4.0)
 LABEL_MATRIX = np.array([[1, 1, 0], [0, 1, 0], [0, 0, 1]])[TRUTH]
 
 
-@each_classifier
+@pytest.mark.parametrize("name", estimators.__all__)
 @pytest.mark.filterwarnings("ignore")
-def test_scikit_learns_checks(Classifier):
-    excused = {"check_classifiers_classes": "-1 means unknown"}
-    results = check_estimator(Classifier(), expected_failed_checks=excused, on_fail=None)
-    assert len(results) > 40
-    assert not [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"]
+def test_scikit_learns_checks(name):
+    model = getattr(estimators, name)()
+    results = estimator_checks.check_estimator(model, on_fail=None)
+    failed = [(r["check_name"], str(r["exception"])) for r in results if r["status"] == "failed"]
+    if not get_tags(model).input_tags.two_d_array:
+        # For such input check_estimator stops after cloning, so the rest are called here.
+        assert not failed
+        for check in CHECKS_THAT_FIT_NOTHING:
+            check(name, model)
+        return
+    assert sum(r["status"] == "passed" for r in results) > 45
+    # This check ends by using -1 as a class, and by default -1 marks an unknown label.
+    assert [check for check, _ in failed] == ["check_classifiers_classes"], failed
+    assert "-1 marks an unknown label" in failed[0][1]
+    if "unlabeled" in model.get_params():
+        estimator_checks.check_classifiers_classes(name, model.set_params(unlabeled=None))
+
+
+def test_the_recommender_keeps_the_rules_that_scikit_learn_checks_by_fitting():
+    known, hidden = tastes()
+    model, given = estimators.RelationRecommender(), known.copy()
+    before = dict(vars(model))
+    with pytest.raises(NotFittedError):
+        check_is_fitted(model)
+    assert model.fit(known) is model
+    check_is_fitted(model)
+    pd.testing.assert_frame_equal(known, given)
+    assert all(vars(model)[name] is value for name, value in before.items())
+    assert all(name[0] == "_" or name[-1] == "_" for name in vars(model).keys() - before.keys())
+
+    state, expected = joblib.hash(vars(model)), model.predict(hidden)
+    assert joblib.hash(vars(model)) == state
+    np.testing.assert_array_equal(model.predict(hidden[::-2]), expected[::-2])
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict(hidden), expected)
+    np.testing.assert_array_equal(model.fit(known).predict(hidden), expected)
+    np.testing.assert_array_equal(make_pipeline(clone(model)).fit(known).predict(hidden), expected)
 
 
 @each_classifier
@@ -85,7 +134,7 @@ def test_cross_validation_cuts_a_precomputed_graph_both_ways(Classifier):
 @each_ranker
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_a_ranker_takes_a_class_as_a_label_set_of_one(Ranker, n_classes):
-    rows, known = n_classes > TRUTH, np.arange(90) < 30
+    rows, known = np.isin(TRUTH, range(n_classes)), np.arange(90) < 30
     points, truth, known = X[rows], TRUTH[rows], known[rows]
     names = np.array(["x", "y", "z"], dtype=object)[truth]
     model = Ranker().fit(points, np.where(known, names, None))

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from cvxprop.estimators.base import parameters
@@ -108,6 +109,12 @@ class Recommender(BaseEstimator):
         better = self._rate(users[seen], items[seen])
         ratings[seen] = np.where(np.isnan(better), ratings[seen], better)
         return ratings
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False  # a table of ids and ratings, not of features
+        tags.input_tags.categorical = tags.input_tags.string = True
+        return tags
 
 
 def _with_columns(table: Any, columns: list[str], name: str) -> pd.DataFrame:

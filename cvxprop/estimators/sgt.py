@@ -20,7 +20,7 @@ from cvxprop.graphs.graph import Graph
 from cvxprop.graphs.reuse import reusable
 from cvxprop.graphs.text import Measure, cosine_measure, kl_measure, read_counts, similarities
 from cvxprop.numerics.neighbors import nearest
-from cvxprop.support.checks import Matrix, as_choice, row_names
+from cvxprop.support.checks import Matrix, as_choice, refuse_entries, row_names
 
 _SHARPNESS = 2.0  # turns the margin of a perfect fit, 1, into a probability of 0.98
 
@@ -130,9 +130,12 @@ class DirectedTextClassifier(SGTClassifier):
     teleport: float = 0.01
 
     def _build_graph(self, X: Any) -> tuple[Neighborhood, Graph]:
-        if not isinstance(self.graph, str) or self.graph != "knn":
+        if not self._takes_counts:
             return super()._build_graph(X)
-        counts = read_counts(checked_features(self, X, fitting=True), "X")
+        counts = sp.csr_array(checked_features(self, X, fitting=True))
+        # In scikit-learn's words, which go with the positive_only tag.
+        remedy = "Negative values in data are not term counts, such as CountVectorizer gives."
+        refuse_entries(counts, counts.data < 0, "X", remedy)
         similarity = as_choice(self.similarity, "similarity", ("kl", "cosine"))
         corpus = _Corpus(
             counts,
@@ -145,7 +148,11 @@ class DirectedTextClassifier(SGTClassifier):
             _directed_graph(corpus, self.n_links, self.teleport), nodes=row_names(X)
         )
 
+    @property
+    def _takes_counts(self) -> bool:
+        return isinstance(self.graph, str) and self.graph == "knn"
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.positive_only = True
+        tags.input_tags.positive_only = self._takes_counts
         return tags
