@@ -1,4 +1,4 @@
-"""The methods that the papers compare against, with the estimators' interface."""
+"""The methods that label propagation is compared against, with the estimators' interface."""
 
 from cvxprop.baselines.graph_choice import CGL, CGLClassifier, CrossValidatedGraph, MajorityVote
 from cvxprop.baselines.latent_ratings import AspectModel, FlexibleMixture

@@ -20,8 +20,27 @@ from cvxprop.support.memory import require_memory
 
 @parameters
 class MajorityVote(ManyGraphClassifier):
-    """Each graph's learner votes, and each class gets its labelled share of the nodes.
+    """Labels each row by a vote of the learner's answers on many graphs.
 
+    The rows are assigned in order of their votes, until each class has the share of the unlabelled
+    rows that it has of the labelled ones. The learner's problems choose their own solver, so
+    `solver` has no effect.
+
+    Parameters
+    ----------
+    $many_graph_parameters
+    $learner
+
+    Attributes
+    ----------
+    $many_graph_attributes
+
+    References
+    ----------
+    $lead
+
+    Examples
+    --------
     >>> X, y = np.r_[0:9, 30:39][:, None], [3] + [-1] * 16 + [7]
     >>> MajorityVote(metric="euclidean").fit(X, y).predict([[2]])
     array([3])
@@ -48,8 +67,30 @@ class MajorityVote(ManyGraphClassifier):
 
 @parameters
 class CrossValidatedGraph(ManyGraphClassifier):
-    """The learner on the one graph that does best in `cv`-fold cross-validation: `best_graph_`.
+    """Runs the learner on the one graph that is most accurate in cross-validation.
 
+    A class's only label is never held out, and the earliest of equally good graphs is taken. The
+    learner's problems choose their own solver, so `solver` has no effect.
+
+    Parameters
+    ----------
+    $many_graph_parameters
+    $learner
+    cv : int, default=5
+        The number of folds.
+
+    Attributes
+    ----------
+    best_graph_ : hashable
+        The chosen graph's name in `graphs_`.
+    $many_graph_attributes
+
+    References
+    ----------
+    "Graph Quality Judgement: A Large Margin Expedition", where it is called GSSL-CV.
+
+    Examples
+    --------
     >>> X, y = np.r_[0:9, 30:39][:, None], [3, 3] + [-1] * 14 + [7, 7]
     >>> CrossValidatedGraph(metric="euclidean").fit(X, y).best_graph_
     '3-NN euclidean'
@@ -71,11 +112,30 @@ class CrossValidatedGraph(ManyGraphClassifier):
 
 
 class CGL(Problem):
-    """Minimise `tr Y'(sum_t x_t K_t + gamma I)^-1 Y` over the simplex.
+    """The problem of mixing graph kernels so that the labels have the least norm.
+
+    With the kernels `K_t` and the targets `Y`::
+
+        minimise  tr Y'(sum_t x_t K_t + gamma I)^-1 Y   subject to  x >= 0,  sum(x) = 1
 
     This is our convex reading of Argyriou, Herbster and Pontil's combination of graph Laplacians.
-    `kernels` is `T x l x l`, on the labelled nodes, and `targets` is `l x k`.
+    The solution's `x` holds the kernels' weights.
 
+    Parameters
+    ----------
+    kernels : array-like of shape (n_graphs, n_labeled, n_labeled)
+        Each graph's positive semidefinite kernel, on the labelled nodes.
+    targets : array-like of shape (n_labeled, n_columns)
+        The values to fit, such as ±1 for each class.
+    gamma : float, default=1e-5
+        The ridge that is added to the mixed kernel.
+
+    References
+    ----------
+    "Graph Quality Judgement: A Large Margin Expedition", which compares LEAD with it.
+
+    Examples
+    --------
     >>> kernels = [np.array([[1, -1], [-1, 1]]), np.ones((2, 2))]
     >>> CGL(kernels, [[1], [-1]]).solve().x.round(3) + 0
     array([1., 0.])
@@ -94,7 +154,13 @@ class CGL(Problem):
         self.scale = float(np.sum(self.targets * np.linalg.solve(self._even, self.targets)))
 
     def formulate(self) -> cp.Problem:
-        """The statement, in coordinates where the evenly mixed kernel is the identity."""
+        """State the problem, in coordinates where the evenly mixed kernel is the identity.
+
+        Returns
+        -------
+        cvxpy.Problem
+            The statement, whose variable is named "x".
+        """
         x = cp.Variable(len(self.kernels), name="x")
         white = np.linalg.inv(np.linalg.cholesky(self._even))
         parts = white @ (self.kernels + self.gamma * np.eye(len(white))) @ white.T
@@ -107,8 +173,29 @@ class CGL(Problem):
 class CGLClassifier(ManyGraphClassifier):
     """Kernel ridge regression with the mix of Laplacian kernels that `CGL` chooses.
 
-    Each kernel is the pseudo-inverse of a graph's Laplacian, at unit Frobenius norm.
+    Each kernel is the pseudo-inverse of a graph's Laplacian, scaled to unit Frobenius norm. The
+    kernels are dense, which limits the method to some thousands of rows.
 
+    Parameters
+    ----------
+    $many_graph_parameters
+    gamma : float, default=1e-5
+        The ridge that is added to the mixed kernel.
+
+    Attributes
+    ----------
+    graph_weights_ : ndarray of shape (n_graphs,)
+        The kernels' weights, which sum to 1.
+    problem_ : CGL
+        The problem that chose them.
+    $many_graph_attributes
+
+    References
+    ----------
+    $lead
+
+    Examples
+    --------
     >>> X, y = np.arange(18.0)[:, None], [3] + [-1] * 16 + [7]
     >>> CGLClassifier(metric="euclidean").fit(X, y).predict([[2], [15]])
     array([3, 7])

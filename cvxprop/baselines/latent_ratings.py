@@ -10,7 +10,7 @@ from cvxprop.support.checks import as_count, as_number
 
 @parameters
 class _LatentModel(Recommender):
-    """`smoothing` is a pseudo-count added to every table."""
+    """The arguments and the probability tables of a model that is fitted by EM."""
 
     n_iter: int = 50
     smoothing: float = 0.3
@@ -34,8 +34,31 @@ def _totals(groups: np.ndarray, size: int, weights: np.ndarray) -> np.ndarray:
 
 @parameters
 class AspectModel(_LatentModel):
-    """`P(r | u, i) = sum_z P(z | u) P(r | z, i)`, over `n_classes` kinds of taste.
+    """Predicts ratings from a mixture of latent tastes, fitted by EM.
 
+    The prediction for user `u` and item `i` is the mean rating `r` under::
+
+        P(r | u, i) = sum_z P(z | u) P(r | z, i)
+
+    Parameters
+    ----------
+    $shrinkage
+    n_iter : int, default=50
+        The number of EM steps.
+    $em_parameters
+    n_classes : int, default=5
+        The number of tastes `z`.
+
+    Attributes
+    ----------
+    $rating_attributes
+
+    References
+    ----------
+    Hofmann and Puzicha, "Latent Class Models for Collaborative Filtering".
+
+    Examples
+    --------
     >>> AspectModel().fit([("ann", "x", 4), ("bo", "y", 4)]).predict([("ann", "y")])
     array([4.])
     """
@@ -60,8 +83,34 @@ class AspectModel(_LatentModel):
 
 @parameters
 class FlexibleMixture(_LatentModel):
-    """`P(r | u, i) = sum_ab P(a | u) P(b | i) P(r | a, b)`, over classes of users and of items.
+    """Predicts ratings from latent classes of both users and items, fitted by EM.
 
+    The prediction for user `u` and item `i` is the mean rating `r` under::
+
+        P(r | u, i) = sum_ab P(a | u) P(b | i) P(r | a, b)
+
+    Parameters
+    ----------
+    $shrinkage
+    n_iter : int, default=150
+        The number of EM steps.
+    $em_parameters
+    n_user_classes : int, default=5
+        The number of user classes `a`.
+    n_item_classes : int, default=10
+        The number of item classes `b`.
+
+    Attributes
+    ----------
+    $rating_attributes
+
+    References
+    ----------
+    $wu
+    It is a baseline in section 3.3.
+
+    Examples
+    --------
     >>> FlexibleMixture().fit([("ann", "x", 4), ("bo", "y", 4)]).predict([("ann", "y")])
     array([4.])
     """

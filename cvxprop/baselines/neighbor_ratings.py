@@ -13,8 +13,24 @@ from cvxprop.support.memory import require_memory
 
 @parameters
 class Biases(Recommender):
-    """The mean rating, plus a shrunk bias for the user and one for the item.
+    """Predicts the mean rating, plus a bias for the user and a bias for the item.
 
+    The biases are fitted by alternating steps on::
+
+        minimise  sum_rated (r_ui - mean - b_u - b_i)^2 + shrinkage (sum_u b_u^2 + sum_i b_i^2)
+
+    The other recommenders give this prediction wherever they have none of their own.
+
+    Parameters
+    ----------
+    $shrinkage
+
+    Attributes
+    ----------
+    $rating_attributes
+
+    Examples
+    --------
     >>> Biases().fit([("ann", "x", 5), ("bo", "y", 1)]).predict([("ann", "y")])
     array([3.])
     """
@@ -43,8 +59,28 @@ class _UserComparison(Recommender):
 
 @parameters
 class Pearson(_UserComparison):
-    """A user's mean, plus the others' deviations from theirs, weighted by correlation.
+    """Predicts a user's mean rating, plus the deviations of correlated users from their own means.
 
+    With `m` the users' means, and `c_uv` the correlation of two users over the items that both
+    rated, the sums run over the users `v` who rated the item::
+
+        r_ui = m_u + sum_v c_uv (r_vi - m_v) / sum_v |c_uv|
+
+    Parameters
+    ----------
+    $shrinkage
+
+    Attributes
+    ----------
+    $rating_attributes
+
+    References
+    ----------
+    Breese, Heckerman and Kadie, "Empirical Analysis of Predictive Algorithms for Collaborative
+    Filtering", 1998.
+
+    Examples
+    --------
     >>> ratings = [("ann", "x", 4), ("ann", "y", 2), ("bo", "x", 4), ("bo", "y", 1), ("bo", "z", 4)]
     >>> Pearson().fit(ratings).predict([("ann", "z")])
     array([4.])
@@ -57,10 +93,29 @@ class Pearson(_UserComparison):
 
 @parameters
 class ItemPropagation(_UserComparison):
-    """For each item, the harmonic function of its ratings on the graph of users (3.17).
+    """Predicts each item's ratings by their harmonic function on a graph of the users.
 
-    The users' similarity is their correlation, where that is positive.
+    The weight `w_uv` is the correlation of two users, where that is positive. For each item::
 
+        minimise  sum_uv w_uv (f_u - f_v)^2   subject to  f_u = r_u for the users who rated it
+
+    Parameters
+    ----------
+    $shrinkage
+
+    Attributes
+    ----------
+    $rating_attributes
+
+    References
+    ----------
+    $wu
+    See equation 3.17.
+
+    $zhu
+
+    Examples
+    --------
     >>> ratings = [("ann", "x", 4), ("ann", "y", 2), ("bo", "x", 4), ("bo", "y", 1), ("bo", "z", 3)]
     >>> ItemPropagation().fit(ratings).predict([("ann", "z")]).round(6)
     array([3.])
@@ -90,11 +145,29 @@ class ItemPropagation(_UserComparison):
 
 @parameters
 class PersonalityDiagnosis(_UserComparison):
-    """Each user is one of the others, seen through Gaussian noise of deviation `sigma`.
+    """Predicts ratings by supposing that each user is one of the others, seen through noise.
 
-    An item that the other did not rate is equally likely to get any rating. The prediction is the
-    mean rating under the posterior.
+    The noise is Gaussian, and an item that the other user did not rate is equally likely to get any
+    rating. The prediction is the mean of the item's ratings, weighted by the posterior probability
+    of being each user who rated it.
 
+    Parameters
+    ----------
+    $shrinkage
+    sigma : float, default=1.0
+        The standard deviation of the noise, in the units of the ratings.
+
+    Attributes
+    ----------
+    $rating_attributes
+
+    References
+    ----------
+    $wu
+    It is a baseline in section 3.3.
+
+    Examples
+    --------
     >>> ratings = [("ann", "x", 5), ("bo", "x", 5), ("bo", "y", 4), ("cy", "x", 1), ("cy", "y", 1)]
     >>> PersonalityDiagnosis().fit(ratings).predict([("ann", "y")]).round(2)
     array([4.])

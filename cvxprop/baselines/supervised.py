@@ -16,8 +16,34 @@ from cvxprop.support.labels import UNKNOWN
 
 @parameters
 class PRank(Classifier):
-    """The perceptron for ordered ranks: a direction `coef_`, and `thresholds_` that stay ordered.
+    """The perceptron for ordered ranks, which learns a direction and thresholds along it.
 
+    A row's rank is the number of thresholds that its score `coef_ @ x` reaches. After a mistake,
+    each threshold on the wrong side of the score moves by 1 towards it, and the direction moves by
+    `x` for each of those. The thresholds stay in order. Unlabelled rows are not used.
+
+    Parameters
+    ----------
+    epochs : int, default=10
+        The number of passes over the labelled rows.
+    $unlabeled
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The ranks, from the lowest to the highest.
+    coef_ : ndarray of shape (n_features,)
+        The direction.
+    thresholds_ : ndarray of shape (n_classes - 1,)
+        The scores at which one rank gives way to the next.
+    $features
+
+    References
+    ----------
+    Crammer and Singer, "Pranking with Ranking", 2001.
+
+    Examples
+    --------
     >>> PRank().fit([[-4], [0], [4]], [1, 2, 3]).predict([[-9], [0], [9]])
     array([1, 2, 3])
     """
@@ -26,7 +52,20 @@ class PRank(Classifier):
     unlabeled: Any = UNKNOWN
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Pass over the labelled rows in order, correcting each misplaced threshold."""
+        """Pass over the labelled rows in order, correcting each misplaced threshold.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows.
+        y : array-like of shape (n_samples,)
+            Each row's rank, with -1, None or NaN where it is unknown.
+
+        Returns
+        -------
+        self
+            The fitted classifier.
+        """
         points = as_array(checked_features(self, X, fitting=True), "X")
         ranks = self._read_labels(y, len(points)).codes
         w, thresholds = np.zeros(points.shape[1]), np.zeros(len(self.classes_) - 1)
@@ -40,15 +79,42 @@ class PRank(Classifier):
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """1 for the rank whose interval holds the row's score."""
+        """Give all of each row's probability to the rank whose interval holds its score.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_queries, n_features)
+            The rows to rank.
+
+        Returns
+        -------
+        ndarray of shape (n_queries, n_classes)
+            One-hot rows, in the order of `classes_`.
+        """
         scores = checked_features(self, X, fitting=False) @ self.coef_
         return np.eye(len(self.classes_))[np.searchsorted(self.thresholds_, scores, side="right")]
 
 
 @parameters
 class WeightedKNN(LabelRanker):
-    """Scores each label by its cosine-weighted share of the most similar labelled rows.
+    """Scores each label by its weighted share among the most similar labelled rows.
 
+    With `w_i` the positive cosines of a query to its nearest labelled rows, and `Y` their labels,
+    the scores are `sum_i w_i Y_i / sum_i w_i`. A query that resembles no row gets the shares among
+    all the labelled rows. `predict` gives the labels that score above one half.
+
+    Parameters
+    ----------
+    n_neighbors : int, default=30
+        The number of most similar rows that each query keeps.
+
+    Attributes
+    ----------
+    $label_names
+    $features
+
+    Examples
+    --------
     >>> WeightedKNN().fit([[1, 0], [0, 1]], [[1, 1], [0, 1]]).decision_function([[3, 1]])
     array([[0.75, 1.  ]])
     """
@@ -56,7 +122,20 @@ class WeightedKNN(LabelRanker):
     n_neighbors: int = 30
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Keep the labelled rows."""
+        """Keep the labelled rows and their labels.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows.
+        y : array-like of shape (n_samples, n_classes) or (n_samples,)
+            A 0/1 label matrix, or one class a row. An unlabelled row holds only -1 or NaN.
+
+        Returns
+        -------
+        self
+            The fitted classifier.
+        """
         points = checked_features(self, X, fitting=True)
         labels = self._read_labels(y, points.shape[0])
         self._points = unit_rows(points[labels.known])[0]
@@ -74,8 +153,36 @@ class WeightedKNN(LabelRanker):
 
 @parameters
 class LabelSVMs(LabelRanker):
-    """One linear SVM per label, with the cost `c`.
+    """Fits one linear support vector machine for each label, on the labelled rows alone.
 
+    With `y_i = ±1` for the presence of the label::
+
+        minimise  ||w||^2 / 2 + c sum_i max(0, 1 - y_i (w'x_i + b))
+
+    The scores are the margins `w'x + b`, and `predict` gives the labels whose margin is positive. A
+    label that is always present scores 1, and one that is never present scores -1.
+
+    Parameters
+    ----------
+    c : float, default=1.0
+        The cost of the hinge loss.
+
+    Attributes
+    ----------
+    $label_names
+    coef_ : ndarray of shape (n_classes, n_features)
+        Each label's `w`.
+    intercept_ : ndarray of shape (n_classes,)
+        Each label's `b`.
+    $features
+
+    References
+    ----------
+    Thorsten Joachims, "Text Categorization with Support Vector Machines: Learning with Many
+    Relevant Features", 1998.
+
+    Examples
+    --------
     >>> LabelSVMs().fit([[0], [2]], [[1, 0], [0, 1]]).predict([[5]])
     array([[0, 1]])
     """
@@ -83,7 +190,20 @@ class LabelSVMs(LabelRanker):
     c: float = 1.0
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Fit each label. One that is always or never present scores 1 or -1."""
+        """Fit the machine of each label.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows.
+        y : array-like of shape (n_samples, n_classes) or (n_samples,)
+            A 0/1 label matrix, or one class a row. An unlabelled row holds only -1 or NaN.
+
+        Returns
+        -------
+        self
+            The fitted classifier.
+        """
         points = checked_features(self, X, fitting=True)
         labels = self._read_labels(y, points.shape[0])
         points, members = points[labels.known], labels.members[labels.known]

@@ -11,6 +11,7 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from cvxprop.estimators.glossary import expand_entries
 from cvxprop.estimators.label_sets import LabelSets
 from cvxprop.support.checks import Matrix, as_matrix
 from cvxprop.support.errors import InputError, warn
@@ -28,7 +29,9 @@ T = TypeVar("T")
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
 def parameters(cls: type[T]) -> type[T]:
-    """Write the `__init__` that scikit-learn asks for, from the annotated attributes."""
+    """Write scikit-learn's `__init__` from the annotations, and expand the docstring's `$names`."""
+    if cls.__doc__:  # python -OO strips it
+        cls.__doc__ = expand_entries(cls.__doc__)
     return dataclass(kw_only=True, eq=False, repr=False)(cls)
 
 
@@ -53,11 +56,37 @@ class Classifier(ClassifierMixin, BaseEstimator):
     _multilabel = False  # whether `fit` was given a label matrix
 
     def predict(self, X: Any) -> np.ndarray:
-        """The likeliest class of each row, or its 0/1 row of labels."""
+        """Predict the likeliest class of each row, or its labels of probability above one half.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_queries, n_features)
+            The rows to label.
+
+        Returns
+        -------
+        ndarray of shape (n_queries,) or (n_queries, n_classes)
+            A class for each row, or a 0/1 matrix if `fit` was given one.
+        """
         return self._decide(self.predict_proba(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy on the rows whose labels are known."""
+        """Measure the accuracy of `predict` on the rows whose labels are known.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_queries, n_features)
+            The rows to label.
+        y : array-like of shape (n_queries,) or (n_queries, n_classes)
+            Their true labels, in the form that `fit` was given. Unlabelled rows are left out.
+        sample_weight : array-like of shape (n_queries,), optional
+            The weight of each row.
+
+        Returns
+        -------
+        float
+            The share of the labelled rows whose class, or whole set of labels, is right.
+        """
         predicted = self.predict(X)
         if self._multilabel:
             members, known = read_label_matrix(y, len(predicted))

@@ -25,7 +25,22 @@ class GraphClassifier(GraphMixin, Classifier):
     unlabeled: Any = UNKNOWN
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Label every row of `X` from the known entries of `y`."""
+        """Build the graph, and label every row of `X` from the known entries of `y`.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The labelled and the unlabelled rows together, or the graph if it is "precomputed".
+        y : array-like of shape (n_samples,)
+            Each row's class, with -1, None or NaN where it is unknown. A Series or a dict is
+            matched by name with the nodes of a precomputed graph. `SGTClassifier` and
+            `DirectedTextClassifier` also take a 0/1 label matrix.
+
+        Returns
+        -------
+        self
+            The fitted classifier.
+        """
         graph, nodes = self._fit_graph(X, y)
         labels = self._read_labels(y, graph.n_nodes, nodes)
         if self._multilabel and self.class_prior is not None:
@@ -43,7 +58,19 @@ class GraphClassifier(GraphMixin, Classifier):
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The weighted mean of the `label_distributions_` of each row's training neighbours."""
+        """Average the `label_distributions_` of each row's training neighbours, by their weights.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_queries, n_features)
+            The new rows or, if the graph is "precomputed", their weights to the training nodes.
+
+        Returns
+        -------
+        ndarray of shape (n_queries, n_classes)
+            The probabilities, in the order of `classes_`. A row without neighbours gets the shares
+            among the labelled rows.
+        """
         check_is_fitted(self)
         return self._neighborhood.average(self, X, self.label_distributions_, self._shares)
 

@@ -20,8 +20,32 @@ _CERTAIN = 50.0
 
 @parameters
 class HarmonicClassifier(GraphClassifier):
-    """Minimises `sum_e w_e ||F_i - F_j||^2` with the labels clamped; see `Harmonic`.
+    """Label propagation by the harmonic function, which keeps the given labels fixed.
 
+    With `Y` the one-hot labels, and `w_e` the weight of the edge between `i` and `j`, it solves the
+    problem `Harmonic`::
+
+        minimise  sum_e w_e ||F_i - F_j||^2   subject to  F_i = Y_i on the labelled rows
+
+    An unlabelled row's scores are then the weighted mean of its neighbours'. With very few labels
+    they become nearly constant, and `PoissonClassifier` or a `class_prior` often does better.
+
+    Parameters
+    ----------
+    $graph_parameters
+    $class_prior
+    $unlabeled
+
+    Attributes
+    ----------
+    $graph_attributes
+
+    References
+    ----------
+    $zhu
+
+    Examples
+    --------
     >>> HarmonicClassifier(n_neighbors=1).fit([[0], [1], [8], [9]], [3, -1, -1, 7]).transduction_
     array([3, 3, 7, 7])
     """
@@ -32,8 +56,34 @@ class HarmonicClassifier(GraphClassifier):
 
 @parameters
 class LocalGlobalClassifier(GraphClassifier):
-    """Minimises the normalised energy plus `mu ||F - Y||^2`; see `LocalGlobal`.
+    """Label spreading by local and global consistency, which may overrule a given label.
 
+    With `Y` the one-hot labels, `w_e` the weight of the edge between `i` and `j`, `d` the degrees
+    and `mu = (1 - alpha) / alpha`, it solves the problem `LocalGlobal`::
+
+        minimise  sum_e w_e ||F_i / sqrt(d_i) - F_j / sqrt(d_j)||^2 + mu ||F - Y||^2
+
+    The probabilities are the rows of `F`, scaled to sum to 1.
+
+    Parameters
+    ----------
+    $graph_parameters
+    $class_prior
+    $unlabeled
+    alpha : float, default=0.99
+        How far the labels spread, between 0 and 1. A value near 1 suits few labels. With many, it
+        can give nearly every row to the commonest class.
+
+    Attributes
+    ----------
+    $graph_attributes
+
+    References
+    ----------
+    Zhou, Bousquet, Lal, Weston and Schölkopf, "Learning with Local and Global Consistency", 2004.
+
+    Examples
+    --------
     >>> model = LocalGlobalClassifier(n_neighbors=1).fit([[0], [1], [8], [9]], [3, -1, -1, 7])
     >>> model.predict([[2], [7]])
     array([3, 7])
@@ -47,10 +97,28 @@ class LocalGlobalClassifier(GraphClassifier):
 
 @parameters
 class PoissonClassifier(GraphClassifier):
-    """Minimises the energy less the work of label sources that sum to zero; see `Poisson`.
+    """Poisson learning, which treats the labels as sources and suits very few of them.
 
-    Its scores have either sign, so the probabilities are their softmax at unit spread.
+    This is the method of Calder, Cook, Thorpe and Slepčev (2020). With `Y` the one-hot labels, `m`
+    their mean, `w_e` the weight of the edge between `i` and `j` and `d` the degrees, it solves the
+    problem `Poisson` in each connected component::
 
+        minimise  sum_e w_e ||F_i - F_j||^2 / 2 - sum_labelled (Y_i - m) . F_i   subject to  d'F = 0
+
+    `F` has either sign, so the probabilities are the softmax of `F` over its standard deviation.
+
+    Parameters
+    ----------
+    $graph_parameters
+    $class_prior
+    $unlabeled
+
+    Attributes
+    ----------
+    $graph_attributes
+
+    Examples
+    --------
     >>> PoissonClassifier(n_neighbors=2).fit([[0], [1], [8], [9]], [3, -1, -1, 7]).transduction_
     array([3, 3, 7, 7])
     """
@@ -67,8 +135,47 @@ class PoissonClassifier(GraphClassifier):
 
 @parameters
 class PropagationClassifier(GraphClassifier):
-    """Minimises your own edge and label losses; see `Propagation`, whose `fit` is `fit_on` here.
+    """Label propagation under convex losses of your own.
 
+    With `Y` the one-hot labels, and `w_e` the weight of the edge between `i` and `j`, it solves the
+    problem `Propagation` over the `F` within `bounds`::
+
+        minimise  sum_e w_e edge_loss(F_i - F_j) + label_weight sum_labelled label_loss(F_i, Y_i)
+
+    The defaults give the harmonic function, and `edge_loss=cp.abs` gives a minimum cut.
+
+    Parameters
+    ----------
+    $graph_parameters
+    $class_prior
+    $unlabeled
+    edge_loss : callable, default=cp.square
+        It gets the `n_edges x n_classes` differences, and returns a convex CVXPY expression with
+        one value for each entry or for each edge.
+    label_loss : callable, optional
+        It gets `(F, Y)`, and returns a convex CVXPY expression with one value for each entry or for
+        each row. Without it, the labelled rows of `F` are fixed to `Y`.
+    label_weight : float, default=1.0
+        The weight of the label loss.
+    normalized : bool, default=False
+        Whether to divide each row of `F` by the square root of its degree in the differences.
+    fit_on : {"labeled", "all"}, default="labeled"
+        The rows that the label loss is summed over; `Y` is zero on the unlabelled ones.
+        `Propagation` calls this argument `fit`.
+    bounds : tuple of float or None, default=(0, 1)
+        The least and the greatest value of an entry of `F`. With None there are no bounds, and
+        losses other than squares need the much slower generic solver.
+
+    Attributes
+    ----------
+    $graph_attributes
+
+    References
+    ----------
+    Blum and Chawla, "Learning from Labeled and Unlabeled Data Using Graph Mincuts", 2001.
+
+    Examples
+    --------
     >>> model = PropagationClassifier(n_neighbors=2, edge_loss=cp.abs)
     >>> model.fit([[0], [1], [8], [9]], [3, -1, -1, 7]).transduction_
     array([3, 3, 7, 7])

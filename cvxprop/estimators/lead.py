@@ -24,15 +24,56 @@ from cvxprop.support.labels import as_label_series
 
 @parameters
 class LEADClassifier(ManyGraphClassifier):
-    """Weighs many graphs by the margin of their votes, and falls back inside it; see `LEAD`.
+    """LEAD, which weighs many graphs by the margin of their votes, and falls back inside it.
 
-    The graphs are given as `ManyGraphClassifier` says: by default, the paper's nine.
-    `learner(graph, y)` makes each graph's problem.
+    A learner runs on each graph, and `u_i` holds the graphs' votes on row `i`. With
+    `f(u) = w'u + b`, the hinge `h`, and the labels `y` coded as ±1, it finds a local optimum of the
+    problem `LEAD`::
 
-    `baseline` is "1nn", a scikit-learn classifier, a label per row, or None. With many classes,
-    each goes against the rest, and a row that no class claims falls back. Fitting also sets
-    `graphs_`, `graph_weights_` and `fallback_`.
+        minimise    ||w||^2 / 2 + c1 sum_labelled h(y_i f(u_i)) + c2 sum_unlabelled h(z_j f(u_j))
+        subject to  z_j = ±1,  |mean(z) - mean(y)| <= beta
 
+    An unlabelled row inside the margin takes the baseline's label, so that poor graphs seldom do
+    harm. With more than two classes, each goes against the rest, and a row that no class claims
+    falls back.
+
+    Parameters
+    ----------
+    $many_graph_parameters
+    $learner
+    baseline : "1nn", classifier, array-like of shape (n_samples,) or None, default="1nn"
+        What to fall back on: the nearest labelled row, a scikit-learn classifier that is fitted on
+        the labelled rows, a label for every row, or nothing. On precomputed graphs, "1nn" takes the
+        label that is fewest edges away.
+    c1 : float, default=1.0
+        The cost of the loss on the labelled rows.
+    c2 : float, default=0.01
+        The cost of the loss on the unlabelled rows.
+    beta : float, default=0.02
+        How far the mean of the assigned labels may be from that of the given ones.
+    loss : callable, optional
+        A convex CVXPY function of the margins, to use in place of the hinge.
+    n_jobs : int, optional
+        The number of joblib workers that share the graphs.
+
+    Attributes
+    ----------
+    graph_weights_ : ndarray of shape (n_graphs,) or (n_classes, n_graphs)
+        `w`, which ranks the graphs by quality. With more than two classes there is a row for each.
+    fallback_ : ndarray of bool, of shape (n_samples,)
+        The rows that fell back.
+    problem_ : LEAD or list
+        The problem that was solved or, with more than two classes, one for each.
+    solution_ : Solution or list
+        The solution of each problem.
+    $many_graph_attributes
+
+    References
+    ----------
+    $lead
+
+    Examples
+    --------
     >>> X = np.r_[np.arange(10), np.arange(30, 40)][:, None]
     >>> model = LEADClassifier(metric="euclidean").fit(X, [3] + [-1] * 18 + [7])
     >>> model.predict([[5.5], [33.5]])
@@ -54,7 +95,21 @@ class LEADClassifier(ManyGraphClassifier):
         return np.eye(len(self.classes_))[codes]
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The neighbours' votes, where one that fell back votes for the baseline's label here."""
+        """Average the votes of each row's training neighbours, by their weights.
+
+        A neighbour that fell back votes for the label that the baseline gives the new row, if the
+        baseline is a classifier.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_queries, n_features)
+            The new rows or, if the graphs are "precomputed", their weights to the training nodes.
+
+        Returns
+        -------
+        ndarray of shape (n_queries, n_classes)
+            Each class's share of the votes, in the order of `classes_`.
+        """
         check_is_fitted(self)
         distributions, neighborhood = self.label_distributions_, self._neighborhood
         if self._supervised is None:

@@ -19,11 +19,7 @@ from cvxprop.support.errors import InputError
 
 @parameters
 class ManyGraphClassifier(GraphClassifier):
-    """By default the graphs are the unweighted 3-, 5- and 7-NN graphs under three metrics.
-
-    `graph` may also be a list or dict of graphs or of functions of `X`, or a function that returns
-    one; with "precomputed", `X` is the graphs. Fitting keeps them as `graphs_`.
-    """
+    """Keeps the graphs as `graphs_`. A subclass gives `_combine`, which makes scores of them."""
 
     n_neighbors: Any = (3, 5, 7)
     metric: Any = METRICS

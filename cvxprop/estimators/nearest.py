@@ -12,8 +12,28 @@ from cvxprop.support.labels import UNKNOWN
 
 @parameters
 class NearestNeighbor(Classifier):
-    """1-NN: the label of the nearest labelled row.
+    """1-NN, which gives each row the class of the nearest labelled row.
 
+    It makes no use of the unlabelled rows, so it is the baseline that a graph has to beat.
+
+    Parameters
+    ----------
+    metric : {"euclidean", "manhattan", "cosine"}, default="euclidean"
+        The distance between rows.
+    $unlabeled
+
+    Attributes
+    ----------
+    $classes_
+    $transduction_
+    $features
+
+    References
+    ----------
+    $lead
+
+    Examples
+    --------
     >>> NearestNeighbor().fit([[0], [4], [9]], [3, -1, 7]).transduction_
     array([3, 3, 7])
     """
@@ -22,7 +42,20 @@ class NearestNeighbor(Classifier):
     unlabeled: Any = UNKNOWN
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Keep the labelled rows."""
+        """Keep the labelled rows, and label the others.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows.
+        y : array-like of shape (n_samples,)
+            Each row's class, with -1, None or NaN where it is unknown.
+
+        Returns
+        -------
+        self
+            The fitted classifier.
+        """
         as_choice(self.metric, "metric", METRICS)
         points = checked_features(self, X, fitting=True)
         labels = self._read_labels(y, points.shape[0])
@@ -34,7 +67,18 @@ class NearestNeighbor(Classifier):
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """1 for the nearest label."""
+        """Give all of each row's probability to the class of the nearest labelled row.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_queries, n_features)
+            The rows to label.
+
+        Returns
+        -------
+        ndarray of shape (n_queries, n_classes)
+            One-hot rows, in the order of `classes_`.
+        """
         queries = checked_features(self, X, fitting=False)
         return np.eye(len(self.classes_))[self._nearest(queries)]
 

@@ -18,11 +18,55 @@ from cvxprop.support.errors import InputError
 
 @parameters
 class RankPropagationClassifier(LabelRanker):
-    """Ranks a row's labels by the chain closest to its neighbours' chains; see `RankPropagation`.
+    """Rank propagation, which ranks a row's labels by the preferences of similar labelled rows.
 
-    `kernel` is "cosine" (clipped at 0), "rbf", "precomputed", or a function of the queries and the
-    labelled rows. Each query keeps its `n_neighbors` most similar, or all for None.
+    Each labelled row becomes a Markov chain `S_i` on the labels, which flows towards its own. For a
+    query whose similarities to those rows are `w`, scaled to sum to 1, it solves the problem
+    `RankPropagation`::
 
+        minimise  sum_i w_i loss(S, S_i)   subject to  S >= 0, with columns that sum to 1
+
+    The query's scores are the stationary vector of `S`, and sum to 1. `predict` gives it as many
+    labels as the similar rows have on average. Unlabelled rows are not used.
+
+    Parameters
+    ----------
+    loss : {"l1", "l2", "spectral"} or callable, default="l1"
+        "l1" is the squared Frobenius norm of `S - S_i`, and "spectral" its squared spectral norm.
+        "l2" minimises the largest eigenvalue of `sum_i w_i (S - S_i)'(S - S_i)`. A function gets
+        `(S, S_i)` and returns a convex CVXPY expression. The weighted mean of the chains solves
+        "l1" and "l2"; the others cost a generic solve for each query.
+    a : float, default=1.0
+        The preference between two labels that a row both has or both lacks.
+    b : float, default=10.0
+        The preference for a label that a row has over one that it lacks. It must exceed `a`.
+    form : {"sdp", "compact"}, default="sdp"
+        How "l2" is stated to a CVXPY solver: with a cone for each label set, or with one in all.
+    kernel : {"cosine", "rbf", "precomputed"} or callable, default="cosine"
+        The similarity of a query to a labelled row. Negative cosines count as 0. A function gets
+        the queries and the labelled rows, and returns a matrix. With "precomputed", `X` holds each
+        row's similarities to all the training rows.
+    n_neighbors : int or None, default=30
+        The number of most similar rows that each query keeps. None keeps them all.
+    $length_scale
+    $solver
+    n_jobs : int, optional
+        The number of joblib workers that share the queries that need a generic solve.
+
+    Attributes
+    ----------
+    $label_names
+    problem_ : RankPropagation
+        The problem of a query that is equally similar to every labelled row.
+    $features
+
+    References
+    ----------
+    $wu
+    See section 4.3.
+
+    Examples
+    --------
     >>> model = RankPropagationClassifier().fit([[1, 0], [0, 1]], [[1, 1, 0], [0, 0, 1]])
     >>> model.predict([[5, 1]])
     array([[1, 1, 0]])
@@ -39,7 +83,20 @@ class RankPropagationClassifier(LabelRanker):
     n_jobs: int | None = None
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Keep the labelled rows. `problem_` is the problem of a query that resembles them all."""
+        """Keep the labelled rows and their labels.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows, or their square matrix of similarities if the kernel is "precomputed".
+        y : array-like of shape (n_samples, n_classes) or (n_samples,)
+            A 0/1 label matrix, or one class a row. An unlabelled row holds only -1 or NaN.
+
+        Returns
+        -------
+        self
+            The fitted classifier.
+        """
         points = checked_features(self, X, fitting=True)
         labels = self._read_labels(y, points.shape[0])
         self._known = labels.known

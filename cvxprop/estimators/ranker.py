@@ -16,13 +16,36 @@ class LabelRanker(Classifier):
     _multilabel = True  # pickles of version 0.1.0 lack it, and were all fitted on label matrices
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """A score for each label of each row."""
+        """Score each label of each row. A higher score ranks the label earlier.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_queries, n_features)
+            The rows to score.
+
+        Returns
+        -------
+        ndarray of shape (n_queries, n_classes) or (n_queries,)
+            The scores, in the order of `classes_`. If `fit` was given one of two classes a row, it
+            is the second class's score minus the first's.
+        """
         scores = self._rank(X)[0]
         is_binary = not self._multilabel and len(self.classes_) == 2
         return scores[:, 1] - scores[:, 0] if is_binary else scores
 
     def predict(self, X: Any) -> np.ndarray:
-        """Each row's best labels, or its best class."""
+        """Predict the best labels of each row, or its best class.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_queries, n_features)
+            The rows to label.
+
+        Returns
+        -------
+        ndarray of shape (n_queries, n_classes) or (n_queries,)
+            A 0/1 matrix if `fit` was given one, and otherwise a class for each row.
+        """
         return self._best_labels(*self._rank(X))
 
     def _rank(self, X: Any) -> tuple[np.ndarray, np.ndarray]:

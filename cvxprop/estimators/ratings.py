@@ -26,20 +26,53 @@ class Recommender(BaseEstimator):
     shrinkage: float = 5.0
 
     def fit(self, ratings: pd.DataFrame) -> Self:
-        """Learn from a DataFrame with the columns `user`, `item` and `rating`."""
+        """Learn from a table of ratings.
+
+        Parameters
+        ----------
+        ratings : DataFrame or list of tuple
+            The columns `user`, `item` and `rating`. A user may rate an item only once.
+
+        Returns
+        -------
+        self
+            The fitted recommender.
+        """
         self._read_ratings(ratings)
         self._learn()
         return self
 
     def predict(self, pairs: Any) -> np.ndarray:
-        """The rating of each (user, item) pair, within the scale seen in `fit`.
+        """Predict the rating of each pair of a user and an item.
 
-        `pairs` is a DataFrame with those columns, or a list. An unseen id has no bias.
+        Parameters
+        ----------
+        pairs : DataFrame or list of tuple
+            The columns `user` and `item`. A pair with an id that `fit` did not see gets the mean
+            rating, plus the bias of the other id.
+
+        Returns
+        -------
+        ndarray of shape (n_pairs,)
+            The ratings, within `rating_range_`.
         """
         return self._unclipped(pairs).clip(*self.rating_range_)
 
     def recommend(self, user: Any, n: int = 10) -> pd.DataFrame:
-        """The `item` and predicted `rating` of the `n` best items that the user has not rated."""
+        """List the best items that a user has not rated.
+
+        Parameters
+        ----------
+        user : hashable
+            The user's id. One that `fit` did not see gets the items of the highest bias.
+        n : int, default=10
+            The greatest number of items to list.
+
+        Returns
+        -------
+        DataFrame
+            The columns `item` and `rating`, with the best item first.
+        """
         check_is_fitted(self)
         rated = self._items[self._users == self.users_.get_indexer([user])[0]]
         items = self.items_.delete(rated)

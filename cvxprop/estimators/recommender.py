@@ -19,16 +19,48 @@ from cvxprop.support.memory import require_memory
 
 @parameters
 class RelationRecommender(Recommender):
-    """Minimises the energy of the ratings on the users x items graph; see `RelationPropagation`.
+    """Predicts ratings by propagating them over the product of a user graph and an item graph.
 
-    With `setup="residuals"` it propagates what the biases leave, from the rated cells only. Users,
-    and items, link to their `n_neighbors` nearest by the cosine of those residuals, in which item
-    features have the share `feature_weight`, and to themselves with `self_weight`.
+    With `A` the Kronecker product of the two graphs' normalised weights, it solves the problem
+    `RelationPropagation` for the users x items matrix `F`::
 
-    `setup="thesis"` treats whole rows of training users as known, with 0 for "not rated". Users are
-    compared by an RBF kernel of width `kernel_width` mean distances, items by the cosine of their
-    features, and `n_components` eigenvectors are kept. It only ranks, and only for the other users.
+        minimise  vec(F)'(I - A) vec(F)   subject to  F = the known values, where there are any
 
+    Parameters
+    ----------
+    $shrinkage
+    setup : {"residuals", "thesis"}, default="residuals"
+        With "residuals", the known values are what the user and item biases leave of each rating,
+        and users and items are compared by the cosines of those. "thesis" is Wu's set-up: the
+        training users' whole rows are known, with 0 for "not rated", users are compared by an RBF
+        kernel, and items by the cosines of their features. It only ranks items, and only for the
+        other users.
+    n_neighbors : int, default=20
+        For "residuals", the number of neighbours of each user and each item.
+    self_weight : float, default=10.0
+        For "residuals", the weight that links each user and each item to itself.
+    feature_weight : float, default=0.25
+        For "residuals", the share that `item_features` have in the cosine of two items.
+    kernel_width : float, default=1.0
+        For "thesis", the width of the users' kernel, in units of their mean distance.
+    n_components : int, tuple of two int or None, default=(20, 20)
+        For "thesis", the numbers of eigenvectors of the user and item graphs that are kept.
+    $solver
+    tol : float, default=0.01
+        The tolerance of the solve, as for `Problem.solve`.
+
+    Attributes
+    ----------
+    $rating_attributes
+    $problem_
+
+    References
+    ----------
+    $wu
+    See section 3.3.
+
+    Examples
+    --------
     >>> ratings = [("ann", "x", 5), ("ann", "y", 1), ("bo", "x", 5), ("bo", "y", 1), ("bo", "z", 4)]
     >>> RelationRecommender().fit(ratings).recommend("ann")["item"].tolist()
     ['z']
@@ -49,9 +81,23 @@ class RelationRecommender(Recommender):
         item_features: pd.DataFrame | None = None,
         training_users: Any = None,
     ) -> Self:
-        """Learn from `user`, `item` and `rating`; `item_features` has numbers, indexed by item.
+        """Learn from a table of ratings, and from the items' features if there are any.
 
-        The thesis's `training_users` are by default the more active half.
+        Parameters
+        ----------
+        ratings : DataFrame or list of tuple
+            The columns `user`, `item` and `rating`. A user may rate an item only once.
+        item_features : DataFrame, optional
+            A row of numbers for each item, indexed by its id. It may hold items that nobody has
+            rated. `setup="thesis"` needs it.
+        training_users : list-like, optional
+            For `setup="thesis"`, the users whose rows count as known. By default they are the more
+            active half.
+
+        Returns
+        -------
+        self
+            The fitted recommender.
         """
         as_choice(self.setup, "setup", ("residuals", "thesis"))
         if item_features is not None and not (

@@ -23,13 +23,52 @@ _STRENGTHS = (0.0, 0.01, 0.1, 1.0)
 
 @parameters
 class RelationPropagationClassifier(GraphMixin, LabelRanker):
-    """Minimises the energy on the product of the row and label graphs; see `RelationPropagation`.
+    """Multi-label propagation over the product of a graph of rows and a graph of labels.
 
-    The labels' similarity is `(1 - kappa) I + kappa S`, where `S` is `label_similarity`, or the
-    cosine between the labels over the labelled rows. `kappa=0` keeps the labels independent, and
-    `kappa=1` is the thesis. A list, or "cv" for a default one, is chosen from by `cv`-fold
-    cross-validation of the per-example AUC, which leaves its first entry only for a clear gain.
+    With `A` the Kronecker product of the two graphs' normalised weights, it solves the problem
+    `RelationPropagation`::
 
+        minimise  vec(F)'(I - A) vec(F)   subject to  F_i = Y_i on the labelled rows
+
+    The labels' graph is `(1 - kappa) I + kappa label_similarity`. A new row's scores are the
+    weighted mean of its neighbours' `scores_`, and `predict` gives it as many labels as the
+    labelled rows near it have.
+
+    Parameters
+    ----------
+    $graph_parameters
+    label_similarity : array-like of shape (n_classes, n_classes), optional
+        The similarities of the labels, none of them negative. By default they are the cosines
+        between the labels' columns over the labelled rows.
+    kappa : float, sequence of float or "cv", default="cv"
+        How much the labels inform each other, from 0, which keeps them independent, to 1, which is
+        Wu's method. A sequence is chosen from by cross-validating the per-example AUC, and its
+        first entry is left only for a clear gain. "cv" stands for `(0, 0.01, 0.1, 1)`.
+    cv : int, default=5
+        The number of folds. With fewer than two labelled rows a fold, the first `kappa` is taken.
+    n_components : int or tuple of two int, optional
+        The numbers of eigenvectors of the rows' and the labels' graphs to which the answer is
+        restricted. By default the whole problem is solved.
+
+    Attributes
+    ----------
+    $label_names
+    $label_sets
+    scores_ : ndarray of shape (n_samples, n_classes)
+        The score of each label for each training row.
+    kappa_ : float
+        The `kappa` that was used.
+    $unreached_
+    $problem_
+    $features
+
+    References
+    ----------
+    $wu
+    See sections 3.1 and 3.2.
+
+    Examples
+    --------
     >>> Y = [[1, 1, 0], [-1, -1, -1], [-1, -1, -1], [0, 0, 1]]
     >>> model = RelationPropagationClassifier(n_neighbors=1).fit([[0], [1], [8], [9]], Y)
     >>> model.transduction_[1:3]
@@ -43,7 +82,20 @@ class RelationPropagationClassifier(GraphMixin, LabelRanker):
     n_components: Any = None
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Score every row's labels. Sets `scores_`, `transduction_`, `kappa_` and `unreached_`."""
+        """Build the graph, choose `kappa`, and score the labels of every row.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The labelled and the unlabelled rows together, or the graph if it is "precomputed".
+        y : array-like of shape (n_samples, n_classes) or (n_samples,)
+            A 0/1 label matrix, or one class a row. An unlabelled row holds only -1 or NaN.
+
+        Returns
+        -------
+        self
+            The fitted classifier.
+        """
         graph, nodes = self._fit_graph(X, y)
         labels = self._read_labels(y, graph.n_nodes, nodes)
         members, known = labels.members, labels.known

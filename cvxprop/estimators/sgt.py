@@ -27,11 +27,35 @@ _SHARPNESS = 2.0  # turns the margin of a perfect fit, 1, into a probability of 
 
 @parameters
 class SGTClassifier(GraphClassifier):
-    """Minimises the SGT's penalised ratio cut on a sphere; see `SGT`.
+    """The Spectral Graph Transducer, which finds a balanced cut that agrees with the labels.
 
-    Many classes, or a 0/1 label matrix, go one against the rest on one eigenbasis; `problem_` is
-    then a list. The probabilities are a softmax of the margins, and are not calibrated.
+    `V` holds the Laplacian's first eigenvectors after the constant one. A labelled row has the
+    target `gamma_i` and the cost `C_i`, which both balance the two classes. It solves the problem
+    `SGT`::
 
+        minimise  sum_a a^2 v_a^2 + c sum_labelled C_i (z_i - gamma_i)^2   over  z = Vv,  v'v = n
+
+    More than two classes, or the columns of a 0/1 label matrix, each go against the rest on the
+    same eigenvectors. The probabilities are a softmax of the margins. The "knn" graph has the
+    weights that `knn_graph` calls "similarity".
+
+    Parameters
+    ----------
+    $graph_parameters
+    $class_prior
+    $unlabeled
+    $sgt_parameters
+
+    Attributes
+    ----------
+    $sgt_attributes
+
+    References
+    ----------
+    $joachims
+
+    Examples
+    --------
     >>> X = [[0], [1], [2], [3], [4], [5]]
     >>> SGTClassifier(n_neighbors=2).fit(X, [-1, 3, -1, -1, 7, -1]).transduction_
     array([3, 3, 3, 7, 7, 7])
@@ -110,12 +134,50 @@ def _directed_graph(corpus: _Corpus, n_links: int | None, teleport: float) -> Gr
 
 @parameters
 class DirectedTextClassifier(SGTClassifier):
-    """The SGT on a directed similarity of term counts: "kl" (DP-KL) or "cosine" (DP-Con).
+    """The Spectral Graph Transducer on a directed similarity between documents.
 
-    Each document keeps its `n_links` strongest out-links. The walk graph of those is normalised,
-    and cut to `n_neighbors`. `scale` and `smoothing` are those of `kl_similarity`. Any `graph` but
-    "knn" replaces all this, as in `SGTClassifier`.
+    `X` holds term counts. Each document keeps its strongest out-links, `walk_graph` makes those
+    undirected, and `similarity_graph` cuts the normalised result to `n_neighbors`. The rest is as
+    in `SGTClassifier`. Wu calls the method DP-KL with the "kl" similarity, and DP-Con with
+    "cosine".
 
+    Parameters
+    ----------
+    $graph
+        Here "knn" stands for the graph described above, and the others replace it.
+    n_neighbors : int, default=20
+        The number of neighbours that a document keeps, and that a new one is linked to.
+    metric : {"euclidean", "manhattan", "cosine"}, default="cosine"
+        The distance that links new rows, if `graph` is a function.
+    $length_scale
+    $solver
+    $class_prior
+    $unlabeled
+    $sgt_parameters
+    similarity : {"kl", "cosine"}, default="kl"
+        The directed similarity: `kl_similarity` or `asymmetric_cosine`.
+    scale : float, default=1.0
+        The factor on the divergence in `kl_similarity`.
+    smoothing : float, default=0.1
+        The share of the corpus's term frequencies that `kl_similarity` mixes into a document's.
+    n_links : int or None, default=500
+        The number of out-links that each document keeps before the walk. None keeps them all.
+    teleport : float, default=0.01
+        The chance that the walk jumps to any document.
+
+    Attributes
+    ----------
+    $sgt_attributes
+
+    References
+    ----------
+    $wu
+    See chapter 5.
+
+    $joachims
+
+    Examples
+    --------
     >>> counts = [[3, 1, 0], [2, 1, 0], [3, 2, 1], [0, 1, 3], [0, 1, 2], [1, 2, 3]]
     >>> DirectedTextClassifier(n_neighbors=3).fit(counts, [0, -1, -1, 1, -1, -1]).transduction_
     array([0, 0, 0, 1, 1, 1])
