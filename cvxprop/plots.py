@@ -36,10 +36,28 @@ _MOST_NAMES = 30
 def plot_labels(
     solution: ClassificationSolution, graph: Any = None, positions: Any = None, *, ax: Any = None
 ) -> Any:
-    """Nodes coloured by label and faded by doubt; given labels are ringed, unreached nodes crossed.
+    """Draw the nodes, coloured by their label and faded where it is in doubt.
 
-    `positions` is `n x 2`. Without it the graph is embedded, at most 5,000 nodes of it.
+    Nodes whose label was given are ringed, and unreached nodes are crosses.
 
+    Parameters
+    ----------
+    solution : ClassificationSolution
+        The solution of a classification problem.
+    graph : Graph or matrix, optional
+        The graph whose edges are drawn. Either this or `positions` is needed.
+    positions : array-like of shape (n_nodes, 2), optional
+        Where to draw the nodes. By default the graph is embedded, at most 5,000 nodes of it.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
     >>> plot_labels(cx.Harmonic(path, [0, -1, -1, -1, 1]).solve(), path).axison
     False
     """
@@ -90,8 +108,25 @@ def plot_labels(
 
 
 def plot_comparison(report: Report, *, ax: Any = None) -> Any:
-    """Each entry of a candidate against the generic solver's. A right answer is on the diagonal.
+    """Plot each entry of a candidate against the generic solver's answer.
 
+    Where the optimum is unique, a right answer lies on the diagonal. Of a large answer, the worst
+    entries and a sample of the rest are drawn.
+
+    Parameters
+    ----------
+    report : Report
+        The report that `verify` returns.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
     >>> plot_comparison(cx.verify(cx.Harmonic(path, [0, -1, -1, -1, 1]))).get_title()
     'laplacian: pass'
     """
@@ -115,8 +150,24 @@ def plot_losses(
     span: tuple[float, float] = (-1.0, 1.0),
     ax: Any = None,
 ) -> Any:
-    """The shape of an edge loss, or of a dict of them, over the differences in `span`.
+    """Plot the shape of edge losses against the difference across an edge.
 
+    Parameters
+    ----------
+    losses : callable or dict
+        An `edge_loss`, as `Propagation` takes, or a dict of them by name.
+    span : tuple of float, default=(-1.0, 1.0)
+        The least and the greatest difference.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
     >>> len(plot_losses({"square": cp.square, "absolute": cp.abs}).lines)
     2
     """
@@ -134,8 +185,25 @@ def plot_losses(
 
 
 def plot_preferences(matrix: Any, labels: Sequence[Any] | None = None, *, ax: Any = None) -> Any:
-    """A preference or transition matrix, or the `x` of a rank-propagation solution.
+    """Draw the preferences between labels as a heat map.
 
+    Parameters
+    ----------
+    matrix : array-like of shape (n_labels, n_labels), or Solution
+        A preference or transition matrix, in which a row's label is preferred over a column's. Of a
+        solution of `RankPropagation`, `x` is drawn.
+    labels : sequence, optional
+        The labels' names. They are shown for up to 30 labels.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
     >>> plot_preferences([[1, 10], [0, 1]], ["sport", "art"]).get_ylabel()
     'preferred label'
     """
@@ -154,8 +222,22 @@ def plot_preferences(matrix: Any, labels: Sequence[Any] | None = None, *, ax: An
 
 
 def plot_graph_weights(solution: LEADSolution, *, ax: Any = None) -> Any:
-    """LEAD's weight for each graph.
+    """Draw the weight that LEAD gives to each graph as a bar.
 
+    Parameters
+    ----------
+    solution : LEADSolution
+        The solution of a `LEAD` problem.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
     >>> solution = cx.LEAD([[1, 0], [0.9, 1], [-1, 0]], [1, -1, 0], baseline=None).solve()
     >>> len(plot_graph_weights(solution).patches)
     2
@@ -171,8 +253,24 @@ def plot_graph_weights(solution: LEADSolution, *, ax: Any = None) -> Any:
 
 
 def plot_margins(solution: LEADSolution, *, ax: Any = None) -> Any:
-    """LEAD's decision values on the unlabelled nodes, and which of them fell back.
+    """Draw a histogram of LEAD's decision values on the unlabelled nodes.
 
+    The margin is shaded, and the nodes that fell back have a colour of their own.
+
+    Parameters
+    ----------
+    solution : LEADSolution
+        The solution of a `LEAD` problem.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
     >>> solution = cx.LEAD([[1, 0], [0.9, 1], [-1, 0]], [1, -1, 0], baseline=None).solve()
     >>> plot_margins(solution).get_ylabel()
     'unlabelled nodes'

@@ -14,8 +14,24 @@ from cvxprop.support.drawing import add_legend, axes_or_new, plain
 def plot_learning_curves(
     results: pd.DataFrame, *, metric: str | None = None, ax: Any = None
 ) -> Any:
-    """Each method's mean against the number of labels, in a band of one standard deviation.
+    """Plot each method's mean against the number of labels, in a band of one standard deviation.
 
+    Parameters
+    ----------
+    results : DataFrame
+        The table that `compare` returns.
+    metric : str, optional
+        The column to plot. By default it is the first metric.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
     >>> results = pd.DataFrame({"method": "a", "n_labeled": [5, 9], "trial": 0, "auc": [0.6, 0.8]})
     >>> plot_learning_curves(results).get_ylabel()
     'auc'
@@ -33,8 +49,26 @@ def plot_learning_curves(
 
 
 def plot_f1_by_rank(truth: Any, scores: Any, *, average: str = "example", ax: Any = None) -> Any:
-    """`f1_at_rank` for a matrix of scores, or for a dict of them by method.
+    """Plot `f1_at_rank` against the number of labels that each row is given.
 
+    Parameters
+    ----------
+    truth : array-like of shape (n_samples, n_labels)
+        The true labels, as 0 and 1.
+    scores : array-like of shape (n_samples, n_labels), or dict
+        The scores, or a dict of them by method, with a curve for each.
+    average : {"example", "label"}, default="example"
+        Whether precision and recall are averaged over rows or over labels.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
     >>> len(plot_f1_by_rank([[1, 0, 1]], {"mine": [[0.9, 0.5, 0.1]]}).lines)
     1
     """

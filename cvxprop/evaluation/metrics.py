@@ -1,4 +1,4 @@
-"""The papers' measures of a ranking. Tied scores count as their expectation over all orders."""
+"""Measures of a ranking. Tied scores count as their expectation over all orders."""
 
 from typing import Any
 
@@ -13,12 +13,32 @@ _TIE_ORDERS = 64
 
 
 def f1_at_rank(truth: Any, scores: Any, average: str = "example") -> np.ndarray:
-    """The F1 when each row is given its top `r` labels, for `r = 1, 2, ...`.
+    """Measure the F1 when each row is given its top `r` labels, for every `r`.
 
-    It is the F1 of the mean precision and mean recall, over rows ("example") or over labels
-    ("label"). The thesis calls these micro and macro; the first is not scikit-learn's micro. A row
-    or label without positives is skipped.
+    It is `2PR / (P + R)`, for the mean precision `P` and the mean recall `R`. A row or a label
+    without positives is skipped, and tied scores count as their mean over all orders.
 
+    Parameters
+    ----------
+    truth : array-like of shape (n_samples, n_labels)
+        The true labels, as 0 and 1.
+    scores : array-like of shape (n_samples, n_labels)
+        The scores. A higher one ranks its label earlier.
+    average : {"example", "label"}, default="example"
+        Whether the means are taken over rows or over labels. Wu calls these micro and macro, but
+        the first is not scikit-learn's micro average.
+
+    Returns
+    -------
+    ndarray of shape (n_labels,)
+        The F1 for `r = 1, 2, ...`.
+
+    References
+    ----------
+    Ming Wu, "Label Propagation for Classification and Ranking", Michigan State University, 2007.
+
+    Examples
+    --------
     >>> f1_at_rank([[1, 0, 1]], [[0.9, 0.5, 0.1]]).round(2)
     array([0.67, 0.5 , 0.8 ])
     """
@@ -38,8 +58,27 @@ def f1_at_rank(truth: Any, scores: Any, average: str = "example") -> np.ndarray:
 
 
 def ranking_auc(truth: Any, scores: Any, average: str = "example") -> float:
-    """The mean ROC area of the rows ("example") or labels ("label") that have both classes.
+    """Measure the mean area under the ROC curve, of the rows or of the labels.
 
+    An area is the share of the pairs of a positive and a negative in which the positive scores
+    higher, and a tie counts as one half. A row or a label that lacks either kind is skipped.
+
+    Parameters
+    ----------
+    truth : array-like of shape (n_samples, n_labels)
+        The true labels, as 0 and 1.
+    scores : array-like of shape (n_samples, n_labels)
+        The scores. A higher one means that the label is likelier.
+    average : {"example", "label"}, default="example"
+        Whether to rank the labels of each row, or the rows for each label.
+
+    Returns
+    -------
+    float
+        The mean area. It is 1 for a perfect ranking, and 0.5 by chance.
+
+    Examples
+    --------
     >>> ranking_auc([[1, 0, 1], [1, 1, 1]], [[0.9, 0.5, 0.1], [0, 0, 0]])
     0.5
     """
@@ -60,8 +99,25 @@ def row_aucs(truth: np.ndarray, scores: np.ndarray) -> np.ndarray:
 
 
 def break_even_point(truth: Any, scores: Any) -> float:
-    """The mean over labels of the precision of the top `p` rows, for a label with `p` positives.
+    """Measure the precision at the rank where it equals the recall, as a mean over the labels.
 
+    For a label with `p` positives, that is the precision of its top `p` rows. A label without
+    positives is skipped, and tied scores count as their mean over all orders.
+
+    Parameters
+    ----------
+    truth : array-like of shape (n_samples, n_labels)
+        The true labels, as 0 and 1.
+    scores : array-like of shape (n_samples, n_labels)
+        The scores. A higher one means that the label is likelier.
+
+    Returns
+    -------
+    float
+        The mean break-even point, between 0 and 1.
+
+    Examples
+    --------
     >>> break_even_point([[1], [0], [1]], [[0.9], [0.5], [0.1]])
     0.5
     """
@@ -76,11 +132,35 @@ def break_even_point(truth: Any, scores: Any) -> float:
 def average_precision_at(
     ratings: Any, scores: Any, k: int = 20, *, as_printed: bool = False
 ) -> float:
-    """For one user: the mean of `i / rank_i` over the sorted predicted ranks of the true top `k`.
+    """Measure how early one user's `k` best-rated items come in a predicted ranking.
 
-    `as_printed` is the thesis's (3.29), which does not sort, and can exceed 1. Ties in either are
-    averaged over a fixed set of random orders, which are independent of the order of the items.
+    It is the mean of `i / rank_i`, where `rank_1 < ... < rank_k` are those items' predicted ranks.
+    Ties in the ratings or the scores are averaged over a fixed set of random orders, which do not
+    depend on the order of the items.
 
+    Parameters
+    ----------
+    ratings : array-like of shape (n_items,)
+        The user's true ratings.
+    scores : array-like of shape (n_items,)
+        The scores. A higher one ranks its item earlier.
+    k : int, default=20
+        The number of best-rated items. If there are fewer, all are taken.
+    as_printed : bool, default=False
+        Whether to follow Wu's equation 3.29, which leaves the ranks in the order of the true
+        ratings, and so can exceed 1.
+
+    Returns
+    -------
+    float
+        The average precision. It is 1 if the `k` items come first, unless `as_printed`.
+
+    References
+    ----------
+    Ming Wu, "Label Propagation for Classification and Ranking", Michigan State University, 2007.
+
+    Examples
+    --------
     >>> round(average_precision_at([5, 4, 1], [0.1, 0.9, 0.5], k=2), 3)
     0.833
     """
@@ -96,10 +176,31 @@ def average_precision_at(
 
 
 def point_alienation(truth: Any, scores: Any) -> float:
-    """Guttman's (4.1): `sum(s_j - s_i) / sum|s_j - s_i|` over the pairs with `truth_i > truth_j`.
+    """Measure how far scores disagree with a true order, by Guttman's point alienation.
 
-    It is -1 for a perfect ranking, +1 for the reverse, and 0 if all scores tie.
+    With `s` the scores, and sums over the pairs for which `truth_i > truth_j`, it is::
 
+        sum (s_j - s_i) / sum |s_j - s_i|
+
+    Parameters
+    ----------
+    truth : array-like of shape (n_items,)
+        The true relevance of each item. Only its order matters.
+    scores : array-like of shape (n_items,)
+        The scores. A higher one ranks its item earlier.
+
+    Returns
+    -------
+    float
+        It is -1 for a perfect ranking, +1 for the reverse, and 0 if all the scores tie.
+
+    References
+    ----------
+    Ming Wu, "Label Propagation for Classification and Ranking", Michigan State University, 2007.
+    See equation 4.1.
+
+    Examples
+    --------
     >>> point_alienation([3, 2, 1], [0.9, 0.5, 0.1])
     -1.0
     """

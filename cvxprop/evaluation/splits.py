@@ -81,11 +81,31 @@ def label_folds(
 def hide_labels(
     y: Any, n_labeled: float, *, random_state: Any = 0, unlabeled: Any = UNKNOWN
 ) -> Any:
-    """`y` with all but `n_labeled` labels, a count or a fraction, set to -1 (None, for text).
+    """Hide all but some of the labels, to make a semi-supervised task from labelled data.
 
-    Those that stay keep the class ratio and hold each class. If -1 is a class, pass
-    `unlabeled=None`, and NaN is used.
+    The labels that stay are drawn at random, keep the class ratio, and hold each class.
 
+    Parameters
+    ----------
+    y : array-like of shape (n_samples,) or (n_samples, n_labels)
+        One class a row, or a 0/1 label matrix. Labels that are unknown already stay so.
+    n_labeled : int or float
+        The number of rows that keep their labels, or their fraction of the labelled rows. At least
+        one label must be left to hide.
+    random_state : int, Generator or None, default=0
+        The seed of the draw.
+    unlabeled : scalar or None, default="auto"
+        The value that marks an unknown label in `y`, as None and NaN always do. "auto" stands for
+        -1. Pass None if -1 is a class.
+
+    Returns
+    -------
+    ndarray, Series or DataFrame
+        A copy of `y`, with its index if it has one. A hidden number is the `unlabeled` marker, or
+        NaN if that is None. A hidden string is None, and a hidden row of a matrix is all -1.
+
+    Examples
+    --------
     >>> sorted(hide_labels([3, 3, 3, 3, 7, 7], 3).tolist())
     [-1, -1, -1, 3, 3, 7]
     """
@@ -114,8 +134,22 @@ class HiddenLabelSplit(BaseCrossValidator):
     """A scikit-learn splitter that hides a fold's labels, but keeps its rows in the graph.
 
     A splitter can only choose rows, so `expand` first appends an unlabelled copy of each labelled
-    row. A fold then trains on its copies, and is scored on its originals. Refit on your own data.
+    row. A fold then trains on its copies, and is scored on its originals. Search with
+    `refit=False`, and fit the best model on your own data. With one class a row, each fold keeps
+    the class ratio.
 
+    Parameters
+    ----------
+    n_splits : int, default=5
+        The number of folds, which is at least 2.
+    random_state : int, default=0
+        The seed that shuffles the labelled rows.
+    unlabeled : scalar or None, default="auto"
+        The value that marks an unknown label in `y`, as None and NaN always do. "auto" stands for
+        -1. Pass None if -1 is a class.
+
+    Examples
+    --------
     >>> from sklearn.model_selection import GridSearchCV
     >>> X, y = np.arange(20.0)[:, None] ** 2, [0, 0, 0] + [-1] * 14 + [1, 1, 1]
     >>> cv, model = HiddenLabelSplit(3), cx.estimators.HarmonicClassifier()
@@ -131,7 +165,22 @@ class HiddenLabelSplit(BaseCrossValidator):
         self.random_state, self.unlabeled = random_state, unlabeled
 
     def expand(self, X: Any, y: Any, *, pairwise: bool = False) -> tuple[Any, Any]:
-        """The data to search on. Pass `pairwise=True` if `X` is a precomputed graph."""
+        """Append an unlabelled copy of each labelled row, to make the data to search on.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The labelled and the unlabelled rows together.
+        y : array-like of shape (n_samples,) or (n_samples, n_labels)
+            Their partly known labels.
+        pairwise : bool, default=False
+            Whether `X` is a precomputed graph, whose columns must be copied too.
+
+        Returns
+        -------
+        X, y
+            The data, with the copies at the end.
+        """
         known = is_known(read_truth(y, self.unlabeled))
         rows = np.append(np.arange(len(known)), np.flatnonzero(known))
         X = _safe_indexing(X, rows)
@@ -140,13 +189,39 @@ class HiddenLabelSplit(BaseCrossValidator):
         return X, _showing(_safe_indexing(y, rows), shown, self.unlabeled)
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        """The number of folds."""
+        """Give the number of folds.
+
+        Parameters
+        ----------
+        X, y, groups : object, optional
+            They are ignored, and are there because scikit-learn passes them.
+
+        Returns
+        -------
+        int
+            `n_splits`.
+        """
         return self.n_splits
 
     def split(
         self, X: Any, y: Any = None, groups: Any = None
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """The training and test rows of each fold, for data from `expand`."""
+        """Give the training and the test rows of each fold.
+
+        Parameters
+        ----------
+        X, y : array-like
+            The data that `expand` returned.
+        groups : object, optional
+            It is ignored, and is there because scikit-learn passes it.
+
+        Yields
+        ------
+        train : ndarray of int
+            Every original row in order, with the fold's rows replaced by their unlabelled copies.
+        test : ndarray of int
+            The fold's labelled rows.
+        """
         truth = read_truth(y, self.unlabeled)
         labeled = np.flatnonzero(is_known(truth))
         n = len(truth) - len(labeled)

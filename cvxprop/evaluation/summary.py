@@ -13,11 +13,29 @@ from cvxprop.support.errors import InputError
 def summarize(
     results: pd.DataFrame, baseline: Any = None, *, metric: str | None = None, level: float = 0.05
 ) -> pd.DataFrame:
-    """Per method and label count: the metric's `mean` and `std`, `seconds`, and `failed` trials.
+    """Summarise a table of trials, and test each method against a baseline.
 
-    With a `baseline` method, `wins`, `ties` and `losses` count two-sided paired t-tests at `level`,
-    where more is better. There is one test per data set, if the table has a `dataset` column.
+    Parameters
+    ----------
+    results : DataFrame
+        The table that `compare` returns. To count wins over data sets, join their tables, and tell
+        them apart by a `dataset` column.
+    baseline : hashable, optional
+        The method to test against, by a two-sided paired t-test on each data set.
+    metric : str, optional
+        The column to summarise, in which more is better. By default it is the first metric.
+    level : float, default=0.05
+        The significance level of the tests.
 
+    Returns
+    -------
+    DataFrame
+        A row for each method and number of labels, with the metric's `mean` and `std`, the median
+        `seconds`, and the number of `failed` trials. With a baseline, `wins`, `ties` and `losses`
+        count the outcomes of the tests.
+
+    Examples
+    --------
     >>> results = pd.DataFrame({"method": list("aaabbb"), "n_labeled": 9, "trial": [0, 1, 2] * 2})
     >>> results["accuracy"] = [0.5, 0.6, 0.7, 0.7, 0.81, 0.9]
     >>> summarize(results, baseline="a")["wins"].tolist()

@@ -51,16 +51,48 @@ def compare(
     cache: str | Path | None = None,
     unlabeled: Any = UNKNOWN,
 ) -> pd.DataFrame:
-    """Score each estimator on hidden labels: a row per method, label count and trial.
+    """Score several estimators on the same repeated draws of hidden labels.
 
-    `n_labeled` is a count, a fraction, or a list of them. Every method sees the same splits, as
-    class numbers with -1 for hidden; scikit-learn's supervised ones see the labelled rows only.
+    Each draw keeps the class ratio and holds each class. An estimator is fitted on all the rows,
+    with class numbers from 0 and -1 where hidden, and is scored on the hidden rows. scikit-learn's
+    supervised estimators are fitted on the labelled rows alone. A trial that fails is recorded, and
+    the rest go on.
 
-    `metrics` is a list of names, or a dict of functions of `(truth, predicted)`: "accuracy" (the
-    default), "balanced_accuracy" and "f1_macro". For a 0/1 label matrix they get scores: "auc" (the
-    default), "label_auc" and "break_even". A trial that fails has its `error`. With a `cache`
-    folder, finished trials are kept, and not run again.
+    Parameters
+    ----------
+    estimators : dict
+        The estimators or pipelines, by name. Each trial fits a clone.
+    X : array-like, sparse matrix or Graph
+        The rows, in the form that the estimators take.
+    y : array-like of shape (n_samples,) or (n_samples, n_labels)
+        The true classes, or a 0/1 label matrix. Rows of unknown label are never scored.
+    n_labeled : int, float or a list of them
+        The numbers of labels to show, or their fractions of the labelled rows.
+    trials : int, default=10
+        The number of draws for each number of labels.
+    random_state : int, default=0
+        The seed of the draws.
+    n_jobs : int, optional
+        The number of joblib workers that share the trials.
+    metrics : str, callable, list or dict, optional
+        Names, or functions of `(truth, predicted)`; a dict gives them column names. For classes,
+        the names are "accuracy" (the default), "balanced_accuracy" and "f1_macro". For a label
+        matrix, `predicted` holds scores, and the names are "auc" (the default), "label_auc" and
+        "break_even".
+    cache : str or Path, optional
+        A folder in which finished trials are kept, so that they are not run again.
+    unlabeled : scalar or None, default="auto"
+        The value that marks an unknown label in `y`, as None and NaN always do. "auto" stands for
+        -1. Pass None if -1 is a class.
 
+    Returns
+    -------
+    DataFrame
+        A row for each trial, with the columns `method`, `n_labeled`, `trial`, one for each metric,
+        `seconds` and `error`. Pass it to `summarize` or `plot_learning_curves`.
+
+    Examples
+    --------
     >>> X, y = np.r_[0:20, 40:60][:, None], [0] * 20 + [1] * 20
     >>> methods = {"harmonic": cx.estimators.HarmonicClassifier()}
     >>> compare(methods, X, y, n_labeled=2, trials=2)["accuracy"].tolist()

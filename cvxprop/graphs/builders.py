@@ -39,16 +39,33 @@ def knn_graph(
     weights: str = "gaussian",
     approximate: bool = False,
 ) -> Graph:
-    """Link each row of `X` to its `k` nearest, under "euclidean", "manhattan" or "cosine".
+    """Link each row of `X` to its `k` nearest rows.
 
-    - "gaussian": `exp(-4 d_ij^2 / d_k(i)^2)`, averaged with its transpose;
-    - "binary": 1 if either point is among the other's nearest;
-    - "similarity": the SGT's graph. Each row of similarities is scaled to sum to 1, and the
-      transpose is added. They are cosines under "cosine", and the Gaussian weights otherwise.
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+        The points. The index of a DataFrame names the nodes.
+    k : int, default=10
+        The number of neighbours, which must be less than the number of rows.
+    metric : {"euclidean", "manhattan", "cosine"}, default="euclidean"
+        The distance `d`. Under the cosine, a row of zeros is left without links.
+    weights : {"gaussian", "binary", "similarity"}, default="gaussian"
+        - "gaussian" is `exp(-4 d_ij^2 / d_k(i)^2)`, averaged with its transpose, where `d_k(i)` is
+          the distance from `i` to its `k`-th neighbour.
+        - "binary" is 1 if either point is among the other's nearest.
+        - "similarity" is the Spectral Graph Transducer's graph: each row of similarities is scaled
+          to sum to 1, and the transpose is added. The similarities are cosines under "cosine", and
+          otherwise the Gaussian weights.
+    approximate : bool, default=False
+        Whether to use a quicker search that may miss some neighbours. It needs the `ann` extra.
 
-    The search is exact unless `approximate`, which needs the `ann` extra. Under the cosine, a row
-    of zeros is left without links.
+    Returns
+    -------
+    Graph
+        The graph, with a node for each row.
 
+    Examples
+    --------
     >>> cx.knn_graph([[0.0], [2.0], [3.0]], k=1, weights="binary").edges.tolist()
     [[0, 1], [1, 2]]
     """
@@ -117,11 +134,32 @@ def neighbor_matrix(values: np.ndarray, indices: np.ndarray, n_columns: int) -> 
 
 @reusable
 def rbf_graph(X: Any, length_scale: Any = None) -> Graph:
-    """Link every pair with the weight `exp(-sum_a (x_ia - x_ja)^2 / length_scale_a^2)`.
+    """Link every pair of rows by a Gaussian weight.
 
-    The scale is a number, or one per feature. By default it is half the mean distance to the
-    tenth nearest distinct point, which matches the weights of `knn_graph`.
+    The weight of rows `i` and `j` is `exp(-sum_a (x_ia - x_ja)^2 / length_scale_a^2)`. The graph is
+    dense, so beyond some thousands of rows use `knn_graph`.
 
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+        The points. The index of a DataFrame names the nodes.
+    length_scale : float or array-like of shape (n_features,), optional
+        One scale for all features, or one for each, such as `learn_length_scales` gives. By default
+        it is half the mean distance to the tenth nearest distinct point, which matches the weights
+        of `knn_graph`.
+
+    Returns
+    -------
+    Graph
+        The graph, with a node for each row.
+
+    References
+    ----------
+    Zhu, Ghahramani and Lafferty, "Semi-Supervised Learning Using Gaussian Fields and Harmonic
+    Functions", 2003.
+
+    Examples
+    --------
     >>> print(cx.rbf_graph([[0.0], [2.0]], length_scale=2.0).edge_weights.round(4))
     [0.3679]
     """
@@ -176,8 +214,22 @@ def scaled_squared_distances(queries: Matrix, points: Matrix, scales: np.ndarray
 
 @reusable
 def epsilon_graph(X: Any, radius: float) -> Graph:
-    """Link, with weight 1, every pair of points at most `radius` apart.
+    """Link, with weight 1, every pair of rows that are at most `radius` apart.
 
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+        The points. The index of a DataFrame names the nodes.
+    radius : float
+        The greatest Euclidean distance of a link.
+
+    Returns
+    -------
+    Graph
+        The graph, with a node for each row. A row with no other in reach is isolated.
+
+    Examples
+    --------
     >>> cx.epsilon_graph([[0.0], [1.0], [3.0]], radius=1.0).edges.tolist()
     [[0, 1]]
     """

@@ -16,12 +16,33 @@ from cvxprop.support.errors import InputError
 
 
 def walk_graph(A: Any, *, teleport: float = 0.01) -> Graph:
-    """The undirected equivalent of directed weights, from row to column: `(Pi P + P' Pi) / 2`.
+    """Turn directed links into the undirected graph of a random walk along them.
 
-    `P` is `A` with its rows scaled to sum to 1. `Pi` holds the stationary distribution of the walk
-    that jumps to any node with chance `teleport`, and always from a node without out-links.
-    Duplicate arcs add up, and self-loops are dropped.
+    The weights are `(Pi P + P' Pi) / 2`. `P` is `A` with its rows scaled to sum to 1, and the
+    diagonal matrix `Pi` holds the stationary distribution of the walk.
 
+    Parameters
+    ----------
+    A : matrix, DataFrame, NetworkX graph or Links
+        The directed weights, from row to column. Duplicate arcs add up, and self-loops are dropped.
+    teleport : float, default=0.01
+        The chance that the walk jumps to any node, as it always does from a node without out-links.
+        With 0, `A` must be strongly connected.
+
+    Returns
+    -------
+    Graph
+        The undirected graph, with the nodes' names if `A` has them.
+
+    References
+    ----------
+    Zhou, Huang and Schölkopf, "Learning from Labeled and Unlabeled Data on a Directed Graph", 2005.
+
+    Ming Wu, "Label Propagation for Classification and Ranking", Michigan State University, 2007.
+    See section 5.1.
+
+    Examples
+    --------
     >>> cx.walk_graph([[0, 1, 0], [0, 0, 1], [1, 0, 0]], teleport=0).edge_weights.round(4)
     array([0.1667, 0.1667, 0.1667])
     """
@@ -38,10 +59,29 @@ def walk_graph(A: Any, *, teleport: float = 0.01) -> Graph:
 
 
 def similarity_graph(S: Any, k: int = 20) -> Graph:
-    """The SGT's graph: each row's `k` largest similarities, scaled to sum to 1, plus the transpose.
+    """Make the Spectral Graph Transducer's graph from any matrix of similarities.
 
-    `S` need not be symmetric. Its diagonal is ignored, and entries of 0 or less make no link.
+    Each row keeps its `k` largest similarities, scaled to sum to 1, and the transpose is added.
 
+    Parameters
+    ----------
+    S : array-like or sparse matrix of shape (n_nodes, n_nodes)
+        The similarities, which need not be symmetric. The diagonal is ignored, and entries of 0 or
+        less make no link.
+    k : int, default=20
+        The number of similarities that each row keeps.
+
+    Returns
+    -------
+    Graph
+        The undirected graph, with the nodes' names if `S` has them.
+
+    References
+    ----------
+    Thorsten Joachims, "Transductive Learning via Spectral Graph Partitioning", 2003.
+
+    Examples
+    --------
     >>> cx.similarity_graph([[1, 0.9, 0.1], [0.9, 1, 0.2], [0.1, 0.2, 1]], k=1).edge_weights
     array([2., 1.])
     """

@@ -19,12 +19,39 @@ _LOG_RANGE = 7.0  # a scale may move by a factor of about a thousand
 def learn_length_scales(
     X: Any, y: Any, *, smoothing: float = 0.01, max_iter: int = 50, unlabeled: Any = UNKNOWN
 ) -> np.ndarray:
-    """Scales for `rbf_graph` that minimise the mean entropy of the unlabelled nodes' scores.
+    """Learn a length scale for each feature, by making the harmonic function confident.
 
-    The walk jumps anywhere with chance `smoothing`, or the best scales would be zero. The problem
-    is not convex: this is the local optimum from the default scale of the standardised features.
-    A step costs `O(n^3)`.
+    It minimises the mean entropy of the unlabelled rows' harmonic scores on `rbf_graph`. The
+    problem is not convex: the answer is the local optimum found from the default scale of the
+    standardised features. A step costs `O(n_samples^3)`.
 
+    Parameters
+    ----------
+    X : array-like of shape (n_samples, n_features)
+        The labelled and the unlabelled rows together.
+    y : array-like of shape (n_samples,)
+        Each row's class, with -1, None or NaN where it is unknown.
+    smoothing : float, default=0.01
+        The chance that the walk jumps to any row. Without it, the best scales would be zero.
+    max_iter : int, default=50
+        The greatest number of L-BFGS steps.
+    unlabeled : scalar or None, default="auto"
+        The value that marks an unknown label in `y`, as None and NaN always do. "auto" stands for
+        -1. Pass None if -1 is a class.
+
+    Returns
+    -------
+    ndarray of shape (n_features,)
+        The `length_scale` for `rbf_graph`. A feature matters less when its scale is large for its
+        spread.
+
+    References
+    ----------
+    Zhu, Ghahramani and Lafferty, "Semi-Supervised Learning Using Gaussian Fields and Harmonic
+    Functions", 2003.
+
+    Examples
+    --------
     >>> X = np.random.default_rng(0).normal(size=(40, 2)) + np.repeat([[0, 0], [6, 0]], 20, axis=0)
     >>> scales = cx.learn_length_scales(X, [0] + [-1] * 38 + [1])
     >>> bool(scales[1] > scales[0])

@@ -20,12 +20,36 @@ _CHUNK = 2**22
 def kl_similarity(
     counts: Any, *, scale: float = 1.0, smoothing: float = 0.1, k: int | None = None
 ) -> Matrix:
-    """`exp(-scale * KL(p_i || q_j))`, where `p` holds each document's term frequencies.
+    """Measure the directed similarity of documents by the divergence of their term frequencies.
 
-    `q_j` is `p_j` with a share `smoothing` of the corpus's frequencies, which keeps the divergence
-    finite. The result is dense, or with `k` a CSR array of each row's `k` most similar others.
-    An empty document is similar to nothing.
+    The similarity of `i` to `j` is `exp(-scale * KL(p_i || q_j))`. `p` holds each document's term
+    frequencies, and `q_j` is `p_j` mixed with those of the corpus. An empty document is similar to
+    nothing.
 
+    Parameters
+    ----------
+    counts : array-like or sparse matrix of shape (n_documents, n_terms)
+        The term counts, such as scikit-learn's `CountVectorizer` gives.
+    scale : float, default=1.0
+        The factor on the divergence. A larger one favours the closest documents more.
+    smoothing : float, default=0.1
+        The corpus's share in `q`, above 0 and at most 1. It keeps the divergence finite.
+    k : int, optional
+        The number of most similar other documents that each row keeps. By default all are kept.
+
+    Returns
+    -------
+    ndarray or csr_array of shape (n_documents, n_documents)
+        The similarity of each row's document to each column's, for `walk_graph` or
+        `similarity_graph`. It is sparse if `k` is given.
+
+    References
+    ----------
+    Ming Wu, "Label Propagation for Classification and Ranking", Michigan State University, 2007.
+    See equation 5.6, which has no smoothing.
+
+    Examples
+    --------
     >>> cx.kl_similarity([[1, 0], [1, 1]]).round(2)
     array([[0.97, 0.52],
            [0.36, 1.  ]])
@@ -35,10 +59,31 @@ def kl_similarity(
 
 
 def asymmetric_cosine(counts: Any, *, k: int | None = None) -> Matrix:
-    """The cosine of documents `i` and `j` over the words of `i` alone; 0 if they share none.
+    """Measure the directed similarity of documents by a cosine over the first one's words.
 
-    The result is dense, or with `k` a CSR array of each row's `k` most similar others.
+    The similarity of `i` to `j` is the cosine of their counts over the words of `i` alone. It is 0
+    if they share none.
 
+    Parameters
+    ----------
+    counts : array-like or sparse matrix of shape (n_documents, n_terms)
+        The term counts, such as scikit-learn's `CountVectorizer` gives.
+    k : int, optional
+        The number of most similar other documents that each row keeps. By default all are kept.
+
+    Returns
+    -------
+    ndarray or csr_array of shape (n_documents, n_documents)
+        The similarity of each row's document to each column's, for `walk_graph` or
+        `similarity_graph`. It is sparse if `k` is given.
+
+    References
+    ----------
+    Ming Wu, "Label Propagation for Classification and Ranking", Michigan State University, 2007.
+    See equation 5.7.
+
+    Examples
+    --------
     >>> cx.asymmetric_cosine([[1, 0], [1, 1]]).round(2)
     array([[1.  , 1.  ],
            [0.71, 1.  ]])

@@ -29,10 +29,28 @@ _RANGE = re.compile(
 def read_multilabel(
     path: PathLike, n_labels: int | None = None, *, max_megabytes: float = MAX_MEGABYTES
 ) -> tuple[Any, pd.DataFrame]:
-    """The features, sparse if the file is, and the 0/1 labels of a Mulan ARFF file.
+    """Read the features and the label matrix of a multi-label ARFF file, as Mulan writes them.
 
-    The labels are named in the XML file beside it, or are the last `n_labels` columns.
+    Parameters
+    ----------
+    path : str or Path
+        The ARFF file, dense or sparse.
+    n_labels : int, optional
+        The number of columns at the end that are labels. By default the labels are those named in
+        the XML file of the same name.
+    max_megabytes : float, default=200.0
+        The size above which the file is refused with a `TooLargeError`.
 
+    Returns
+    -------
+    X : ndarray or csr_array of shape (n_samples, n_features)
+        The features, which are sparse if the file is. A nominal attribute becomes a 0/1 column for
+        each value, unless its values are whole numbers.
+    Y : DataFrame of shape (n_samples, n_labels)
+        The labels as 0 and 1, with NaN where the file has `?`.
+
+    Examples
+    --------
     >>> lines = ["@relation r", "@attribute a real", "@attribute b {0,1}", "@data", "0.5,1"]
     >>> _ = (folder / "tags.arff").write_text("\\n".join(lines))
     >>> read_multilabel(folder / "tags.arff", 1)[1].to_dict("list")

@@ -28,7 +28,28 @@ _ROLES = [
 
 @dataclass(frozen=True)
 class Links:
-    """A network as read: pass it to `Graph`, or to `walk_graph` if it is `directed`."""
+    """A network as it was read from a file.
+
+    Pass it to `Graph`, or to `walk_graph` if it is directed.
+
+    Parameters
+    ----------
+    weights : csr_array of shape (n_nodes, n_nodes)
+        The weight of each link, from its row to its column.
+    nodes : Index
+        The nodes' names, in the order of the rows.
+    directed : bool
+        Whether the links have a direction. If they do not, `weights` is symmetric.
+
+    Examples
+    --------
+    >>> _ = (folder / "cites.txt").write_text("a b 2\\nb c 1\\n")
+    >>> links = read_edges(folder / "cites.txt", directed=True)
+    >>> links.nodes.tolist(), links.weights.toarray()[0].tolist()
+    (['a', 'b', 'c'], [0.0, 2.0, 0.0])
+    >>> cx.walk_graph(links).n_edges
+    2
+    """
 
     weights: sp.csr_array
     nodes: pd.Index
@@ -43,11 +64,33 @@ def read_edges(
     decimal: str | None = None,
     max_megabytes: float = MAX_MEGABYTES,
 ) -> Links:
-    """Lines of "from, to" and perhaps a weight, with any separator, a header, and `#` comments.
+    """Read a network from an edge list.
 
-    Repeated lines add up. Unless `directed`, a link listed both ways counts once, at its larger
-    weight. `nodes` fixes the nodes and their order.
+    Each line holds two nodes and perhaps a weight, which is otherwise 1. The separator and a header
+    are found out, and lines that start with `#` or `%` are comments. Repeated lines add up.
 
+    Parameters
+    ----------
+    path : str or Path
+        The text file.
+    directed : bool, default=False
+        Whether a link goes from its first node to its second only. If not, a link that is listed
+        both ways counts once, at its larger weight.
+    nodes : sequence, optional
+        All the nodes, in the order wanted; an edge to any other is an error. By default they are
+        those of the file, in order of appearance.
+    decimal : {".", ","}, optional
+        The decimal mark of the weights. By default it is found out.
+    max_megabytes : float, default=200.0
+        The size above which the file is refused with a `TooLargeError`.
+
+    Returns
+    -------
+    Links
+        The weights and the nodes' names.
+
+    Examples
+    --------
     >>> _ = (folder / "links.txt").write_text("a b\\nb c\\n")
     >>> cx.Graph(read_edges(folder / "links.txt")).degrees
     array([1., 2., 1.])
@@ -138,8 +181,27 @@ def _weights(file: Path, table: pd.DataFrame, separator: str, decimal: str | Non
 
 
 def read_gml(path: PathLike, *, max_megabytes: float = MAX_MEGABYTES) -> tuple[Links, pd.DataFrame]:
-    """The links of a GML file, and its nodes' attributes by id. Repeated links add up.
+    """Read a network and its nodes' attributes from a GML file.
 
+    A link's weight is its `weight`, or its `value` if no link has a `weight`, or else 1. Repeated
+    links add up.
+
+    Parameters
+    ----------
+    path : str or Path
+        The file.
+    max_megabytes : float, default=200.0
+        The size above which the file is refused with a `TooLargeError`.
+
+    Returns
+    -------
+    links : Links
+        The network, whose nodes are named by their ids.
+    attributes : DataFrame
+        A row of attributes for each node, indexed by its id.
+
+    Examples
+    --------
     >>> text = 'graph [ node [ id 1 kind "x" ] node [ id 2 ] edge [ source 1 target 2 ] ]'
     >>> _ = (folder / "pair.gml").write_text(text)
     >>> links, attributes = read_gml(folder / "pair.gml")

@@ -15,8 +15,25 @@ from cvxprop.support.memory import require_memory
 def read_svmlight(
     path: PathLike, *, max_megabytes: float = MAX_MEGABYTES
 ) -> tuple[sp.csr_array, np.ndarray]:
-    """The sparse features and the labels. In this format 0 often means unknown: see `unlabeled=`.
+    """Read the sparse features and the labels of an svmlight (LIBSVM) file.
 
+    Parameters
+    ----------
+    path : str or Path
+        The file.
+    max_megabytes : float, default=200.0
+        The size above which the file is refused with a `TooLargeError`.
+
+    Returns
+    -------
+    X : csr_array of shape (n_samples, n_features)
+        The features.
+    y : ndarray of shape (n_samples,)
+        The labels, as integers if they are all whole. These files often have the classes -1 and +1,
+        with 0 for unknown: then pass `unlabeled=0` to the problem or the estimator.
+
+    Examples
+    --------
     >>> _ = (folder / "rows.svm").write_text("1 1:0.5\\n-1 2:3\\n")
     >>> read_svmlight(folder / "rows.svm")[1]
     array([ 1, -1])

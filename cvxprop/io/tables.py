@@ -55,12 +55,32 @@ class Sheet:
 
 
 def read_table(path: PathLike, **options: Any) -> pd.DataFrame:
-    """A table from CSV, TSV, xlsx, Parquet, ARFF or svmlight, or the nodes of a GML file.
+    """Read a table from CSV, TSV, xlsx, Parquet, ARFF or svmlight, or the nodes of a GML file.
 
-    The encoding, separator, decimal mark and header row are found out; a blank, `?` or `NA` is a
-    gap. The options `separator`, `decimal`, `encoding`, `sheet`, `header` (True or False),
-    `na_values` (more gaps) and `max_megabytes` override that.
+    The encoding, the separator, the decimal mark and the header row are found out, unless an option
+    gives them. In text and workbooks, a cell that is blank or holds a mark such as `?` or `NA` is a
+    gap.
 
+    Parameters
+    ----------
+    path : str or Path
+        The file. Its suffix gives the format, and an unknown one is read as delimited text.
+    **options
+        - `separator` is the character between cells.
+        - `decimal` is the decimal mark, "." or ",".
+        - `encoding` is the name of the text's encoding.
+        - `sheet` is the name of the worksheet to read.
+        - `header` is True or False, for whether the table starts with the columns' names.
+        - `na_values` holds more texts that stand for a gap.
+        - `max_megabytes` is the size above which the file is refused, by default 200.
+
+    Returns
+    -------
+    DataFrame
+        The table. A column holds numbers if all its cells do, and otherwise text.
+
+    Examples
+    --------
     >>> _ = (folder / "sizes.csv").write_text("Sizes\\nname;size\\nfir;1,5\\noak;?\\n")
     >>> read_table(folder / "sizes.csv")["size"].tolist()
     [1.5, nan]
@@ -69,8 +89,25 @@ def read_table(path: PathLike, **options: Any) -> pd.DataFrame:
 
 
 def read_ratings(path: PathLike, **options: Any) -> pd.DataFrame:
-    """The columns `user`, `item` and `rating`, found by name or else taken as the first three.
+    """Read a table of ratings, in the form that the recommenders take.
 
+    The columns are found by names such as `userId`, `movie` or `score`. Those that are not found
+    are taken from the remaining columns, in order. Rows without a rating are dropped.
+
+    Parameters
+    ----------
+    path : str or Path
+        The file, in any format that `read_table` reads.
+    **options
+        The options of `read_table`.
+
+    Returns
+    -------
+    DataFrame
+        The columns `user`, `item` and `rating`.
+
+    Examples
+    --------
     >>> _ = (folder / "stars.csv").write_text("movieId,userId,rating\\n7,1,4.5\\n")
     >>> read_ratings(folder / "stars.csv").to_dict("records")
     [{'user': 1, 'item': 7, 'rating': 4.5}]

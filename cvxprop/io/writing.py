@@ -23,11 +23,28 @@ def write_table(
     decimal: str = ".",
     byte_order_mark: bool = False,
 ) -> None:
-    """Write CSV, TSV, xlsx or Parquet, by the suffix, without the index.
+    """Write a table without its index, either whole or not at all.
 
-    Text is UTF-8; Excel sees that only with a `byte_order_mark`. A cell that a spreadsheet would
-    run as a formula is marked as text in xlsx, and gets a leading apostrophe in CSV.
+    A cell that a spreadsheet would run as a formula is marked as text in xlsx, and gets a leading
+    apostrophe in delimited text.
 
+    Parameters
+    ----------
+    table : DataFrame
+        The table.
+    path : str or Path
+        The file, which is replaced if it exists. Its suffix gives the format: `.csv`, `.tsv`,
+        `.txt`, `.xlsx` or `.parquet`.
+    separator : str, default=","
+        The character between the cells of a `.csv` or `.txt` file.
+    decimal : str, default="."
+        The decimal mark in delimited text.
+    byte_order_mark : bool, default=False
+        Whether delimited text starts with a byte-order mark. The text is always UTF-8, but Excel
+        sees that only from the mark.
+
+    Examples
+    --------
     >>> write_table(pd.DataFrame({"note": ["=1+1"], "size": [-2]}), folder / "out.csv")
     >>> (folder / "out.csv").read_text().split()
     ['note,size', "'=1+1,-2"]
