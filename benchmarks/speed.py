@@ -11,10 +11,12 @@ from sklearn.neighbors import NearestNeighbors
 import cvxprop as cx
 from benchmarks import data, peers
 from benchmarks.measure import in_fresh_process, race, show, timed
+from cvxprop.numerics.compiled import aligned_zeros
 from cvxprop.numerics.laplacian import kernels
 from cvxprop.numerics.laplacian.multigrid import Level
 from cvxprop.numerics.laplacian.walk import Walk
-from cvxprop.numerics.threads import Team
+from cvxprop.numerics.structure import Structure
+from cvxprop.numerics.threads import ThreadPool
 
 LAPLACE = {"GraphLearning laplace": peers.graphlearning_laplace}
 
@@ -95,15 +97,16 @@ def machine(X, truth):
     """The product kernel against the memory's speed, and a solve beside a busy core."""
     W, y = cx.knn_graph(X).weights, data.few_labels(truth, 10)
     n, width, source, target = len(y), 12, np.ones(2**25), np.ones(2**25)
-    with Team() as team:
-        ordered = cx.Graph(W)._structure.reordered[1]
-        level = Level(Walk.of(ordered, np.zeros(n), y >= 0), team)
-        arguments = (level.graph, *(level.block(name, width) for name in "prq"), (0,) * width)
+    with ThreadPool() as pool:
+        ordered = Structure(W).reordered[1]
+        level = Level(Walk.of(ordered, np.zeros(n), y >= 0))
+        blocks = (aligned_zeros(n, width) for _ in "prq")
+        arguments = (level.graph, *blocks, (0,) * width)
         parts = list(zip(np.split(target, 8), np.split(source, 8), strict=True))
         times = race(
             {
-                "copy": lambda: team.run(np.copyto, parts),
-                "product": lambda: team.run(kernels.multiply, level.ranges, *arguments),
+                "copy": lambda: pool.run(np.copyto, parts),
+                "product": lambda: pool.run(kernels.multiply, level.ranges, *arguments),
             },
             repeats=30,
         )

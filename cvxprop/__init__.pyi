@@ -4,12 +4,13 @@ from . import evaluation as evaluation
 from . import io as io
 from . import plots as plots
 from .core.classification import ClassificationProblem as ClassificationProblem
+from .core.graph_problem import GraphProblem as GraphProblem
 from .core.problem import Problem as Problem
 from .core.registry import fast_path as fast_path
+from .core.registry import shortcut as shortcut
 from .core.solution import Answer as Answer
 from .core.solution import Certificate as Certificate
 from .core.solution import Solution as Solution
-from .formulations.graph_problem import GraphProblem as GraphProblem
 from .formulations.harmonic import Harmonic as Harmonic
 from .formulations.lead import LEAD as LEAD
 from .formulations.local_global import LocalGlobal as LocalGlobal

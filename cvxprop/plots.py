@@ -15,7 +15,7 @@ from cvxprop.numerics.embedding import embed
 from cvxprop.support.checks import as_array
 from cvxprop.support.drawing import add_legend, axes_or_new, plain
 from cvxprop.support.errors import InputError, import_extra
-from cvxprop.verification.report import Report
+from cvxprop.verification.report import Report, focus_of
 
 __all__ = [
     "plot_comparison",
@@ -133,7 +133,7 @@ def plot_comparison(report: Report, *, ax: Any = None) -> Any:
     _require(report, Report, "report")
     if report.reference is None or report.difference is None:
         raise InputError("The report has no two answers to compare.")
-    ax, row = axes_or_new(ax), report._focus()
+    ax, row = axes_or_new(ax), focus_of(report)
     reference, difference = report.reference.x.ravel(), report.difference.ravel()
     order = np.argsort(-np.abs(difference))  # the worst always, and a sample of the rest
     shown = np.union1d(order[:100], order[:: len(order) // _MOST_POINTS + 1])

@@ -11,39 +11,23 @@ from sklearn.base import BaseEstimator
 
 import cvxprop as cx
 
-# What is checked: these names of `cvxprop`, where a module stands for all of its `__all__`.
-WALKED = [
-    "baselines",
-    "estimators",
-    "evaluation",
-    "io",
-    "plots",
-    "asymmetric_cosine",
-    "epsilon_graph",
-    "kl_similarity",
-    "knn_graph",
-    "learn_length_scales",
-    "rbf_graph",
-    "similarity_graph",
-    "walk_graph",
-]
-
 
 def members(value):
     return [getattr(value, name) for name in value.__all__] if inspect.ismodule(value) else [value]
 
 
-def package_of(value):
-    return tuple(value.__module__.split(".")[:2])
+def is_hook_override(cls, name):
+    """Whether the method is a problem's version of a hook, which its base documents."""
+    owners = [base for base in cls.__mro__ if name in vars(base)]
+    return issubclass(cls, cx.Problem) and len(owners) > 1
 
 
 def each(values):
     return pytest.mark.parametrize("value", values, ids=lambda value: value.__qualname__)
 
 
-PUBLIC = list(dict.fromkeys(value for name in WALKED for value in members(getattr(cx, name))))
+PUBLIC = list(dict.fromkeys(value for name in cx.__all__ for value in members(getattr(cx, name))))
 CLASSES = [value for value in PUBLIC if inspect.isclass(value)]
-# An inherited method counts if it was written in a package that is walked.
 METHODS = list(
     dict.fromkeys(
         inspect.unwrap(getattr(method, "__func__", method))
@@ -51,7 +35,8 @@ METHODS = list(
         for name, method in inspect.getmembers(cls)
         if not name.startswith("_")
         and (inspect.isfunction(method) or inspect.ismethod(method))
-        and package_of(method) in set(map(package_of, PUBLIC))
+        and method.__module__.startswith("cvxprop")
+        and not is_hook_override(cls, name)
     )
 )
 
@@ -70,6 +55,9 @@ def described_names(section):
 
 @each(PUBLIC + METHODS)
 def test_each_parameter_is_described_in_order(value):
+    if inspect.isclass(value) and issubclass(value, Exception | cx.Solution | cx.Report):
+        assert "Parameters" not in sections(value)  # users get these, and do not make them
+        return
     names = [name for name in inspect.signature(value).parameters if name not in ("self", "cls")]
     assert described_names(sections(value).get("Parameters", "")) == names
 

@@ -6,10 +6,13 @@ import scipy.sparse as sp
 from threadpoolctl import threadpool_limits
 
 import cvxprop as cx
+from cvxprop.numerics.laplacian import LaplacianSystem, direct, multigrid
 from cvxprop.numerics.laplacian.direct import eliminate
 from cvxprop.numerics.laplacian.iterative import Iterative
+from cvxprop.numerics.laplacian.multigrid import Level
 from cvxprop.numerics.laplacian.walk import Walk
-from cvxprop.numerics.threads import Team, thread_count
+from cvxprop.numerics.structure import Structure
+from cvxprop.numerics.threads import ThreadPool, thread_count
 from tests.cases import dense, ends, labelled_graph, path
 
 each_method = pytest.mark.parametrize("method", ["direct", "cg", "multigrid"])
@@ -93,10 +96,21 @@ def random_walk(n):
 
 def test_the_compiled_residual_equals_the_plain_one():
     walk, (x, b) = random_walk(300)
-    with Team() as team:
-        compiled = Iterative(walk, team, "cg", False).residual(x, b)
+    with ThreadPool() as pool:
+        compiled = Iterative(Level(walk), pool, "cg", False).residual(x, b)
     for found, expected in zip(compiled, walk.residual(x, b), strict=True):
         np.testing.assert_allclose(found, expected, rtol=1e-9)
+
+
+@each_method
+def test_solves_share_one_set_up(monkeypatch, method):
+    graph, y = labelled_graph(3000, k=8)
+    system = LaplacianSystem(Structure(graph.weights), np.zeros(3000), y >= 0)
+    first, second = (np.where((y >= 0)[:, None], values, 0.0) for values in ([1.0], [2.0, -3.0]))
+    np.testing.assert_allclose(system.solve(first, 1e-8, method=method).x, 1, atol=1e-8)
+    for module, set_up in ((direct, "symmetric_lu"), (multigrid, "coarsen")):
+        monkeypatch.delattr(module, set_up)
+    np.testing.assert_allclose(system.solve(second, 1e-8, method=method).x - [2, -3], 0, atol=1e-8)
 
 
 def test_elimination_solves_the_system():

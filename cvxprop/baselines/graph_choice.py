@@ -10,9 +10,9 @@ from cvxprop.estimators.base import parameters
 from cvxprop.estimators.label_sets import LabelSets
 from cvxprop.estimators.many_graphs import ManyGraphClassifier
 from cvxprop.evaluation.splits import label_folds
-from cvxprop.formulations.lead import learner_scores
 from cvxprop.formulations.local_global import LocalGlobal
-from cvxprop.graphs.graph import Graph
+from cvxprop.formulations.votes import learner_scores
+from cvxprop.graphs.graph import Graph, cached_on
 from cvxprop.support.checks import as_array, as_count, as_number, read_only
 from cvxprop.support.errors import InputError
 from cvxprop.support.memory import require_memory
@@ -225,4 +225,4 @@ def _kernel(graph: Graph) -> np.ndarray:
         inverse = np.linalg.inv(graph.laplacian().toarray() / unit + null) - null
         return inverse / (np.linalg.norm(inverse) or 1.0)
 
-    return graph._cached("laplacian kernel", compute)
+    return cached_on(graph, "laplacian kernel", compute)

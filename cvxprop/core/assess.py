@@ -13,6 +13,8 @@ from cvxprop.core.generic import InfeasibleError, solve_statement
 from cvxprop.core.statement import Statement
 from cvxprop.support.errors import InputError
 
+_HAIR = 1e-12  # of the largest entry: what rounding may put outside a domain
+
 
 @dataclass(frozen=True)
 class Assessment:
@@ -34,19 +36,10 @@ def assess(
 
     `magnitude` is the size of a typical entry of `x`, against which violations are measured.
     """
-    problem = statement.problem
-    variables = problem.variables()
-    if unknown := auxiliaries.keys() - {variable.name() for variable in variables}:
-        raise InputError(f"auxiliaries() names {min(unknown)!r}, which is not a variable.")
-    values = {v: auxiliaries[v.name()] for v in variables if v.name() in auxiliaries}
-    values = {v: np.reshape(value, v.shape) for v, value in (values | {statement.x: x}).items()}
-
-    direct = [c for c in problem.constraints if all(v in values for v in c.variables())]
-    if len(values) < len(variables):
-        try:
-            values |= _best_remaining(statement, values, direct, scale)
-        except InfeasibleError:
-            return Assessment(statement.sense * math.inf, math.inf, math.inf)
+    problem, variables = statement.problem, statement.problem.variables()
+    values, direct = _completed(statement, x, auxiliaries, scale)
+    if values is None:
+        return Assessment(statement.sense * math.inf, math.inf, math.inf)
     # CVXPY evaluates an atom outside its domain without complaint: inv_pos(-1) is -1.
     parts = (problem.objective.expr, *_sides(direct), *variables)
     direct += [c for part in parts for c in part.domain]
@@ -66,6 +59,51 @@ def assess(
             for v, size in zip(violations, sizes, strict=True)
         ]
     return Assessment(objective, _largest(violations), _largest(relative))
+
+
+def objective_value(
+    statement: Statement, x: np.ndarray, auxiliaries: Mapping[str, Any], scale: float
+) -> float:
+    """The objective alone, which is infinite outside the domain of any of its atoms."""
+    values, _ = _completed(statement, x, auxiliaries, scale)
+    if values is None:
+        return statement.sense * math.inf
+    # A variable's own attributes are constraints, and have no say here.
+    plain = {variable: cp.Variable(variable.shape) for variable in values}
+    objective = statement.problem.objective.expr.tree_copy({id(v): plain[v] for v in values})
+    domain = objective.domain
+    for settle in (np.asarray, _rounded):  # a solver's answer may be a hair outside
+        _assign({plain[variable]: settle(value) for variable, value in values.items()})
+        with np.errstate(all="ignore"):
+            value = float(objective.value)
+            slack = _HAIR * max(np.abs(settled.value).max() for settled in plain.values())
+            if math.isfinite(value) and all(_violation(c).max() <= slack for c in domain):
+                return value
+    return statement.sense * math.inf
+
+
+def _rounded(value: np.ndarray) -> np.ndarray:
+    """To seven digits of the largest entry, which puts those near 0 or 1 exactly there."""
+    unit = 10.0 ** np.round(np.log10(np.abs(value).max() or 1.0))
+    return np.round(value / unit, 7) * unit
+
+
+def _completed(
+    statement: Statement, x: np.ndarray, auxiliaries: Mapping[str, Any], scale: float
+) -> tuple[dict[Any, np.ndarray] | None, list[cp.Constraint]]:
+    """A value for every variable, if any is feasible, and the constraints on the given ones."""
+    problem, variables = statement.problem, statement.problem.variables()
+    if unknown := auxiliaries.keys() - {variable.name() for variable in variables}:
+        raise InputError(f"auxiliaries() names {min(unknown)!r}, which is not a variable.")
+    values = {v: auxiliaries[v.name()] for v in variables if v.name() in auxiliaries}
+    values = {v: np.reshape(value, v.shape) for v, value in (values | {statement.x: x}).items()}
+    direct = [c for c in problem.constraints if all(v in values for v in c.variables())]
+    if len(values) < len(variables):
+        try:
+            values |= _best_remaining(statement, values, direct, scale)
+        except InfeasibleError:
+            return None, direct
+    return values, direct
 
 
 def _largest(arrays: list[np.ndarray]) -> float:

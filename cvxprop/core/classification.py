@@ -1,18 +1,18 @@
 """`ClassificationProblem`: a problem that labels nodes."""
 
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from typing_extensions import TypeVar
 
 from cvxprop.core.problem import Problem
-from cvxprop.core.solution import Answer, ClassificationSolution, Solution
+from cvxprop.core.solution import ClassificationSolution, Solution
+from cvxprop.core.targets import ClassTargets
 from cvxprop.support.checks import read_only
-from cvxprop.support.display import brief
-from cvxprop.support.errors import InputError, UnreachedWarning, warn
-from cvxprop.support.labels import UNKNOWN, read_labels
+from cvxprop.support.errors import UnreachedWarning
+from cvxprop.support.labels import UNKNOWN, Labels, read_labels
 
 C = TypeVar("C", bound=ClassificationSolution, default=ClassificationSolution)
 
@@ -20,10 +20,28 @@ C = TypeVar("C", bound=ClassificationSolution, default=ClassificationSolution)
 class ClassificationProblem(Problem[C]):
     """A problem with partly known labels, whose solution has `labels`.
 
-    It gives a statement `classes`, `labeled` (a mask), `targets` (`Y`, one-hot on labelled rows)
-    and `shares` (the mean labelled row). `x` is read as the `n x k` scores unless `scores` is
-    overridden. `GraphProblem` adds a graph.
+    `x` is read as the `n x k` scores unless `scores` is overridden. `GraphProblem` adds a graph.
 
+    Parameters
+    ----------
+    y : array_like, Series or dict
+        A label for each node. None, NaN, "" and -1 mean unknown.
+    n_nodes : int, optional
+        The number of nodes, if it is known apart from `y`.
+    nodes : Index, optional
+        The nodes' names, with which a Series or dict is aligned.
+    unlabeled : scalar, optional
+        The mark of an unknown label, in place of -1. Pass None if -1 is a class.
+
+    Attributes
+    ----------
+    classes : ndarray
+        The classes, sorted.
+    labeled : ndarray of bool
+        Which nodes have a label.
+
+    Examples
+    --------
     >>> class Constant(cx.ClassificationProblem):
     ...     def formulate(self):
     ...         F = cp.Variable(self.targets.shape, name="x")
@@ -31,8 +49,6 @@ class ClassificationProblem(Problem[C]):
     >>> Constant(["a", "b", "b", None]).solve().labels.tolist()
     ['b', 'b', 'b', 'b']
     """
-
-    _solution_class: ClassVar[type[Solution]] = ClassificationSolution
 
     def __init__(
         self,
@@ -42,18 +58,13 @@ class ClassificationProblem(Problem[C]):
         nodes: pd.Index | None = None,
         unlabeled: Any = UNKNOWN,
     ) -> None:
-        labels = read_labels(y, n_nodes, nodes, unlabeled)
-        self.classes = labels.classes
-        self.labeled = read_only(labels.codes >= 0)
-        self._codes = labels.codes
-        self._index = labels.index
+        self._class_targets = ClassTargets(read_labels(y, n_nodes, nodes, unlabeled))
+        self.classes, self.labeled = self._class_targets.labels.classes, self._class_targets.known
 
     @cached_property
     def targets(self) -> np.ndarray:
         """`Y`: one-hot on labelled rows, and zero on the others."""
-        targets = np.zeros((len(self._codes), len(self.classes)))
-        targets[self.labeled, self._codes[self.labeled]] = 1.0
-        return read_only(targets)
+        return self._class_targets.matrix
 
     @cached_property
     def shares(self) -> np.ndarray:
@@ -62,43 +73,60 @@ class ClassificationProblem(Problem[C]):
 
     @cached_property
     def unreached(self) -> np.ndarray:
-        """The nodes that no label reaches."""
-        return read_only(np.zeros(len(self._codes), dtype=bool))
+        """A mask of the nodes that no label reaches."""
+        return read_only(np.zeros(len(self.labeled), dtype=bool))
+
+    @cached_property
+    def boundary_values(self) -> np.ndarray:
+        """The values at which to hold nodes: `Y`, with `shares` on the unreached rows."""
+        if not self.unreached.any():
+            return self.targets
+        return read_only(np.where(self.unreached[:, None], self.shares, self.targets))
 
     def scores(self, x: np.ndarray) -> np.ndarray:
-        """The `n x k` scores that `x` stands for."""
+        """The `n x k` scores that a point stands for.
+
+        Parameters
+        ----------
+        x : ndarray
+            A value of the main variable.
+
+        Returns
+        -------
+        ndarray
+            A row for each node and a column for each class.
+        """
         return x
 
-    def _require_two_classes(self, estimator: str) -> None:
-        if len(self.classes) != 2:
-            raise InputError(
-                f"{type(self).__name__} takes two classes, but y has {len(self.classes)}: "
-                f"{brief(self.classes.tolist())}. {estimator} goes one against the rest."
-            )
+    def unreached_at(self, x: np.ndarray) -> np.ndarray:
+        """A mask of the nodes about which a point says nothing. Their scores become `shares`.
 
-    def _unreached_at(self, x: np.ndarray) -> np.ndarray:
+        Parameters
+        ----------
+        x : ndarray
+            A value of the main variable.
+
+        Returns
+        -------
+        ndarray of bool
+            An entry for each node.
+        """
         return self.unreached
 
-    def _read_out(self, answer: Answer) -> dict[str, Any]:
-        scores = np.array(self.scores(answer.x), dtype=float)
-        if scores.shape != self.targets.shape:
-            raise InputError(
-                f"The scores have shape {scores.shape}, not {self.targets.shape}. "
-                "Override scores(x) to give a row per node and a column per class."
-            )
-        unreached = self._unreached_at(answer.x)
-        scores[unreached] = self.shares
-        return {
-            "scores": scores,
-            "classes": self.classes,
-            "labeled": self.labeled,
-            "unreached": unreached,
-            "index": self._index,
-            "_shares": self.shares,
-        }
+    def make_solution(self, plain: Solution) -> C:
+        """Adds the classes, the `scores` and the unreached nodes."""
+        scores, unreached = self.scores(plain.x), self.unreached_at(plain.x)
+        return self._class_targets.read_out(plain, scores, unreached, self.shares)  # type: ignore[return-value]
 
-    def _warn_about(self, solution: C) -> None:
-        warn_unreached(solution.unreached)
+    def solution_warnings(self, solution: C) -> list[Warning]:
+        """One warning about the unreached nodes."""
+        return unreached_warnings(solution.unreached)
+
+    def __setstate__(self, state: tuple[dict[str, Any], list[str]]) -> None:
+        super().__setstate__(state)
+        if "_class_targets" not in (attributes := vars(self)):  # pickled by version 0.1
+            labels = Labels(self.classes, attributes["_codes"], attributes["_index"])
+            attributes["_class_targets"] = ClassTargets(labels)
 
     def _facts(self) -> dict[str, Any]:
         return {
@@ -108,12 +136,11 @@ class ClassificationProblem(Problem[C]):
         }
 
 
-def warn_unreached(unreached: np.ndarray) -> None:
-    """The one warning about nodes that no label reaches."""
-    if unreached.any():
-        warn(
-            f"No label reaches {unreached.sum():,} of {len(unreached):,} nodes. They get the "
-            "labelled class shares as scores, and are marked as unreached. Label one in each "
-            "group, or use a graph with more neighbours.",
-            UnreachedWarning,
-        )
+def unreached_warnings(unreached: np.ndarray) -> list[Warning]:
+    """The one warning about nodes that no label reaches, if there are any."""
+    message = (
+        f"No label reaches {unreached.sum():,} of {len(unreached):,} nodes. They get the "
+        "labelled class shares as scores, and are marked as unreached. Label one in each "
+        "group, or use a graph with more neighbours."
+    )
+    return [UnreachedWarning(message)] if unreached.any() else []

@@ -1,7 +1,7 @@
 """The generic solver: a statement handed to CVXPY, in sensible units and settings."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,17 +9,16 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
+from cvxprop.core.cost import require_generic_memory
 from cvxprop.core.statement import Statement, require_dcp
 from cvxprop.support.errors import InputError, SolveError, import_extra
-from cvxprop.support.memory import require_memory
 
 # The solvers' defaults are too loose for their answers to serve as a check.
 _SETTINGS: dict[str, dict[str, Any]] = {
     "SCS": {"eps_abs": 1e-9, "eps_rel": 1e-9},
     "OSQP": {"eps_abs": 1e-9, "eps_rel": 1e-9, "max_iter": 100_000},
 }
-_MATRIX_ATOMS = (cp.lambda_max, cp.sigma_max, cp.normNuc, cp.log_det)
-_SMALLER_SDP = 'Use a fast path, or form="compact" where the problem has one.'
+_UNSCALABLE = ("integer", "boolean", "bounds")
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ def solve_statement(
 ) -> Outcome:
     """Solve with a CVXPY solver, or with the one that suits the statement for "generic".
 
-    The solver sees the objective divided by `scale`, and `x` divided by `unit`.
+    The solver sees the objective divided by `scale`, and the variables divided by `unit`.
     """
     require_dcp(statement)
     stated = statement.problem
@@ -59,17 +58,17 @@ def solve_statement(
     solver = solver.upper()
     if solver == "SCIP":
         import_extra("pyscipopt", "mip")
-    require_semidefinite_memory(list(_semidefinite_orders(stated)), solver)
+    require_generic_memory(stated, solver)
 
     objective, constraints = stated.objective, stated.constraints
-    if not 1e-3 < unit < 1e3:
-        rescaled = {id(statement.x): unit * statement.x}
-        objective, constraints = (
-            objective.tree_copy(rescaled),
-            [c.tree_copy(rescaled) for c in constraints],
-        )
-    else:
+    variables = stated.variables()
+    if 1e-3 < unit < 1e3 or any(v.attributes[a] for v in variables for a in _UNSCALABLE):
         unit = 1.0
+    else:
+        objective = _rescaled(objective, unit)
+        constraints = [
+            c.copy([_rescaled(side, unit) / unit for side in c.args]) for c in constraints
+        ]
     solved = dict(zip(map(id, stated.constraints), constraints, strict=True))
     if solver == "SCS" and not constraints:  # SCS refuses a problem without any
         constraints = [cp.Variable() == 0]
@@ -84,10 +83,23 @@ def solve_statement(
         sense=statement.sense,
         gap=_duality_gap(raw) * scale,
         duals={
-            name: _scaled(solved[id(c)].dual_value, scale) for name, c in statement.named.items()
+            name: _scaled(solved[id(c)].dual_value, scale / unit)
+            for name, c in statement.named.items()
         },
         info={"status": scaled.status},
     )
+
+
+def _rescaled(node: Any, unit: float) -> Any:
+    """The expression with each variable counted in multiples of `unit`."""
+    if isinstance(node, cp.Variable):
+        return unit * node
+    if not node.variables():
+        return node
+    args = [_rescaled(arg, unit) for arg in node.args]
+    if isinstance(node, cp.QuadForm):  # CVXPY makes its argument a variable too
+        return unit**2 * node.copy([args[0] / unit, args[1]])
+    return node.copy(args)
 
 
 def _run(problem: cp.Problem, solver: str, settings: dict[str, Any]) -> Any:
@@ -123,33 +135,6 @@ def _scaled(dual: Any, scale: float) -> Any:
     if isinstance(dual, list):
         return [_scaled(part, scale) for part in dual]
     return None if dual is None else dual * scale
-
-
-def require_semidefinite_memory(orders: list[int], solver: str) -> None:
-    """Refuse semidefinite cones of these orders if the solver would run out of memory."""
-    entries = [order * (order + 1) // 2 for order in orders]
-    # An interior-point method factors a dense block per cone; SCS only projects.
-    needed = sum(1000 * size if solver == "SCS" else 56 * size**2 for size in entries)
-    if orders:
-        work = f"{solver} on a {max(orders)} x {max(orders)} semidefinite constraint"
-        require_memory(needed, work, _SMALLER_SDP)
-
-
-def _semidefinite_orders(problem: cp.Problem) -> Iterator[int]:
-    seen: set[int] = set()
-    pending: list[Any] = [problem.objective, *problem.constraints]
-    while pending:
-        node = pending.pop()
-        if id(node) in seen:
-            continue
-        seen.add(id(node))
-        pending.extend(node.args)
-        if isinstance(node, cp.Variable) and (node.attributes["PSD"] or node.attributes["NSD"]):
-            yield node.shape[-1]
-        elif isinstance(node, cp.constraints.PSD | cp.lambda_max):
-            yield node.args[0].shape[-1]
-        elif isinstance(node, _MATRIX_ATOMS):
-            yield sum(node.args[0].shape)
 
 
 def check_solver_name(solver: Any, fast_names: list[str]) -> None:

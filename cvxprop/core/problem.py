@@ -1,37 +1,44 @@
-"""`Problem`: a CVXPY statement, and every way to solve it."""
+"""`Problem`: a CVXPY statement, and what a user can ask of it."""
 
 import copy
-import dataclasses
-import math
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
-from time import perf_counter
-from typing import Any, ClassVar, Generic, Self
+from typing import Any, Generic, Self
 
 import cvxpy as cp
 import numpy as np
 from typing_extensions import TypeVar
 
-from cvxprop.core.assess import Assessment, assess
-from cvxprop.core.frozen import Frozen
-from cvxprop.core.generic import Outcome, check_solver_name, solve_statement
-from cvxprop.core.registry import FastPath, fast_paths
-from cvxprop.core.solution import Answer, Certificate, Solution
-from cvxprop.core.statement import Statement, Terms, assemble, require_dcp
-from cvxprop.support.checks import as_array, as_number
+from cvxprop.core import solving
+from cvxprop.core.immutable import Immutable
+from cvxprop.core.points import as_point, objective_at
+from cvxprop.core.registry import claim_method, shortcut_for
+from cvxprop.core.solution import Certificate, Solution
+from cvxprop.core.statement import Terms, require_dcp, statement_of
 from cvxprop.support.display import Displayed, Table
-from cvxprop.support.errors import AccuracyWarning, InputError, SolveError, warn
+from cvxprop.support.errors import InputError, warn
 
-DEFAULT_TOL = 1e-6
 S = TypeVar("S", bound=Solution, default=Solution)
 
 
-class Problem(Frozen, Displayed, Generic[S]):
+class Problem(Immutable, Displayed, Generic[S]):
     """An optimisation problem whose definition is its CVXPY statement.
 
-    A subclass needs only `formulate`. It may set `scale`, the size of a typical term of the
-    objective, and define `auxiliaries` and `certify`.
+    A subclass needs only `formulate`. Its `__init__` gets copies of its arguments, and the problem
+    cannot be changed afterwards. The optional hooks are `auxiliaries` and `certify`, which belong
+    to the statement, and `make_solution` and `solution_warnings`, which belong to the read-out.
 
+    Attributes
+    ----------
+    scale : float
+        The size of a typical term of the objective. Generic solves divide by it.
+    variable_scale : float
+        The size of a typical entry of the variables. Generic solves divide by it too.
+    extra_terms : tuple
+        One entry for each call of `with_terms`.
+
+    Examples
+    --------
     >>> class Shrink(cx.Problem):
     ...     def __init__(self, target):
     ...         self.target = target
@@ -43,44 +50,139 @@ class Problem(Frozen, Displayed, Generic[S]):
     """
 
     scale: float = 1.0
-    _x_unit: float = 1.0
-    _terms: tuple[Terms, ...] = ()
-    _solution_class: ClassVar[type[Solution]] = Solution
+    variable_scale: float = 1.0
+    extra_terms: tuple[Terms, ...] = ()
 
     def __init__(self) -> None:
         pass
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if cls.formulate is not Problem.formulate:
+            for method in {cls.auxiliaries, cls.certify} - {Problem.auxiliaries, Problem.certify}:
+                claim_method(cls, method)
 
     # What a subclass defines.
 
     @abstractmethod
     def formulate(self) -> cp.Problem:
-        """The statement, built anew, with its main variable named "x"."""
+        """The statement, built anew, with its main variable named "x".
+
+        Returns
+        -------
+        cvxpy.Problem
+            The definition of the method.
+        """
 
     def auxiliaries(self, x: np.ndarray) -> Mapping[str, Any]:
-        """The best values of the other variables at `x`, by name; the rest are minimised over."""
+        """The best values of the other variables, by name. Any left out are minimised over.
+
+        Parameters
+        ----------
+        x : ndarray
+            A value of the main variable.
+
+        Returns
+        -------
+        dict
+            From the names of variables to their values.
+        """
         return {}
 
     def certify(self, x: np.ndarray) -> Certificate | None:
-        """A bound on the error or the gap of `x`, if the problem knows one."""
-        return None
+        """A bound on the error or the gap of any point, or None if the problem knows none.
+
+        For the problems that are one Laplacian system, this solves for the error from the point's
+        residual, which can take as long as `solve`.
+
+        Parameters
+        ----------
+        x : ndarray
+            A value of the main variable.
+
+        Returns
+        -------
+        Certificate or None
+            The bound.
+        """
+        certificate = shortcut_for(self, "certificate")
+        return certificate(self, x) if certificate else None
+
+    def make_solution(self, plain: Solution) -> S:
+        """The read-out: what the user gets for a point. Override it to add to the solution.
+
+        Parameters
+        ----------
+        plain : Solution
+            The point and how it was found, with `x` itself as its `scores`.
+
+        Returns
+        -------
+        Solution
+            What `solve` and `read` return.
+        """
+        return plain  # type: ignore[return-value]
+
+    def solution_warnings(self, solution: S) -> list[Warning]:
+        """The warnings that `solve` and `read` issue about what a solution means.
+
+        Parameters
+        ----------
+        solution : Solution
+            The result of `make_solution`.
+
+        Returns
+        -------
+        list of Warning
+            The warnings to issue.
+        """
+        return []
 
     # What a user calls.
 
     def to_cvxpy(self) -> cp.Problem:
-        """A fresh `cvxpy.Problem`, extra terms included, whose main variable is named "x"."""
-        statement = self._statement()
+        """A fresh `cvxpy.Problem`, extra terms included, whose main variable is named "x".
+
+        Returns
+        -------
+        cvxpy.Problem
+            The statement, which follows the DCP rules.
+        """
+        statement = statement_of(self)
         require_dcp(statement)
         return statement.problem
 
     def objective(self, x: Any) -> float:
-        """The objective at `x`, constants included, whether or not `x` is feasible."""
-        return self._value(self._as_point(x, "x"))
+        """The objective at a point, constants included, whether or not the point is feasible.
+
+        It is infinite outside the domain of any of its terms.
+
+        Parameters
+        ----------
+        x : array_like or Solution
+            A value of the main variable.
+
+        Returns
+        -------
+        float
+            The value.
+        """
+        return objective_at(self, as_point(self, x, "x"))
 
     def read(self, x: Any) -> S:
-        """The `Solution` that any point `x` stands for."""
-        solution = self._solution(Answer(self._as_point(x, "x")), "given", perf_counter())
-        self._warn_about(solution)
-        return solution
+        """The `Solution` that any point stands for.
+
+        Parameters
+        ----------
+        x : array_like or Solution
+            A value of the main variable.
+
+        Returns
+        -------
+        Solution
+            With the certificate of `certify`, if there is one.
+        """
+        return self._with_warnings(solving.read(self, as_point(self, x, "x")))
 
     def solve(
         self,
@@ -92,39 +194,72 @@ class Problem(Frozen, Displayed, Generic[S]):
     ) -> S:
         """Solve with the first fast path that applies, or else with the generic solver.
 
-        `solver` may be "generic", or the name of a fast path or of a CVXPY solver, which gets the
-        `options`. `warm_start` is an earlier solution or an `x`, for solvers that can use one.
+        Parameters
+        ----------
+        solver : str, optional
+            The name of a fast path or of a CVXPY solver, or "generic" for the CVXPY solver that
+            suits the problem.
+        tol : float, optional
+            What the certificate must meet, in its own units. The default is the solver's.
+        warm_start : array_like or Solution, optional
+            A point to start from, for solvers that can use one.
+        **options
+            Passed to the solver.
+
+        Returns
+        -------
+        Solution
+            With an `AccuracyWarning` if its certificate does not meet `tol`.
         """
-        solution = self._solve(solver, tol, warm_start, **options)
-        self._warn_about(solution)
-        return solution
+        return self._with_warnings(solving.solve(self, solver, tol, warm_start, **options))
 
     def explain(self) -> Table:
-        """Each fast path, and whether it applies or why not."""
-        rows = []
-        for path in fast_paths(self):
-            applies = "applies" if path.automatic else "applies, when named or in verify"
-            reason = path.obstacle(self)
-            rows.append((path.name, f"does not apply: {reason}" if reason else applies))
-        chosen = self._choose(None)
-        uses = repr(chosen.name) if chosen else "the generic solver"
-        return Table(f"{type(self).__name__}.solve() uses {uses}", rows)
+        """A table of the solvers, with the one that `solve` takes and why others do not apply.
+
+        Returns
+        -------
+        Table
+            It shows as text in a terminal, and as HTML in a notebook.
+        """
+        return solving.explain(self)
 
     def replace(self, **arguments: Any) -> Self:
-        """A new problem with some arguments changed. Extra terms are kept."""
-        changed = self._rebuilt(arguments)
-        vars(changed)["_terms"] = self._terms
-        return changed
+        """A new problem with some arguments changed. Extra terms are kept.
+
+        Parameters
+        ----------
+        **arguments
+            Arguments of the constructor.
+
+        Returns
+        -------
+        Problem
+            Of the same class.
+        """
+        return self._rebuilt(arguments).with_terms_of(self)
 
     def with_terms(
         self,
         penalty: Callable[[cp.Variable], Any] | None = None,
         constraints: Callable[[cp.Variable], Any] | None = None,
     ) -> Self:
-        """A new problem with a penalty and constraints, both functions of the variable `x`.
+        """A new problem with a penalty and constraints added to the statement.
 
-        Constraints come as a list, or as a dict whose names then key `solution.duals`.
+        Parameters
+        ----------
+        penalty : callable, optional
+            From the variable `x` to a convex scalar.
+        constraints : callable, optional
+            From the variable `x` to a list of constraints, or a dict whose names then key
+            `solution.duals`.
 
+        Returns
+        -------
+        Problem
+            Of the same class.
+
+        Examples
+        --------
         >>> problem = cx.Harmonic(path, [0, -1, -1, -1, 1])
         >>> capped = problem.with_terms(constraints=lambda x: {"cap": x[2, 0] <= 0.25})
         >>> print(round(capped.solve().duals["cap"], 4))
@@ -133,157 +268,39 @@ class Problem(Frozen, Displayed, Generic[S]):
         for name, function in (("penalty", penalty), ("constraints", constraints)):
             if function is not None and not callable(function):
                 raise InputError(f"{name} must be a function of x, such as {name}=lambda x: ...")
+        given = penalty is not None or constraints is not None
+        return self._extended((Terms(penalty, constraints),) if given else ())
+
+    def with_terms_of(self, other: "Problem[Any]") -> Self:
+        """A new problem with the extra terms of another added, as a subproblem needs them.
+
+        Parameters
+        ----------
+        other : Problem
+            A problem whose main variable means the same.
+
+        Returns
+        -------
+        Problem
+            Of the same class.
+        """
+        return self._extended(other.extra_terms)
+
+    def _extended(self, terms: tuple[Terms, ...]) -> Self:
         extended = copy.copy(self)
-        if penalty is not None or constraints is not None:
-            vars(extended)["_terms"] = (*self._terms, Terms(penalty, constraints))
+        vars(extended)["extra_terms"] = (*self.extra_terms, *terms)
         return extended
 
-    # Short cuts that the built-in problems override. Those that are true of one statement only
-    # are used while `_holds` says so.
-
-    def _objective(self, x: np.ndarray) -> float:
-        return self._assess(x).objective
-
-    def _shape(self) -> tuple[int, ...]:
-        return self._statement().x.shape
-
-    def _generic_solver(self) -> str:
-        """The CVXPY solver that suits this problem, or "generic" to choose by the statement."""
-        return "generic"
-
-    def _check_generic_size(self, solver: str) -> None:
-        """Raise `TooLargeError` if a generic solve is hopeless, without building the statement."""
-
-    def _read_out(self, answer: Answer) -> dict[str, Any]:
-        """The fields of the solution that interpret `x`."""
-        return {"scores": answer.x}
-
-    def _warn_about(self, solution: S) -> None:
-        """Issue the warnings that the read-out calls for."""
-
-    def _local_steps(self, x: np.ndarray) -> Mapping[str, tuple["Problem", np.ndarray]] | None:
-        """For a problem solved by alternation: each step at `x`, with the point it should give."""
-        return None
-
-    def _holds(self, method: str, *, despite_terms: bool = False) -> bool:
-        """Whether `method` was written for the statement that this problem makes."""
-        author = next(cls for cls in type(self).__mro__ if method in vars(cls))
-        same = getattr(author, "formulate", None) is type(self).formulate
-        return same and (despite_terms or not self._terms)
-
-    # The machinery.
-
-    def _statement(self) -> Statement:
-        return assemble(self.formulate(), self._terms)
-
-    def _as_point(self, x: Any, name: str, *, finite: bool = True) -> np.ndarray:
-        point = as_array(x, name, finite=finite)
-        known = self._holds("_shape", despite_terms=True)
-        shape = self._shape() if known else Problem._shape(self)
-        if point.shape != shape:
-            raise InputError(f"{name} has shape {point.shape}, but the variable x has {shape}.")
-        return point
-
-    def _value(self, x: np.ndarray) -> float:
-        return float(self._objective(x) if self._holds("_objective") else self._assess(x).objective)
-
-    def _assess(self, x: np.ndarray, magnitude: float = 0.0) -> Assessment:
-        supplied = self.auxiliaries(x) if self._holds("auxiliaries", despite_terms=True) else {}
-        return assess(self._statement(), x, supplied, self.scale, magnitude)
-
-    def _gap_unit(self, objective: float) -> float:
-        return max(abs(objective), 1e-3 * self.scale)
-
-    def _choose(self, solver: str | None) -> FastPath | None:
-        """The fast path to run, or None for a CVXPY solver."""
-        paths = {path.name: path for path in fast_paths(self)}
-        if solver is None:
-            return next((p for p in paths.values() if p.automatic and not p.obstacle(self)), None)
-        check_solver_name(solver, list(paths))
-        if solver in paths and (reason := paths[solver].obstacle(self)):
-            raise InputError(f"The fast path {solver!r} does not apply: {reason}.")
-        return paths.get(solver)
-
-    def _solve(
-        self,
-        solver: str | None = None,
-        tol: float | None = None,
-        warm_start: Any = None,
-        **options: Any,
-    ) -> S:
-        """`solve`, without the warnings about the read-out."""
-        started = perf_counter()
-        path = self._choose(solver)
-        tol = as_number(tol, "tol") if tol is not None else (path and path.tol) or DEFAULT_TOL
-        start = None if warm_start is None else self._as_point(warm_start, "warm_start")
-        if path is None:
-            outcome = self._solve_generic(solver or "generic", options)
-            solution = self._generic_solution(outcome, started)
-            promised = not outcome.accurate or math.isfinite(solution.certificate)
-        else:
-            answer = self._as_answer(path.run(self, tol, start, **options), path.name)
-            solution = self._solution(answer, path.name, started)
-            promised = answer.certificate is not None or self._holds("certify")
-        if promised and not solution.certificate.meets(tol):
-            certificate = solution.certificate
-            warn(
-                f"{solution.solver} could not certify tol={tol:g}: the bound reached on the "
-                f"{certificate.kind} is {certificate / certificate.unit:.1e}. "
-                "The answer may be better than its bound.",
-                AccuracyWarning,
-            )
+    def _with_warnings(self, solution: S) -> S:
+        for warning in self.solution_warnings(solution):
+            warn(str(warning), type(warning))
         return solution
 
-    def _solve_generic(self, solver: str, options: Mapping[str, Any]) -> Outcome:
-        solver = self._generic_solver() if solver == "generic" else solver
-        self._check_generic_size(solver)
-        return solve_statement(
-            self._statement(), solver, as_number(self.scale, "scale"), options, self._x_unit
-        )
-
-    def _generic_solution(self, outcome: Outcome, started: float) -> S:
-        if not np.isfinite(outcome.x).all():
-            raise SolveError(f"{outcome.solver} returned NaN or infinite values.")
-        certificate = self.certify(outcome.x) if self._holds("certify") else None
-        if certificate is None:  # a solver's own gap means nothing unless it converged
-            gap = outcome.gap if outcome.accurate else math.inf
-            certificate = Certificate(gap, "gap", max(abs(outcome.value), self.scale))
-        answer = Answer(outcome.x, certificate, outcome.info)
-        solution = self._solution(answer, outcome.solver, started, outcome.duals)
-        if math.isfinite(solution.objective):
-            return solution
-        return dataclasses.replace(solution, objective=outcome.value)  # a hair outside a domain
-
-    def _as_answer(self, returned: Any, name: str) -> Answer:
-        answer = returned if isinstance(returned, Answer) else Answer(returned)
-        try:
-            x = self._as_point(answer.x, "x")
-        except InputError as error:
-            raise SolveError(f"The fast path {name!r} gave no usable answer: {error}") from None
-        return Answer(x, answer.certificate, answer.info)
-
-    def _solution(
-        self, answer: Answer, solver: str, started: float, duals: Mapping[Any, Any] | None = None
-    ) -> S:
-        certificate = answer.certificate
-        if certificate is None and self._holds("certify"):
-            certificate = self.certify(answer.x)
-        if not isinstance(certificate, Certificate):
-            certificate = Certificate() if certificate is None else Certificate(certificate)
-        return self._solution_class(  # type: ignore[return-value]
-            x=answer.x,
-            objective=self._value(answer.x),
-            solver=solver,
-            certificate=certificate,
-            duals=duals or {},
-            info=answer.info,
-            **self._read_out(answer),
-            seconds=perf_counter() - started,
-        )
-
     def _facts(self) -> dict[str, Any]:
-        bound = self._arguments()
-        bound.apply_defaults()
-        facts = {k: v for k, v in bound.arguments.items() if np.isscalar(v) or callable(v)}
-        facts.pop("unlabeled", None)
-        return facts | ({"extra terms": len(self._terms)} if self._terms else {})
+        facts = {
+            name: value
+            for name, value in self._arguments().arguments.items()
+            if (np.isscalar(value) or callable(value) or hasattr(value, "shape"))
+            and name not in ("y", "unlabeled")
+        }
+        return facts | ({"extra terms": len(self.extra_terms)} if self.extra_terms else {})

@@ -1,45 +1,58 @@
-"""The fast-path registry: claims that a function solves one statement."""
+"""The registry: fast paths and shortcuts, each with the statement that it is true of."""
 
 from __future__ import annotations
 
 import importlib
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 from weakref import WeakKeyDictionary
 
+from cvxprop.core.claims import Claim
 from cvxprop.support.errors import InputError, is_ours
 
 if TYPE_CHECKING:
     from cvxprop.core.problem import Problem
 
-Solver = TypeVar("Solver", bound=Callable[..., Any])
+Function = TypeVar("Function", bound=Callable[..., Any])
+T = TypeVar("T")
+
+# Each kind of shortcut, and whether it is still true after `with_terms`.
+_SURVIVES_TERMS = {
+    "shape": True,
+    "objective": False,
+    "certificate": False,
+    "generic": True,
+    "judge": True,
+    "steps": True,
+    "batch": False,
+}
 
 # Modules that register fast paths. They are imported on first use, so that importing the package
 # is instant and a problem unpickled in a new process still finds its solvers.
 providers: list[str] = []
 _paths: WeakKeyDictionary[type, dict[str, FastPath]] = WeakKeyDictionary()
+_shortcuts: WeakKeyDictionary[type, dict[str, Claim]] = WeakKeyDictionary()
+_methods: WeakKeyDictionary[type, dict[Any, Claim]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
 class FastPath:
-    """A solver, the class whose statement it solves, and when it may run."""
+    """A solver, and when it may run. One without a `claim` is for any statement."""
 
     name: str
     function: Callable[..., Any]
-    statement: Callable[..., Any] | None = None
+    claim: Claim | None = None
     applies: Callable[[Any], Any] | None = None
     tol: float | None = None
     automatic: bool = True
 
     def obstacle(self, problem: Problem[Any]) -> str | None:
         """Why this cannot solve the problem, or None if it can."""
-        if type(problem).formulate is not self.statement:
-            return f"{type(problem).__name__} overrides formulate(), so it states another problem"
-        if problem._terms:
-            return "with_terms() changed the statement"
+        if self.claim and (objection := self.claim.objection(problem)):
+            return objection
         reason = self.applies(problem) if self.applies else None
         if reason is None or isinstance(reason, str):
             return reason or None
@@ -70,13 +83,32 @@ def fast_path(
     name: str | None = None,
     applies: Callable[[Any], str | None] | None = None,
     tol: float | None = None,
-) -> Callable[[Solver], Solver]:
+) -> Callable[[Function], Function]:
     """Register a function as a solver of the statement of `problem_class`.
 
-    The function gets the problem, and `tol=` and `warm_start=` if it takes them. It returns `x`,
-    or an `Answer`. `applies(problem)` returns a reason when it must not run, and `tol` is its
-    default tolerance. On a built-in problem, yours runs only when named, or in `verify`.
+    The function gets the problem, and `tol=`, `warm_start=` and the options of `solve` if it takes
+    them. It returns `x`, or an `Answer`. It stops applying after `with_terms`, and in a subclass
+    that overrides `formulate`, or a member that the statement reads and the function does not. On
+    a built-in problem, yours runs only when named, or in `verify`.
 
+    Parameters
+    ----------
+    problem_class : type
+        The subclass of `Problem` whose statement the function solves.
+    name : str, optional
+        The name to give to `solve`. The default is the function's.
+    applies : callable, optional
+        A function of the problem that returns a reason when the solver must not run, or None.
+    tol : float, optional
+        The solver's default tolerance, in place of 1e-6.
+
+    Returns
+    -------
+    callable
+        A decorator, which returns the function unchanged.
+
+    Examples
+    --------
     >>> class Nearest(cx.Problem):
     ...     def formulate(self):
     ...         return cp.Problem(cp.Minimize(cp.sum_squares(cp.Variable(2, name="x") - 3)))
@@ -86,10 +118,9 @@ def fast_path(
     >>> cx.verify(Nearest()).ok
     True
     """
-    if not (isinstance(problem_class, type) and hasattr(problem_class, "formulate")):
-        raise InputError("fast_path takes a subclass of Problem: write @fast_path(MyProblem).")
+    _require_problem_class(problem_class, "fast_path")
 
-    def register(function: Solver) -> Solver:
+    def register(function: Function) -> Function:
         import cvxpy as cp
 
         key = name or getattr(function, "__name__", "")
@@ -105,20 +136,104 @@ def fast_path(
                 f"{_identity(paths[key].function)}. Choose another name=."
             )
         automatic = built_in or not is_ours(problem_class.__module__)
-        paths[key] = FastPath(key, function, problem_class.formulate, applies, tol, automatic)
+        paths[key] = FastPath(
+            key, function, _claim(function, problem_class), applies, tol, automatic
+        )
         return function
 
     return register
+
+
+def shortcut(problem_class: type[Problem[Any]], kind: str) -> Callable[[Function], Function]:
+    """Register a quicker way to something that the statement of `problem_class` defines.
+
+    Like a fast path, it is turned off wherever the statement may differ. `verify` judges by the
+    statement, so it believes neither a quick objective nor a certificate.
+
+    Parameters
+    ----------
+    problem_class : type
+        The subclass of `Problem` whose statement the function is true of.
+    kind : {"shape", "objective", "certificate"}
+        "shape" is a function of the problem that gives the shape of `x`. The others are functions
+        of `(problem, x)` that give the objective, and a `Certificate` or None.
+
+    Returns
+    -------
+    callable
+        A decorator, which returns the function unchanged.
+
+    Examples
+    --------
+    >>> class Nearest(cx.Problem):
+    ...     def formulate(self):
+    ...         return cp.Problem(cp.Minimize(cp.sum_squares(cp.Variable(2, name="x") - 3)))
+    >>> @cx.shortcut(Nearest, "certificate")
+    ... def distance(problem, x):
+    ...     return cx.Certificate(np.abs(x - 3).max(), "error")
+    >>> Nearest().read([3.0, 3.5]).certificate
+    0.5
+    """
+    _require_problem_class(problem_class, "shortcut")
+    if kind not in _SURVIVES_TERMS:
+        raise InputError(f'kind must be "shape", "objective" or "certificate"; got {kind!r}.')
+
+    def register(function: Function) -> Function:
+        if is_ours(problem_class.__module__) and not is_ours(getattr(function, "__module__", "")):
+            raise InputError(f"Register your shortcut on a subclass of {problem_class.__name__}.")
+        _shortcuts.setdefault(problem_class, {})[kind] = _claim(function, problem_class)
+        return function
+
+    return register
+
+
+def claim_method(problem_class: type[Problem[Any]], method: Callable[..., Any]) -> None:
+    """Tie a method such as `certify` to the first statement that it is found with."""
+    inherited = any(method in claims for claims in _along(_methods, problem_class))
+    if not inherited or any(method is member for member in vars(problem_class).values()):
+        _methods.setdefault(problem_class, {})[method] = _claim(method, problem_class)
+
+
+def method_objection(
+    problem: Problem[Any], method: Callable[..., Any], *, despite_terms: bool = False
+) -> str | None:
+    """Why a method given to `claim_method` says nothing about this problem, or None."""
+    found = (claims[method] for claims in _along(_methods, type(problem)) if method in claims)
+    claim = next(found, None) or _claim(method, type(problem))
+    return claim.objection(problem, despite_terms=despite_terms)
 
 
 def fast_paths(problem: Problem[Any]) -> list[FastPath]:
     """The fast paths of the problem's class, then those it inherits."""
     _import_providers()
     found: dict[str, FastPath] = {}
-    for owner in type(problem).__mro__:
-        for name, path in _paths.get(owner, {}).items():
+    for paths in _along(_paths, type(problem)):
+        for name, path in paths.items():
             found.setdefault(name, path)
     return list(found.values())
+
+
+def shortcut_for(problem: Problem[Any], kind: str) -> Callable[..., Any] | None:
+    """The function of this kind that is true of the problem, if there is one."""
+    _import_providers()
+    for claims in _along(_shortcuts, type(problem)):
+        claim = claims.get(kind)
+        if claim and not claim.objection(problem, despite_terms=_SURVIVES_TERMS[kind]):
+            return claim.function
+    return None
+
+
+def _claim(function: Callable[..., Any], problem_class: type[Problem[Any]]) -> Claim:
+    return Claim(function, problem_class, problem_class.formulate)
+
+
+def _along(table: Mapping[type, T], cls: type) -> Iterator[T]:
+    return (table[owner] for owner in cls.__mro__ if owner in table)
+
+
+def _require_problem_class(value: Any, decorator: str) -> None:
+    if not (isinstance(value, type) and hasattr(value, "formulate")):
+        raise InputError(f"{decorator} takes a subclass of Problem: write @{decorator}(MyProblem).")
 
 
 def _import_providers() -> None:

@@ -17,9 +17,17 @@ from cvxprop.support.errors import InputError
 class Certificate(float):
     """A bound computed from an answer, which compares like the number that it is.
 
-    `kind` is "error" for a bound on every entry of `x - x*`, or "gap" for one on `f(x) - f(x*)`.
-    The tolerance is relative to `unit`. A certificate of infinity claims nothing.
+    Parameters
+    ----------
+    bound : float
+        The bound. Infinity, the default, and NaN claim nothing.
+    kind : {"error", "gap"}
+        Whether it bounds every entry of `x - x*`, or `f(x) - f(x*)`.
+    unit : float
+        What a tolerance is relative to.
 
+    Examples
+    --------
     >>> cx.Certificate(2e-5, "gap", unit=100.0).meets(1e-6)
     True
     """
@@ -28,23 +36,51 @@ class Certificate(float):
     unit: float
 
     def __new__(cls, bound: float = math.inf, kind: str = "error", unit: float = 1.0) -> Self:
-        """A bound that is NaN claims nothing."""
+        """Make a certificate."""
         made = super().__new__(cls, math.inf if math.isnan(bound) else max(bound, 0.0))
         made.kind, made.unit = as_choice(kind, "kind", ("error", "gap")), float(unit)
         return made
 
     def meets(self, tol: float) -> bool:
-        """Whether the bound is within `tol` units."""
+        """Whether the bound is within a tolerance.
+
+        Parameters
+        ----------
+        tol : float
+            The tolerance, in multiples of `unit`.
+
+        Returns
+        -------
+        bool
+            False if nothing is claimed.
+        """
         return self <= tol * self.unit
 
-    def _describe(self) -> str:
-        return "none" if math.isinf(self) else f"{self.kind} <= {float(self):.1e}"
+
+def gap_unit(objective: float, scale: float) -> float:
+    """What a gap is relative to: the objective, unless that is nearly zero."""
+    return max(abs(objective), 1e-3 * scale)
 
 
 @dataclass(frozen=True, eq=False)
 class Answer:
     """What a fast path returns when it has more to say than `x`.
 
+    Parameters
+    ----------
+    x : ndarray
+        The value of the main variable.
+    certificate : Certificate, optional
+        A bound for it. The default is the problem's own, if it has one.
+    info : dict, optional
+        Whatever the solver reports of its work.
+    duals : dict, optional
+        The multipliers of the constraints given to `with_terms`, by name.
+    objective : float, optional
+        The objective at `x`, if it is known already.
+
+    Examples
+    --------
     >>> cx.Answer(np.zeros(3), cx.Certificate(1e-9), {"iterations": 12}).info
     {'iterations': 12}
     """
@@ -52,14 +88,38 @@ class Answer:
     x: np.ndarray
     certificate: Certificate | None = None
     info: Mapping[str, Any] = field(default_factory=dict)
+    duals: Mapping[Any, Any] = field(default_factory=dict, kw_only=True)
+    objective: float | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Solution(Displayed):
-    """A point `x` of a problem, with its objective, read-out (`scores`) and certificate.
+    """A point of a problem, with its objective, read-out and certificate.
 
-    `duals` holds the multipliers of the constraints given to `with_terms`, and `info` whatever
-    the solver reports of its work.
+    Attributes
+    ----------
+    x : ndarray
+        The value of the main variable. `np.asarray(solution)` gives it too.
+    objective : float
+        The objective at `x`.
+    scores : ndarray
+        What `x` stands for. Each problem says what that is.
+    solver : str
+        The fast path or CVXPY solver that ran.
+    seconds : float
+        How long the solve took.
+    certificate : Certificate
+        A bound on the error or the gap of `x`. Infinity claims nothing.
+    duals : dict
+        The multipliers of the constraints given to `with_terms`, by name or position.
+    info : dict
+        Whatever the solver reports of its work.
+
+    Examples
+    --------
+    >>> solution = cx.Harmonic(path, [0, -1, -1, -1, 1]).solve()
+    >>> solution.solver, round(solution.objective, 6), solution.certificate.meets(1e-6)
+    ('laplacian', 0.5, True)
     """
 
     x: np.ndarray
@@ -75,10 +135,12 @@ class Solution(Displayed):
         return np.array(self.x, dtype=dtype)
 
     def _facts(self) -> dict[str, Any]:
+        bound = self.certificate
+        claim = "none" if math.isinf(bound) else f"{bound.kind} <= {float(bound):.1e}"
         return {
             "solver": self.solver + (f" ({self.info['method']})" if "method" in self.info else ""),
             "objective": self.objective,
-            "certificate": "local " * bool(self.info.get("local")) + self.certificate._describe(),
+            "certificate": "local " * bool(self.info.get("local")) + claim,
             "seconds": f"{self.seconds:.3g}",
             "x": self.x,
         }
@@ -86,7 +148,17 @@ class Solution(Displayed):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class ClassificationSolution(Solution):
-    """A solution whose `scores` have a row per node and a column per class."""
+    """A solution whose `scores` have a row per node and a column per class.
+
+    Attributes
+    ----------
+    classes : ndarray
+        The classes, in the order of the columns.
+    labeled, unreached : ndarray of bool
+        Which nodes had a label, and which no label reaches.
+    index : Index
+        The nodes' names.
+    """
 
     classes: np.ndarray
     labeled: np.ndarray
@@ -108,10 +180,21 @@ class ClassificationSolution(Solution):
     def with_class_prior(self, class_prior: Any = "labeled") -> Self:
         """Class mass normalisation: scale each class's mass on the unlabelled nodes to its prior.
 
-        The prior is "labeled" (the labelled shares), "uniform", a number per class, or a dict.
         Only the read-out changes: `x` stays, and so do labelled and unreached nodes. Rows are
         not scaled back to sum to 1.
 
+        Parameters
+        ----------
+        class_prior : {"labeled", "uniform"}, array_like or dict
+            The labelled shares, equal shares, or a number for each class.
+
+        Returns
+        -------
+        ClassificationSolution
+            With other scores.
+
+        Examples
+        --------
         >>> solution = cx.Harmonic(path, ["a", None, None, None, "b"]).solve()
         >>> solution.with_class_prior({"a": 0.1, "b": 0.9}).labels.tolist()
         ['a', 'b', 'b', 'b', 'b']

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import cvxpy as cp
 import numpy as np
 
 from cvxprop.support.display import shorten
 from cvxprop.support.errors import InputError
+
+if TYPE_CHECKING:
+    from cvxprop.core.problem import Problem
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,11 @@ class Statement:
     def sense(self) -> int:
         """1 to minimise, -1 to maximise."""
         return 1 if isinstance(self.problem.objective, cp.Minimize) else -1
+
+
+def statement_of(problem: "Problem[Any]") -> Statement:
+    """The problem's statement, built anew, with its extra terms."""
+    return assemble(problem.formulate(), problem.extra_terms)
 
 
 def assemble(problem: Any, terms: Sequence[Terms]) -> Statement:
@@ -65,7 +73,7 @@ def assemble(problem: Any, terms: Sequence[Terms]) -> Statement:
 def _main_variable(problem: cp.Problem) -> cp.Variable:
     variables = problem.variables()
     if len(variables) == 1:
-        variables[0]._name = "x"  # CVXPY has no public way to rename
+        variables[0]._name = "x"  # noqa: SLF001  CVXPY has no public way to rename
     named_x = [variable for variable in variables if variable.name() == "x"]
     if len(named_x) != 1:
         raise InputError(

@@ -13,9 +13,10 @@ from cvxprop.estimators.base import checked_features, parameters
 from cvxprop.estimators.label_sets import LabelSets
 from cvxprop.estimators.many_graphs import ManyGraphClassifier
 from cvxprop.estimators.nearest import NearestNeighbor
-from cvxprop.formulations.lead import LEAD, MARGIN, learner_scores, votes_for
+from cvxprop.formulations.lead import LEAD, MARGIN
 from cvxprop.formulations.lead_steps import MarginLoss
 from cvxprop.formulations.local_global import LocalGlobal
+from cvxprop.formulations.votes import learner_scores, votes_for
 from cvxprop.graphs.graph import Graph
 from cvxprop.support.checks import as_choice
 from cvxprop.support.errors import InputError

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from cvxprop.core.classification import unreached_warnings
 from cvxprop.estimators.base import checked_features
 from cvxprop.graphs.builders import (
     knn_graph,
@@ -17,7 +18,7 @@ from cvxprop.graphs.builders import (
     read_length_scale,
     scaled_squared_distances,
 )
-from cvxprop.graphs.graph import Graph, as_graph
+from cvxprop.graphs.graph import Graph, as_graph, structure_of
 from cvxprop.graphs.reuse import reusable
 from cvxprop.numerics.neighbors import METRICS, nearest
 from cvxprop.support.checks import (
@@ -28,7 +29,7 @@ from cvxprop.support.checks import (
     check_nonnegative,
     row_names,
 )
-from cvxprop.support.errors import InputError
+from cvxprop.support.errors import InputError, warn
 
 GRAPH_KINDS = ("knn", "rbf", "precomputed")
 _CHUNK = 2**22
@@ -40,6 +41,14 @@ def training_points(estimator: BaseEstimator, X: Any) -> Matrix:
     if points.shape[0] < 2:
         raise InputError("X has 1 sample, and a graph needs at least two.")
     return points
+
+
+def unreached_from(known: np.ndarray, graph: Graph) -> np.ndarray:
+    """A mask of the nodes that no known row reaches, with one warning if there are any."""
+    unreached = ~structure_of(graph).connected_to(known)
+    for warning in unreached_warnings(unreached):
+        warn(str(warning), type(warning))
+    return unreached
 
 
 @dataclass(frozen=True)

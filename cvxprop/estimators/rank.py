@@ -8,7 +8,7 @@ from sklearn.utils import Tags
 
 from cvxprop.estimators.base import checked_features, parameters
 from cvxprop.estimators.ranker import LabelRanker
-from cvxprop.formulations.rank import Loss, RankPropagation
+from cvxprop.formulations.rank import Loss, RankPropagation, queries_per_chunk, score_queries
 from cvxprop.graphs.builders import read_length_scale, scaled_squared_distances
 from cvxprop.numerics.neighbors import unit_rows
 from cvxprop.numerics.selection import strongest
@@ -118,7 +118,7 @@ class RankPropagationClassifier(LabelRanker):
 
     def _rank(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         queries = checked_features(self, X, fitting=False)
-        total, step, counts = queries.shape[0], self.problem_._queries_per_chunk, []
+        total, step, counts = queries.shape[0], queries_per_chunk(self.problem_), []
 
         def chunks() -> Iterator[Matrix]:
             for start in range(0, total, step):
@@ -128,7 +128,7 @@ class RankPropagationClassifier(LabelRanker):
                 counts.append(np.divide(weights @ self._set_sizes, sums, out=usual, where=sums > 0))
                 yield weights
 
-        scores = self.problem_._score_chunks(chunks(), total, self.solver, self.n_jobs)
+        scores = score_queries(self.problem_, chunks(), total, self.solver, self.n_jobs)
         return scores, np.concatenate(counts)
 
     def _weights(self, queries: Matrix) -> Matrix:

@@ -7,6 +7,7 @@ import pandas as pd
 import scipy.sparse as sp
 from sklearn.metrics.pairwise import cosine_similarity, euclidean_distances
 
+from cvxprop.core.solving import solve
 from cvxprop.estimators.base import parameters
 from cvxprop.estimators.ratings import Recommender
 from cvxprop.formulations.relation import RelationPropagation
@@ -146,8 +147,8 @@ class RelationRecommender(Recommender):
         values = np.full(by_user.shape, np.nan)
         values[self._users, self._items] = residuals
         self.problem_ = RelationPropagation([self._links(by_user), self._links(by_item)], values)
-        self.solution_ = self.problem_._solve(
-            self.solver, self.tol
+        self.solution_ = solve(
+            self.problem_, self.solver, self.tol
         )  # unreached cells keep their biases
 
     def _links(self, rows: Matrix) -> sp.csr_array:
@@ -177,4 +178,4 @@ class RelationRecommender(Recommender):
         similarities = [np.exp(-((distances / width) ** 2)), cosine_similarity(features).clip(0)]
         values = np.where(training[:, None], rows.toarray(), np.nan)
         self.problem_ = RelationPropagation(similarities, values, n_components=self.n_components)
-        self.solution_ = self.problem_._solve(self.solver, self.tol)
+        self.solution_ = solve(self.problem_, self.solver, self.tol)

@@ -6,10 +6,11 @@ import numpy as np
 from sklearn.metrics.pairwise import cosine_similarity
 from sklearn.utils.validation import check_is_fitted
 
-from cvxprop.core.classification import warn_unreached
+from cvxprop.core.solving import solve
 from cvxprop.estimators.base import parameters
 from cvxprop.estimators.graph_mixin import GraphMixin
 from cvxprop.estimators.label_sets import LabelSets
+from cvxprop.estimators.neighborhood import unreached_from
 from cvxprop.estimators.ranker import LabelRanker
 from cvxprop.evaluation.metrics import row_aucs
 from cvxprop.evaluation.splits import label_folds
@@ -105,9 +106,8 @@ class RelationPropagationClassifier(GraphMixin, LabelRanker):
         ]
         self.kappa_ = self._cross_validate(graph, members, known, strengths)
         self.problem_ = self._make_problem(graph, members, known, self.kappa_)
-        self.solution_ = self.problem_._solve(self.solver)
-        self.unreached_ = ~graph._structure.connected_to(known)
-        warn_unreached(self.unreached_)
+        self.solution_ = solve(self.problem_, self.solver)
+        self.unreached_ = unreached_from(known, graph)
         self._shares = labels.shares
         self.scores_ = np.where(self.unreached_[:, None], self._shares, self.solution_.scores)
         self._set_sizes = _smoothed_set_sizes(graph, labels)
@@ -150,7 +150,7 @@ class RelationPropagationClassifier(GraphMixin, LabelRanker):
             rest = known.copy()
             rest[held_out] = False
             for position, kappa in enumerate(strengths):
-                solution = self._make_problem(graph, members, rest, kappa)._solve(self.solver, 1e-4)
+                solution = solve(self._make_problem(graph, members, rest, kappa), self.solver, 1e-4)
                 scores[position, held_out] = solution.scores[held_out]
         aucs = np.array([row_aucs(members[known], each[known]) for each in scores])
         if aucs.shape[1] < 2:

@@ -8,11 +8,11 @@ import scipy.sparse as sp
 from scipy.special import expit, softmax
 from sklearn.utils import Tags
 
-from cvxprop.core.classification import warn_unreached
+from cvxprop.core.solving import solve
 from cvxprop.estimators.base import checked_features, parameters
 from cvxprop.estimators.graph_classifier import GraphClassifier
 from cvxprop.estimators.label_sets import LabelSets
-from cvxprop.estimators.neighborhood import Neighborhood
+from cvxprop.estimators.neighborhood import Neighborhood, unreached_from
 from cvxprop.formulations.sgt import SGT
 from cvxprop.graphs.builders import neighbor_matrix
 from cvxprop.graphs.directed import similarity_graph, walk_graph
@@ -80,7 +80,7 @@ class SGTClassifier(GraphClassifier):
             margins, unreached = self._against_the_rest(graph, labels)
         else:
             scores, unreached = super()._propagate(graph, labels)
-            margins = scores / np.ptp(self.problem_._levels) * 2
+            margins = scores / np.ptp(self.problem_.levels) * 2
         if self._multilabel:
             return expit(2 * _SHARPNESS * margins), unreached
         return softmax(_SHARPNESS * margins, axis=1), unreached
@@ -95,12 +95,11 @@ class SGTClassifier(GraphClassifier):
                 margins[:, column] = np.inf if member[known].all() else -np.inf
             else:
                 problem = self._make_problem(graph, np.where(known, member, np.nan))
-                solution = problem._solve(self.solver)
-                margins[:, column] = solution.scores[:, 1] / np.ptp(problem._levels) * 2
+                solution = solve(problem, self.solver)
+                margins[:, column] = solution.scores[:, 1] / np.ptp(problem.levels) * 2
             self.problem_.append(problem)
             self.solution_.append(solution)
-        unreached = ~graph._structure.connected_to(known)
-        warn_unreached(unreached)
+        unreached = unreached_from(known, graph)
         return margins, unreached
 
 

@@ -1,25 +1,42 @@
 """The ranking SVMs as hinge-loss problems."""
 
+from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from cvxprop.core.generic import Outcome
 from cvxprop.core.problem import Problem
-from cvxprop.core.registry import fast_path
-from cvxprop.core.solution import Answer, Certificate
-from cvxprop.formulations.ranking_svm import OrdinalSVM, RankingSVM
+from cvxprop.core.registry import fast_path, shortcut
+from cvxprop.core.solution import Answer, Certificate, gap_unit
+from cvxprop.core.solving import solve_as_stated
+from cvxprop.formulations.ranking_svm import OrdinalSVM, RankingSVM, require_bounded
 from cvxprop.numerics.hinge import Hinge
 from cvxprop.support.checks import as_array
+from cvxprop.support.errors import SolveError
 from cvxprop.support.memory import fits_in_memory
 
 _MOST_FEATURES = 1000
 
 
-def hinge_answer(problem: Problem[Any], x: np.ndarray, lower_bound: float) -> Answer:
-    """`x`, with its gap to the hinge solver's dual bound."""
-    value = problem._objective(x)
-    return Answer(x, Certificate(value - lower_bound, "gap", problem._gap_unit(value)))
+shortcut(RankingSVM, "shape")(lambda problem: problem.X.shape[1:])
+shortcut(OrdinalSVM, "shape")(lambda problem: problem.X.shape[1:])
+
+
+def hinge_answer(problem: Problem[Any], hinge: Hinge, start: np.ndarray | None = None) -> Answer:
+    """The minimiser of a hinge problem that restates this one, with its gap."""
+    found = hinge.solve(start)
+    value = hinge.objective(found.x)
+    certificate = Certificate(found.bound, "gap", gap_unit(value, problem.scale))
+    return Answer(found.x, certificate, objective=value)
+
+
+@shortcut(RankingSVM, "objective")
+def objective(problem: RankingSVM, x: np.ndarray) -> float:
+    """The objective, without a row for each pair."""
+    preferred, other = (problem.X @ x)[problem.pairs.T]
+    return x @ x / 2 + problem.c * (1 - preferred + other).clip(0).sum()
 
 
 def _needs_few_features(rows: int, features: int) -> str | None:
@@ -43,9 +60,7 @@ def pairs_by_hinge(problem: RankingSVM, warm_start: np.ndarray | None = None) ->
     """A row per pair, with no bias."""
     rows = as_array(problem.X[problem.pairs[:, 0]] - problem.X[problem.pairs[:, 1]], "X")
     ones = np.ones(len(rows))
-    return hinge_answer(
-        problem, *Hinge(rows, problem.c * ones, ones, rows.shape[1]).solve(warm_start)
-    )
+    return hinge_answer(problem, Hinge(rows, problem.c * ones, ones, rows.shape[1]), warm_start)
 
 
 @fast_path(OrdinalSVM, name="hinge", applies=_needs_a_fixed_margin)
@@ -55,11 +70,25 @@ def ranks_by_hinge(problem: OrdinalSVM) -> Answer:
     X -= X.mean(axis=0)  # the thresholds absorb the shift
     sides = [
         sign * np.c_[X[members], np.tile(-cut, (len(members), 1))]
-        for cut, ranks in zip(cuts, pairwise(problem._members), strict=True)
+        for cut, ranks in zip(cuts, pairwise(problem.members), strict=True)
         for sign, members in zip((-1, 1), ranks, strict=True)
     ]
     order = np.c_[np.zeros((len(cuts) - 1, X.shape[1])), np.diff(cuts, axis=0)]
     counts = [sum(map(len, sides)), len(order)]
     costs, offsets = np.repeat([1.0, counts[0]], counts), np.repeat([1.0, 0.0], counts)
-    x, bound = Hinge(np.vstack([*sides, order]), problem.c * costs, offsets, X.shape[1]).solve()
-    return hinge_answer(problem, x[: X.shape[1]], bound)
+    hinge = Hinge(np.vstack([*sides, order]), problem.c * costs, offsets, X.shape[1])
+    answer = hinge_answer(problem, hinge)
+    return Answer(answer.x[: X.shape[1]], answer.certificate)
+
+
+@shortcut(OrdinalSVM, "generic")
+def uncollapsed(problem: OrdinalSVM, solver: str, options: Mapping[str, Any]) -> Outcome:
+    """The generic solve, unless the sum of margins has no answer that ranks anything."""
+    require_bounded(problem)
+    outcome = solve_as_stated(problem, solver, options)
+    # The objective is homogeneous in w, so the optimum is on the unit sphere or it is zero.
+    if problem.margin == "sum" and np.linalg.norm(outcome.x) < 0.5 and not problem.extra_terms:
+        raise SolveError(
+            'The ranks overlap, so the sum of margins gives w = 0. Use margin="fixed", or lower c.'
+        )
+    return outcome

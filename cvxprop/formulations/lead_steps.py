@@ -1,25 +1,18 @@
-"""The two convex steps of LEAD, and the annealed alternation between them."""
+"""The two convex steps of LEAD, and the loss of a margin."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import cvxpy as cp
 import numpy as np
-import pandas as pd
 
 from cvxprop.core.problem import Problem
 from cvxprop.core.statement import call_user_function, require_convex
-from cvxprop.numerics.hinge import Hinge
+from cvxprop.numerics.selection import signs_of_largest
 from cvxprop.support.checks import read_only
-from cvxprop.support.errors import InputError, SolveError
+from cvxprop.support.errors import InputError
 
 MarginLoss = Callable[[cp.Expression], cp.Expression] | None
-
-_FIRST_COST = 1e-6
-_STALLED = 1e-9
-_MOST_ALTERNATIONS = 1000
 
 
 def margin_losses(loss: MarginLoss, margins: cp.Expression) -> cp.Expression:
@@ -40,50 +33,74 @@ def margin_loss_values(loss: MarginLoss, margins: np.ndarray) -> np.ndarray:
     return np.asarray(margin_losses(loss, cp.Constant(margins)).value)
 
 
+def signed_rows(features: np.ndarray, signs: np.ndarray) -> np.ndarray:
+    """The matrix that takes `(w, b)` to the margins `sign_i (w'u_i + b)`.
+
+    A statement needs the signs in it: CVXPY 1.9 infers wrong bounds for `cp.multiply(signs, f)`.
+    """
+    rows = np.empty((features.shape[1] + 1, len(signs)))  # a tall product is fastest by columns
+    np.multiply(features.T, signs, out=rows[:-1])
+    rows[-1] = signs
+    return rows.T
+
+
 class SVMStep(Problem):
-    """Minimise `||w||^2 / 2 + sum_i cost_i loss(sign_i (w'u_i + b))`. `x` is `(w, b)`."""
+    """What `LEAD.svm_step` returns: an SVM whose bias is not penalised.
+
+    ::
+
+        minimise  ||w||^2 / 2 + sum_i cost_i loss(sign_i (w'u_i + b))
+
+    `x` is `(w, b)`.
+
+    Parameters
+    ----------
+    features : ndarray
+        The rows `u_i`.
+    signs, costs : ndarray
+        Each row's label, -1 or 1, and the weight of its loss.
+    loss : callable, optional
+        The loss of the margins, in place of the hinge.
+    """
 
     def __init__(
         self, features: np.ndarray, signs: np.ndarray, costs: np.ndarray, loss: MarginLoss = None
     ) -> None:
-        self.features = self._adopt(features, features)
-        self.signs, self.costs = self._adopt(signs, signs), self._adopt(costs, costs)
+        self.features, self.signs, self.costs = map(read_only, (features, signs, costs))
         self.loss = loss
 
     def formulate(self) -> cp.Problem:
         """The statement."""
-        x = cp.Variable(self._shape(), name="x")
-        risk = self.costs @ margin_losses(self.loss, self._hinge().rows @ x)
+        x = cp.Variable(self.features.shape[1] + 1, name="x")
+        risk = self.costs @ margin_losses(self.loss, signed_rows(self.features, self.signs) @ x)
         return cp.Problem(cp.Minimize(cp.sum_squares(x[:-1]) / 2 + risk))
-
-    def _hinge(self) -> Hinge:
-        n, width = self.features.shape
-        rows = np.empty((width + 1, n))  # by columns, which is how a tall product runs fastest
-        np.multiply(self.features.T, self.signs, out=rows[:-1])
-        rows[-1] = self.signs
-        return Hinge(rows.T, self.costs, np.ones(n), width)
-
-    def _objective(self, x: np.ndarray) -> float:
-        losses = margin_loss_values(self.loss, self.signs * (self.features @ x[:-1] + x[-1]))
-        return float(x[:-1] @ x[:-1] / 2 + np.einsum("i,i", self.costs, losses))
-
-    def _shape(self) -> tuple[int, ...]:
-        return (self.features.shape[1] + 1,)
-
-    def _facts(self) -> dict[str, Any]:
-        return {"features": self.features} | super()._facts()
 
 
 class LabelStep(Problem):
-    """Choose the labels `x` in [-1, 1] of least loss, with between `fewest` and `most` positives.
+    """What `LEAD.label_step` returns: a linear program with an integral optimum.
 
-    It is a linear program with an integral optimum.
+    ::
+
+        minimise  cost sum_j [(1 + x_j) loss(f_j) + (1 - x_j) loss(-f_j)] / 2
+
+    over labels `x` in [-1, 1], of which between `fewest` and `most` are positive.
+
+    Parameters
+    ----------
+    decisions : ndarray
+        The values `f_j`.
+    fewest, most : int
+        The bounds on the number of positive labels.
+    cost : float
+        The weight of the losses.
+    loss : callable, optional
+        The loss of the margins, in place of the hinge.
     """
 
     def __init__(
         self, decisions: np.ndarray, fewest: int, most: int, cost: float, loss: MarginLoss = None
     ) -> None:
-        self.decisions = self._adopt(decisions, decisions)
+        self.decisions = read_only(decisions)
         self.fewest, self.most, self.scale, self.loss = fewest, most, cost, loss
 
     @cached_property
@@ -92,82 +109,17 @@ class LabelStep(Problem):
         sides = [margin_loss_values(self.loss, sign * self.decisions) for sign in (-1, 1)]
         return read_only(self.scale * np.stack(sides))
 
+    @property
+    def best_labels(self) -> np.ndarray:
+        """+1 for the points that gain most from it, as many as the balance allows."""
+        # The hinge's gain rises with the decision itself, which also has more digits.
+        gains = self.decisions if self.loss is None else self.losses[0] - self.losses[1]
+        return signs_of_largest(gains, min(max(int((gains > 0).sum()), self.fewest), self.most))
+
     def formulate(self) -> cp.Problem:
         """The statement."""
-        labels = cp.Variable(self._shape(), name="x")
+        labels = cp.Variable(len(self.decisions), name="x")
         positive = (1 + labels) / 2
         risk = self.losses[0] @ (1 - positive) + self.losses[1] @ positive
         balance = [cp.sum(positive) >= self.fewest, cp.sum(positive) <= self.most]
         return cp.Problem(cp.Minimize(risk), [labels >= -1, labels <= 1, *balance])
-
-    def _sorted_optimum(self) -> np.ndarray:
-        # The hinge's gain rises with the decision itself, which also has more digits.
-        gains = self.decisions if self.loss is None else self.losses[0] - self.losses[1]
-        return self._label_best(gains, int((gains > 0).sum()))
-
-    def _round(self, x: np.ndarray) -> np.ndarray:
-        """A vertex as good as `x`: an interior-point solver splits its ties evenly."""
-        return self._label_best(x.round(4), round(float((1 + x).sum() / 2)))
-
-    def _label_best(self, merit: np.ndarray, count: int) -> np.ndarray:
-        """+1 for the best, as many as the balance allows of `count`; ties go by index."""
-        count = min(max(count, self.fewest), self.most)
-        if count == 0:
-            return np.full(len(merit), -1.0)
-        least = np.partition(merit, -count)[-count]
-        labels = np.where(merit > least, 1.0, -1.0)
-        labels[np.flatnonzero(merit == least)[: count - (merit > least).sum()]] = 1.0
-        return labels
-
-    def _objective(self, x: np.ndarray) -> float:
-        return float(np.sum(self.losses * np.stack([1 - x, 1 + x])) / 2)
-
-    def _shape(self) -> tuple[int, ...]:
-        return self.decisions.shape
-
-
-@dataclass(frozen=True)
-class Alternation:
-    """A local optimum, the SVM step's gap there, and the objective after every step."""
-
-    x: np.ndarray
-    gap: float
-    history: pd.DataFrame
-
-
-def alternate(
-    problem: Any,
-    fit: Callable[[SVMStep, np.ndarray | None], tuple[np.ndarray, float]],
-    relabel: Callable[[LabelStep], np.ndarray],
-    start: np.ndarray | None = None,
-) -> Alternation:
-    """Alternate while the unlabelled points' cost doubles up to `c2`; from `start`, begin at `c2`.
-
-    `fit(step, previous x)` returns the SVM step's `x` and a lower bound on its objective.
-    """
-    cost, x, history = min(_FIRST_COST * problem.c1, problem.c2), start, []
-    labels = problem._first_assignment()
-    if start is not None:
-        cost, labels = problem.c2, problem._assignment(start)
-    while True:
-        step = problem._svm_step(labels, cost)
-        x, bound = fit(step, x)
-        value = step._value(x)
-        history.append((cost, "svm", value))
-        for _ in range(_MOST_ALTERNATIONS):
-            if not len(labels) or np.array_equal(better := relabel(problem.label_step(x)), labels):
-                break
-            labels, step = better, problem._svm_step(better, cost)
-            value = step._value(x)
-            history.append((cost, "labels", value))
-            refit, bound = fit(step, x)
-            if (lower := step._value(refit)) >= value - _STALLED * abs(value):
-                break  # x is optimal for its own labels already
-            x, value = refit, lower
-            history.append((cost, "svm", value))
-        else:
-            raise SolveError(f"LEAD did not settle in {_MOST_ALTERNATIONS} alternations.")
-        if cost >= problem.c2:
-            table = pd.DataFrame(history, columns=["c2", "step", "objective"])
-            return Alternation(x, value - bound, table)
-        cost = min(2 * cost, problem.c2) if len(labels) else problem.c2

@@ -145,7 +145,7 @@ def _evaluate(loss: cp.Expression, constants: dict[int, float], points: np.ndarr
             return points
         values = [value(arg) for arg in node.args]
         # An atom's domain is where some of its arguments are not negative; it does not check.
-        for constraint in node._domain():
+        for constraint in node._domain():  # noqa: SLF001  `domain` would include its arguments'
             for arg, numbers in zip(node.args, values, strict=True):
                 if any(arg is side for side in constraint.args):
                     outside[numbers < 0] = True

@@ -1,17 +1,19 @@
 """Propagation with your own losses, and the minimum cut as its best-known case."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
+import scipy.sparse as sp
 
-from cvxprop.core.generic import InfeasibleError, Outcome
-from cvxprop.formulations.graph_problem import GraphProblem
+from cvxprop.core.graph_problem import GraphProblem
 from cvxprop.formulations.losses import checked_loss, typical_size
-from cvxprop.support.checks import as_array, as_choice, as_number
-from cvxprop.support.errors import InputError, SolveError
+from cvxprop.graphs.graph import mean_degree
+from cvxprop.numerics.structure import inverse_roots
+from cvxprop.support.checks import as_array, as_choice, as_number, read_only
+from cvxprop.support.errors import InputError
 from cvxprop.support.labels import UNKNOWN
 
 EdgeLoss = Callable[[cp.Expression], cp.Expression]
@@ -19,13 +21,44 @@ LabelLoss = Callable[[cp.Expression, np.ndarray], cp.Expression] | None
 
 
 class Propagation(GraphProblem):
-    """Minimise `sum_e w_e edge_loss(F_i - F_j) + label_weight * sum_l label_loss(F_i, Y_i)`.
+    """Label propagation with your own convex losses.
 
-    `edge_loss` gets the `m x k` differences, for `i < j`, and `label_loss` gets `(F, Y)`. Each
-    returns a convex CVXPY expression with one value per entry or one per row. Without a label loss,
-    the labels are clamped. `normalized` uses `F_i / sqrt(d_i)` in the differences, `fit="all"` sums
-    the label loss over every node, and `bounds` is the box on `F`, or None. `x` is `F`.
+    ::
 
+        minimise  sum_e w_e edge_loss(F_i - F_j) + label_weight sum_l label_loss(F_i, Y_i)
+
+    over `F` within `bounds`. `x` and the scores are `F`, `n x k`. Rows that no label reaches are
+    held at the labelled class shares.
+
+    Parameters
+    ----------
+    graph : Graph, or anything that `Graph` accepts
+        The nodes and their weights `w`.
+    y : array_like, Series or dict
+        A label for each node. None, NaN, "" and -1 mean unknown.
+    edge_loss : callable
+        From the `m x k` differences, for `i < j`, to a convex CVXPY expression with one value per
+        entry or one per row.
+    label_loss : callable, optional
+        The same, from `(F, Y)`. Without it, the labels are clamped.
+    label_weight : float
+        The weight of the label loss.
+    normalized : bool
+        Whether the differences are those of `F_i / sqrt(d_i)`.
+    fit : {"labeled", "all"}
+        The nodes over which the label loss is summed.
+    bounds : pair of float, or None
+        The least and the largest value of `F`.
+    unlabeled : scalar, optional
+        The mark of an unknown label, in place of -1. Pass None if -1 is a class.
+
+    Attributes
+    ----------
+    graph, classes, labeled, targets, shares, unreached
+        As for `GraphProblem`; `targets` is `Y`.
+
+    Examples
+    --------
     >>> problem = cx.Propagation(path, [0, -1, -1, 1, -1], edge_loss=lambda d: cp.huber(d, 0.1))
     >>> problem.solve().labels, cx.verify(problem).ok
     (array([0, 0, 1, 1, 1]), True)
@@ -53,96 +86,93 @@ class Propagation(GraphProblem):
         self.bounds = None if bounds is None else _read_bounds(bounds)
         if label_loss is None and self.fit == "all":
             raise InputError('fit="all" needs a label_loss; without one, the labels are clamped.')
-        pins = self._pins()[self._pinned]
-        if self.bounds and pins.size and not np.array_equal(pins, pins.clip(*self.bounds)):
+        held = self.boundary_values[self.boundary]
+        if self.bounds and held.size and not np.array_equal(held, held.clip(*self.bounds)):
             raise InputError(
                 f"bounds={bounds} must contain the clamped labels, 0 and 1, and the class shares "
                 "of unreached nodes. Widen it, or give a label_loss."
             )
-        edge_size = typical_size(*self._losses_of_variables()["edge_loss"])
-        self.scale = edge_size * (1.0 if self.normalized else self._mean_degree)
+        edge_size = typical_size(*self.losses_of_variables()["edge_loss"])
+        self.scale = edge_size * (1.0 if self.normalized else mean_degree(self.graph))
+
+    @cached_property
+    def boundary(self) -> np.ndarray:
+        """A mask of the nodes that are held at their `boundary_values`."""
+        return read_only(self.unreached | (self.labeled & (self.label_loss is None)))
+
+    @cached_property
+    def fitted(self) -> np.ndarray:
+        """A mask of the nodes over which the label loss is summed."""
+        return read_only(self.labeled | (self.fit == "all"))
 
     def formulate(self) -> cp.Problem:
         """The statement."""
-        F = cp.Variable(self.targets.shape, name="x")
-        constraints = [] if self.bounds is None else [self.bounds[0] <= F, self.bounds[1] >= F]
-        if self._pinned.any():
-            constraints.append(F[self._pinned] == self._pins()[self._pinned])
-        return cp.Problem(cp.Minimize(self._total_loss(F)), constraints)
-
-    def _total_loss(self, F: cp.Expression) -> cp.Expression:
+        F, graph = cp.Variable(self.targets.shape, name="x"), self.graph
         total = cp.Constant(0.0)
-        if self.graph.n_edges:
-            differences = (self.graph.incidence * self._node_scales).tocsr() @ F
-            total += cp.sum(self.graph.edge_weights @ self._edge_losses(differences))
+        if graph.n_edges:
+            B = graph.incidence
+            B = sp.csr_array(B * inverse_roots(graph.degrees)) if self.normalized else B
+            total += cp.sum(graph.edge_weights @ self._edge_losses(B @ F))
         if self.label_loss is not None:
-            total += self.label_weight * cp.sum(self._label_losses(F[self._fitted]))
-        return total
+            total += self.label_weight * cp.sum(self._label_losses(F[self.fitted]))
+        constraints = [] if self.bounds is None else [self.bounds[0] <= F, self.bounds[1] >= F]
+        if self.boundary.any():
+            constraints.append(F[self.boundary] == self.boundary_values[self.boundary])
+        return cp.Problem(cp.Minimize(total), constraints)
 
     def _edge_losses(self, differences: cp.Expression) -> cp.Expression:
         return checked_loss(self.edge_loss, "edge_loss", differences)
 
     def _label_losses(self, F: cp.Expression) -> cp.Expression:
-        return checked_loss(self.label_loss, "label_loss", F, self.targets[self._fitted])
+        return checked_loss(self.label_loss, "label_loss", F, self.targets[self.fitted])
 
-    def _losses_of_variables(self) -> dict[str, tuple[cp.Expression, cp.Variable]]:
-        """Each loss as an expression of a variable of its own."""
+    def losses_of_variables(self) -> dict[str, tuple[cp.Expression, cp.Variable]]:
+        """Each loss as an expression of a variable of its own.
+
+        Returns
+        -------
+        dict
+            From the name of the argument to the expression and its variable.
+        """
         differences = cp.Variable((self.graph.n_edges or 1, len(self.classes)), name="d")
         losses = {"edge_loss": (self._edge_losses(differences), differences)}
         if self.label_loss is not None:
-            F = cp.Variable((int(self._fitted.sum()), len(self.classes)), name="F")
+            F = cp.Variable((int(self.fitted.sum()), len(self.classes)), name="F")
             losses["label_loss"] = (self._label_losses(F), F)
         return losses
 
-    @property
-    def _pinned(self) -> np.ndarray:
-        return self.unreached | (self.labeled & (self.label_loss is None))
-
-    @property
-    def _fitted(self) -> np.ndarray:
-        return self.labeled | (self.fit == "all")
-
-    @cached_property
-    def _node_scales(self) -> np.ndarray:
-        degrees = self.graph.degrees
-        return np.where(self.normalized & (degrees > 0), degrees, 1.0) ** -0.5
-
-    def _objective(self, x: np.ndarray) -> float:
-        total = self._total_loss(cp.Constant(x))
-        if total.variables():  # a loss with variables of its own
-            return self._assess(x).objective
-        with np.errstate(all="ignore"):
-            value = float(total.value)
-        if np.isfinite(value) or self.bounds is None or np.array_equal(x, x.clip(*self.bounds)):
-            return np.inf if np.isnan(value) else value
-        return self._objective(x.clip(*self.bounds))  # a solver's answer, a hair outside the box
-
-    def _solve_generic(self, solver: str, options: Mapping[str, Any]) -> Outcome:
-        try:
-            return super()._solve_generic(solver, options)
-        except SolveError as error:
-            limited = [
-                name for name, (loss, _) in self._losses_of_variables().items() if loss.domain
-            ]
-            if limited and not self._terms:
-                raise SolveError(
-                    f"{error} Your {' or '.join(limited)} may be infinite where the labels "
-                    "force it to be evaluated. For a power of a difference, take cp.abs first."
-                ) from None
-            if not isinstance(error, InfeasibleError) and self.bounds is None:
-                raise SolveError(f"{error} Check that your losses are bounded below.") from None
-            raise
-
-    def _shape(self) -> tuple[int, ...]:
-        return self.targets.shape
-
 
 class MinCut(Propagation):
-    """Minimise `sum_e w_e |F_i - F_j|` with the labels clamped: each class's cheapest cut.
+    """Each class's cheapest cut from the other classes.
+
+    ::
+
+        minimise  sum_e w_e |F_i - F_j|   subject to F = Y on the labelled nodes
 
     The optimum need not be unique. With more than two classes, a node may be on no class's side;
     it is then reported as unreached.
 
+    Parameters
+    ----------
+    graph : Graph, or anything that `Graph` accepts
+        The nodes and their weights `w`.
+    y : array_like, Series or dict
+        A label for each node. None, NaN, "" and -1 mean unknown.
+    unlabeled : scalar, optional
+        The mark of an unknown label, in place of -1. Pass None if -1 is a class.
+
+    Attributes
+    ----------
+    graph, classes, labeled, targets, shares, unreached
+        As for `GraphProblem`; `targets` is `Y`.
+
+    References
+    ----------
+    Ming Wu, "Label Propagation for Classification and Ranking", Michigan State University, 2007,
+    section 2.2.2.
+
+    Examples
+    --------
     >>> W = np.diag([3.0, 1, 2], 1)
     >>> cx.MinCut(W + W.T, ["a", None, None, "b"]).solve().labels.tolist()
     ['a', 'a', 'b', 'b']
@@ -151,7 +181,8 @@ class MinCut(Propagation):
     def __init__(self, graph: Any, y: Any, *, unlabeled: Any = UNKNOWN) -> None:
         super().__init__(graph, y, edge_loss=cp.abs, unlabeled=unlabeled)
 
-    def _unreached_at(self, x: np.ndarray) -> np.ndarray:
+    def unreached_at(self, x: np.ndarray) -> np.ndarray:
+        """The unreached nodes, and those that `x` puts on no class's side."""
         return self.unreached | (x.max(axis=1) < 1e-6)
 
 

@@ -4,6 +4,7 @@ Each labelled example is a Markov chain `S_i` on the labels, which flows towards
 gets the chain `S` that is closest to them, and its labels are ranked by the stationary vector.
 """
 
+import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
@@ -12,17 +13,15 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from cvxprop.core.generic import require_semidefinite_memory
 from cvxprop.core.problem import Problem
-from cvxprop.core.solution import Answer, Certificate
+from cvxprop.core.registry import shortcut_for
+from cvxprop.core.solution import Solution
 from cvxprop.core.statement import call_user_function, require_convex
 from cvxprop.numerics.structure import divide_rows
 from cvxprop.numerics.transitions import (
-    TransitionMeans,
     distinct_rows,
     label_transitions,
     stationary,
-    stationary_of_means,
 )
 from cvxprop.support.checks import (
     Matrix,
@@ -46,16 +45,44 @@ CHUNK = 2**22  # entries of a temporary array
 
 
 class RankPropagation(Problem):
-    """Find the `S >= 0`, with unit column sums, that is closest to the examples' `S_i`.
+    """Rank one query's labels, by the Markov chain that is closest to those of its examples.
 
-    - "l1": minimise `sum_i w_i ||S - S_i||_F^2`;
-    - "l2": minimise `lambda_max(sum_i w_i (S - S_i)'(S - S_i))`, as the "sdp" or "compact" `form`;
-    - "spectral": minimise `sum_i w_i ||S - S_i||_2^2`;
-    - a function: minimise `sum_i w_i loss(S, S_i)`, summed over its entries.
+    Over `S >= 0` with unit column sums, minimise::
 
-    `weights` has the query's similarity to each row of the 0/1 matrix `Y`. A label prefers one of
-    its own kind by `a`, and an absent label prefers a present one by `b`. `x` is `S`.
+        "l1"         sum_i w_i ||S - S_i||_F^2
+        "l2"         lambda_max(sum_i w_i (S - S_i)'(S - S_i))
+        "spectral"   sum_i w_i ||S - S_i||_2^2
+        a function   sum_i w_i loss(S, S_i), summed over its entries
 
+    `x` is `S`, and the scores are its stationary vector.
+
+    Parameters
+    ----------
+    weights : array_like
+        The query's similarity to each example, which is not negative.
+    Y : array_like
+        The examples' labels, as a 0/1 matrix.
+    loss : {"l1", "l2", "spectral"} or callable
+        The distance between chains.
+    a, b : float
+        How much a label prefers one of its own kind, and an absent label a present one.
+    form : {"sdp", "compact"}
+        How "l2" is stated: with a cone for each example, or with one in all.
+
+    Attributes
+    ----------
+    weights : ndarray
+        The `w_i`, scaled to sum to 1.
+    examples : ndarray
+        The label sets, or the preferences given to `from_preferences`.
+
+    References
+    ----------
+    Ming Wu, "Label Propagation for Classification and Ranking", Michigan State University, 2007,
+    equations 4.16 to 4.28.
+
+    Examples
+    --------
     >>> cx.RankPropagation([3, 1], [[1, 1, 0], [0, 1, 1]]).solve().scores.argsort()
     array([2, 0, 1])
     """
@@ -76,7 +103,7 @@ class RankPropagation(Problem):
     def _set_up(self, weights: Any, examples: np.ndarray, loss: Loss, form: str) -> None:
         self.loss = loss if callable(loss) else as_choice(loss, "loss", ("l1", "l2", "spectral"))
         self.form = as_choice(form, "form", ("sdp", "compact"))
-        self._examples = examples
+        self.examples = examples
         given = as_array(weights, "weights", 1)
         _check_weights(given, len(examples))
         shares, lost = _as_shares(given[None])
@@ -87,7 +114,22 @@ class RankPropagation(Problem):
     def from_preferences(
         weights: Any, M: Any, *, loss: Loss = "l1", form: str = "sdp"
     ) -> "RankPropagation":
-        """From `n x C x C` preferences, where `M[i, k, l]` is how much `i` prefers `k` to `l`."""
+        """The problem for examples that have preferences of any kind.
+
+        Parameters
+        ----------
+        weights : array_like
+            The query's similarity to each example.
+        M : array_like
+            `n x C x C`, where `M[i, k, l]` is how much example `i` prefers label `k` to `l`.
+        loss, form
+            As for `RankPropagation`.
+
+        Returns
+        -------
+        RankPropagation
+            Whose `S_i` are the `M[i]`, with columns scaled to sum to 1.
+        """
         return PreferencePropagation(weights, M, loss=loss, form=form)
 
     @classmethod
@@ -103,10 +145,26 @@ class RankPropagation(Problem):
         solver: str | None = None,
         n_jobs: int | None = None,
     ) -> np.ndarray:
-        """The `q x C` scores for `q x n` weights, dense or sparse.
+        """The `q x C` scores of many queries.
 
-        A loss without a closed form costs a generic solve per query; those run through joblib.
+        Parameters
+        ----------
+        weights : array_like or sparse matrix
+            A row for each query, and a column for each example.
+        Y, loss, a, b, form
+            As for `RankPropagation`.
+        solver : str, optional
+            As for `solve`.
+        n_jobs : int, optional
+            Workers for a loss without a closed form, which costs a generic solve per query.
 
+        Returns
+        -------
+        ndarray
+            A row of scores for each query.
+
+        Examples
+        --------
         >>> cx.RankPropagation.solve_many(np.eye(2), [[1, 1, 0], [0, 0, 1]]).round(2)
         array([[0.5, 0.5, 0. ],
                [0. , 0. , 1. ]])
@@ -115,28 +173,28 @@ class RankPropagation(Problem):
         template = cls(np.ones(len(sets)), sets, loss=loss, a=a, b=b, form=form)
         if not (isinstance(weights, np.ndarray) and weights.ndim == 2 and weights.size):
             weights = as_matrix(weights, "weights")
-        step = template._queries_per_chunk
+        step = queries_per_chunk(template)
         starts = range(0, weights.shape[0], step)
         chunks = (_checked_chunk(weights, start, step, len(sets)) for start in starts)
-        return template._score_chunks(chunks, weights.shape[0], solver, n_jobs)
+        return score_queries(template, chunks, weights.shape[0], solver, n_jobs)
 
     @property
     def transitions(self) -> np.ndarray:
         """The `S_i`, as an `n x C x C` array."""
-        return self._transitions_of(self._examples)
+        return self._transitions_of(self.examples)
 
     def formulate(self) -> cp.Problem:
-        """The statement. Equal examples are merged, and those of weight 0 dropped."""
-        S = cp.Variable(self._shape(), name="x")
+        """The statement."""
+        S = cp.Variable((self.examples.shape[1],) * 2, name="x")
         stochastic = [S >= 0, cp.sum(S, axis=0) == 1]
-        weights, transitions = self._merged
+        weights, transitions = self.distinct_examples
         if self.loss != "l2":
             terms = cp.hstack([self._distance(S, S_i) for S_i in transitions])
             return cp.Problem(cp.Minimize(weights @ terms), stochastic)
 
         t, identity = cp.Variable(name="t"), np.eye(S.shape[0])
         if self.form == "compact":
-            mean, V = self._moments
+            mean, V = self.moments
             cones = [cp.bmat([[t * identity - V, (S - mean).T], [S - mean, identity]]) >> 0]
         else:
             A = [cp.Variable(S.shape, name=f"A{i}", symmetric=True) for i in range(len(weights))]
@@ -153,111 +211,43 @@ class RankPropagation(Problem):
         return cp.sum(term)
 
     def auxiliaries(self, x: np.ndarray) -> Mapping[str, Any]:
-        """For "l2": `A_i = (S - S_i)'(S - S_i)`, and `t`, the top eigenvalue of their mean."""
+        """For "l2": `A_i = (x - S_i)'(x - S_i)`, and `t`, `lambda_max` of their mean."""
         if self.loss != "l2":
             return {}
-        weights, transitions = self._merged
+        weights, transitions = self.distinct_examples
         A = (x - transitions).mT @ (x - transitions)
         named = {f"A{i}": A_i for i, A_i in enumerate(A)} if self.form == "sdp" else {}
         return named | {"t": np.linalg.eigvalsh(np.tensordot(weights, A, 1))[-1]}
 
-    def certify(self, x: np.ndarray) -> Certificate | None:
-        """For "l1" and "l2", the gap to the lower bound `tr V` or `lambda_max(V)`."""
-        if not self._has_closed_form:
-            return None
-        bound = self._lower_bound
-        return Certificate(self._objective(x) - bound + 1e-14 * bound, "gap", max(bound, 1.0))
-
-    @property
-    def _has_closed_form(self) -> bool:
-        return self.loss in ("l1", "l2")
-
-    def _transitions_of(self, examples: np.ndarray) -> np.ndarray:
-        work = f"{len(examples):,} transition matrices of {examples.shape[1]:,} labels"
-        require_memory(24 * examples.size * examples.shape[1], work, "Use solve_many.")
-        return label_transitions(examples, self.a, self.b)
+    def make_solution(self, plain: Solution) -> Solution:
+        """Scores the labels by the stationary vector."""
+        return dataclasses.replace(plain, scores=stationary(plain.x))
 
     @cached_property
-    def _merged(self) -> tuple[np.ndarray, np.ndarray]:
+    def distinct_examples(self) -> tuple[np.ndarray, np.ndarray]:
+        """The weights and the `S_i`, with equal examples merged and those of weight 0 dropped."""
         used = np.flatnonzero(self.weights)
-        first, group = distinct_rows(self._examples[used])
+        first, group = distinct_rows(self.examples[used])
         merged = np.bincount(group, self.weights[used])
-        return merged, self._transitions_of(self._examples[used[first]])
+        return merged, self._transitions_of(self.examples[used[first]])
 
     @cached_property
-    def _moments(self) -> tuple[np.ndarray, np.ndarray]:
+    def moments(self) -> tuple[np.ndarray, np.ndarray]:
         """The weighted mean of the `S_i`, and `V = sum_i w_i (S_i - mean)'(S_i - mean)`."""
         if len(self.weights) > _WORTH_MERGING:
-            weights, transitions = self._merged
+            weights, transitions = self.distinct_examples
         else:
             weights, transitions = self.weights, self.transitions
         mean = np.einsum("i,ikl->kl", weights, transitions)
         stacked = (np.sqrt(weights)[:, None, None] * (transitions - mean)).reshape(-1, len(mean))
         return mean, stacked.T @ stacked
 
-    @cached_property
-    def _lower_bound(self) -> float:
-        return self._size_of(self._moments[1])
-
-    def _size_of(self, matrix: np.ndarray) -> float:
-        return float(np.trace(matrix) if self.loss == "l1" else np.linalg.eigvalsh(matrix)[-1])
-
-    def _objective(self, x: np.ndarray) -> float:
-        if not self._has_closed_form:
-            return self._assess(x).objective
-        mean, V = self._moments
-        offset = x - mean
-        return self._size_of(offset.T @ offset + V) if offset.any() else self._lower_bound
-
-    def _shape(self) -> tuple[int, ...]:
-        return (self._examples.shape[1],) * 2
-
-    def _read_out(self, answer: Answer) -> dict[str, Any]:
-        return {"scores": stationary(answer.x)}
-
-    def _generic_solver(self) -> str:
-        many_cones = self.loss == "spectral" or (self.loss == "l2" and self.form == "sdp")
-        return "SCS" if many_cones else "generic"
-
-    def _check_generic_size(self, solver: str) -> None:
-        labels, examples = self._shape()[0], len(distinct_rows(self._examples[self.weights > 0])[0])
-        if self._generic_solver() == "SCS":
-            require_semidefinite_memory([2 * labels] * examples, solver.upper())
-        elif self.loss != "l2":
-            work = f"A generic solve for {examples:,} examples of {labels:,} labels"
-            require_memory(1500 * examples * labels**2, work, "Keep fewer neighbours.")
-
-    @property
-    def _queries_per_chunk(self) -> int:
-        return max(1, CHUNK // max(len(self._examples), self._shape()[0] ** 2))
-
-    def _score_chunks(
-        self, chunks: Iterable[Matrix], total: int, solver: str | None, n_jobs: int | None
-    ) -> np.ndarray:
-        """The scores of this problem with each row of each chunk as its weights."""
-        lost = []
-
-        def shares() -> Iterator[Matrix]:
-            for chunk in chunks:
-                scaled, empty = _as_shares(chunk)
-                lost.append(empty.sum())
-                yield scaled
-
-        path = self._choose(solver)
-        if path is not None and path.name == "mean":
-            means = TransitionMeans(self._examples, self.a, self.b)
-            scores = [stationary_of_means(means(chunk)) for chunk in shares()]
-        else:
-            rows = (sp.csr_array(chunk[[i]]) for chunk in shares() for i in range(chunk.shape[0]))
-            tasks = (
-                (self.replace(weights=r.data, Y=self._examples[r.indices]), solver) for r in rows
-            )
-            scores = list(run_tasks(_scores_of, tasks, total, "queries", n_jobs))
-        _warn_of_lost_queries(sum(lost))
-        return np.vstack(scores)
-
-    def _facts(self) -> dict[str, Any]:
-        return {"examples": len(self._examples), "labels": self._shape()[0]} | super()._facts()
+    def _transitions_of(self, examples: np.ndarray) -> np.ndarray:
+        if examples.ndim == 3:
+            return examples / examples.sum(axis=1, keepdims=True)
+        work = f"{len(examples):,} transition matrices of {examples.shape[1]:,} labels"
+        require_memory(24 * examples.size * examples.shape[1], work, "Use solve_many.")
+        return label_transitions(examples, self.a, self.b)
 
 
 class PreferencePropagation(RankPropagation):
@@ -271,10 +261,39 @@ class PreferencePropagation(RankPropagation):
         if not preferences.any(axis=1).all():
             i, column = np.argwhere(~preferences.any(axis=1))[0]
             raise InputError(f"M[{i}, :, {column}] is all zero. Give it a positive diagonal entry.")
-        self._set_up(weights, self._adopt(M, preferences), loss, form)
+        self._set_up(weights, read_only(preferences), loss, form)
 
-    def _transitions_of(self, examples: np.ndarray) -> np.ndarray:
-        return examples / examples.sum(axis=1, keepdims=True)
+
+def queries_per_chunk(template: RankPropagation) -> int:
+    """How many queries to score at once."""
+    n, labels = template.examples.shape[:2]
+    return max(1, CHUNK // max(n, labels**2))
+
+
+def score_queries(
+    template: RankPropagation,
+    chunks: Iterable[Matrix],
+    total: int,
+    solver: str | None,
+    n_jobs: int | None,
+) -> np.ndarray:
+    """The scores of the template with each row of each chunk as its weights."""
+    lost = []
+
+    def shares() -> Iterator[Matrix]:
+        for chunk in chunks:
+            scaled, empty = _as_shares(chunk)
+            lost.append(empty.sum())
+            yield scaled
+
+    batch = shortcut_for(template, "batch")
+    if batch is None or (scores := batch(template, shares(), solver)) is None:
+        rows = (sp.csr_array(chunk[[i]]) for chunk in shares() for i in range(chunk.shape[0]))
+        queries = (template.replace(weights=r.data, Y=template.examples[r.indices]) for r in rows)
+        tasks = ((query, solver) for query in queries)
+        scores = list(run_tasks(_scores_of, tasks, total, "queries", n_jobs))
+    _warn_of_lost_queries(sum(lost))
+    return np.vstack(scores)
 
 
 def _scores_of(problem: RankPropagation, solver: str | None) -> np.ndarray:

@@ -4,10 +4,9 @@ An entry such as (document, label) or (user, item) is close to another when it i
 axis at once. The statement forms that product graph; the fast paths never do.
 """
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any
 
 import cvxpy as cp
@@ -16,38 +15,69 @@ import pandas as pd
 import scipy.sparse as sp
 
 from cvxprop.core.problem import Problem
-from cvxprop.core.solution import Answer, Solution
+from cvxprop.core.solution import Solution
 from cvxprop.graphs.adjacency import read_adjacency, require_symmetric
 from cvxprop.numerics.eigen import Eigenpairs, top_eigenpairs
-from cvxprop.numerics.product import fastest_form, mode_products, reached_entries
-from cvxprop.numerics.structure import Structure, normalize_symmetrically
-from cvxprop.support.checks import Matrix, as_array, as_count, read_only, refuse_entries
-from cvxprop.support.errors import InputError, UnreachedWarning, warn
-from cvxprop.support.memory import require_memory
+from cvxprop.numerics.product import product_laplacian, reached_entries
+from cvxprop.numerics.structure import normalize_symmetrically
+from cvxprop.support.checks import as_array, as_count, read_only, refuse_entries
+from cvxprop.support.errors import InputError, UnreachedWarning
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class RelationSolution(Solution):
-    """Adds `unreached`, a mask of the entries that no observation reaches."""
+    """The solution of `RelationPropagation`.
+
+    Attributes
+    ----------
+    unreached : ndarray of bool
+        The entries that no observation reaches.
+    """
 
     unreached: np.ndarray
 
 
 class RelationPropagation(Problem[RelationSolution]):
-    """Minimise `vec(F)'(I - A) vec(F)`, with `F` equal to `values` wherever they are not NaN.
+    """Fill in an array whose axes each have a similarity, such as documents by labels.
 
-    `A` is the Kronecker product of the `similarities`, one per axis of `values`, each normalised as
-    `D^-1/2 S D^-1/2` with its diagonal kept. `x` and the scores are `F`; unreached entries are 0.
-    For two axes with whole rows observed, `n_components=(K1, K2)` restricts the other rows to the
-    top eigenvectors of the two similarities.
+    ::
 
+        minimise  vec(F)'(I - A) vec(F)   subject to F = values where they are observed
+
+    `A` is the Kronecker product of the similarities, each normalised as `D^-1/2 S D^-1/2` with its
+    diagonal kept. `x` and the scores are `F`. Entries that no observation reaches are 0.
+
+    Parameters
+    ----------
+    similarities : list of matrices or graphs
+        One for each axis of `values`: symmetric, and not negative.
+    values : array_like
+        The observations, with NaN elsewhere.
+    n_components : int or pair of int, optional
+        For two axes with whole rows observed, restricts the other rows to this many top
+        eigenvectors of the two similarities.
+
+    Attributes
+    ----------
+    normalized : tuple of sparse arrays
+        The normalised similarities.
+    degrees : list of ndarray
+        The row sums of the given similarities.
+    observed : ndarray of bool
+        Which entries of `values` are not NaN.
+
+    References
+    ----------
+    Ming Wu, "Label Propagation for Classification and Ranking", Michigan State University, 2007,
+    chapter 3.
+
+    Examples
+    --------
     >>> values = [[1.0, 0.0], [np.nan, np.nan]]
     >>> cx.RelationPropagation([np.ones((2, 2)), np.eye(2)], values).solve().x.round(3)
     array([[1., 0.],
            [1., 0.]])
     """
-
-    _solution_class = RelationSolution
 
     def __init__(self, similarities: Any, values: Any, *, n_components: Any = None) -> None:
         if not isinstance(similarities, list | tuple) or not similarities:
@@ -66,13 +96,13 @@ class RelationPropagation(Problem[RelationSolution]):
         checked = [
             self._read_similarity(S, axis, axes[axis]) for axis, S in enumerate(similarities)
         ]
-        self._degrees = [S @ np.ones(S.shape[0]) for S in checked]
+        self.degrees = [S @ np.ones(S.shape[0]) for S in checked]
         self.normalized = tuple(read_only(normalize_symmetrically(S)) for S in checked)
         self.observed = read_only(~np.isnan(self.values))
         if not self.observed.any():
             raise InputError("values is all NaN, so there is nothing to propagate.")
-        self._x_unit = float(np.nanmax(np.abs(self.values))) or 1.0
-        self.scale = self._x_unit**2
+        self.variable_scale = float(np.nanmax(np.abs(self.values))) or 1.0
+        self.scale = self.variable_scale**2
         self.n_components = None if n_components is None else self._read_components(n_components)
 
     def _read_similarity(self, S: Any, axis: int, names: pd.Index | None) -> sp.csr_array:
@@ -89,7 +119,7 @@ class RelationPropagation(Problem[RelationSolution]):
 
     def _read_components(self, n_components: Any) -> tuple[int, int]:
         counts = [n_components] * 2 if np.isscalar(n_components) else list(n_components)
-        if len(counts) != 2 or not self._has_whole_rows:
+        if len(counts) != 2 or not self.has_whole_rows:
             raise InputError("n_components is a pair, for two axes with whole rows observed.")
         return as_count(counts[0], "n_components"), as_count(counts[1], "n_components")
 
@@ -98,83 +128,60 @@ class RelationPropagation(Problem[RelationSolution]):
         """The entries that no observation reaches in the product graph."""
         return read_only(~reached_entries(self.normalized, self.observed))
 
-    def formulate(self) -> cp.Problem:
-        """The statement."""
-        F = cp.Variable(self.values.shape, name="x")
-        f = cp.vec(F, order="C") / self._x_unit  # near 1, whatever the units of the values
-        A = reduce(sp.kron, self.normalized)
-        energy = self.scale * cp.quad_form(
-            f, sp.csc_array(sp.eye_array(f.size) - A), assume_PSD=True
-        )
-        pinned = np.flatnonzero(~self._free)
-        constraints = [f[pinned] == self._pins().ravel()[pinned] / self._x_unit]
-        if self.n_components is not None and len(self._free_rows):
-            (_, V1), (_, V2) = self._bases
-            alpha = cp.Variable((V1.shape[1], V2.shape[1]), name="alpha")
-            constraints.append(F[self._free_rows] / self._x_unit == V1 @ alpha @ V2.T)
-        return cp.Problem(cp.Minimize(energy), constraints)
-
-    def auxiliaries(self, x: np.ndarray) -> Mapping[str, Any]:
-        """With `n_components`, the coordinates of the free rows in the eigenvectors."""
-        if self.n_components is None or not len(self._free_rows):
-            return {}
-        (_, V1), (_, V2) = self._bases
-        return {"alpha": V1.T @ x[self._free_rows] @ V2 / self._x_unit}
+    @cached_property
+    def free(self) -> np.ndarray:
+        """The entries to be found: those that are reached, and not observed."""
+        return read_only(~self.observed & ~self.unreached)
 
     @cached_property
-    def _has_whole_rows(self) -> bool:
+    def free_rows(self) -> np.ndarray:
+        """For two axes, the numbers of the rows that have a free entry."""
+        return read_only(np.flatnonzero(self.free.any(axis=1)))
+
+    @property
+    def boundary_values(self) -> np.ndarray:
+        """`values`, with 0 where they are not observed."""
+        return np.where(self.observed, self.values, 0.0)
+
+    @cached_property
+    def has_whole_rows(self) -> bool:
+        """Whether there are two axes, and each row is observed entirely or not at all."""
         return self.values.ndim == 2 and bool((self.observed == self.observed[:, :1]).all())
 
     @cached_property
-    def _free(self) -> np.ndarray:
-        return ~self.observed & ~self.unreached
-
-    @cached_property
-    def _free_rows(self) -> np.ndarray:
-        return np.flatnonzero(self._free.any(axis=1))
-
-    @cached_property
-    def _factors(self) -> list[Matrix]:
-        return [fastest_form(S) for S in self.normalized]
-
-    @cached_property
-    def _bases(self) -> tuple[Eigenpairs, Eigenpairs]:
-        """The top eigenpairs of the first similarity's free block, and of the second."""
-        assert self.n_components is not None
-        (S1, S2), (K1, K2), rows = self.normalized, self.n_components, self._free_rows
+    def eigenpairs(self) -> tuple[Eigenpairs, Eigenpairs] | None:
+        """The top ones of the first similarity's free block and of the second, if they restrict."""
+        if self.n_components is None or not len(rows := self.free_rows):
+            return None
+        (S1, S2), (K1, K2) = self.normalized, self.n_components
         first = top_eigenpairs(S1[rows][:, rows], min(K1, len(rows)))
         return first, top_eigenpairs(S2, min(K2, S2.shape[0]))
 
-    def _pins(self) -> np.ndarray:
-        return np.where(self.observed, self.values, 0.0)
+    def formulate(self) -> cp.Problem:
+        """The statement."""
+        F = cp.Variable(self.values.shape, name="x")
+        f, boundary = cp.vec(F, order="C"), np.flatnonzero(~self.free)
+        energy = cp.quad_form(f, product_laplacian(self.normalized), assume_PSD=True)
+        constraints = [f[boundary] == self.boundary_values.ravel()[boundary]]
+        if self.eigenpairs:
+            (_, V1), (_, V2) = self.eigenpairs
+            alpha = cp.Variable((V1.shape[1], V2.shape[1]), name="alpha")
+            constraints.append(F[self.free_rows] == V1 @ alpha @ V2.T)
+        return cp.Problem(cp.Minimize(energy), constraints)
 
-    def _objective(self, x: np.ndarray) -> float:
-        return float(np.sum(x * (x - mode_products(self._factors, x))))
+    def auxiliaries(self, x: np.ndarray) -> Mapping[str, Any]:
+        """With `n_components`, the coordinates of the free rows of `x` in the eigenvectors."""
+        if not self.eigenpairs:
+            return {}
+        (_, V1), (_, V2) = self.eigenpairs
+        return {"alpha": V1.T @ x[self.free_rows] @ V2}
 
-    def _shape(self) -> tuple[int, ...]:
-        return self.values.shape
+    def make_solution(self, plain: Solution) -> RelationSolution:
+        """Adds the unreached entries."""
+        return RelationSolution(**vars(plain), unreached=self.unreached)
 
-    def _read_out(self, answer: Answer) -> dict[str, Any]:
-        return {"scores": answer.x, "unreached": self.unreached}
-
-    def _warn_about(self, solution: RelationSolution) -> None:
-        if count := solution.unreached.sum():
-            message = (
-                f"No observation reaches {count:,} of {solution.x.size:,} entries; they are 0."
-            )
-            warn(message, UnreachedWarning)
-
-    def _check_generic_size(self, solver: str) -> None:
-        links = [S.nnz for S in self.normalized]
-        work = f"A generic solve on the product graph of {self.values.size:,} entries"
-        require_memory(100.0 * math.prod(links), work, "Use a fast path, which never forms it.")
-        # Each entry of the largest axis's factor becomes a block that couples the other axes.
-        axis = int(np.argmax(self.values.shape))
-        fill = (
-            Structure(self.normalized[axis]).factor_entries * math.prod(links) / max(links[axis], 1)
-        )
-        require_memory(16 * fill, work, "Use a fast path, which never forms it.")
-
-    def _facts(self) -> dict[str, Any]:
-        observed = f"{self.observed.sum():,} of {' x '.join(map(str, self.values.shape))}"
-        return {"observed": observed, "n_components": self.n_components}
+    def solution_warnings(self, solution: RelationSolution) -> list[Warning]:
+        """One warning about the unreached entries."""
+        count = solution.unreached.sum()
+        message = f"No observation reaches {count:,} of {solution.x.size:,} entries; they are 0."
+        return [UnreachedWarning(message)] if count else []

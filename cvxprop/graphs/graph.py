@@ -18,11 +18,19 @@ T = TypeVar("T")
 
 
 class Graph(Displayed):
-    """An immutable undirected graph, from a matrix, a DataFrame or a NetworkX graph.
+    """An immutable undirected graph.
 
-    Self-loops are dropped. Node names come from the input, or from `nodes`. The graph caches its
-    components, ordering and eigenpairs, so make it once and use it for many problems.
+    It caches its components, ordering and eigenpairs, so make it once and use it for many problems.
 
+    Parameters
+    ----------
+    W : array_like, sparse matrix, DataFrame or NetworkX graph
+        Symmetric weights that are not negative. Self-loops are dropped.
+    nodes : sequence, optional
+        The nodes' names. The default is those of `W`, if it has any.
+
+    Examples
+    --------
     >>> graph = cx.Graph([[0, 2, 0], [2, 0, 1], [0, 1, 0]], nodes=["a", "b", "c"])
     >>> graph.degrees
     array([2., 3., 1.])
@@ -108,20 +116,31 @@ class Graph(Displayed):
         return sp.csr_array(parts, shape=(m, self.n_nodes))
 
     def laplacian(self, *, normalized: bool = False) -> sp.csr_array:
-        """`L = D - W`, or `I - S` with a zero row for each isolated node."""
+        """`L = D - W`.
+
+        Parameters
+        ----------
+        normalized : bool
+            Whether to give `I - S` instead, with a zero row for each isolated node.
+
+        Returns
+        -------
+        scipy.sparse.csr_array
+            A new `n x n` array.
+        """
         if normalized:
             return sp.csr_array(sp.diags_array(np.sign(self.degrees)) - self.normalized())
         return sp.csr_array(sp.diags_array(self.degrees) - self.weights)
 
     def normalized(self) -> sp.csr_array:
-        """`S = D^-1/2 W D^-1/2`."""
-        return normalize_symmetrically(self.weights).copy()
+        """`S = D^-1/2 W D^-1/2`.
 
-    def _cached(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """Keep a result that depends on the weights alone."""
-        if key not in self._cache:
-            self._cache[key] = compute()
-        return self._cache[key]
+        Returns
+        -------
+        scipy.sparse.csr_array
+            A new `n x n` array.
+        """
+        return normalize_symmetrically(self.weights).copy()
 
     def _facts(self) -> dict[str, Any]:
         return {
@@ -138,3 +157,21 @@ class Graph(Displayed):
 def as_graph(graph: Any) -> Graph:
     """The graph itself, or one made from whatever `Graph` accepts."""
     return graph if isinstance(graph, Graph) else Graph(graph)
+
+
+def structure_of(graph: Graph) -> Structure:
+    """What the solvers know of the graph. As a member, it would be promised to users."""
+    return vars(graph)["_structure"]
+
+
+def cached_on(graph: Graph, key: Hashable, compute: Callable[[], T]) -> T:
+    """A result that depends on the weights alone, kept with the graph."""
+    cache = vars(graph)["_cache"]
+    if key not in cache:
+        cache[key] = compute()
+    return cache[key]
+
+
+def mean_degree(graph: Graph) -> float:
+    """The scale of the weights: the mean degree, or 1 if there are no edges."""
+    return float(graph.degrees.mean()) or 1.0

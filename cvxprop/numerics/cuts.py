@@ -4,16 +4,15 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import breadth_first_order, maximum_flow
 
+from cvxprop.numerics.result import Result
 from cvxprop.numerics.structure import entry_rows, with_values
 
 _CAPACITY = 2**29  # no flow exceeds it, so an arc and its reverse together fit in 32 bits
 _MOST_ROUNDS = 80
 
 
-def minimum_cut(
-    weights: sp.csr_array, sources: np.ndarray, sinks: np.ndarray
-) -> tuple[np.ndarray, float]:
-    """The sources' side of a minimum cut, and a flow that bounds every cut from below.
+def minimum_cut(weights: sp.csr_array, sources: np.ndarray, sinks: np.ndarray) -> Result:
+    """A mask of the sources' side of a minimum cut. The bound is its excess over a flow.
 
     Each round scales the capacities that are left, rounds them down, and pushes what flow fits.
     The part of the cut that is still unfilled sets the next round's scale.
@@ -40,7 +39,8 @@ def minimum_cut(
         )
         side = min(side, found, key=lambda candidate: _across(left, candidate))
         unfilled = _across(left, side)
-    return side[merged], flow
+    cut = _across(weights, side[merged])
+    return Result(side[merged], max(cut - flow, 0.0) + 1e-14 * cut)
 
 
 def _across(capacities: sp.csr_array, side: np.ndarray) -> float:

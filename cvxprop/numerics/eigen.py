@@ -1,6 +1,7 @@
 """Extreme eigenpairs of symmetric matrices, with no copy of a repeated eigenvalue missed."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import scipy.linalg
@@ -8,6 +9,7 @@ import scipy.sparse as sp
 from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh
 
 from cvxprop.numerics.structure import Structure, normalize_symmetrically, symmetric_lu
+from cvxprop.support.checks import read_only
 from cvxprop.support.errors import SolveError
 from cvxprop.support.memory import require_memory
 
@@ -84,8 +86,27 @@ def _lanczos(
         raise SolveError(f"The eigensolver did not converge: {error}") from None
 
 
-def laplacian_basis(structure: Structure, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Eigenvectors 2 to `count + 1` of `L v = lambda D v` at unit length, and their `a^2`.
+@dataclass(frozen=True)
+class Basis:
+    """`z = vectors @ v` and `v = coordinates @ z`; the roughness of `z` is `v' smoothness v`."""
+
+    vectors: np.ndarray
+    coordinates: np.ndarray
+    smoothness: np.ndarray
+
+
+def centred_basis(structure: Structure) -> Basis:
+    """An orthonormal basis of the vectors that sum to 0 and vanish on isolated nodes."""
+    require_memory(64 * structure.size**2, "A dense basis", "Use the fast path, or n_components.")
+    linked = structure.degrees > 0
+    vectors = np.zeros((structure.size, linked.sum() - 1))
+    vectors[linked] = scipy.linalg.helmert(linked.sum()).T
+    images = structure.degrees[:, None] * vectors - structure.weights @ vectors
+    return Basis(read_only(vectors), vectors.T, vectors.T @ images)
+
+
+def laplacian_basis(structure: Structure, count: int) -> Basis:
+    """Eigenvectors 2 to `count + 1` of `L v = lambda D v` at unit length; the `a`th costs `a^2`.
 
     Equal eigenvalues share their mean `a^2` and get an orthonormal basis. A group of them that the
     count would split is dropped, or kept whole if it is the first. Isolated nodes get zero rows.
@@ -106,7 +127,8 @@ def laplacian_basis(structure: Structure, count: int) -> tuple[np.ndarray, np.nd
         vectors[:, group] = np.linalg.qr(vectors[:, group])[0]
         penalties[group] = penalties[group].mean()
     vectors[structure.degrees == 0] = 0.0
-    return np.ascontiguousarray(vectors[:, : ends[-1]]), penalties
+    vectors = np.ascontiguousarray(vectors[:, : ends[-1]])
+    return Basis(read_only(vectors), np.linalg.pinv(vectors), np.diag(penalties))
 
 
 def _lowest_pairs(structure: Structure, count: int) -> Eigenpairs:

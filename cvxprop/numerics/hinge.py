@@ -10,6 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack
 
+from cvxprop.numerics.result import Result
+
 _WORKING_ROWS = 300
 _MOST_STEPS = 100
 _GAP = 1e-12  # the callers test margins to 1e-6, and the error is the gap's square root
@@ -29,39 +31,40 @@ class Hinge:
         w, shortfall = x[: self.penalized], self.offsets - self.rows @ x
         return float(w @ w / 2 + np.einsum("i,i", self.costs, shortfall.clip(0)))
 
-    def solve(self, start: np.ndarray | None = None) -> tuple[np.ndarray, float]:
-        """The minimiser, and a lower bound on the minimum."""
+    def solve(self, start: np.ndarray | None = None) -> Result:
+        """The minimiser, and its gap."""
         n, columns = self.rows.shape
         wanted = _WORKING_ROWS + 4 * columns
         if n <= 4 * wanted:
-            return self._interior_point()
+            return self.interior_point()
         working = self.costs > 10 * np.einsum("i->", self.costs) / n
         x = start
         if x is None:
             stride = n // (2 * wanted)
             sample = working | (np.random.default_rng(0).random(n) < 1 / stride)
             costs = np.where(working, self.costs, stride * self.costs)[sample]
-            x, _ = Hinge(
-                self.rows[sample], costs, self.offsets[sample], self.penalized
-            )._interior_point()
+            few = Hinge(self.rows[sample], costs, self.offsets[sample], self.penalized)
+            x = few.interior_point().x
         shortfall = self.offsets - self.rows @ x
         best = self.objective(x)
         while wanted < n / 2:
             working[np.argpartition(np.abs(shortfall), wanted)[:wanted]] = True
-            candidate, bound = self._merged(working, shortfall > 0)._interior_point()
-            value = self.objective(candidate)
-            if value - bound <= 100 * _GAP * value:
-                return candidate, bound
-            moved = self.offsets - self.rows @ candidate
+            merged = self._merged(working, shortfall > 0)
+            found = merged.interior_point()
+            value = self.objective(found.x)
+            candidate = Result(found.x, value - merged.objective(found.x) + found.bound)
+            if candidate.bound <= 100 * _GAP * value:
+                return candidate
+            moved = self.offsets - self.rows @ found.x
             crossed = ~working & ((moved > 0) != (shortfall > 0))
             if not crossed.any():
-                return candidate, bound
+                return candidate
             if crossed.sum() <= wanted:
                 working |= crossed
             if value < best:
                 best, shortfall = value, moved
             wanted = int(1.5 * wanted)
-        return self._interior_point()
+        return self.interior_point()
 
     def _merged(self, working: np.ndarray, short: np.ndarray) -> "Hinge":
         sides = np.stack([short & ~working, ~short & ~working]) * self.costs
@@ -74,7 +77,7 @@ class Hinge:
             self.penalized,
         )
 
-    def _interior_point(self) -> tuple[np.ndarray, float]:
+    def interior_point(self) -> Result:
         """Mehrotra's method on `A x + loss - surplus = o`, with multipliers `c` times `shares`."""
         A, costs = self.rows, self.costs
         penalty = (np.arange(A.shape[1]) < self.penalized).astype(float)
@@ -115,7 +118,7 @@ class Hinge:
                 slacks + length * d_slacks,
                 shares + length * d_shares,
             )
-        return best, bound
+        return Result(best, least - bound)
 
     def _dual_bound(self, shares: np.ndarray, pull: np.ndarray, x: np.ndarray) -> float:
         """The dual objective, less what the biases could gain from the multipliers' imbalance."""

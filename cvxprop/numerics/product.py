@@ -1,16 +1,17 @@
-"""Systems in `I - A`, where `A` is a Kronecker product that is never formed."""
+"""Systems in `I - A`, where `A` is a Kronecker product that the solvers never form."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Sequence
 from functools import reduce
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
+from cvxprop.numerics.m_matrix import error_bound
 from cvxprop.support.checks import Matrix
-from cvxprop.support.tasks import progress
+from cvxprop.support.memory import require_memory
 
-_MOST_STEPS = 5000
 _ROUNDING = 32 * float(np.finfo(float).eps)
 
 
@@ -67,52 +68,24 @@ def _double_cover(matrix: sp.csr_array) -> sp.csr_array:
     return sp.csr_array((np.ones(2 * matrix.nnz), *parts), shape=(2 * n, 2 * n))
 
 
-def conjugate_gradients(
-    apply: Callable[[np.ndarray, np.ndarray], np.ndarray], B: np.ndarray, targets: np.ndarray
-) -> np.ndarray:
-    """Solve a system per column, until its largest residual meets its target.
-
-    `apply(P, columns)` multiplies the columns that are still open by their matrices.
-    """
-    X, columns, limits = np.zeros_like(B), np.arange(B.shape[1]), len(B) * targets**2
-    x, r, p = np.zeros_like(B), B.copy(), B.copy()
-    squares = np.einsum("ij,ij->j", r, r)
-    for _ in progress(range(_MOST_STEPS), "conjugate gradients", total=0):
-        # The root mean square is at most the largest entry, and is known already.
-        finished = squares <= limits
-        if finished.any():
-            finished[finished] = np.abs(r.T[finished]).max(axis=1) <= targets[columns[finished]]
-        if finished.any():
-            X[:, columns[finished]] = x[:, finished]
-            if finished.all():
-                return X
-            x, r, p = (part.compress(~finished, axis=1) for part in (x, r, p))
-            columns, squares, limits = columns[~finished], squares[~finished], limits[~finished]
-        q = apply(p, columns)
-        curvature = np.einsum("ij,ij->j", p, q)
-        if not curvature.min() > 0:  # singular in float64; the certificate will say so
-            break
-        length = squares / curvature
-        r -= np.multiply(q, length, out=q)
-        x += np.multiply(p, length, out=q)
-        previous, squares = squares, np.einsum("ij,ij->j", r, r)
-        p *= squares / previous
-        p += r
-    X[:, columns] = x
-    return X
-
-
-def error_bound(
+def product_error_bound(
     factors: Sequence[Matrix], F: np.ndarray, witness: np.ndarray, free: np.ndarray
 ) -> float:
-    """A bound on the error of `F`, from a witness `t` that is 0 except on the free entries.
+    """A bound on the error of `F`. `I - A` is an M-matrix on the free entries.
 
-    `I - A` is an M-matrix there, so `(I - A) t > 0` gives `|error| <= t max(|r| / (I - A) t)`.
+    The witness is 0 on the others.
     """
-    if not free.any():
-        return 0.0
     image = ((1 - _ROUNDING) * witness - mode_products(factors, witness))[free]
-    if not (image.min() > 0 and witness.min() >= 0):
-        return np.inf
     slack = np.abs(F - mode_products(factors, F))[free] + _ROUNDING * np.abs(F).max()
-    return float(witness.max() * (slack / image).max())
+    return error_bound(witness.max(), slack, image) if witness.min() >= 0 else np.inf
+
+
+def product_laplacian(factors: Sequence[sp.csr_array]) -> sp.csc_array:
+    """`I - A`, formed after all, as a statement needs it."""
+    size = math.prod(factor.shape[0] for factor in factors)
+    require_memory(
+        100.0 * math.prod(factor.nnz for factor in factors),
+        f"The product graph of {size:,} entries",
+        "Use a fast path, which never forms it.",
+    )
+    return sp.csc_array(sp.eye_array(size) - reduce(sp.kron, factors))

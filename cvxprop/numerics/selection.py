@@ -23,3 +23,13 @@ def strongest(matrix: Matrix, k: int) -> sp.csr_array:
     kept = with_values(matrix, values).copy()
     kept.eliminate_zeros()
     return kept
+
+
+def signs_of_largest(merit: np.ndarray, count: int) -> np.ndarray:
+    """+1 for the `count` largest entries of a vector, and -1 for the rest."""
+    if count == 0:
+        return np.full(len(merit), -1.0)
+    least = np.partition(merit, -count)[-count]
+    signs = np.where(merit > least, 1.0, -1.0)
+    signs[np.flatnonzero(merit == least)[: count - (merit > least).sum()]] = 1.0
+    return signs

@@ -5,31 +5,23 @@ the lowest eigenvalue of `G`. For any such `lambda`, weak duality bounds the gap
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.optimize import brentq
 
+from cvxprop.numerics.result import Result
+
 _ROUNDING = float(np.finfo(float).eps)
 _MOST_STEPS = 120
 
 
-@dataclass(frozen=True)
-class Optimum:
-    """The minimiser, its multiplier, a bound on its gap, and the lowest eigenpair of `G`."""
-
-    v: np.ndarray
-    multiplier: float
-    gap: float
-    hard_case: bool
-    lowest_value: float
-    lowest_vector: np.ndarray
+def minimize_on_sphere(G: np.ndarray, b: np.ndarray, n: float) -> Result:
+    """By the secular equation `||(G - lambda I)^-1 b||^2 = n`; `lambda` is the "multiplier"."""
+    return _solve_secular(*np.linalg.eigh(G), b, n)
 
 
-def minimize_on_sphere(G: np.ndarray, b: np.ndarray, n: float) -> Optimum:
-    """By the secular equation `||(G - lambda I)^-1 b||^2 = n`, in the eigenvectors of `G`."""
-    values, vectors = np.linalg.eigh(G)
+def _solve_secular(values: np.ndarray, vectors: np.ndarray, b: np.ndarray, n: float) -> Result:
     above, load = values - values[0], b @ vectors
     least = _ROUNDING * max(np.abs(values).max(), np.linalg.norm(b) / np.sqrt(n), 1e-290)
 
@@ -47,8 +39,8 @@ def minimize_on_sphere(G: np.ndarray, b: np.ndarray, n: float) -> Optimum:
         coordinates[0] = np.copysign(np.sqrt(max(n - np.sum(coordinates[1:] ** 2), 0)), load[0])
     coordinates *= np.sqrt(n) / np.linalg.norm(coordinates)
     gap = np.sum(((above + shift) * coordinates - load) ** 2 / (above + shift)) + 16 * n * least
-    v = vectors @ coordinates
-    return Optimum(v, values[0] - shift, gap, bool(hard_case), values[0], vectors[:, 0])
+    info = {"hard_case": bool(hard_case), "multiplier": values[0] - shift}
+    return Result(vectors @ coordinates, gap, info)
 
 
 def complete_to_sphere(G: np.ndarray, b: np.ndarray, n: float, v: np.ndarray) -> np.ndarray:
@@ -63,7 +55,7 @@ def complete_to_sphere(G: np.ndarray, b: np.ndarray, n: float, v: np.ndarray) ->
 
 def minimize_on_centred_sphere(
     G: sp.csr_array, b: np.ndarray, inverse: Callable[[np.ndarray], np.ndarray], wanted_gap: float
-) -> tuple[np.ndarray, float]:
+) -> Result:
     """The minimiser with `sum(v) = 0` and `v'v = len(v)` for a large `G >= 0`, and its gap.
 
     This is Lanczos on the inverse of `G`, in Davidson's form, which lets `inverse` be rough. The
@@ -86,18 +78,17 @@ def minimize_on_centred_sphere(
                 images[used] = G @ basis[used]
                 used += 1
         Q, GQ = basis[:used], images[:used]
-        small = minimize_on_sphere(Q @ GQ.T, Q @ b, n)
-        v, lowest = small.v @ Q, small.lowest_vector
-        residuals = np.c_[
-            small.v @ GQ - small.multiplier * v - b, lowest @ GQ - small.lowest_value * (lowest @ Q)
-        ]
+        values, vectors = np.linalg.eigh(Q @ GQ.T)
+        small = _solve_secular(values, vectors, Q @ b, n)
+        v, multiplier, lowest = small.x @ Q, small.info["multiplier"], vectors[:, 0]
+        residuals = np.c_[small.x @ GQ - multiplier * v - b, lowest @ GQ - values[0] * (lowest @ Q)]
         residuals -= residuals.mean(axis=0)
         misfit, doubt = np.linalg.norm(residuals, axis=0)
         # Until the lowest eigenpair has settled a lower one may be hiding, though none is below 0.
-        settled = doubt <= max(1e-2 * small.lowest_value, wanted_gap / n) or used == n - 1
-        room = (max(small.lowest_value - doubt, 0.0) if settled else 0.0) - small.multiplier
+        settled = doubt <= max(1e-2 * values[0], wanted_gap / n) or used == n - 1
+        room = (max(values[0] - doubt, 0.0) if settled else 0.0) - multiplier
         gap = 4 * np.sqrt(n) * misfit + 4 * n * max(-room, 0)
-        gap = small.gap + (min(gap, misfit**2 / room) if room > 0 else gap)
-        if gap <= wanted_gap + small.gap or used == before:
+        gap = small.bound + (min(gap, misfit**2 / room) if room > 0 else gap)
+        if gap <= wanted_gap + small.bound or used == before:
             break
-    return v, gap
+    return Result(v, gap)

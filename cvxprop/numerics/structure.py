@@ -26,6 +26,11 @@ def divide_rows(matrix: sp.csr_array, divisors: np.ndarray) -> sp.csr_array:
     return with_values(matrix, np.divide(matrix.data, values, out=values))
 
 
+def inverse_roots(degrees: np.ndarray) -> np.ndarray:
+    """`1 / sqrt(d)`, and 1 where `d` is 0."""
+    return 1 / np.sqrt(np.where(degrees > 0, degrees, 1.0))
+
+
 def normalize_symmetrically(matrix: sp.csr_array) -> sp.csr_array:
     """`D^-1/2 M D^-1/2`, where a zero row stays zero."""
     root = np.sqrt(matrix @ np.ones(matrix.shape[0]))
@@ -61,6 +66,20 @@ class Structure:
     def connected_to(self, sources: np.ndarray) -> np.ndarray:
         """A mask of the nodes in the components of the nodes in the mask `sources`."""
         return np.bincount(self.components, weights=sources)[self.components] > 0
+
+    def component_means(self, weights: np.ndarray) -> sp.csr_array:
+        """The matrix that takes a weighted mean over each component; 0 where it has no weight."""
+        totals = np.bincount(self.components, weights)
+        shares = weights / np.where(totals > 0, totals, 1.0)[self.components]
+        return sp.csr_array((shares, (self.components, np.arange(self.size))))
+
+    @cached_property
+    def hubs(self) -> np.ndarray:
+        """The first node of the largest degree in each component."""
+        largest = np.zeros(self.components.max() + 1)
+        np.maximum.at(largest, self.components, self.degrees)
+        hubs = np.flatnonzero(self.degrees == largest[self.components])
+        return hubs[np.unique(self.components[hubs], return_index=True)[1]]
 
     @cached_property
     def is_shallow(self) -> bool:

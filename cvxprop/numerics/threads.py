@@ -44,18 +44,18 @@ def split_rows(indptr: np.ndarray) -> Ranges:
     return list(pairwise([0, *cuts.tolist(), len(indptr) - 1]))
 
 
-class Team:
+class ThreadPool:
     """The calling thread and its helpers, for the length of a `with` block."""
 
     def __init__(self) -> None:
         self._helpers = thread_count() - 1
-        self._pool = ThreadPoolExecutor(max(self._helpers, 1), thread_name_prefix="cvxprop")
+        self._executor = ThreadPoolExecutor(max(self._helpers, 1), thread_name_prefix="cvxprop")
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._pool.shutdown(cancel_futures=True)
+        self._executor.shutdown(cancel_futures=True)
 
     def run(
         self, function: Callable[..., Any], ranges: Sequence[tuple[Any, ...]], *arguments: Any
@@ -72,7 +72,7 @@ class Team:
                     return
                 results[position] = function(*pair, *arguments)
 
-        helping = [self._pool.submit(work) for _ in range(min(self._helpers, len(ranges) - 1))]
+        helping = [self._executor.submit(work) for _ in range(min(self._helpers, len(ranges) - 1))]
         try:
             work()
         finally:

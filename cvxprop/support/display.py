@@ -4,15 +4,12 @@ from collections.abc import Mapping, Sequence
 from html import escape
 from typing import Any
 
-import numpy as np
-import scipy.sparse as sp
-
 
 def brief(value: Any, width: int = 70) -> str:
     """One short, printable line about any value."""
     if isinstance(value, float):
         text = f"{value:.6g}"
-    elif isinstance(value, np.ndarray) or sp.issparse(value):
+    elif isinstance(getattr(value, "shape", None), tuple) and value.shape:
         text = f"array of shape {value.shape}"
     else:
         text = getattr(value, "__name__", str(value)) if callable(value) else str(value)

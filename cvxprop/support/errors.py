@@ -1,33 +1,86 @@
 """The errors and warnings of cvxprop."""
 
 import importlib
-import sys
+import inspect
 import warnings
 from types import FrameType, ModuleType
 
 
 class InputError(ValueError):
-    """An argument cannot be used. The message names it, the place and the remedy."""
+    """An argument cannot be used. The message names it, the place and the remedy.
+
+    Examples
+    --------
+    >>> try:
+    ...     cx.knn_graph([[0.0], [np.nan]], k=1)
+    ... except cx.InputError as error:
+    ...     print(error)
+    X[1, 0] is NaN. Values must be finite: drop or impute it.
+    """
 
 
 class TooLargeError(InputError, MemoryError):
-    """The work would not fit in memory, and was refused before anything was allocated."""
+    """The work would not fit in memory, and was refused before anything was allocated.
+
+    Examples
+    --------
+    >>> try:
+    ...     cx.rbf_graph(np.zeros((1_000_000, 1)))
+    ... except cx.TooLargeError as error:
+    ...     print("knn_graph" in str(error))
+    True
+    """
 
 
 class SolveError(RuntimeError):
-    """A solver failed, or the problem is infeasible or unbounded."""
+    """A solver failed, or the problem is infeasible or unbounded.
+
+    Examples
+    --------
+    >>> try:
+    ...     cx.Harmonic(path, [0, -1, -1, -1, 1]).with_terms(constraints=lambda x: x <= 0).solve()
+    ... except cx.SolveError as error:
+    ...     print("infeasible" in str(error))
+    True
+    """
 
 
 class AccuracyWarning(UserWarning):
-    """An answer was returned whose certificate does not meet the tolerance."""
+    """An answer was returned whose certificate does not meet the tolerance.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> with warnings.catch_warnings(record=True, action="always") as caught:
+    ...     solution = cx.Harmonic(path, [0, -1, -1, -1, 1]).solve(tol=1e-30)
+    >>> caught[0].category is cx.AccuracyWarning
+    True
+    """
 
 
 class UnreachedWarning(UserWarning):
-    """No label reaches some nodes, so they were given a default."""
+    """No label reaches some nodes, so they were given a default.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> with warnings.catch_warnings(action="ignore", category=cx.UnreachedWarning):
+    ...     cx.Harmonic(np.zeros((3, 3)), [0, 1, -1]).solve().unreached
+    array([False, False,  True])
+    """
 
 
 class FallbackWarning(UserWarning):
-    """LEAD trusted no point, so its answer is the baseline's."""
+    """LEAD trusted no point, so its answer is the baseline's.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> problem = cx.LEAD([[0.01], [-0.01], [0], [0]], [1, 0, -1, -1], baseline=[1, 0, 0, 0])
+    >>> with warnings.catch_warnings(action="ignore", category=cx.FallbackWarning):
+    ...     problem.solve().fallback
+    array([False, False,  True,  True])
+    """
 
 
 def is_ours(module_name: str | None) -> bool:
@@ -38,7 +91,7 @@ def is_ours(module_name: str | None) -> bool:
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the user's own line, however deep in the package the cause was found."""
     level = 1
-    frame: FrameType | None = sys._getframe()
+    frame: FrameType | None = inspect.currentframe()
     while frame is not None and is_ours(frame.f_globals.get("__name__")):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)

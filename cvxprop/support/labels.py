@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cvxprop.support.checks import as_array, read_only, refuse_entries, row_names
+from cvxprop.support.display import brief
 from cvxprop.support.errors import InputError, warn
 
 UNKNOWN = "auto"  # stands for -1; passing -1 itself says that it is meant
@@ -56,6 +57,15 @@ def read_labels(
             "if it is a class, pass unlabeled=None or another marker as unlabeled=."
         )
     return Labels(read_only(classes), read_only(codes), values.index)
+
+
+def require_two_classes(classes: np.ndarray, method: str) -> None:
+    """Refuse more classes, for a method whose estimator can take them."""
+    if len(classes) != 2:
+        raise InputError(
+            f"{method} takes two classes, but y has {len(classes)}: "
+            f"{brief(classes.tolist())}. {method}Classifier goes one against the rest."
+        )
 
 
 def as_label_series(

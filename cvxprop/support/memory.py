@@ -19,8 +19,20 @@ _limit: ContextVar[float | None] = ContextVar("memory_limit", default=None)
 
 @contextmanager
 def memory_limit(gigabytes: float | None) -> Iterator[None]:
-    """Judge estimates against this many gigabytes instead of the free memory; None allows all.
+    """Judge estimates against this many gigabytes instead of the free memory, in a `with` block.
 
+    Parameters
+    ----------
+    gigabytes : float or None
+        The limit. None allows everything.
+
+    Returns
+    -------
+    context manager
+        The limit holds inside its block.
+
+    Examples
+    --------
     >>> with cx.memory_limit(None):
     ...     graph = cx.rbf_graph([[0.0], [1.0], [3.0]])
     """

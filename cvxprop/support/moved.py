@@ -1,17 +1,29 @@
-"""Where things have moved. A pickle names the module that held a class when it was written."""
+"""What has moved or been renamed. A pickle holds the names that things had when it was written."""
 
 import importlib
 import sys
 from types import ModuleType
 from typing import Any
 
+from cvxprop.support.errors import is_ours
+
 # For each module that is gone, the one that holds its names.
 _MODULES = {
     "cvxprop.core.display": "cvxprop.support.display",
     "cvxprop.core.errors": "cvxprop.support.errors",
+    "cvxprop.core.frozen": "cvxprop.core.immutable",
     "cvxprop.core.memory": "cvxprop.support.memory",
     "cvxprop.core.report": "cvxprop.verification.report",
     "cvxprop.core.verification": "cvxprop.verification.verify",
+    "cvxprop.formulations.graph_problem": "cvxprop.core.graph_problem",
+}
+_CLASSES = {"_FreezeAfterInit": "CopiesArguments"}
+_ATTRIBUTES = {
+    "Problem": {"_terms": "extra_terms", "_x_unit": "variable_scale"},
+    "OrdinalSVM": {"_members": "members"},
+    "RankPropagation": {"_examples": "examples"},
+    "RelationPropagation": {"_degrees": "degrees", "_bases": "eigenpairs"},
+    "SGT": {"_basis": "basis", "_levels": "levels", "_linked": "linked"},
 }
 
 
@@ -19,10 +31,19 @@ class _Forwarder(ModuleType):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):  # tools that walk sys.modules must not set off an import
             raise AttributeError(name)
-        return getattr(importlib.import_module(_MODULES[self.__name__]), name)
+        return getattr(importlib.import_module(_MODULES[self.__name__]), _CLASSES.get(name, name))
 
 
 def forward_moved_modules() -> None:
     """Let each old module be imported, without importing the new one until it is used."""
     for name in _MODULES:
         sys.modules.setdefault(name, _Forwarder(name))
+
+
+def with_current_names(cls: type, attributes: dict[str, Any]) -> dict[str, Any]:
+    """The attributes of an unpickled instance of `cls`, under today's names."""
+    tables = [
+        _ATTRIBUTES.get(base.__name__, {}) for base in cls.__mro__ if is_ours(base.__module__)
+    ]
+    names = {old: new for table in tables for old, new in table.items() if new not in attributes}
+    return {names.get(name, name): value for name, value in attributes.items()}

@@ -15,11 +15,30 @@ from cvxprop.support.errors import InputError
 
 @dataclass(frozen=True)
 class Row:
-    """One candidate against the generic solver. `verdict` is "pass", "fail" or "inconclusive".
+    """One candidate against the generic solver.
 
-    `gap` is how much worse its objective is, `violation` its worst constraint violation, and
-    `distance` the largest difference between entries of the two answers. `factor` is set when
-    the candidate is the reference times a constant.
+    Attributes
+    ----------
+    name : str
+        The candidate's name.
+    verdict : {"pass", "fail", "inconclusive"}
+        The verdict, which `note` explains.
+    objective, gap : float
+        Its objective, and how much worse that is than the reference's.
+    violation : float
+        Its worst violation of a constraint.
+    distance : float
+        The largest difference between entries of the two answers.
+    labels_differ : int or None
+        How many nodes the two answers label differently.
+    seconds, generic_seconds : float
+        How long the candidate and the generic solver took.
+    factor : float or None
+        Set when the candidate is the reference times a constant.
+    x : ndarray
+        The candidate's point.
+    reference : Solution
+        The generic solver's solution.
     """
 
     name: str
@@ -44,8 +63,27 @@ class Row:
 
 @dataclass(frozen=True, repr=False)
 class Report(Displayed):
-    """A row per candidate. `reference`, `difference` and `worst` are about the first that did
-    not pass, or else the first. `local` means that only local optimality was checked.
+    """What `verify` found. It is true if it is `ok`.
+
+    `reference`, `difference` and `worst` are about the first candidate that did not pass, or else
+    about the first.
+
+    Attributes
+    ----------
+    problem : str
+        The name of the problem's class.
+    rows : tuple of Row
+        A verdict, with its figures, for each candidate.
+    note : str
+        Why nothing was checked, if so.
+    local : bool
+        Whether only local optimality was checked.
+
+    Examples
+    --------
+    >>> report = cx.verify(cx.Harmonic(path, [0, -1, -1, -1, 1]), np.zeros((5, 2)))
+    >>> report.verdict, report.rows[0].violation
+    ('fail', 1.0)
     """
 
     problem: str
@@ -72,17 +110,28 @@ class Report(Displayed):
     @property
     def reference(self) -> Solution | None:
         """The generic solver's solution."""
-        return self._focus().reference if self.rows else None
+        return focus_of(self).reference if self.rows else None
 
     @property
     def difference(self) -> np.ndarray | None:
         """The candidate's `x` minus the reference's."""
-        if self.reference is None or (x := self._focus().x) is None:
+        if self.reference is None or (x := focus_of(self).x) is None:
             return None
         return x - self.reference.x
 
     def worst(self, n: int = 5) -> pd.DataFrame:
-        """The `n` entries of `x` where the candidate is furthest from the reference."""
+        """The entries of `x` where the candidate is furthest from the reference.
+
+        Parameters
+        ----------
+        n : int
+            How many to list.
+
+        Returns
+        -------
+        DataFrame
+            The place of each entry, both values and their difference.
+        """
         reference, difference = self.reference, self.difference
         if reference is None or difference is None:
             raise InputError(f"There are no two answers to compare.\n{self!r}")
@@ -96,19 +145,22 @@ class Report(Displayed):
         else:
             where = {"entry": [tuple(map(int, place)) for place in zip(*places, strict=True)]}
         values = {
-            "candidate": np.asarray(self._focus().x),
+            "candidate": np.asarray(focus_of(self).x),
             "reference": reference.x,
             "difference": difference,
         }
         return pd.DataFrame(where | {key: np.ravel(v)[order] for key, v in values.items()})
 
     def to_frame(self) -> pd.DataFrame:
-        """The rows as a DataFrame."""
+        """The rows as a DataFrame.
+
+        Returns
+        -------
+        DataFrame
+            A row for each candidate.
+        """
         names = [column.name for column in dataclasses.fields(Row) if column.repr]
         return pd.DataFrame([[getattr(row, n) for n in names] for row in self.rows], columns=names)
-
-    def _focus(self) -> Row:
-        return next((row for row in self.rows if not row.ok), self.rows[0])
 
     def _table(self) -> Table:
         def cell(value: float | None, form: str) -> str:
@@ -133,3 +185,8 @@ class Report(Displayed):
         title += " (local: each step is optimal given the other)" if self.local and self.ok else ""
         title += " (local check)" if self.local and not self.ok else ""
         return Table(title, rows, header, [self.note, *notes] if self.note else notes)
+
+
+def focus_of(report: Report) -> Row:
+    """The first row that did not pass, or else the first."""
+    return next((row for row in report.rows if not row.ok), report.rows[0])

@@ -12,9 +12,11 @@ import cvxpy as cp
 import numpy as np
 
 from cvxprop.core.generic import check_solver_name
-from cvxprop.core.problem import DEFAULT_TOL, Problem
-from cvxprop.core.registry import FastPath, fast_paths
-from cvxprop.core.solution import Answer, ClassificationSolution, Solution
+from cvxprop.core.points import as_point, assess_at, certificate_at
+from cvxprop.core.problem import Problem
+from cvxprop.core.registry import FastPath, fast_paths, shortcut_for
+from cvxprop.core.solution import Answer, ClassificationSolution, Solution, gap_unit
+from cvxprop.core.solving import DEFAULT_TOL, choose, solution_of, solve_generically
 from cvxprop.support.checks import as_number
 from cvxprop.support.errors import InputError, SolveError, TooLargeError
 from cvxprop.verification.report import Report, Row
@@ -32,10 +34,27 @@ def verify(
 ) -> Report:
     """Check `candidate`, or every fast path that applies, against the generic solver.
 
-    The candidate is an array, a solution, a fast path's name, or a function like a fast path.
-    It is judged by the statement alone, and passes if it is feasible and
+    A candidate is judged by the statement alone. It passes if it is feasible, and
     `f - f_generic <= tol * max(|f_generic|, 1e-3 * problem.scale)`.
 
+    Parameters
+    ----------
+    problem : Problem or cvxpy.Problem
+        The statement to judge by.
+    candidate : array_like, Solution, str or callable, optional
+        A value of `x`, a fast path's name, or a function like a fast path.
+    solver : str
+        The CVXPY solver that gives the reference, or "generic" for one that suits the problem.
+    tol : float, optional
+        The tolerance. The default is 1e-6, or a fast path's own.
+
+    Returns
+    -------
+    Report
+        A verdict for each candidate.
+
+    Examples
+    --------
     >>> problem = cx.Harmonic(path, [0, -1, -1, -1, 1])
     >>> cx.verify(problem).ok, cx.verify(problem, np.zeros((5, 2))).ok
     (True, False)
@@ -63,7 +82,7 @@ def _verify(
     rows: list[Row] = []
     reference, local = None, False
     for attempt in attempts:
-        steps = None if attempt.fault else problem._local_steps(attempt.x)
+        steps = None if attempt.fault else _local_steps(problem, attempt.x)
         if steps is None:
             reference = reference or _Reference.of(problem, solver)
             rows.append(_judge(problem, attempt, reference))
@@ -73,6 +92,12 @@ def _verify(
             part = dataclasses.replace(attempt, name=f"{attempt.name}: {name}", x=x)
             rows.append(_judge(step, part, _Reference.of(step, solver)))
     return Report(title, tuple(rows), local=local)
+
+
+def _local_steps(problem: Problem[Any], x: np.ndarray) -> Any:
+    """For a problem solved by alternation: each step at `x`, with the point it should give."""
+    steps = shortcut_for(problem, "steps")
+    return steps(problem, x) if steps else None
 
 
 class _Plain(Problem):
@@ -100,7 +125,7 @@ def _left_as_found(problem: cp.Problem) -> Iterator[None]:
         yield
     finally:
         for leaf, name, value in saved:
-            leaf._name = name
+            leaf._name = name  # noqa: SLF001  CVXPY has no public way to rename
             leaf.save_value(value)
 
 
@@ -127,13 +152,14 @@ class _Reference:
     def of(cls, problem: Problem[Any], solver: str) -> "_Reference":
         started = perf_counter()
         try:
-            outcome = problem._solve_generic(solver, {})
-            answer = Answer(outcome.x, None, outcome.info)
+            outcome = solve_generically(problem, solver, {})
             seconds = perf_counter() - started
-            solution = problem._solution(answer, outcome.solver, started, outcome.duals)
+            certificate = certificate_at(problem, outcome.x)
+            answer = Answer(outcome.x, certificate, outcome.info, duals=outcome.duals)
+            solution = solution_of(problem, answer, outcome.solver, started)
         except (SolveError, TooLargeError) as error:
             return cls(None, doubt=f"the generic solver failed. {error}")
-        judged = problem._assess(outcome.x).objective
+        judged = assess_at(problem, outcome.x).objective
         if not math.isfinite(judged):  # a hair outside an atom's domain
             judged = outcome.value
         solution = dataclasses.replace(solution, objective=judged, seconds=seconds)
@@ -145,7 +171,7 @@ def _paths_to_check(problem: Problem[Any], candidate: Any) -> list[FastPath]:
     if candidate is None:
         return [path for path in fast_paths(problem) if not path.obstacle(problem)]
     if isinstance(candidate, str):
-        if (path := problem._choose(candidate)) is None:
+        if (path := choose(problem, candidate)) is None:
             raise InputError(f"{candidate!r} is no fast path. A CVXPY solver goes in solver=.")
         return [path]
     if callable(candidate):
@@ -162,7 +188,7 @@ def _attempt(
         returned = path.run(subject, tol)
         seconds = perf_counter() - started
         x = returned.x if isinstance(returned, Answer | Solution) else returned
-        x = problem._as_point(x, "The candidate", finite=False)
+        x = as_point(problem, x, "The candidate", finite=False)
     except Exception as error:
         if alone:  # the user wants their own traceback
             raise
@@ -179,16 +205,16 @@ def _judge(problem: Problem[Any], attempt: _Attempt, reference: _Reference) -> R
     if generic is None:
         return dataclasses.replace(row, verdict="inconclusive", note=reference.doubt)
 
-    size = max(float(np.abs(generic.x).max()), _SOLVER_NOISE * problem._x_unit)
+    size = max(float(np.abs(generic.x).max()), _SOLVER_NOISE * problem.variable_scale)
     try:
-        assessment = problem._assess(x, size)
+        assessment = assess_at(problem, x, size)
         if not math.isfinite(assessment.objective):  # perhaps only by rounding, at a domain's edge
-            assessment = problem._assess(np.where(np.abs(x) < 1e-9 * size, 0.0, x), size)
+            assessment = assess_at(problem, np.where(np.abs(x) < 1e-9 * size, 0.0, x), size)
     except SolveError as error:
         note = f"the other variables could not be minimised over. {error}"
         return dataclasses.replace(row, verdict="inconclusive", note=note)
     gap = reference.sense * (assessment.objective - generic.objective)
-    allowed = tol * problem._gap_unit(generic.objective)
+    allowed = tol * gap_unit(generic.objective, problem.scale)
     distance = float(np.abs(x - generic.x).max())
     changed = _labels_that_differ(problem, x, generic)
 
@@ -227,7 +253,7 @@ def _judge(problem: Problem[Any], attempt: _Attempt, reference: _Reference) -> R
 def _labels_that_differ(problem: Problem[Any], x: np.ndarray, generic: Solution) -> int | None:
     if not isinstance(generic, ClassificationSolution):
         return None
-    scores = problem._read_out(Answer(x))["scores"]
+    scores = solution_of(problem, Answer(x, objective=0.0), "", 0.0).scores
     return int((scores.argmax(axis=1) != generic.scores.argmax(axis=1)).sum())
 
 

@@ -4,15 +4,17 @@ Read the files in this order:
 
 - `walk`: the system with each row divided by its diagonal. Every other file sees only this form.
 - `goals`: from a float64 residual to a bound on the error. Only this decides that we are done.
-- `solver`: the loop "residual, bound, correct", and the choice of what does the correcting:
+- `system`: the loop "residual, bound, correct", and the choice of what does the correcting:
     - `direct`: sparse LU, for small graphs and as a last resort;
     - `iterative`: conjugate gradients in float32, alone or with the cycle of `multigrid`,
       on the vectorised loops of `kernels` and the coarse graphs of `coarsening`.
+- `dirichlet`: from the quadratic energy that a method states to that system.
 
 A corrector may be as rough as it likes. A mistake in one costs time, but cannot give a wrong
 answer a good bound.
 """
 
-from cvxprop.numerics.laplacian.solver import METHODS, LaplacianSystem, Result
+from cvxprop.numerics.laplacian.dirichlet import DirichletProblem
+from cvxprop.numerics.laplacian.system import LaplacianSystem
 
-__all__ = ["METHODS", "LaplacianSystem", "Result"]
+__all__ = ["DirichletProblem", "LaplacianSystem"]

@@ -19,7 +19,7 @@ def is_dense(matrix: sp.csr_array) -> bool:
 
 
 class SparseLU:
-    """Corrects by a factorisation, made once."""
+    """Corrects by a factorisation, which any number of solves can share."""
 
     name = "direct"
     iterations = 0

@@ -1,11 +1,4 @@
-"""From a residual to a bound on the error.
-
-The operator `A` is an M-matrix: its inverse has no negative entry. So any *witness* `t >= 0` with
-`A t > 0` on the free nodes turns a residual `r` into a bound on every entry of the error:
-
-    |error_i| <= t_i * max_j |r_j| / (A t)_j.
-
-A small residual alone proves nothing, because `t` is huge behind a weak link.
+"""When a solve is done: the witness of `numerics.m_matrix`, for two kinds of accuracy.
 
 Each goal works on the solver's block, whose first `k` columns are the answer and whose column `k`
 is its own to use.
@@ -17,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cvxprop.numerics.laplacian.walk import ROUNDING, Walk
+from cvxprop.numerics.m_matrix import error_bound
 
 Residual = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
@@ -64,9 +58,7 @@ class AbsoluteGoal:
         sizes = column_sizes(residual)
         slack = sizes + column_sizes(rounding)
         longest = max(x[:, k].max(), 1.0)
-        bound = longest * slack[:k].max() / (1 - slack[k]) if slack[k] < 1 else np.inf
-        if not slack[:k].any():  # exact, whatever the witness
-            bound = 0.0
+        bound = error_bound(longest, slack[:k], 1 - slack[k])
         targets = np.full(len(sizes), _SAFETY * self._tol / longest)
         targets[k] = _WITNESS_RESIDUAL
         return Review(bound, residual, sizes, targets)
@@ -105,8 +97,7 @@ class RelativeGoal:
         if np.all(slack < image / stretch):
             if power:
                 image = np.where(free, _least_image(witness, residual_of), np.inf)
-            if image.min() > 0:
-                bound = stretch * ((slack + np.einsum("ij->i", rounding)) / image).max()
+            bound = error_bound(stretch, slack + np.einsum("ij->i", rounding), image)
         residual[slack > loudest] = 0.0
         sizes = column_sizes(residual)
         # A row's entries add up, so all columns may be within `allowed` and the row still not be.

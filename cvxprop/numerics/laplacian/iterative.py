@@ -4,9 +4,8 @@ import numpy as np
 
 from cvxprop.numerics.laplacian import kernels
 from cvxprop.numerics.laplacian.goals import Review
-from cvxprop.numerics.laplacian.multigrid import Level
-from cvxprop.numerics.laplacian.walk import Walk
-from cvxprop.numerics.threads import Team
+from cvxprop.numerics.laplacian.multigrid import Cycle, Level
+from cvxprop.numerics.threads import ThreadPool
 
 _WIDEST = 16
 _FLOAT32_GAIN = 1e-5  # by how much one float32 solve can shrink a residual
@@ -17,21 +16,16 @@ _MOST_STEPS = {"cg": 5000, "multigrid": 100}
 class Iterative:
     """Corrects by "cg" or "multigrid". If `may_deepen`, slow CG gives way to multigrid."""
 
-    def __init__(self, walk: Walk, team: Team, method: str, may_deepen: bool) -> None:
-        self._walk, self._team, self._may_deepen = walk, team, may_deepen
-        self._level = Level(walk, team)
+    def __init__(self, level: Level, pool: ThreadPool, method: str, may_deepen: bool) -> None:
+        self._level, self._pool = level, pool
+        self._may_deepen = may_deepen and method == "cg"
+        self._cycle: Cycle | None = None
         self._outputs: tuple[np.ndarray, ...] = ()
-        self.name, self.iterations = "cg", 0
-        if method == "multigrid":
-            self._deepen()
-
-    def _deepen(self) -> None:
-        self._level.deepen()
-        self.name, self._may_deepen = "multigrid", False
+        self.name, self.iterations = method, 0
 
     def residual(self, x: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """`Walk.residual`, compiled. The next call for as many columns overwrites the result."""
-        walk, level = self._walk, self._level
+        level, walk = self._level, self._level.walk
         self._outputs = self._outputs or (np.empty_like(x), np.empty_like(x))
         out, rounding = self._outputs
         if out.shape != x.shape or not b.any():
@@ -39,12 +33,12 @@ class Iterative:
         graph = (*level.graph[:2], walk.steps.data, walk.leak)
         for first, width in _column_blocks(x.shape[1]):
             arguments = (graph, walk.fixed, (x, b, out, rounding), first, (0,) * width)
-            self._team.run(kernels.residual, level.ranges, *arguments)
+            self._pool.run(kernels.residual, level.ranges, *arguments)
         return out, rounding
 
     def correct(self, x: np.ndarray, review: Review) -> bool:
         """Add an approximation of `A^-1 residual` to `x`, and say whether that worked."""
-        level, run = self._level, self._team.run
+        level, run = self._level, self._pool.run
         most_taken = 0
         for first, width in _column_blocks(x.shape[1]):
             columns = slice(first, first + width)
@@ -52,16 +46,18 @@ class Iterative:
                 continue
             sizes = review.sizes[columns].clip(np.finfo(float).tiny)
             targets = (review.targets[columns] / sizes).clip(_FLOAT32_GAIN)
-            r = level.block("r", width)
-            run(kernels.copy_columns, level.ranges, review.residual, first, 1 / sizes, r)
+            if self._cycle is None or self._cycle.r.shape[1] != width:
+                self._cycle = Cycle(level, width, self._pool, deep=self.name == "multigrid")
+            cycle = self._cycle
+            run(kernels.copy_columns, level.ranges, review.residual, first, 1 / sizes, cycle.r)
             budget = _STEPS_BEFORE_MULTIGRID if self._may_deepen else _MOST_STEPS[self.name]
-            correction, steps = level.solve(width, budget, targets)
-            if not np.isfinite(correction.sum()):
+            steps = cycle.solve(budget, targets)
+            if not np.isfinite(cycle.x.sum()):
                 return False
-            run(kernels.add_columns, level.ranges, correction, first, sizes, x)
+            run(kernels.add_columns, level.ranges, cycle.x, first, sizes, x)
             most_taken = max(most_taken, steps)
             if self._may_deepen and steps == budget:
-                self._deepen()
+                self.name, self._may_deepen, self._cycle = "multigrid", False, None
         self.iterations += most_taken
         return True
 

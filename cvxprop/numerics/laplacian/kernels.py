@@ -1,6 +1,6 @@
 """The inner loops of the Laplacian solver.
 
-Each takes a range of rows first, so that a `Team` can share it out, and does all it can in one
+Each takes a range of rows first, so that threads can share it out, and does all it can in one
 pass over them. `graph` is `(indptr, indices, steps, leak, mass)`, the arrays of a `Walk`. Vectors
 and `lanes` are explained in `numerics.compiled`. Reductions return a row per quantity.
 """

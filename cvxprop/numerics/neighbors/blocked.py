@@ -11,7 +11,7 @@ import numpy as np
 from numpy import ndarray
 
 from cvxprop.numerics.compiled import aligned_zeros, any_greater, helper, kernel, load, store
-from cvxprop.numerics.threads import Team
+from cvxprop.numerics.threads import ThreadPool
 from cvxprop.support.tasks import progress
 
 _PANEL = 16
@@ -39,11 +39,11 @@ def candidates(points: ndarray, count: int) -> tuple[ndarray, ndarray]:
     worst[n:] = np.inf
     lists = (np.full((padded, count), -np.inf, np.float32), np.full((padded, count), -1, np.int32))
     blocks = -(-padded // _BLOCK)
-    with Team() as team:
+    with ThreadPool() as pool:
         # No block is in two pairs of a turn, so no list is shared between threads.
         for turn in progress(range(blocks), "neighbours"):
             pairs = [(a, b) for a in range(blocks) if a <= (b := (turn - a) % blocks)]
-            team.run(_compare_blocks, pairs, rows, panels, offsets[None], worst[None], lists)
+            pool.run(_compare_blocks, pairs, rows, panels, offsets[None], worst[None], lists)
 
     # A point nearer than the worst candidate has a norm within that distance of this one's.
     squared = -2 * worst[:n].astype(float)

@@ -4,7 +4,6 @@ The restart rules and the balancing of the steps follow Lu and Yang, "Restarted 
 Linear Programming". The blocks are independent, so each has its own, and its own thread.
 """
 
-from dataclasses import dataclass
 from threading import Lock
 from typing import Any
 
@@ -12,7 +11,8 @@ import numpy as np
 
 from cvxprop.numerics.primal_dual.block import Block, PlainSteps, Point
 from cvxprop.numerics.primal_dual.tables import Table
-from cvxprop.numerics.threads import Team
+from cvxprop.numerics.result import Result
+from cvxprop.numerics.threads import ThreadPool
 from cvxprop.support.tasks import progress_bar
 
 _SMALL = 6000  # entries of u; up to here NumPy is done before the kernels would compile
@@ -22,18 +22,9 @@ _SUFFICIENT, _NECESSARY, _OVERDUE = 0.2, 0.8, 0.36
 _PRIMAL_BIAS = 1.5  # measured: the best fixed ratios are above the balanced one
 
 
-@dataclass(frozen=True)
-class Minimum:
-    """The best point found, a lower bound on the minimum, and the most steps that a block took."""
-
-    v: np.ndarray
-    lower: float
-    iterations: int
-
-
 def minimize(
     blocks: list[Block], start: np.ndarray, tol: float, floor: float, max_iter: int
-) -> Minimum:
+) -> Result:
     """Iterate from `start` until the gap is within `tol * max(|objective|, floor)`."""
     compiled = len(blocks[0].weights) * start.shape[1] > _SMALL
     runs = [
@@ -41,7 +32,7 @@ def minimize(
         for block, v in zip(blocks, np.hsplit(start, len(blocks)), strict=True)
     ]
     checks = max(1, min(int(_ENTRIES_PER_TURN / _STEPS_PER_CHECK / (runs[0].size + 1e3)), 6))
-    with Team() as team, progress_bar("primal-dual") as bar:
+    with ThreadPool() as pool, progress_bar("primal-dual") as bar:
         while True:
             upper, lower = sum(run.upper for run in runs), sum(run.lower for run in runs)
             unit = max(min(abs(upper), abs(lower)) if upper * lower > 0 else 0.0, floor)
@@ -51,7 +42,7 @@ def minimize(
                 break
             # Short slices, in rotation, keep two threads busy on three blocks.
             if compiled and len(open_runs) > 1:
-                team.run(_Run.work, open_runs * checks)
+                pool.run(_Run.work, open_runs * checks)
             else:
                 for task in open_runs * checks:
                     _Run.work(*task)
@@ -59,7 +50,8 @@ def minimize(
                 f"gap {(upper - lower) / max(abs(upper), floor):.1e}", refresh=False
             )
             bar.update(checks * _STEPS_PER_CHECK)
-    return Minimum(np.hstack([run.best for run in runs]), lower, max(run.taken for run in runs))
+    info = {"iterations": max(run.taken for run in runs), "lower": lower}
+    return Result(np.hstack([run.best for run in runs]), upper - lower, info)
 
 
 def _steps_for(block: Block, compiled: bool, tol: float) -> Any:

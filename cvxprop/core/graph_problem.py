@@ -1,0 +1,62 @@
+"""`GraphProblem`: a problem that labels the nodes of one graph."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from cvxprop.core.classification import ClassificationProblem
+from cvxprop.graphs.graph import Graph, as_graph, structure_of
+from cvxprop.support.checks import read_only
+from cvxprop.support.labels import UNKNOWN
+
+
+class GraphProblem(ClassificationProblem):
+    """A classification problem on a graph, which finds the `unreached` nodes.
+
+    Parameters
+    ----------
+    graph : Graph, or anything that `Graph` accepts
+        The nodes and their weights.
+    y : array_like, Series or dict
+        A label for each node. None, NaN, "" and -1 mean unknown. A Series or dict is aligned with
+        the nodes' names, if they have any.
+    unlabeled : scalar, optional
+        The mark of an unknown label, in place of -1. Pass None if -1 is a class.
+
+    Attributes
+    ----------
+    graph : Graph
+        The graph. The other attributes are those of `ClassificationProblem`.
+
+    Examples
+    --------
+    >>> class Soft(cx.GraphProblem):
+    ...     def formulate(self):
+    ...         F = cp.Variable(self.targets.shape, name="x")
+    ...         fit = cp.sum_squares((F - self.targets)[self.labeled])
+    ...         return cp.Problem(cp.Minimize(cp.sum_squares(self.graph.incidence @ F) + fit))
+    >>> Soft(path, ["a", None, None, "b", None]).solve().labels.tolist()
+    ['a', 'a', 'b', 'b', 'b']
+    """
+
+    graph: Graph
+
+    def __init__(self, graph: Any, y: Any, *, unlabeled: Any = UNKNOWN) -> None:
+        self.graph = graph
+        super().__init__(y, n_nodes=self.graph.n_nodes, nodes=self.graph.nodes, unlabeled=unlabeled)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "graph" and "_call" not in vars(self):
+            # A subclass may store its raw argument here, and shortcuts are true of any graph.
+            vars(self)["graph"] = as_graph(value)
+        else:
+            super().__setattr__(name, value)
+
+    @cached_property
+    def unreached(self) -> np.ndarray:
+        """A mask of the nodes in components that hold no label."""
+        return read_only(~structure_of(self.graph).connected_to(self.labeled))
+
+    def _facts(self) -> dict[str, Any]:
+        return {"edges": f"{self.graph.n_edges:,}"} | super()._facts()
