@@ -127,14 +127,14 @@ def ordinal_case(ranks, **arguments):
     )
 
 
-def loss_case(tol=1e-4, graph=labelled_graph, **arguments):
+def loss_case(tol=1e-4, graph=labelled_graph, unique=True, **arguments):
     def book(p):
         options = (p.edge_loss, p.label_loss, p.label_weight, p.normalized, p.fit, p.bounds)
         return problems.propagation.build(dense(p), p.targets, *options)
 
     has_book = graph is labelled_graph
     return Case(
-        lambda: cx.Propagation(*graph(), **arguments), book if has_book else None, False, tol
+        lambda: cx.Propagation(*graph(), **arguments), book if has_book else None, unique, tol
     )
 
 
@@ -162,9 +162,11 @@ def relation_case(shape, whole_rows=False, n_components=None):
 
 
 CASES = {
-    "huber": loss_case(edge_loss=lambda d: cp.huber(d, 0.1)),
-    "asymmetric": loss_case(edge_loss=lambda d: cp.maximum(3 * d, -d)),
-    "row-norm": loss_case(edge_loss=lambda d: 2 * cp.norm(d, 2, axis=1)),
+    "huber": loss_case(edge_loss=lambda d: cp.huber(d, 0.1), unique=False),
+    "elastic": loss_case(edge_loss=lambda d: 0.1 * cp.abs(d) + cp.square(d)),
+    "wide-huber": loss_case(edge_loss=lambda d: cp.huber(d, 0.7)),
+    "asymmetric": loss_case(edge_loss=lambda d: cp.maximum(3 * d, -d), unique=False),
+    "row-norm": loss_case(edge_loss=lambda d: 2 * cp.norm(d, 2, axis=1), unique=False),
     "squares": loss_case(1e-6),
     "soft-squares": loss_case(1e-6, label_loss=squared_error, label_weight=0.3),
     "normalized-squares": loss_case(
@@ -174,7 +176,7 @@ CASES = {
         label_loss=lambda F, Y: cp.abs(F - Y), normalized=True, fit="all", label_weight=0.05
     ),
     "per-class": loss_case(
-        edge_loss=lambda d: cp.multiply(np.array([[1, 2, 5]]), cp.huber(d, 0.2))
+        edge_loss=lambda d: cp.multiply(np.array([[1, 2, 5]]), cp.huber(d, 0.2)), unique=False
     ),
     "loss-islands": loss_case(graph=islands, edge_loss=cp.abs, label_loss=squared_error, fit="all"),
     "squares-islands": loss_case(1e-6, graph=islands, label_loss=squared_error, fit="all"),

@@ -3,8 +3,10 @@
 import pickle
 import runpy
 from pathlib import Path
+from types import SimpleNamespace
 
 import cloudpickle
+import cvxpy as cp
 import numpy as np
 import pytest
 
@@ -40,12 +42,21 @@ def test_the_problem_book_agrees(case):
 
 @cases()
 @pytest.mark.parametrize("solver", ["CLARABEL", "SCS"])
-@pytest.mark.filterwarnings("ignore::cvxprop.AccuracyWarning")
 def test_named_solvers_reach_the_same_objective(case, solver):
     problem = case.make()
-    solution = problem.solve(solver)
+    solution = problem.solve(solver, tol=case.tol)
     assert solution.solver == solver
     assert solution.objective == pytest.approx(problem.solve().objective, rel=case.tol, abs=1e-8)
+
+
+def stated_value(problem, x):
+    """The objective by CVXPY alone: the statement, solved with its main variable held at `x`."""
+    stated = problem.to_cvxpy()
+    if len(stated.variables()) == 1:
+        stated.var_dict["x"].value = x
+        return stated.objective.value
+    held = cp.Problem(stated.objective, [*stated.constraints, stated.var_dict["x"] == x])
+    return held.solve("SCIP" if held.is_mixed_integer() else "CLARABEL")
 
 
 @cases()
@@ -53,8 +64,12 @@ def test_the_objective_is_the_statements(case):
     problem = case.make()
     solution = problem.solve()
     assert solution.certificate.meets(case.tol)
-    assert solution.objective == pytest.approx(problem._assess(solution.x).objective, rel=1e-7)
-    assert problem.read(solution.x).objective == pytest.approx(solution.objective)
+    if isinstance(problem, cx.SGT):  # on the sphere, the relaxation has no interior to solve over
+        problem = SimpleNamespace(to_cvxpy=problem.unrelaxed, objective=problem.objective)
+    assert solution.objective == pytest.approx(stated_value(problem, solution.x), rel=1e-7)
+    if len(problem.to_cvxpy().variables()) == 1:  # a shortcut must be right away from the optimum
+        x = solution.x + np.random.default_rng(0).uniform(0, 0.1, solution.x.shape)
+        assert problem.objective(x) == pytest.approx(stated_value(problem, x), rel=1e-9)
 
 
 @cases()

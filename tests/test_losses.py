@@ -64,6 +64,19 @@ def test_norms_and_losses_that_are_infinite_at_an_end(monkeypatch, small, argume
     assert [(row.name, row.ok) for row in report.rows] == [("primal_dual", True)]
 
 
+@pytest.mark.parametrize(
+    "edge_loss",
+    [lambda d: cp.huber(d, 0.1), lambda d: cp.norm(d, 2, axis=1)],
+    ids=["table", "norm"],
+)
+def test_the_kernels_meet_the_generic_solver_on_thousands_of_edges(edge_loss):
+    problem = cx.Propagation(*labelled_graph(700, k=8), edge_loss=edge_loss)
+    solution, best = problem.solve("primal_dual"), problem.solve("CLARABEL")
+    assert problem.graph.n_edges > 3000
+    assert -1e-7 * best.objective <= solution.objective - best.objective <= solution.certificate
+    assert solution.certificate.meets(1e-4)
+
+
 def test_the_certificate_includes_the_tables_error():
     problem = cx.Propagation(path(100), ends(100), edge_loss=lambda d: cp.abs(d) ** 1.5)
     solution = problem.solve()
