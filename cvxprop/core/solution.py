@@ -88,7 +88,7 @@ class Answer:
     x: np.ndarray
     certificate: Certificate | None = None
     info: Mapping[str, Any] = field(default_factory=dict)
-    duals: Mapping[Any, Any] = field(default_factory=dict, kw_only=True)
+    duals: Mapping[Any, Any] | None = field(default=None, kw_only=True)
     objective: float | None = field(default=None, kw_only=True)
 
 

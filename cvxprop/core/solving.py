@@ -109,7 +109,7 @@ def solution_of(problem: Problem[S], answer: Answer, solver: str, started: float
         solver=solver,
         seconds=math.nan,
         certificate=certificate,
-        duals=answer.duals,
+        duals=answer.duals or {},
         info=answer.info,
     )
     return dataclasses.replace(problem.make_solution(plain), seconds=perf_counter() - started)

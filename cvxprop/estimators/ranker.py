@@ -3,13 +3,15 @@
 from typing import Any
 
 import numpy as np
+from sklearn.base import MultiOutputMixin
+from sklearn.utils import Tags
 
 from cvxprop.estimators.base import Classifier
 from cvxprop.support.errors import InputError
 from cvxprop.support.labels import is_label_matrix, read_label_matrix
 
 
-class LabelRanker(Classifier):
+class LabelRanker(MultiOutputMixin, Classifier):
     """Scores every label of a row, and predicts the best. A subclass gives `fit` and `_rank`."""
 
     _takes_label_matrix = True
@@ -47,6 +49,11 @@ class LabelRanker(Classifier):
             A 0/1 matrix if `fit` was given one, and otherwise a class for each row.
         """
         return self._best_labels(*self._rank(X))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = False  # it would promise scores whose signs are the labels
+        return tags
 
     def _rank(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """The scores of each row's labels, and how many labels the row should get."""
