@@ -3,7 +3,10 @@
 import numpy as np
 import scipy.sparse as sp
 
+from cvxprop.numerics.laplacian.system import SMALL
 from cvxprop.numerics.structure import entry_rows
+from cvxprop.numerics.threads import ThreadPool, split_rows
+from cvxprop.support.checks import read_only
 
 _CHUNK = 2**16
 _TRUSTED_CANCELLATION = 1e-4
@@ -11,6 +14,13 @@ _TRUSTED_CANCELLATION = 1e-4
 
 def edge_energy(weights: sp.csr_array, x: np.ndarray) -> float:
     """`sum_e w_e ||x_i - x_j||^2`, each edge once."""
+    if len(x) > SMALL:
+        from cvxprop.numerics.laplacian import coarsening, kernels  # imports Numba
+
+        pattern = map(coarsening.unsigned, (weights.indptr, weights.indices))
+        graph, x = (*pattern, read_only(weights.data.view())), np.require(x, requirements="CW")
+        with ThreadPool() as pool:
+            return float(sum(pool.run(kernels.energy, split_rows(weights.indptr), graph, x)))
     centred = x - np.einsum("ij->j", x) / len(x)
     own = np.einsum("i,ij,ij", weights @ np.ones(len(x)), centred, centred)
     energy = own - np.einsum("ij,ij", centred, weights @ centred)

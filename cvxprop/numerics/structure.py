@@ -100,14 +100,14 @@ class Structure:
             return np.arange(self.size), self.weights
         order = self._search[0]
         rows = self.weights[order]
-        columns = _positions(order)[rows.indices]
+        columns = positions_in(order)[rows.indices]
         return order, sp.csr_array((rows.data, columns, rows.indptr), shape=rows.shape)
 
     @cached_property
     def separator_sizes(self) -> np.ndarray:
         """Per component, a guess at the largest dense block of a sparse factorisation."""
         order, parents = self._search
-        position = _positions(order)
+        position = positions_in(order)
         reach = np.where(parents < 0, 0, position - position[parents.clip(0)])
         widths = np.zeros(self.components.max() + 1)
         np.maximum.at(widths, self.components, reach.astype(float))
@@ -139,7 +139,8 @@ class Structure:
         return order, np.where(parents[:n] == n, -1, parents[:n])
 
 
-def _positions(order: np.ndarray) -> np.ndarray:
+def positions_in(order: np.ndarray) -> np.ndarray:
+    """The inverse permutation."""
     positions = np.empty_like(order)
     positions[order] = np.arange(len(order), dtype=order.dtype)
     return positions

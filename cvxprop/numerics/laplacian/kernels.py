@@ -171,3 +171,18 @@ def residual(
         roundings = 0.0 if fixed[i] else float(indptr[i + 1] - indptr[i]) + ROUNDINGS_PER_ROW
         store(out, i, wanted - total, first)
         store(rounding, i, ROUNDING * roundings * magnitude, first)
+
+
+@kernel
+def energy(start: int, stop: int, graph: Arrays, x: ndarray) -> float:
+    """The weighted squared differences across the edges `i < j`; `graph` holds CSR weights."""
+    indptr, indices, weights = graph
+    total = 0.0
+    for i in range(start, stop):
+        for entry in range(indptr[i], indptr[i + 1]):
+            if (j := indices[entry]) > i:
+                squares = 0.0
+                for column in range(x.shape[1]):
+                    squares += (x[i, column] - x[j, column]) ** 2
+                total += weights[entry] * squares
+    return total

@@ -17,7 +17,7 @@ from cvxprop.numerics.laplacian.goals import (
 )
 from cvxprop.numerics.laplacian.walk import Walk
 from cvxprop.numerics.result import Result
-from cvxprop.numerics.structure import Structure
+from cvxprop.numerics.structure import Structure, positions_in
 from cvxprop.numerics.threads import ThreadPool
 from cvxprop.support.checks import as_choice
 from cvxprop.support.errors import TooLargeError
@@ -199,7 +199,6 @@ class _Refinement:
         return not (review.bound <= _USABLE_BOUND and review.sizes[: self._k].max() <= floor)
 
     def result(self) -> Result:
-        x = np.empty((len(self._order), self._k))
-        x[self._order] = self._x[:, : self._k]
+        x = self._x.take(positions_in(self._order), axis=0)[:, : self._k]
         bound = self._review.bound
         return Result(x, float(bound) if bound >= 0 else np.inf, self._info)

@@ -1,0 +1,75 @@
+"""Today's code beside the first release, each in a process of its own, taking turns."""
+
+import multiprocessing
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+import numpy as np
+
+import cvxprop as cx
+from benchmarks import data
+from benchmarks.measure import show, timed
+from compat.releases import COMMITS, ROOT, Release
+
+
+def _imported_from():
+    return Path(cx.__file__).parents[1]
+
+
+def _worker(folder):
+    sys.path.insert(0, str(folder))  # a spawned process starts with this one's path
+    try:
+        pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+        assert pool.submit(_imported_from).result().samefile(folder)
+    finally:
+        sys.path.pop(0)
+    return pool
+
+
+@contextmanager
+def both_versions():
+    """A worker for today's code, and one for the release."""
+    with ExitStack() as stack:
+        release = stack.enter_context(closing(Release(COMMITS[0])))
+        folders = {"today": ROOT, "release": release.source}
+        yield {name: stack.enter_context(_worker(folder)) for name, folder in folders.items()}
+
+
+def side_by_side(workers, work, *arguments, repeats=9):
+    """The median seconds that `work` reports in each worker, after one run that compiles."""
+    runs = [
+        [pool.submit(work, *arguments).result() for pool in workers.values()]
+        for _ in range(repeats + 1)
+    ][1:]
+    ratios = [today / release for today, release in runs]
+    medians = dict(zip(workers, np.median(runs, axis=0).tolist(), strict=True))
+    spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
+    return medians | {"ratio": float(np.median(ratios)), "range": spread}
+
+
+def _solve(method, W, y):
+    return timed(lambda: getattr(cx, method)(W, y).solve())[0]
+
+
+def laplacian(folder):
+    X, truth = data.fashion_mnist(folder)
+    graphs = {
+        "Fashion-MNIST": (cx.knn_graph(X).weights, truth),
+        "Fashion-MNIST, 3,000": (cx.knn_graph(X[:3000]).weights, truth[:3000]),
+        "2-D, 100,000 nodes": data.blobs(100_000),
+        "power law, 200,000 nodes": data.power_law(200_000),
+    }
+    with both_versions() as workers:
+        rows = [
+            {"problem": f"{method}, {name}"}
+            | side_by_side(workers, _solve, method, W, data.few_labels(classes, 10))
+            for name, (W, classes) in graphs.items()
+            for method in ("Harmonic", "LocalGlobal", "Poisson")
+        ]
+    show("Seconds from a sparse matrix and labels to scores", rows)
+
+
+if __name__ == "__main__":
+    data.run_parts(__doc__, laplacian)
