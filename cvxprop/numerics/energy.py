@@ -18,7 +18,8 @@ def edge_energy(weights: sp.csr_array, x: np.ndarray) -> float:
         from cvxprop.numerics.laplacian import coarsening, kernels  # imports Numba
 
         pattern = map(coarsening.unsigned, (weights.indptr, weights.indices))
-        graph, x = (*pattern, read_only(weights.data.view())), np.require(x, requirements="CW")
+        graph = (*pattern, read_only(weights.data.view()))
+        x = np.require(x, requirements=["C", "W"])
         with ThreadPool() as pool:
             return float(sum(pool.run(kernels.energy, split_rows(weights.indptr), graph, x)))
     centred = x - np.einsum("ij->j", x) / len(x)

@@ -180,7 +180,8 @@ def energy(start: int, stop: int, graph: Arrays, x: ndarray) -> float:
     total = 0.0
     for i in range(start, stop):
         for entry in range(indptr[i], indptr[i + 1]):
-            if (j := indices[entry]) > i:
+            j = indices[entry]
+            if j > i:
                 squares = 0.0
                 for column in range(x.shape[1]):
                     squares += (x[i, column] - x[j, column]) ** 2
