@@ -11,7 +11,7 @@ import scipy.sparse as sp
 
 from cvxprop.core.cost import require_generic_memory
 from cvxprop.core.statement import Statement, require_dcp
-from cvxprop.support.errors import InputError, SolveError, import_extra
+from cvxprop.support.errors import InfeasibleError, InputError, SolveError, import_extra
 
 # The solvers' defaults are too loose for their answers to serve as a check.
 _SETTINGS: dict[str, dict[str, Any]] = {
@@ -33,10 +33,6 @@ class Outcome:
     gap: float = math.inf
     duals: Mapping[Any, Any] = field(default_factory=dict)
     info: Mapping[str, Any] = field(default_factory=dict)
-
-
-class InfeasibleError(SolveError):
-    """The solver proved that no point meets the constraints."""
 
 
 def is_cvxpy_solver(name: str) -> bool:

@@ -13,6 +13,7 @@ Importing this module imports Numba, so only large problems do.
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numba
@@ -22,12 +23,19 @@ from numba.core import types
 from numba.extending import intrinsic, models, overload, register_model
 
 _CACHE_LINE = 64
+_MOST_OCTAVES = 48
 _INDEX = ir.IntType(32)
 
 
-def kernel(function: Callable[..., Any]) -> Any:
-    """Compile on first use, without the GIL, and cache on disk where that is possible."""
-    options = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+def kernel(function: Callable[..., Any] | None = None, *, reorders: bool = False) -> Any:
+    """Compile on first use, without the GIL, and cache on disk where that is possible.
+
+    One that `reorders` may add in any order, which lets its sums be vectorised.
+    """
+    if function is None:
+        return partial(kernel, reorders=reorders)
+    fastmath = {"contract", "reassoc"} if reorders else {"contract"}
+    options = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # no writable folder for the cache
@@ -123,6 +131,88 @@ def any_greater(_: Any, left: Any, right: Any) -> Any:
         return builder.icmp_unsigned("!=", bits, bits.type(0))
 
     return types.boolean(left, right), build
+
+
+@intrinsic
+def total(_: Any, vector: Any) -> Any:
+    """The sum of the lanes."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        value = _resize(builder, _resize(builder, args[0], vector.width), vector.padded)
+        while (count := value.type.count // 2) > 0:
+            picks = (ir.VectorType(_INDEX, count)(list(range(i, i + count))) for i in (0, count))
+            value = builder.fadd(*(builder.shuffle_vector(value, value, half) for half in picks))
+        return builder.extract_element(value, _INDEX(0))
+
+    return vector.dtype(vector), build
+
+
+@intrinsic
+def positive(_: Any, vector: Any) -> Any:
+    """1 in the lanes that are above 0, and 0 in the others."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.uitofp(builder.fcmp_ordered(">", args[0], args[0].type(None)), args[0].type)
+
+    return vector(vector), build
+
+
+def interpolation_table(
+    inputs: np.ndarray, outputs: np.ndarray, bits: int, number: Any
+) -> tuple[np.ndarray, float, int, int]:
+    """`np.interp` between these corners, as the arguments of `interpolate`.
+
+    The exponent and the leading `bits` of a float number the cells of a grid that is ever finer
+    towards zero. So a cell is looked up and not searched for.
+    """
+    sizes = np.abs(inputs)
+    top = np.frexp(sizes.max())[1] + 1
+    octaves = min(top - np.frexp(sizes.min(where=sizes > 0, initial=sizes.max()))[1] + 2, _MOST_OCTAVES)
+    offset, integer = number(2.0 ** (top - octaves)), f"i{np.dtype(number).itemsize}"
+    shift = int(np.finfo(number).nmant) - bits
+    first = int(offset.view(integer)) >> shift
+    grid = ((first + np.arange((octaves << bits) + 1)) << shift).astype(integer).view(number)
+    lines = np.empty((len(grid) - 1, 2, 2), number)
+    for side, sign in enumerate((1, -1)):
+        points = sign * (grid.astype(float) - offset)
+        values = np.interp(points, inputs, outputs)
+        lines[:, side, 1] = slopes = np.diff(values) / np.diff(points)
+        lines[:, side, 0] = values[:-1] - slopes * points[:-1]
+    return lines.reshape(-1, 2), offset, shift, first
+
+
+@intrinsic
+def interpolate(_: Any, lines: Any, vector: Any, offset: Any, shift: Any, first: Any) -> Any:
+    """The function of an `interpolation_table`, in each lane."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        table, points = context.make_array(lines)(context, builder, args[0]), args[1]
+        integer = ir.IntType(vector.dtype.bitwidth)
+        integers = ir.VectorType(integer, vector.padded)
+
+        def every(value: Any) -> Any:
+            first_lane = builder.insert_element(integers(None), builder.trunc(value, integer), _INDEX(0))
+            return builder.shuffle_vector(first_lane, first_lane, ir.VectorType(_INDEX, vector.padded)(None))
+
+        raw, sign_bit = builder.bitcast(points, integers), integer.width - 1
+        sizes = builder.bitcast(builder.and_(raw, integers((1 << sign_bit) - 1)), points.type)
+        sizes = builder.fadd(sizes, _broadcast(context, builder, args[2], offset, vector))
+        cells = builder.lshr(builder.bitcast(sizes, integers), every(args[3]))
+        cells = builder.shl(builder.sub(cells, every(args[4])), integers(1))
+        rows = builder.extract_value(table.shape, 0)
+        last = every(builder.sub(rows, rows.type(2)))
+        cells = builder.select(builder.icmp_unsigned("<", cells, last), cells, last)
+        cells = builder.or_(cells, builder.lshr(raw, integers(sign_bit)))
+        pair = ir.VectorType(points.type.element, 2)
+        pairs, parts = builder.bitcast(table.data, pair.as_pointer()), [points.type(None)] * 2
+        for lane in map(_INDEX, range(vector.width)):
+            row = builder.zext(builder.extract_element(cells, lane), rows.type)
+            line = builder.load(builder.gep(pairs, [row]), align=4, typ=pair)
+            numbers = (builder.extract_element(line, _INDEX(i)) for i in range(2))
+            parts = [builder.insert_element(*both, lane) for both in zip(parts, numbers, strict=True)]
+        return builder.fadd(parts[0], builder.fmul(parts[1], points, flags=_FUSED), flags=_FUSED)
+
+    return vector(lines, vector, offset, types.intp, types.intp), build
 
 
 def _broadcast(context: Any, builder: Any, value: Any, kind: Any, vector: _Vector) -> Any:

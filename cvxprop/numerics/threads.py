@@ -44,6 +44,13 @@ def split_rows(indptr: np.ndarray) -> Ranges:
     return list(pairwise([0, *cuts.tolist(), len(indptr) - 1]))
 
 
+def even_ranges(indptr: np.ndarray, most: int, cost: int) -> Ranges:
+    """No more ranges than `most`, each worth a thread if an entry takes `cost` units of work."""
+    count = max(1, min(most, int(indptr[-1]) * cost // (2 * _WORK_PER_RANGE)))
+    cuts = np.searchsorted(indptr, np.linspace(0, indptr[-1], count + 1)[1:-1])
+    return list(pairwise([0, *cuts.tolist(), len(indptr) - 1]))
+
+
 class ThreadPool:
     """The calling thread and its helpers, for the length of a `with` block."""
 
@@ -61,6 +68,8 @@ class ThreadPool:
         self, function: Callable[..., Any], ranges: Sequence[tuple[Any, ...]], *arguments: Any
     ) -> list[Any]:
         """`[function(*pair, *arguments) for pair in ranges]`; a free thread takes the next pair."""
+        if len(ranges) == 1:
+            return [function(*ranges[0], *arguments)]
         results: list[Any] = [None] * len(ranges)
         waiting = list(enumerate(ranges))[::-1]
 

@@ -45,6 +45,14 @@ class SolveError(RuntimeError):
     """
 
 
+class InfeasibleError(SolveError):
+    """No point meets the constraints."""
+
+
+class UnboundedError(SolveError):
+    """The objective improves without end."""
+
+
 class AccuracyWarning(UserWarning):
     """An answer was returned whose certificate does not meet the tolerance.
 

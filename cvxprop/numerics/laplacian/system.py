@@ -52,11 +52,20 @@ class LaplacianSystem:
     """`(L + diag(ground)) X = B` on the free nodes, with given values on the `boundary`.
 
     Each component needs a boundary or grounded node. The factorisation and the multigrid
-    hierarchy are made on first use and kept, so one system serves many right-hand sides.
+    hierarchy are made on first use and kept, so one system serves many right-hand sides. A
+    `small` one is solved directly, which needs no compiled kernel; by default its size decides.
     """
 
-    def __init__(self, structure: Structure, ground: np.ndarray, boundary: np.ndarray) -> None:
+    def __init__(
+        self,
+        structure: Structure,
+        ground: np.ndarray,
+        boundary: np.ndarray,
+        *,
+        small: bool | None = None,
+    ) -> None:
         self._structure, self._ground, self._boundary = structure, ground, boundary
+        self._small = structure.size <= SMALL if small is None else small
 
     def solve(
         self,
@@ -78,7 +87,7 @@ class LaplacianSystem:
         n, k = values.shape
         require_memory(64 * n * (k + 4), f"{k:,} classes on {n:,} nodes", "Use fewer classes.")
         with np.errstate(all="ignore"):  # an overflow shows in the bound
-            if method == "direct" or (method == "auto" and n <= SMALL):
+            if method == "direct" or (method == "auto" and self._small):
                 return self._solve_directly(values, tol, relative)
             order = self._structure.reordered[0]
             state = _Refinement(self._hierarchy.walk, order, values, tol, relative, start)
@@ -91,7 +100,7 @@ class LaplacianSystem:
 
     def rough_inverse(self, pool: ThreadPool, gain: float) -> Callable[[np.ndarray], np.ndarray]:
         """A function from `B` to about `X`, with no bound and with zero boundary values."""
-        structure, small = self._structure, self._structure.size <= SMALL
+        structure, small = self._structure, self._small
         corrector: Corrector = self._factors if small else self._iterative(pool, "multigrid")
         order = np.arange(structure.size) if small else structure.reordered[0]
         diagonal = np.where(self._boundary, np.inf, structure.degrees + self._ground)[order, None]

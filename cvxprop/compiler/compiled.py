@@ -1,0 +1,116 @@
+"""A statement beside its Form: from one's points to the other's, and the check that they agree."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+import scipy.sparse as sp
+
+from cvxprop.compiler.assembly import Assembly
+from cvxprop.compiler.constraints import Constraints
+from cvxprop.compiler.entries import Box
+from cvxprop.compiler.layout import Layout
+from cvxprop.compiler.linear import LinearReader, constant
+from cvxprop.compiler.objective import ObjectiveReader
+from cvxprop.compiler.operand import TooDenseError
+from cvxprop.compiler.refusal import UnreadableError, show
+from cvxprop.support.errors import InfeasibleError
+
+_AGREEMENT = 1e-9
+
+
+class Compiled:
+    """A DCP problem read into a `form`, which minimises `sense` times its objective.
+
+    Raises `UnreadableError` for a term that it does not understand, and `InfeasibleError` for
+    bounds that conflict.
+    """
+
+    def __init__(self, problem: cp.Problem) -> None:
+        self._problem = problem
+        self.sense = 1 if isinstance(problem.objective, cp.Minimize) else -1
+        if not problem.variables():
+            raise UnreadableError(problem.objective.expr, "has no variable")
+        self.layout = Layout(problem.variables())
+        linear, box = LinearReader(self.layout), _declared_box(self.layout)
+        objective = ObjectiveReader(linear)
+        try:
+            objective.add(problem.objective.expr, np.array(float(self.sense)))
+            self.constraints = Constraints(problem.constraints, linear, box)
+            assembly = Assembly(objective, self.constraints, box)
+        except TooDenseError:
+            raise UnreadableError(problem.objective.expr, "holds a map of too many entries") from None
+        self.form, self._meanings = assembly.form, assembly.meanings
+        if not np.isfinite(self.form.constant):
+            raise InfeasibleError("The problem is infeasible: a loss is infinite at a fixed entry.")
+        self.check(self._random_point())
+
+    def describe(self) -> list[tuple[str, str]]:
+        """Each term and constraint, with what it was read as. Those that look alike are counted."""
+        rows = Counter((show(node), meaning) for nodes, meaning in self._meanings for node in nodes)
+        rows.update((show(c.stated), c.meaning) for c in self.constraints.read)
+        return [(text + f" ({n} times)" * (n > 1), meaning) for (text, meaning), n in rows.items()]
+
+    def check(self, X: np.ndarray, value: float | None = None) -> None:
+        """Refuse the Form unless it agrees with CVXPY at a point of the box."""
+        form, objective = self.form, self._problem.objective
+        with np.errstate(all="ignore"), assigned(self.layout.unpack(X)):
+            value = form.objective(X) if value is None else value
+            stated = self.sense * float(np.sum(objective.expr.value))
+            if np.isfinite(stated - value) and abs(stated - value) > _AGREEMENT * abs(value):
+                # Parts may cancel, so see how large the objective is nearby.
+                nearby = form.settled(X * np.random.default_rng(1).uniform(0.9, 1.1, X.shape))
+                size = abs(form.objective(nearby) - value) + abs(form.constant)
+                if abs(stated - value) > _AGREEMENT * (size + np.abs(form.entry_parts(X)).sum()):
+                    reason = f"was misread: CVXPY gives {stated:.12g}, and the Form {value:.12g}"
+                    raise UnreadableError(objective.expr, reason)
+            values, largest = self.constraints.values(X), np.abs(X).max()
+            for constraint in self.constraints.read:
+                ours, theirs = values[constraint.stated.id], constraint.stated.expr.value
+                if np.abs(ours - theirs).max() > 0:  # rounding, most likely
+                    affine = constraint.operand.affine
+                    size = largest * affine.row_norms.max() + np.abs(affine.offset)
+                    if (constraint.operand.to_grid(np.abs(ours - theirs)) > _AGREEMENT * size).any():
+                        raise UnreadableError(constraint.stated, "was misread: CVXPY disagrees")
+
+    def _random_point(self) -> np.ndarray:
+        form, shares = self.form, np.random.default_rng(0).uniform(0.1, 0.9, self.layout.shape)
+        lower = np.where(np.isfinite(form.lower), form.lower, np.minimum(form.upper - 2, -1.0))
+        return lower + shares * np.minimum(form.upper - lower, 2.0)
+
+
+@contextmanager
+def assigned(values: Mapping[cp.Variable, Any]) -> Iterator[None]:
+    """Give variables these values for a while."""
+    saved = {variable: variable.value for variable in values}
+    try:
+        for variable, value in values.items():
+            variable.save_value(value)
+        yield
+    finally:
+        for variable, value in saved.items():
+            variable.save_value(value)
+
+
+def _declared_box(layout: Layout) -> Box:
+    """The bounds that are attributes of the variables. Places that no variable fills stay at 0."""
+    box = Box(layout.shape)
+    unused = np.ones(box.lower.size, dtype=bool)
+    for variable in layout.variables:
+        places = layout.entries(variable).ravel()
+        unused[places] = False
+        limits = [(0.0, None)] * variable.is_nonneg() + [(None, 0.0)] * variable.is_nonpos()
+        for pair in [*limits, *filter(None, [variable.bounds])]:
+            ends = (_bound(end, default) for end, default in zip(pair, (-np.inf, np.inf), strict=True))
+            box.tighten(places, *(np.broadcast_to(end, variable.shape).ravel() for end in ends))
+    box.lower.ravel()[unused] = box.upper.ravel()[unused] = 0.0
+    return box
+
+
+def _bound(end: Any, default: float) -> np.ndarray:
+    if isinstance(end, cp.Expression):
+        return constant(end, finite=False)
+    return np.asarray(default if end is None else end.toarray() if sp.issparse(end) else end, float)

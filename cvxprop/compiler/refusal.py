@@ -1,0 +1,77 @@
+"""Why a statement cannot be read, in the words of the term at fault."""
+
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from cvxpy.atoms.affine.add_expr import AddExpression
+from cvxpy.atoms.affine.binary_operators import DivExpression, MulExpression, multiply
+from cvxpy.atoms.affine.index import index, special_index
+from cvxpy.atoms.affine.transpose import transpose
+from cvxpy.atoms.affine.unary_operators import NegExpression
+
+from cvxprop.support.display import shorten
+from cvxprop.support.errors import InputError
+
+_OPERATORS = (
+    (AddExpression, " + "),
+    (multiply, " * "),
+    (DivExpression, " / "),
+    (MulExpression, " @ "),
+    (cp.constraints.Equality, " == "),
+    (cp.constraints.Inequality, " <= "),
+)
+_MOST_SHOWN = 6
+
+
+class UnreadableError(InputError):
+    """A part of a statement that no Form can hold."""
+
+    def __init__(self, term: Any, reason: str, hint: str = "") -> None:
+        super().__init__(f"`{show(term)}` {reason}" + (f"; {hint}" if hint else ""))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return InputError, self.args
+
+
+def show(term: Any) -> str:
+    """An expression or constraint on one short line, with each array as its shape."""
+    return shorten(_text(term), 120)
+
+
+def atom_name(node: Any) -> str:
+    """What CVXPY's users call the atom."""
+    name = type(node).__name__.removesuffix("Approx")
+    return {"QuadForm": "quad_form", "Pnorm": "norm", "Sum": "sum"}.get(name, name.lower())
+
+
+def _text(node: Any, nested: bool = False) -> str:
+    if isinstance(node, cp.Variable | cp.Parameter):
+        return str(node.name())
+    if type(node).__name__ in ("Promote", "broadcast_to"):
+        return _text(node.args[0], nested)
+    if isinstance(node, cp.Expression) and not node.variables():
+        if node.size == 1 and node.value is not None and not node.parameters():
+            return format(np.sum(node.value), ".4g")
+        return f"[{' x '.join(map(str, node.shape))}]" if node.shape else str(node)
+    args = node.args[:_MOST_SHOWN]
+    more = ["..."] * (len(node.args) > _MOST_SHOWN)
+    for kind, symbol in _OPERATORS:
+        if isinstance(node, kind):
+            parts = [_text(arg, issubclass(kind, MulExpression | DivExpression)) for arg in args]
+            text = symbol.join(parts + more).replace("+ -", "- ")
+            return f"({text})" if nested and kind is AddExpression else text
+    if isinstance(node, NegExpression):
+        return "-" + _text(args[0], True)
+    if isinstance(node, transpose):
+        return _text(args[0], True) + ".T"
+    if isinstance(node, index | special_index):
+        return _text(args[0], True) + "[...]"
+    if isinstance(node, cp.atoms.quad_over_lin) and _text(args[1]) == "1":
+        return f"sum_squares({_text(args[0])})"
+    settings = [getattr(node, name) for name in ("p", "M") if hasattr(node, name)]
+    parts = [_text(arg) for arg in args] + more
+    parts += [_text(s) if isinstance(s, cp.Expression) else f"{float(s):g}" for s in settings]
+    if getattr(node, "axis", None) is not None:
+        parts.append(f"axis={node.axis}")
+    return f"{atom_name(node)}({', '.join(parts)})"

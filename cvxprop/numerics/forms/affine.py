@@ -1,0 +1,143 @@
+"""An affine function of the matrix of unknowns, with its action on the classes kept apart."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxprop.numerics.structure import with_values
+
+
+def compact(array: np.ndarray) -> np.ndarray:
+    """The array, with each axis along which it does not vary cut to length 1."""
+    for axis in range(array.ndim):
+        if array.shape[axis] > 1:
+            first, second = (array[(slice(None),) * axis + (slice(i, i + 1),)] for i in (0, 1))
+            if not array.strides[axis] or ((first == second).all() and (array == first).all()):
+                array = first
+    return array
+
+
+def rows_of(array: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
+    """Some rows of a compact array."""
+    return array if len(array) == 1 else array[rows]
+
+
+@dataclass(frozen=True, eq=False)
+class Affine:
+    """`factor * (left @ X @ right) + offset`, a matrix of this `shape`; `X` has `width` columns.
+
+    `right` is None for the identity. A `flat` one is `left @ X.ravel()` instead, which can be any
+    linear map. `factor` and `offset` broadcast to the shape.
+    """
+
+    left: sp.csr_array
+    shape: tuple[int, int]
+    width: int
+    right: np.ndarray | None = None
+    flat: bool = False
+    factor: np.ndarray = field(default_factory=lambda: np.ones((1, 1)))
+    offset: np.ndarray = field(default_factory=lambda: np.zeros((1, 1)))
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        """The value."""
+        image = self.linear(X)
+        return image + self.offset if self._is_shifted else image
+
+    def linear(self, X: np.ndarray) -> np.ndarray:
+        """The value without the offset."""
+        if self.flat:
+            image = (self.left @ X.ravel()).reshape(self.shape)
+        else:
+            image = self.left @ (X if self.right is None else X @ self.right)
+        return image * self.factor if self._is_scaled else image
+
+    def adjoint(self, U: np.ndarray) -> np.ndarray:
+        """The transpose of `linear`. A column may stand for all, in `U` and in the result."""
+        U = U * self.factor if self._is_scaled else U
+        if self.flat:
+            return (self._transpose @ np.broadcast_to(U, self.shape).ravel()).reshape(-1, self.width)
+        image = self._transpose @ np.broadcast_to(U, (self.shape[0], U.shape[1]))
+        if self.right is None:
+            return image
+        return np.broadcast_to(image, (len(image), self.shape[1])) @ self.right.T
+
+    def mapped(self, function: np.ufunc) -> "Affine":
+        """The linear part with a function, such as `np.abs`, of each coefficient."""
+        return replace(
+            self,
+            left=with_values(self.left, function(self.left.data)),
+            right=None if self.right is None else function(self.right),
+            factor=function(self.factor),
+            offset=np.zeros((1, 1)),
+        )
+
+    def times(self, factor: np.ndarray) -> "Affine":
+        """The product with an array, entry by entry."""
+        offset = self.offset * factor if self._is_shifted else self.offset
+        return replace(self, factor=self.factor * factor, offset=offset)
+
+    @cached_property
+    def magnitudes(self) -> "Affine":
+        """The linear part with the magnitudes of its coefficients."""
+        return self.mapped(np.abs)
+
+    @cached_property
+    def row_norms(self) -> np.ndarray:
+        """The sum of the magnitudes of each entry's coefficients, as a compact array."""
+        return compact(self.magnitudes.linear(self.ones()))
+
+    @cached_property
+    def typical_coefficients(self) -> np.ndarray:
+        """The mean magnitude of each entry's coefficients, as a compact array."""
+        return self.row_norms / self.magnitudes.mapped(np.sign).row_norms.clip(1)
+
+    @cached_property
+    def takes_differences(self) -> bool:
+        """Whether `left` is an incidence matrix, perhaps with weighted rows."""
+        left = self.left
+        in_pairs = np.array_equal(left.indptr, 2 * np.arange(left.shape[0] + 1))
+        return in_pairs and np.array_equal(left.data[::2], -left.data[1::2])
+
+    def ones(self) -> np.ndarray:
+        """An `X` of ones, with one column where that can stand for all."""
+        rows = self.left.shape[1] // (self.width if self.flat else 1)
+        return np.ones((rows, self.width if self.flat or self.right is not None else 1))
+
+    def reach(self, low: float, high: float) -> tuple[float, float]:
+        """An interval that holds every entry while `X` is between `low` and `high`."""
+        if not np.isfinite(high - low):
+            return -np.inf, np.inf
+        middle, radius = self((low + high) / 2 * self.ones()), (high - low) / 2 * self.row_norms
+        return float(np.min(middle - radius)), float(np.max(middle + radius))
+
+    @property
+    def expanded_size(self) -> int:
+        """The number of coefficients in the flat form."""
+        if self.flat:
+            return self.left.nnz
+        return self.left.nnz * (self.width if self.right is None else np.count_nonzero(self.right))
+
+    def flattened(self) -> "Affine":
+        """The same function in the flat form, with no factor."""
+        matrix = self.left
+        if not self.flat and (self.width > 1 or self.right is not None):
+            right = np.eye(self.width) if self.right is None else self.right
+            matrix = sp.csr_array(sp.kron(matrix, sp.coo_array(right.T), format="csr"))
+        if self._is_scaled:
+            factors = np.broadcast_to(self.factor, self.shape).ravel()
+            matrix = with_values(matrix, matrix.data * factors.repeat(np.diff(matrix.indptr)))
+        return Affine(matrix, self.shape, self.width, flat=True, offset=self.offset)
+
+    @cached_property
+    def _transpose(self) -> sp.csc_array:
+        return self.left.T
+
+    @cached_property
+    def _is_scaled(self) -> bool:
+        return bool((self.factor != 1).any())
+
+    @cached_property
+    def _is_shifted(self) -> bool:
+        return bool(self.offset.any())

@@ -1,0 +1,149 @@
+"""The parts of `steps`, on the compiled `kernels` and on several threads."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxprop.numerics.compiled import interpolation_table
+from cvxprop.numerics.forms import kernels
+from cvxprop.numerics.forms.affine import compact
+from cvxprop.numerics.forms.curves import FEW_PIECES, Curve
+from cvxprop.numerics.forms.form import Form, Quadratic, Term
+from cvxprop.numerics.forms.losses import EntryLoss, EuclideanNorm, MaxNorm
+from cvxprop.numerics.forms.steps import Primal, QuadraticDual, Shared, TermDual
+from cvxprop.numerics.laplacian.coarsening import unsigned
+from cvxprop.numerics.threads import ThreadPool, even_ranges
+
+_CELL_BITS = {4: 8, 8: 12}  # of a look-up's cells per octave, by the bytes of a number
+_BALLS = {EuclideanNorm: kernels.Ball, MaxNorm: kernels.Diamond}
+
+
+def can_compile(term: Term) -> bool:
+    """Whether a kernel has this term's loss, on rows of this arrangement."""
+    return isinstance(term.loss, EntryLoss) or (type(term.loss) in _BALLS and not term.argument.flat)
+
+
+class CompiledPrimal(Primal):
+    """`Primal`."""
+
+    def __init__(self, form: Form, X: np.ndarray, shared: Shared, pool: ThreadPool) -> None:
+        super().__init__(form, X, shared)
+        self._pool, threads = pool, len(shared.forces)
+        self._nodes = np.empty((5, X.size), self.state.dtype)
+        with np.errstate(over="ignore", under="ignore"):
+            self._nodes[3], self._nodes[4] = form.lower.ravel(), form.upper.ravel()
+        self._forces = shared.forces.reshape(threads, -1)
+        self._blocks = tuple(a.ravel() for a in (self.state, self.anchor, shared.extrapolated, shared.mix))
+        self._ranges = even_ranges(np.arange(X.size + 1), threads, 1)
+
+    def prepare(self, inertia: np.ndarray, curves: list[Curve]) -> None:
+        """Set the entries' inertia, and the curve of each separable part."""
+        super().prepare(inertia, curves)
+        form = self._form
+        self._nodes[:3] = [array.ravel() for array in (self._keep, self._shift, self._steps)]
+        self._separables = []
+        for part, curve in zip(form.separables, curves, strict=True):
+            box = (end.take(part.entries) for end in (form.lower, form.upper))
+            arrays = (part.entries.view(np.uintp), part.factor, part.offset, self._stiffness(part), *box)
+            table = (curve.points, curve.slopes, np.append(curve.bends[0], curve.bends_after))
+            ranges = even_ranges(np.arange(len(part.entries) + 1), len(self._forces), 20)
+            self._separables.append((ranges, arrays, table))
+
+    def advance(self) -> float:
+        """Take a step under the forces, and clear them. Return the step's squared length."""
+        run, arrays = self._pool.run, (self._nodes, self._forces)
+        for ranges, part, table in self._separables:
+            run(kernels.pin_separable, ranges, part, table, *arrays, self._blocks[0])
+        return sum(run(kernels.move_entries, self._ranges, *arrays, self._blocks))
+
+
+class CompiledTermDual(TermDual):
+    """`TermDual`."""
+
+    def __init__(
+        self, term: Term, slopes: np.ndarray, shared: Shared, inertia: np.ndarray, pool: ThreadPool
+    ) -> None:
+        dtype, argument = shared.mix.dtype, term.argument
+        super().__init__(term, np.ascontiguousarray(slopes, dtype), shared, inertia)
+        self._pool, self._right = pool, None
+        x, forces = shared.extrapolated, shared.forces
+        parts = (argument.factor, argument.offset, term.weights)
+        if argument.flat:
+            x, forces = x.reshape(-1, 1), forces.reshape(len(forces), -1, 1)
+            parts = tuple(compact(np.broadcast_to(p, argument.shape).reshape(-1, 1)) for p in parts)  # type: ignore[assignment]
+        elif argument.right is not None:
+            self._right = argument.right.astype(dtype)
+            x = np.empty((len(x), argument.shape[1]), dtype)
+            forces = np.zeros((len(forces), *x.shape), dtype)
+        left, width, (factor, offset, weights) = argument.left, x.shape[1], parts
+
+        # What is the same along a row goes into the matrix and the rows' weights.
+        values, row_weights, one = left.data, np.ones(left.shape[0], dtype), np.ones((1, 1))
+        if factor.shape[1] == 1:
+            repeats = np.diff(left.indptr) if len(factor) > 1 else 1
+            values, factor = values * factor[:, 0].repeat(repeats), one
+        if weights.shape[1] == 1:
+            row_weights[:], weights = weights[:, 0], one
+        self._by_entry = None
+        if factor is not one or weights is not one or offset.any():
+            by_entry = (np.broadcast_to(p, (len(p), width)) for p in (factor, offset, weights))
+            self._by_entry = tuple(np.array(part, dtype, order="C") for part in by_entry)
+        self._matrix, self._x, self._forces = _arrays(left, values, dtype), x, forces
+        self._blocks = (x, self.state.reshape(-1, width), self.anchor.reshape(-1, width), row_weights)
+        ranges = even_ranges(left.indptr, len(forces), width + 4)
+        self._ranges = [(*pair, own) for pair, own in zip(ranges, forces, strict=False)]
+        self._layout = (True if (np.diff(left.indptr) == 2).all() else None, (0,) * width)
+
+    def prepare(self, step: float, curve: Curve | None) -> None:
+        """Set the length of the step, and the curve of a loss of one number."""
+        number = self.state.dtype.type
+        prox = _BALLS[type(self.term.loss)](number(1)) if curve is None else _prox(curve, step, number)
+        self.step, numbers = step, (number(step), self._shared.mix)
+        self._arguments = (self._matrix, self._by_entry, prox, self._blocks, numbers, *self._layout)
+
+    def advance(self) -> float:
+        """Take a step, and add the new forces. Return the step's squared length."""
+        if self._right is not None:
+            np.matmul(self._shared.extrapolated, self._right, out=self._x)
+        length = sum(self._pool.run(kernels.move_slopes, self._ranges, *self._arguments))
+        if self._right is not None:
+            self._shared.forces[0] += self._forces.sum(axis=0) @ self._right.T
+            self._forces.fill(0)
+        return length
+
+
+class CompiledQuadraticDual(QuadraticDual):
+    """`QuadraticDual`."""
+
+    def __init__(self, quadratic: Quadratic, X: np.ndarray, shared: Shared, pool: ThreadPool) -> None:
+        super().__init__(quadratic, X, shared)
+        matrix, dtype, width = quadratic.matrix, shared.mix.dtype, quadratic.columns(X).shape[1]
+        arrays = (shared.extrapolated, shared.forces[0], *self.state, *self.anchor)
+        weights = np.broadcast_to(quadratic.weights, (1, width)).astype(dtype, order="C")
+        self._blocks = (*map(quadratic.columns, arrays), weights)
+        self._pool, self._matrix, self._lanes = pool, _arrays(matrix, matrix.data, dtype), (0,) * width
+        self._ranges = even_ranges(matrix.indptr, len(shared.forces), width // 2 + 2)
+
+    def advance(self) -> float:
+        """Take a step, and add the new forces. Return the step's squared length."""
+        numbers = (self.state.dtype.type(self.step), self._shared.mix)
+        arguments = (self._matrix, self._blocks, numbers, self._lanes)
+        return max(sum(self._pool.run(kernels.move_pivots, self._ranges, *arguments)), 0.0)
+
+
+def _arrays(matrix: sp.csr_array, values: np.ndarray, dtype: np.dtype) -> tuple[np.ndarray, ...]:
+    return unsigned(matrix.indptr), unsigned(matrix.indices), values.astype(dtype)
+
+
+def _prox(curve: Curve, step: float, number: Any) -> kernels.Ramps | kernels.Lookup:
+    line = curve.dual_prox(step)
+    if len(curve.points) > 2 * FEW_PIECES and not any(line.ends):
+        centre = float(np.mean(curve.slopes_at(np.zeros(1))))
+        bits = _CELL_BITS[np.dtype(number).itemsize]
+        table = interpolation_table(line.inputs - centre, line.outputs, bits, number)
+        return kernels.Lookup(number(centre), *table)
+    start, stop, slope = line.ramps().T
+    level = line(np.zeros(1)).item() - np.sum(slope * np.clip(0.0, start, stop))
+    ramps = np.column_stack([slope, slope * start, slope * stop]).astype(number)
+    return kernels.Ramps(number(level), tuple(map(tuple, ramps)) or ((number(0),) * 3,))

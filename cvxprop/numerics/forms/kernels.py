@@ -1,0 +1,257 @@
+"""The inner loops of the primal-dual method. `steps` says the same in NumPy.
+
+Each takes a range of rows first, and returns the squared length of its step. Vectors and `lanes`
+are explained in `numerics.compiled`.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.extending import overload
+from numpy import ndarray
+
+from cvxprop.numerics.compiled import (
+    helper,
+    interpolate,
+    kernel,
+    load,
+    positive,
+    store,
+    total,
+    zeros,
+)
+
+Arrays = tuple[ndarray, ...]
+Lanes = tuple[int, ...]
+
+_BATCH = 256
+_BLOCK = 32
+
+
+class Ramps(NamedTuple):
+    """`level` plus, for each `(slope, low, high)`, the input times that slope, clipped."""
+
+    level: float
+    ramps: tuple[tuple[float, float, float], ...]
+
+
+class Lookup(NamedTuple):
+    """Any rising function, about its `centre`; see `compiled.interpolate`."""
+
+    centre: float
+    lines: ndarray
+    offset: float
+    shift: int
+    first: int
+
+
+class Ball(NamedTuple):
+    """The projection of a row on a ball of the 2-norm."""
+
+    radius: float
+
+
+class Diamond(NamedTuple):
+    """The projection of a row on a ball of the 1-norm."""
+
+    radius: float
+
+
+def _ramps(prox: Any, points: Any, zero: Any) -> Any:
+    values = zero + prox.level
+    for slope, low, high in prox.ramps:
+        values = values + min(max(slope * points, low), high)
+    return values
+
+
+def _lookup(prox: Any, points: Any, zero: Any) -> Any:
+    return interpolate(prox.lines, points - prox.centre, prox.offset, prox.shift, prox.first)
+
+
+def _ball(prox: Any, points: Any, zero: Any) -> Any:
+    return points * (prox.radius / max(np.sqrt(total(points * points)), prox.radius))
+
+
+def _diamond(prox: Any, points: Any, zero: Any) -> Any:
+    """Michelot's method: share the surplus among the entries that are still positive."""
+    shift, count = 0.0, np.inf
+    while True:
+        left = max(abs(points) - shift, zero)
+        surplus, remaining = total(left) - prox.radius, total(positive(left))
+        if surplus <= 0 or remaining >= count:
+            return points - min(max(points, -shift), shift)
+        shift, count = shift + surplus / remaining, remaining
+
+
+def _dual_prox(prox: Any, points: Any, zero: Any) -> Any:
+    """The proximal map that the type of `prox` stands for."""
+
+
+@overload(_dual_prox, jit_options={"error_model": "numpy"})
+def _choose(prox: Any, points: Any, zero: Any) -> Any:
+    return {Ramps: _ramps, Lookup: _lookup, Ball: _ball, Diamond: _diamond}[prox.instance_class]
+
+
+@helper
+def _row_times(matrix: Arrays, x: ndarray, row: int, lanes: Lanes) -> Any:
+    """A row of the product. Blocks are added with Kahan's correction, for rows of any length."""
+    indptr, indices, values = matrix
+    result = lost = zeros(x, lanes)
+    for start in range(indptr[row], indptr[row + 1], _BLOCK):
+        block = lost
+        for entry in range(np.uint64(start), np.uint64(min(start + _BLOCK, indptr[row + 1]))):
+            block = block + values[entry] * load(x, indices[entry], lanes, 0)
+        previous, result = result, result + block
+        lost = block - (result - previous)
+    return result
+
+
+@kernel
+def move_slopes(
+    start: int,
+    stop: int,
+    forces: ndarray,
+    matrix: Arrays,
+    by_entry: Arrays | None,
+    prox: Any,
+    blocks: Arrays,
+    numbers: Any,
+    pairs: bool | None,
+    lanes: Lanes,
+) -> float:
+    """`TermDual.advance`.
+
+    `by_entry` holds the factors, offsets and weights that differ between columns, each with a row
+    for every row of the matrix or one for all. `pairs` says that every row has two coefficients.
+    """
+    indptr, indices, values = matrix
+    x, slopes, anchor, weights = blocks
+    step, mix = numbers
+    old, new, home = mix[0], mix[1], mix[2]
+    zero = length = zeros(x, lanes)
+    for row in range(np.uint64(start), np.uint64(stop)):
+        if pairs is None:
+            argument = _row_times(matrix, x, row, lanes)
+        else:
+            first, second = row + row, row + row + np.uint64(1)
+            i, j, a, b = indices[first], indices[second], values[first], values[second]
+            argument = a * load(x, i, lanes, 0) + b * load(x, j, lanes, 0)
+        weight = zero + weights[row]
+        if by_entry is not None:
+            factors, offsets, entry_weights = by_entry
+            factor = load(factors, row * (len(factors) > 1), lanes, 0)
+            argument = factor * argument + load(offsets, row * (len(offsets) > 1), lanes, 0)
+            weight = weight * load(entry_weights, row * (len(entry_weights) > 1), lanes, 0)
+        current = load(slopes, row, lanes, 0)
+        moved = _dual_prox(prox, current + step * argument, zero)
+        length = length + weight * (moved - current) * (moved - current)
+        current = old * current + home * load(anchor, row, lanes, 0) + new * moved
+        store(slopes, row, current, 0)
+        flow = weight * current
+        if by_entry is not None:
+            flow = flow * factor
+        if pairs is None:
+            for entry in range(indptr[row], indptr[row + 1]):
+                column = indices[entry]
+                store(forces, column, load(forces, column, lanes, 0) + values[entry] * flow, 0)
+        else:
+            store(forces, i, load(forces, i, lanes, 0) + a * flow, 0)
+            store(forces, j, load(forces, j, lanes, 0) + b * flow, 0)
+    return total(length) / step
+
+
+@kernel
+def move_pivots(
+    start: int, stop: int, matrix: Arrays, blocks: Arrays, numbers: Any, lanes: Lanes
+) -> float:
+    """`QuadraticDual.advance`."""
+    indptr, indices, values = matrix
+    x, forces, p, q, p_anchor, q_anchor, weights = blocks
+    step, mix = numbers
+    old, new, home, shrink = mix[0], mix[1], mix[2], 1 / (1 + step / 2)
+    length, weight = zeros(x, lanes), load(weights, 0, lanes, 0)
+    for i in range(start, stop):
+        image = zeros(x, lanes)
+        for entry in range(indptr[i], indptr[i + 1]):
+            image = image + values[entry] * load(x, indices[entry], lanes, 0)
+        p_now, q_now = load(p, i, lanes, 0), load(q, i, lanes, 0)
+        p_moved = shrink * (p_now + step * load(x, i, lanes, 0))
+        q_moved = shrink * (q_now + step * weight * image)
+        length = length + (p_moved - p_now) * (q_moved - q_now)
+        store(p, i, old * p_now + home * load(p_anchor, i, lanes, 0) + new * p_moved, 0)
+        force = old * q_now + home * load(q_anchor, i, lanes, 0) + new * q_moved
+        store(q, i, force, 0)
+        store(forces, i, load(forces, i, lanes, 0) + force, 0)
+    return total(length) / step
+
+
+@kernel
+def move_entries(start: int, stop: int, nodes: ndarray, forces: ndarray, blocks: Arrays) -> float:
+    """`Primal.advance`, on flat arrays. `nodes` has the rows keep, shift, step, lower and upper."""
+    x, anchor, extrapolated, mix = blocks
+    old, new, home = mix[0], mix[1], mix[2]
+    length, changes = 0.0, np.empty(_BATCH, x.dtype)
+    for begin in range(start, stop, _BATCH):  # short loops over slices, which are vectorised
+        part = slice(begin, min(begin + _BATCH, stop))
+        keep, shift, step = nodes[0, part], nodes[1, part], nodes[2, part]
+        lower, upper, values, homes = nodes[3, part], nodes[4, part], x[part], anchor[part]
+        ahead, count = extrapolated[part], len(values)
+        for e in range(count):
+            changes[e] = keep[e] * values[e] + shift[e]
+        for thread in range(len(forces)):
+            force = forces[thread, part]
+            for e in range(count):
+                changes[e] -= step[e] * force[e]
+                force[e] = 0
+        for e in range(count):
+            moved = min(max(changes[e], lower[e]), upper[e])
+            change = moved - values[e]
+            ahead[e] = moved + change
+            values[e] = old * values[e] + home * homes[e] + new * moved
+            changes[e] = keep[e] / step[e] * change * change
+        length += _sum(changes[:count])
+    return length
+
+
+@kernel(reorders=True)
+def _sum(values: ndarray) -> float:
+    result = values[0] - values[0]
+    for e in range(len(values)):
+        result += values[e]
+    return result
+
+
+@kernel
+def pin_separable(
+    start: int, stop: int, part: Arrays, curve: Arrays, nodes: ndarray, forces: ndarray, x: ndarray
+) -> None:
+    """Find where a separable part's entries step to, and close their boxes on that point.
+
+    `Curve.minimizer` runs on a batch abreast, so that no step of its search waits or mispredicts.
+    """
+    entries, factor, offset, stiffness, lower, upper = part
+    points, slopes, bends = curve
+    pulls, corners = np.empty(_BATCH), np.empty(_BATCH, np.uint64)
+    for begin in range(start, stop, _BATCH):
+        count = min(_BATCH, stop - begin)
+        places, stiff = entries[begin:], stiffness[begin:]
+        factors, offsets, lows, highs = factor[begin:], offset[begin:], lower[begin:], upper[begin:]
+        for e in range(count):
+            at = places[e]
+            moved = np.float64(nodes[0, at]) * x[at] + nodes[1, at]
+            for thread in range(len(forces)):
+                moved -= np.float64(nodes[2, at]) * forces[thread, at]
+            pulls[e], corners[e] = stiff[e] * (factors[e] * moved + offsets[e]), 0
+        size = len(points)
+        while size > 1:
+            half = np.uint64(size // 2)
+            for e in range(count):
+                probe = corners[e] + half
+                corners[e] += half * np.uint64(slopes[probe] + stiff[e] * points[probe] <= pulls[e])
+            size -= size // 2
+        for e in range(count):
+            corner = corners[e]
+            excess = pulls[e] - slopes[corner] - stiff[e] * points[corner]
+            point = points[corner] + excess / (stiff[e] + bends[corner + np.uint64(excess >= 0)])
+            point = min(max((point - offsets[e]) / factors[e], lows[e]), highs[e])
+            nodes[3, places[e]] = nodes[4, places[e]] = point
