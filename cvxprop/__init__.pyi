@@ -5,6 +5,8 @@ from . import io as io
 from . import plots as plots
 from .core.classification import ClassificationProblem as ClassificationProblem
 from .core.graph_problem import GraphProblem as GraphProblem
+from .core.plain import register as register
+from .core.plain import solve as solve
 from .core.problem import Problem as Problem
 from .core.registry import fast_path as fast_path
 from .core.registry import shortcut as shortcut
@@ -34,6 +36,7 @@ from .graphs.text import kl_similarity as kl_similarity
 from .support.errors import AccuracyWarning as AccuracyWarning
 from .support.errors import FallbackWarning as FallbackWarning
 from .support.errors import InputError as InputError
+from .support.errors import PerformanceWarning as PerformanceWarning
 from .support.errors import SolveError as SolveError
 from .support.errors import TooLargeError as TooLargeError
 from .support.errors import UnreachedWarning as UnreachedWarning

@@ -4,7 +4,8 @@ import pytest
 
 import cvxprop as cx
 from cvxprop.graphs.length_scales import entropy_and_gradient
-from cvxprop.numerics.primal_dual import solver, tabulate
+from cvxprop.numerics.forms import form
+from cvxprop.numerics.forms.tables import tabulate
 from tests.cases import blobs, ends, labelled_graph, path, squared_error
 
 ATOMS = [
@@ -35,7 +36,7 @@ def random_loss(generator):
 
 @pytest.mark.parametrize("seed", range(24))
 def test_random_convex_losses_against_clarabel(monkeypatch, seed):
-    monkeypatch.setattr(solver, "_SMALL", 0 if seed % 2 else 10**9)
+    monkeypatch.setattr(form, "_SMALL", 0 if seed % 2 else 10**9)
     generator = np.random.default_rng(seed)
     edge_loss, misfit = random_loss(generator), random_loss(generator)
     label_loss = (lambda F, Y: misfit(F - Y)) if seed % 3 else None
@@ -59,7 +60,7 @@ def test_random_convex_losses_against_clarabel(monkeypatch, seed):
     ],
 )
 def test_norms_and_losses_that_are_infinite_at_an_end(monkeypatch, small, arguments):
-    monkeypatch.setattr(solver, "_SMALL", small)
+    monkeypatch.setattr(form, "_SMALL", small)
     report = cx.verify(cx.Propagation(*labelled_graph(), **arguments))
     assert [(row.name, row.ok) for row in report.rows] == [("primal_dual", True)]
 
@@ -88,10 +89,10 @@ def test_a_table_brackets_its_function():
         return np.maximum(np.abs(t - 0.3137) ** 1.2, 0.01)
 
     table, points = tabulate(function, -1, 1, 1e-3, 1e-6), np.linspace(-1, 1, 200_001)
-    assert (table.above(points) >= function(points) - 1e-15).all()
-    assert (
-        np.interp(points, table.lower_knots, table.lower_values) <= function(points) + 1e-15
-    ).all()
+    assert np.abs(table.near(points) - function(points)).max() < 2e-3
+    beyond = np.linspace(-5, 5, 200_001)
+    assert (table.below(beyond) <= function(beyond) + 1e-15).all()
+    assert (table.below(points) >= function(points) - 2e-3).all()
 
 
 def test_warm_starts_and_running_out_of_steps():

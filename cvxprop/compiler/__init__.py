@@ -14,6 +14,7 @@ A term that is not understood is refused, and never approximated.
 """
 
 from cvxprop.compiler.compiled import Compiled
+from cvxprop.compiler.objective import summands_of
 from cvxprop.compiler.refusal import UnreadableError
 
-__all__ = ["Compiled", "UnreadableError"]
+__all__ = ["Compiled", "UnreadableError", "summands_of"]

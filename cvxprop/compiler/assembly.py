@@ -8,12 +8,13 @@ from cvxprop.compiler import merging, quadratics
 from cvxprop.compiler.constraints import Constraints
 from cvxprop.compiler.entries import Box, Entries, as_entries
 from cvxprop.compiler.objective import ObjectiveReader, QuadraticForm, Summand
-from cvxprop.compiler.operand import scaled_rows, submatrix
+from cvxprop.compiler.operand import submatrix
 from cvxprop.compiler.refusal import UnreadableError, show
 from cvxprop.numerics.forms.affine import Affine, compact, rows_of
 from cvxprop.numerics.forms.curves import Curve
 from cvxprop.numerics.forms.form import Form, Quadratic, Separable, Term
 from cvxprop.numerics.forms.losses import EntryLoss, RowLoss
+from cvxprop.numerics.structure import scaled_rows
 
 _SQUARE = EntryLoss.of_curve(Curve(np.zeros(1), np.zeros(1), np.zeros(1), (2.0, 2.0)))
 _INSIDE = 1e-300  # keeps 0 * log(x) a number for CVXPY

@@ -18,6 +18,7 @@ from cvxpy.atoms.affine.wraps import Wrap
 from cvxpy.atoms.elementwise.elementwise import Elementwise
 
 from cvxprop.compiler.entrywise import read_entrywise
+from cvxprop.compiler.layout import Layout
 from cvxprop.compiler.linear import (
     REARRANGEMENTS,
     LinearReader,
@@ -197,6 +198,15 @@ class ObjectiveReader:
             operand = operand.transposed() if axes == (0,) else operand
             rows = _as_rows(operand, matrix_shape(operand.shape))
         self.summands.append(Summand(loss, rows, weights.reshape(-1, 1), (node,)))
+
+
+def summands_of(expression: cp.Expression) -> list[Summand]:
+    """The losses in the sum of an expression's entries."""
+    if not expression.variables():
+        return []
+    reader = ObjectiveReader(LinearReader(Layout(expression.variables())))
+    reader.add(expression, np.ones(()))
+    return reader.summands
 
 
 def _unreduced(weights: np.ndarray, node: cp.Expression) -> np.ndarray:

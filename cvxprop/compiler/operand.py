@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxprop.numerics.forms.affine import Affine, compact, rows_of
-from cvxprop.numerics.structure import with_values
+from cvxprop.numerics.structure import scaled_rows
 
 Shape = tuple[int, ...]
 
@@ -213,12 +213,6 @@ def submatrix(affine: Affine, rows: np.ndarray, columns: np.ndarray) -> Affine:
         factor=part(affine.factor),
         offset=part(affine.offset),
     )
-
-
-def scaled_rows(matrix: sp.csr_array, factors: np.ndarray) -> sp.csr_array:
-    """The matrix with a factor for each row, or one for all."""
-    repeated = factors if len(factors) == 1 else factors.repeat(np.diff(matrix.indptr))
-    return with_values(matrix, matrix.data * repeated)
 
 
 def is_identity(matrix: sp.csr_array) -> bool:

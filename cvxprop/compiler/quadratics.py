@@ -6,10 +6,10 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import eigvalsh_tridiagonal
 
-from cvxprop.compiler.operand import as_column, is_identity, scaled_rows, submatrix
+from cvxprop.compiler.operand import as_column, is_identity, submatrix
 from cvxprop.numerics.forms.affine import Affine, compact
 from cvxprop.numerics.forms.form import Quadratic
-from cvxprop.numerics.structure import Structure, entry_rows, with_values
+from cvxprop.numerics.structure import Structure, entry_rows, links_of, scaled_rows, with_values
 
 _ROUNDING = 4 * np.finfo(float).eps
 _LANCZOS_STEPS = 60
@@ -66,19 +66,16 @@ def summed(quadratics: list[Quadratic]) -> list[Quadratic]:
 def split_laplacian(quadratic: Quadratic) -> tuple[Quadratic, np.ndarray | float]:
     """A Laplacian and the diagonal beside it, if that is what the matrix is; or itself and 0."""
     matrix = quadratic.matrix
-    off_diagonal = entry_rows(matrix) != matrix.indices
-    links = np.where(off_diagonal, -matrix.data, 0.0)
-    if links.min() < 0:
+    graph = Structure(links_of(matrix))
+    if graph.weights.data.min(initial=0.0) < 0:
         return quadratic, 0.0
-    weights = sp.csr_array((links, matrix.indices.copy(), matrix.indptr.copy()), shape=matrix.shape)
-    weights.eliminate_zeros()
-    graph = Structure(weights)
     ground = matrix.diagonal() - graph.degrees
     ground[np.abs(ground) <= _ROUNDING * (np.diff(matrix.indptr) + 2) * graph.degrees] = 0.0
     if ground.min() < 0:
         return quadratic, 0.0
     if ground.any():
-        matrix = with_values(matrix, np.where(off_diagonal, matrix.data, graph.degrees[entry_rows(matrix)]))
+        rows = entry_rows(matrix)
+        matrix = with_values(matrix, np.where(rows == matrix.indices, graph.degrees[rows], matrix.data))
     return replace(quadratic, matrix=matrix, graph=graph), ground[:, None] * quadratic.weights
 
 

@@ -9,9 +9,9 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from cvxprop.core.generic import InfeasibleError, solve_statement
+from cvxprop.core.generic import solve_statement
 from cvxprop.core.statement import Statement
-from cvxprop.support.errors import InputError
+from cvxprop.support.errors import InfeasibleError, InputError
 
 _HAIR = 1e-12  # of the largest entry: what rounding may put outside a domain
 

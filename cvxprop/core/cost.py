@@ -6,13 +6,37 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
+from cvxpy.atoms.affine.affine_atom import AffAtom
+from cvxpy.atoms.affine.binary_operators import MulExpression
 
-from cvxprop.numerics.structure import Structure
+from cvxprop.compiler.linear import exponent
+from cvxprop.numerics.structure import coupling_graph
 from cvxprop.support.memory import require_memory
 
 _MATRIX_ATOMS = (cp.lambda_max, cp.sigma_max, cp.normNuc, cp.log_det)
 _BYTES_PER_FACTOR_ENTRY = 32
+_SECONDS_PER_ENTRY, _SECONDS_PER_CUBE = 1.5e-5, 2.2e-9
 _ALWAYS_FITS = 1000  # entries of the largest sparse matrix
+
+
+def generic_seconds(problem: cp.Problem) -> float:
+    """About how long Clarabel would take. It is a fit to graph problems, good to a factor of five."""
+    nodes = [n for n in _nodes(problem) if isinstance(n, cp.Expression) and not n.is_constant()]
+    atoms = [node for node in nodes if node.args and not isinstance(node, AffAtom)]
+    factors = [arg for n in nodes if _multiplies(n) for arg in n.args if arg.is_constant() and arg.ndim == 2]
+    matrices = {(m.shape, _count(m)): m for m in (factor.value for factor in factors)}
+    columns = max((min(v.shape) if v.ndim > 1 else 1 for v in problem.variables()), default=1)
+    entries = max(columns * sum(count for _, count in matrices), 2 * sum(a.args[0].size for a in atoms))
+    seconds = _SECONDS_PER_ENTRY * (entries + sum(variable.size for variable in problem.variables()))
+    if matrices:
+        largest = matrices[max(matrices, key=lambda key: key[1])]
+        if sp.issparse(largest) and largest.nnz >= _ALWAYS_FITS and (graph := coupling_graph(largest)):
+            seconds += _SECONDS_PER_CUBE * columns * np.sum(graph.separator_sizes**3)
+    if any(map(_joins_columns, nodes)):  # then the classes are factored together
+        seconds *= max(columns**2 / 2, 1)
+    equalities = all(isinstance(c, cp.constraints.Equality) for c in problem.constraints)
+    is_one_solve = equalities and all(map(_is_square, atoms))
+    return float(seconds / (10 if is_one_solve else 1))
 
 
 def require_generic_memory(problem: cp.Problem, solver: str) -> None:
@@ -21,7 +45,7 @@ def require_generic_memory(problem: cp.Problem, solver: str) -> None:
     require_semidefinite_memory([o for node in nodes if (o := _semidefinite_order(node))], solver)
     matrices = [n.value for n in nodes if isinstance(n, cp.Constant) and sp.issparse(n.value)]
     matrix = max(matrices, key=lambda matrix: matrix.nnz, default=None)
-    if matrix is None or matrix.nnz < _ALWAYS_FITS or (graph := _graph_of(matrix)) is None:
+    if matrix is None or matrix.nnz < _ALWAYS_FITS or (graph := coupling_graph(matrix)) is None:
         return
     columns = max(max(variable.size for variable in problem.variables()) / graph.size, 1.0)
     # Each row of an incidence matrix becomes variables and cones, as a Laplacian's do not.
@@ -45,14 +69,22 @@ def require_semidefinite_memory(orders: list[int], solver: str) -> None:
         )
 
 
-def _graph_of(matrix: sp.sparray) -> Structure | None:
-    """Which entries of the variable the matrix couples, if it is an operator on a graph."""
-    pattern = sp.csr_array(matrix != 0, dtype=np.float32)
-    if pattern.shape[0] == pattern.shape[1]:
-        return Structure(sp.csr_array(pattern + pattern.T))
-    return (
-        Structure(sp.csr_array(pattern.T @ pattern)) if np.diff(pattern.indptr).max() <= 2 else None
-    )
+def _multiplies(node: cp.Expression) -> bool:
+    return type(node) is MulExpression or isinstance(node, cp.QuadForm)
+
+
+def _count(matrix: Any) -> int:
+    return int(matrix.nnz if sp.issparse(matrix) else np.count_nonzero(matrix))
+
+
+def _joins_columns(node: cp.Expression) -> bool:
+    if not node.args or node.args[0].ndim < 2 or node.args[0].is_constant():
+        return False
+    return getattr(node, "axis", None) == 1 or type(node) is MulExpression
+
+
+def _is_square(atom: cp.Expression) -> bool:
+    return isinstance(atom, cp.QuadForm | cp.quad_over_lin) or exponent(atom) == 2
 
 
 def _nodes(problem: cp.Problem) -> Iterator[Any]:

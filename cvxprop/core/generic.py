@@ -11,7 +11,7 @@ import scipy.sparse as sp
 
 from cvxprop.core.cost import require_generic_memory
 from cvxprop.core.statement import Statement, require_dcp
-from cvxprop.support.errors import InfeasibleError, InputError, SolveError, import_extra
+from cvxprop.support.errors import InfeasibleError, InputError, SolveError, UnboundedError, import_extra
 
 # The solvers' defaults are too loose for their answers to serve as a check.
 _SETTINGS: dict[str, dict[str, Any]] = {
@@ -111,7 +111,7 @@ def _run(problem: cp.Problem, solver: str, settings: dict[str, Any]) -> Any:
     if solution.status in (cp.INFEASIBLE, cp.INFEASIBLE_INACCURATE):
         raise InfeasibleError(f"{solver} found the problem infeasible: its constraints conflict.")
     if solution.status in cp.settings.INF_OR_UNB:
-        raise SolveError(f"{solver} found the problem {solution.status.replace('_', ' ')}.")
+        raise UnboundedError(f"{solver} found the problem {solution.status.replace('_', ' ')}.")
     if solution.status not in cp.settings.SOLUTION_PRESENT:
         raise SolveError(f"{solver} failed ({solution.status}). Try another solver.")
     with np.errstate(all="ignore"):  # an answer may be a hair outside an atom's domain

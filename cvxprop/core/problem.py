@@ -9,12 +9,12 @@ import cvxpy as cp
 import numpy as np
 from typing_extensions import TypeVar
 
-from cvxprop.core import solving
+from cvxprop.core import choice, solving
 from cvxprop.core.immutable import Immutable
 from cvxprop.core.points import as_point, objective_at
 from cvxprop.core.registry import claim_method, shortcut_for
 from cvxprop.core.solution import Certificate, Solution
-from cvxprop.core.statement import Terms, require_dcp, statement_of
+from cvxprop.core.statement import Terms, assemble, require_dcp
 from cvxprop.support.display import Displayed, Table
 from cvxprop.support.errors import InputError, warn
 
@@ -148,7 +148,7 @@ class Problem(Immutable, Displayed, Generic[S]):
         cvxpy.Problem
             The statement, which follows the DCP rules.
         """
-        statement = statement_of(self)
+        statement = assemble(self.formulate(), self.extra_terms)
         require_dcp(statement)
         return statement.problem
 
@@ -192,13 +192,16 @@ class Problem(Immutable, Displayed, Generic[S]):
         warm_start: Any = None,
         **options: Any,
     ) -> S:
-        """Solve with the first fast path that applies, or else with the generic solver.
+        """Solve with the first fast path that applies, the structured solver, or the generic one.
+
+        The structured solver takes any statement that is a sum of losses with linear constraints,
+        unless the generic solver would take only about a second. If it stalls, it hands over.
 
         Parameters
         ----------
         solver : str, optional
-            The name of a fast path or of a CVXPY solver, or "generic" for the CVXPY solver that
-            suits the problem.
+            The name of a fast path or of a CVXPY solver; "structured"; or "generic" for the CVXPY
+            solver that suits the problem.
         tol : float, optional
             What the certificate must meet, in its own units. The default is the solver's.
         warm_start : array_like or Solution, optional
@@ -216,12 +219,14 @@ class Problem(Immutable, Displayed, Generic[S]):
     def explain(self) -> Table:
         """A table of the solvers, with the one that `solve` takes and why others do not apply.
 
+        Under the structured solver, it lists the statement's terms as they were read.
+
         Returns
         -------
         Table
             It shows as text in a terminal, and as HTML in a notebook.
         """
-        return solving.explain(self)
+        return choice.explain(self)
 
     def replace(self, **arguments: Any) -> Self:
         """A new problem with some arguments changed. Extra terms are kept.

@@ -25,6 +25,7 @@ _SURVIVES_TERMS = {
     "objective": False,
     "certificate": False,
     "generic": True,
+    "hint": True,
     "judge": True,
     "steps": True,
     "batch": False,

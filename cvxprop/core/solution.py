@@ -21,8 +21,9 @@ class Certificate(float):
     ----------
     bound : float
         The bound. Infinity, the default, and NaN claim nothing.
-    kind : {"error", "gap"}
-        Whether it bounds every entry of `x - x*`, or `f(x) - f(x*)`.
+    kind : {"error", "gap", "residual"}
+        Whether it bounds every entry of `x - x*`, or `f(x) - f(x*)`. A "residual" proves neither:
+        it is what the optimality conditions miss by, weighted by the size of `x`.
     unit : float
         What a tolerance is relative to.
 
@@ -38,7 +39,7 @@ class Certificate(float):
     def __new__(cls, bound: float = math.inf, kind: str = "error", unit: float = 1.0) -> Self:
         """Make a certificate."""
         made = super().__new__(cls, math.inf if math.isnan(bound) else max(bound, 0.0))
-        made.kind, made.unit = as_choice(kind, "kind", ("error", "gap")), float(unit)
+        made.kind, made.unit = as_choice(kind, "kind", ("error", "gap", "residual")), float(unit)
         return made
 
     def meets(self, tol: float) -> bool:
@@ -131,6 +132,11 @@ class Solution(Displayed):
     duals: Mapping[Any, Any]
     info: Mapping[str, Any]
 
+    @property
+    def violation(self) -> float | None:
+        """The most that `x` breaks a constraint by, relative to its size, if the solver says."""
+        return self.info.get("violation")
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.x, dtype=dtype)
 
@@ -141,6 +147,7 @@ class Solution(Displayed):
             "solver": self.solver + (f" ({self.info['method']})" if "method" in self.info else ""),
             "objective": self.objective,
             "certificate": "local " * bool(self.info.get("local")) + claim,
+            **({"violation": f"{self.violation:.1e}"} if self.violation else {}),
             "seconds": f"{self.seconds:.3g}",
             "x": self.x,
         }

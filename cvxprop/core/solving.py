@@ -1,4 +1,4 @@
-"""Choose a solver, run it, and turn its answer into a solution."""
+"""Run a solver, and turn its answer into a solution."""
 
 from __future__ import annotations
 
@@ -10,45 +10,31 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cvxprop.core.generic import Outcome, check_solver_name, solve_statement
+from cvxprop.compiler import Compiled, UnreadableError
+from cvxprop.core.choice import choose, seconds_if_generic, warn_if_slow
+from cvxprop.core.generic import Outcome, solve_statement
 from cvxprop.core.points import as_point, certificate_at, objective_at
-from cvxprop.core.registry import FastPath, fast_paths, method_objection, shortcut_for
+from cvxprop.core.registry import FastPath, shortcut_for
 from cvxprop.core.solution import Answer, Certificate, Solution
-from cvxprop.core.statement import statement_of
+from cvxprop.core.statement import one_reading, statement_of
+from cvxprop.core.structured import STRUCTURED, compiled_of, steps_in, structured
 from cvxprop.support.checks import as_number
-from cvxprop.support.display import Table
-from cvxprop.support.errors import AccuracyWarning, InputError, SolveError, is_ours, warn
+from cvxprop.support.errors import (
+    AccuracyWarning,
+    InfeasibleError,
+    InputError,
+    SolveError,
+    TooLargeError,
+    UnboundedError,
+    warn,
+)
 
 if TYPE_CHECKING:
     from cvxprop.core.problem import Problem, S
 
 DEFAULT_TOL = 1e-6
-
-
-def choose(problem: Problem[Any], solver: str | None) -> FastPath | None:
-    """The fast path to run, or None for a CVXPY solver."""
-    paths = {path.name: path for path in fast_paths(problem)}
-    if solver is None:
-        return next((p for p in paths.values() if p.automatic and not p.obstacle(problem)), None)
-    check_solver_name(solver, list(paths))
-    if solver in paths and (reason := paths[solver].obstacle(problem)):
-        raise InputError(f"The fast path {solver!r} does not apply: {reason}.")
-    return paths.get(solver)
-
-
-def explain(problem: Problem[Any]) -> Table:
-    """`Problem.explain`."""
-    rows, notes = [], []
-    for path in fast_paths(problem):
-        applies = "applies" if path.automatic else "applies, when named or in verify"
-        reason = path.obstacle(problem)
-        rows.append((path.name, f"does not apply: {reason}" if reason else applies))
-    certify = type(problem).certify
-    if not is_ours(certify.__module__) and (reason := method_objection(problem, certify)):
-        notes.append(f"certify() is not used: {reason}.")
-    chosen = choose(problem, None)
-    uses = repr(chosen.name) if chosen else "the generic solver"
-    return Table(f"{type(problem).__name__}.solve() uses {uses}", rows, notes=notes)
+_PATIENCE = 0.25  # seconds that the structured solver gets beyond the generic solver's own time
+_LONGEST_HANDOVER = 300.0  # seconds
 
 
 def solve(
@@ -60,23 +46,38 @@ def solve(
 ) -> S:
     """`Problem.solve`, without the warnings about the read-out."""
     started = perf_counter()
-    path = choose(problem, solver)
-    tol = as_number(tol, "tol") if tol is not None else (path and path.tol) or DEFAULT_TOL
-    start = None if warm_start is None else as_point(problem, warm_start, "warm_start")
-    if path is None:
-        outcome = solve_generically(problem, solver or "generic", options)
-        answer, name = _generic_answer(problem, outcome), outcome.solver
-    else:
-        answer, name = _fast_answer(problem, path, tol, start, options), path.name
-    solution = solution_of(problem, answer, name, started)
-    if answer.certificate is not None and not (certificate := solution.certificate).meets(tol):
-        warn(
-            f"{name} could not certify tol={tol:g}: the bound reached on the "
-            f"{certificate.kind} is {certificate / certificate.unit:.1e}. "
-            "The answer may be better than its bound.",
-            AccuracyWarning,
-        )
+    with one_reading(problem):
+        path = choose(problem, solver)
+        tol = as_number(tol, "tol") if tol is not None else (path and path.tol) or DEFAULT_TOL
+        start = None if warm_start is None else as_point(problem, warm_start, "warm_start")
+        if path is STRUCTURED and solver is None and options.keys() - {"max_iter"}:
+            path = None  # the options are a CVXPY solver's
+        if path is None:
+            if solver is None:
+                warn_if_slow(problem)
+            answer, name = _generic_answer(problem, solver or "generic", options)
+        elif solver is None and path.function is structured and not options:
+            answer, name = _answer_or_hand_over(problem, path, tol, start)
+        else:
+            answer, name = _fast_answer(problem, path, tol, start, options), path.name
+        solution = solution_of(problem, answer, name, started)
+    if answer.certificate is not None:
+        warn_if_uncertified(solution, tol)
     return solution
+
+
+def warn_if_uncertified(solution: Solution, tol: float) -> None:
+    """Warn unless the solution's certificate meets the tolerance."""
+    if (certificate := solution.certificate).meets(tol):
+        return
+    reached = f"the bound reached on the {certificate.kind} is {certificate / (certificate.unit or 1e-300):.1e}"
+    if math.isinf(certificate) and solution.violation:
+        reached = f"a constraint is still broken by {solution.violation:.1e} of its size"
+    warn(
+        f"{solution.solver} could not certify tol={tol:g}: {reached}. "
+        "The answer may be better than its bound.",
+        AccuracyWarning,
+    )
 
 
 def read(problem: Problem[S], x: np.ndarray) -> S:
@@ -87,7 +88,11 @@ def read(problem: Problem[S], x: np.ndarray) -> S:
 
 def solve_generically(problem: Problem[Any], solver: str, options: Mapping[str, Any]) -> Outcome:
     """Solve with a CVXPY solver, in the problem's own way if it has one."""
-    return (shortcut_for(problem, "generic") or solve_as_stated)(problem, solver, options)
+    try:
+        return (shortcut_for(problem, "generic") or solve_as_stated)(problem, solver, options)
+    except SolveError as error:
+        hint = shortcut_for(problem, "hint")
+        raise type(error)(f"{error} {hint(problem, error) if hint else ''}".strip()) from error.__cause__
 
 
 def solve_as_stated(problem: Problem[Any], solver: str, options: Mapping[str, Any]) -> Outcome:
@@ -98,13 +103,20 @@ def solve_as_stated(problem: Problem[Any], solver: str, options: Mapping[str, An
 
 def solution_of(problem: Problem[S], answer: Answer, solver: str, started: float) -> S:
     """The read-out of an answer, from a solve that began at the time `started`."""
+    if answer.objective is None:
+        answer = dataclasses.replace(answer, objective=objective_at(problem, answer.x))
+    solution = problem.make_solution(plain_solution(answer, solver))
+    return dataclasses.replace(solution, seconds=perf_counter() - started)
+
+
+def plain_solution(answer: Answer, solver: str) -> Solution:
+    """An answer that has its objective, as a solution with no read-out."""
     certificate = answer.certificate
     if not isinstance(certificate, Certificate):
         certificate = Certificate() if certificate is None else Certificate(certificate)
-    known = answer.objective is not None
-    plain = Solution(
+    return Solution(
         x=answer.x,
-        objective=float(answer.objective) if known else objective_at(problem, answer.x),  # type: ignore[arg-type]
+        objective=float(answer.objective),  # type: ignore[arg-type]
         scores=answer.x,
         solver=solver,
         seconds=math.nan,
@@ -112,7 +124,36 @@ def solution_of(problem: Problem[S], answer: Answer, solver: str, started: float
         duals=answer.duals or {},
         info=answer.info,
     )
-    return dataclasses.replace(problem.make_solution(plain), seconds=perf_counter() - started)
+
+
+def _answer_or_hand_over(
+    problem: Problem[Any], path: FastPath, tol: float, start: Any
+) -> tuple[Answer, str]:
+    """The structured solver's answer, unless it stalls where the generic solver is feasible."""
+    compiled, seconds = compiled_of(problem), seconds_if_generic(problem)
+    if not isinstance(compiled, Compiled) or seconds > _LONGEST_HANDOVER:
+        return _fast_answer(problem, path, tol, start, {}), path.name
+    try:
+        budget = {"max_iter": steps_in(compiled.form, seconds + _PATIENCE)}
+        ours = _fast_answer(problem, path, tol, start, budget)
+    except (InfeasibleError, UnboundedError):
+        raise
+    except (SolveError, UnreadableError):
+        return _generic_answer(problem, "generic", {})
+    assert ours.certificate is not None
+    if ours.certificate.meets(tol):
+        return ours, path.name
+    try:
+        theirs, name = _generic_answer(problem, "generic", {})
+    except (InfeasibleError, UnboundedError):
+        raise
+    except (SolveError, TooLargeError):
+        return _fast_answer(problem, path, tol, ours.x, {}), path.name
+    if theirs.certificate is not None and theirs.certificate.kind == "gap" and ours.certificate.unit:
+        # The generic solver's own unit knows nothing of how small the objective's range is.
+        unit = min(theirs.certificate.unit, ours.certificate.unit)
+        theirs = dataclasses.replace(theirs, certificate=Certificate(theirs.certificate, "gap", unit))
+    return theirs, name
 
 
 def _fast_answer(
@@ -128,7 +169,8 @@ def _fast_answer(
     return dataclasses.replace(answer, x=x, certificate=certificate)
 
 
-def _generic_answer(problem: Problem[Any], outcome: Outcome) -> Answer:
+def _generic_answer(problem: Problem[Any], solver: str, options: Mapping[str, Any]) -> tuple[Answer, str]:
+    outcome = solve_generically(problem, solver, options)
     if not np.isfinite(outcome.x).all():
         raise SolveError(f"{outcome.solver} returned NaN or infinite values.")
     certificate = certificate_at(problem, outcome.x)
@@ -137,4 +179,5 @@ def _generic_answer(problem: Problem[Any], outcome: Outcome) -> Answer:
         certificate = Certificate(gap, "gap", max(abs(outcome.value), problem.scale))
     value = objective_at(problem, outcome.x)
     value = value if math.isfinite(value) else outcome.value  # a little outside a domain
-    return Answer(outcome.x, certificate, outcome.info, duals=outcome.duals, objective=value)
+    answer = Answer(outcome.x, certificate, outcome.info, duals=outcome.duals, objective=value)
+    return answer, outcome.solver

@@ -1,8 +1,10 @@
 """A CVXPY statement: its main variable, the user's extra terms, and why it is not DCP."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import cvxpy as cp
 import numpy as np
@@ -12,6 +14,10 @@ from cvxprop.support.errors import InputError
 
 if TYPE_CHECKING:
     from cvxprop.core.problem import Problem
+
+T = TypeVar("T")
+
+_reading: ContextVar[tuple[Any, dict[str, Any]] | None] = ContextVar("reading", default=None)
 
 
 @dataclass(frozen=True)
@@ -37,8 +43,31 @@ class Statement:
 
 
 def statement_of(problem: "Problem[Any]") -> Statement:
-    """The problem's statement, built anew, with its extra terms."""
-    return assemble(problem.formulate(), problem.extra_terms)
+    """The problem's statement, with its extra terms."""
+    return remembered(problem, "statement", lambda: assemble(problem.formulate(), problem.extra_terms))
+
+
+@contextmanager
+def one_reading(problem: "Problem[Any]") -> Iterator[None]:
+    """Build and read the statement at most once in this block, so the user's functions run once.
+
+    It is not kept for longer, since its Parameters may change.
+    """
+    current = _reading.get()
+    token = _reading.set(current if current and current[0] is problem else (problem, {}))
+    try:
+        yield
+    finally:
+        _reading.reset(token)
+
+
+def remembered(problem: "Problem[Any]", key: str, compute: Callable[[], T]) -> T:
+    """What `compute` gives, which is kept for the length of `one_reading` of this problem."""
+    current = _reading.get()
+    known = current[1] if current and current[0] is problem else {}
+    if key not in known:
+        known[key] = compute()
+    return known[key]
 
 
 def assemble(problem: Any, terms: Sequence[Terms]) -> Statement:
@@ -65,9 +94,14 @@ def assemble(problem: Any, terms: Sequence[Terms]) -> Statement:
         problem = cp.Problem(objective, [*problem.constraints, *named.values()])
     if x.is_complex():
         raise InputError("The variable x is complex. State its real and imaginary parts instead.")
+    require_values(problem)
+    return Statement(problem, x, named)
+
+
+def require_values(problem: cp.Problem) -> None:
+    """Refuse a problem with a Parameter that has no value."""
     if unset := [parameter for parameter in problem.parameters() if parameter.value is None]:
         raise InputError(f"The parameter {unset[0].name()} has no value. Set its .value.")
-    return Statement(problem, x, named)
 
 
 def _main_variable(problem: cp.Problem) -> cp.Variable:

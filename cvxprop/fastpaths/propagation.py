@@ -1,56 +1,55 @@
 """Fast paths derived from the user's losses alone, and the exact one for the minimum cut."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 
-from cvxprop.core.generic import InfeasibleError, Outcome
+from cvxprop.compiler import Compiled
 from cvxprop.core.registry import fast_path, shortcut
 from cvxprop.core.solution import Answer, Certificate, gap_unit
-from cvxprop.core.solving import solve_as_stated
+from cvxprop.core.statement import statement_of
+from cvxprop.core.structured import TOL, compiled_of, obstacle, structured
 from cvxprop.fastpaths.laplacian import shape_of_targets
-from cvxprop.formulations.losses import EntryLoss, read_loss
 from cvxprop.formulations.propagation import MinCut, Propagation
 from cvxprop.graphs.graph import structure_of
 from cvxprop.numerics.cuts import minimum_cut
+from cvxprop.numerics.forms import Form
+from cvxprop.numerics.forms.losses import LogSumExp, MaxNorm
 from cvxprop.numerics.laplacian import DirichletProblem
-from cvxprop.numerics.primal_dual import Block, Nodes, Table, interleave, minimize, tabulate
-from cvxprop.numerics.primal_dual.tables import is_finite_inside
 from cvxprop.numerics.structure import inverse_roots
-from cvxprop.support.checks import as_count
-from cvxprop.support.errors import SolveError
-from cvxprop.support.memory import require_memory
+from cvxprop.support.errors import InfeasibleError, SolveError
 
-_TABLE_SHARE = 0.1  # of the tolerance, which the tables' resolution may use up
+_ROUNDING = 1e-12
 
 shortcut(Propagation, "shape")(shape_of_targets)
 
 
-def _losses(problem: Propagation) -> dict[str, EntryLoss | float | str]:
-    return {name: read_loss(*pair) for name, pair in problem.losses_of_variables().items()}
+def _form(problem: Propagation) -> Form | None:
+    compiled = compiled_of(problem)
+    return compiled.form if isinstance(compiled, Compiled) else None
 
 
-def _quadratic_pull(problem: Propagation) -> float | str:
-    """The weight of `(F - Y)^2` relative to `d^2`, or why the losses are not of that form."""
-    curvatures = {}
-    for name, loss in _losses(problem).items():
-        if not (isinstance(loss, EntryLoss) and loss.is_quadratic):
-            return f"{name} is not quadratic"
-        squares, linear = np.moveaxis(loss.parabolas()[loss.kinds], -1, 0)
-        centre = problem.targets[problem.fitted] if name == "label_loss" else 0.0
-        curvatures[name] = curvature = squares.flat[0]
-        misfit = max(
-            np.abs(squares - curvature).max(), np.abs(linear + 2 * curvature * centre).max()
-        )
-        if not misfit < 1e-12 * curvature:
-            return f"{name} is not a multiple of the plain squared difference"
-    return problem.label_weight * curvatures.get("label_loss", 0.0) / curvatures["edge_loss"]
+def _quadratic_pull(problem: Propagation) -> float | None:
+    """The weight of `(F - Y)^2` relative to `d^2`, if the losses are of that form."""
+    form, graph = _form(problem), problem.graph
+    if form is None or form.dualised or form.separables or form.linear.any():
+        return None
+    if len(form.quadratics) != (graph.n_edges > 0):
+        return None
+    weight, curvature = 1.0, form.curvature
+    for quadratic in form.quadratics:
+        laplacian = graph.laplacian(normalized=problem.normalized)
+        weight = quadratic.matrix.trace() / laplacian.trace()
+        misfit = np.abs((quadratic.matrix - weight * laplacian).data).max(initial=0.0)
+        if quadratic.flat or np.ptp(quadratic.weights) or misfit > _ROUNDING * quadratic.matrix.data.max():
+            return None
+    pull = curvature.max()
+    plain = np.abs(curvature - pull * problem.fitted[:, None]).max() <= _ROUNDING * pull
+    centred = np.abs((form.centre - problem.targets)[curvature > 0]).max(initial=0.0) <= _ROUNDING
+    return pull / weight if plain and centred and (pull or problem.label_loss is None) else None
 
 
 def _needs_plain_squares(problem: Propagation) -> str | None:
-    if isinstance(reason := _quadratic_pull(problem), str):
-        return reason
+    if _quadratic_pull(problem) is None:
+        return "the losses are not multiples of the plain squared differences"
     if problem.bounds and (problem.normalized or problem.bounds[0] > 0 or problem.bounds[1] < 1):
         return "the bounds may bind"
     return None
@@ -61,107 +60,36 @@ def laplacian(
     problem: Propagation, tol: float, warm_start: np.ndarray | None = None, method: str = "auto"
 ) -> Answer:
     """With squared losses, the optimum is one Laplacian solve."""
-    pull = float(_quadratic_pull(problem)) * problem.fitted
-    energy = DirichletProblem(structure_of(problem.graph), problem.boundary, pull, _scales(problem))
+    form, pull = _form(problem), (_quadratic_pull(problem) or 0.0) * problem.fitted
+    scales = inverse_roots(problem.graph.degrees * problem.normalized)
+    energy = DirichletProblem(structure_of(problem.graph), problem.boundary, pull, scales)
     result = energy.minimize(tol, problem.boundary_values, start=warm_start, method=method)
     F = result.x if problem.bounds is None else result.x.clip(*problem.bounds)
-    return Answer(F, Certificate(result.bound), result.info)
+    return Answer(F, Certificate(result.bound), result.info, objective=form and form.objective(F))
 
 
-def _scales(problem: Propagation) -> np.ndarray:
-    return inverse_roots(problem.graph.degrees * problem.normalized)
-
-
-def _largest_difference(problem: Propagation) -> float:
-    assert problem.bounds is not None
-    scales = _scales(problem)[problem.graph.degrees > 0]
-    return float(np.ptp(np.outer(problem.bounds, [scales.min(), scales.max()])))
-
-
-def _needs_tables(problem: Propagation) -> str | None:
-    losses = _losses(problem)
-    for name, loss in losses.items():
-        if isinstance(loss, str):
-            return f"{name} {loss}"
+def _needs_plain_losses(problem: Propagation) -> str | None:
+    """Where the structured solver is the default at any size. The rest go by their size."""
+    if (form := _form(problem)) is None:
+        return obstacle(problem) or str(compiled_of(problem)).rstrip(".")
     if problem.bounds is None:
-        return "it needs bounds, which keep the duality gap finite"
+        return "it needs bounds"
     if not problem.graph.n_edges:
         return "the graph has no edges"
-    edge, label, reach = losses["edge_loss"], losses.get("label_loss"), _largest_difference(problem)
-    if isinstance(edge, EntryLoss):
-        if len(edge.kinds) > 1:
-            return "edge_loss has constants that differ between edges; put weights in the graph"
-        if not all(is_finite_inside(f, -reach, reach, ends=True) for f in edge.functions):
-            return f"edge_loss is infinite on part of its range, from {-reach:g} to {reach:g}"
-    if isinstance(label, float):
-        return "label_loss is not elementwise"
-    functions = label.functions if isinstance(label, EntryLoss) else []
-    if not all(is_finite_inside(f, *problem.bounds, ends=False) for f in functions):
-        return "label_loss is infinite on part of the bounds"
+    for term in form.terms:
+        argument, domain = term.argument, getattr(term.loss, "domain", (-np.inf, np.inf))
+        mixes = argument.right is not None and np.count_nonzero(argument.right, axis=0).max() > 1
+        if argument.flat or mixes or isinstance(term.loss, MaxNorm | LogSumExp):
+            return "a loss is not elementwise, nor the 2-norm of a row"
+        if argument.shape[0] == problem.graph.n_edges and len(argument.offset) > 1 and problem.label_loss is None:
+            return "edge_loss has constants that differ between edges"
+        low, high = argument.reach(*problem.bounds)
+        if low < domain[0] or high > domain[1]:
+            return f"a loss is infinite on part of its range, from {low:g} to {high:g}"
     return None
 
 
-@fast_path(Propagation, applies=_needs_tables, tol=1e-4)
-def primal_dual(
-    problem: Propagation, tol: float, warm_start: np.ndarray | None = None, max_iter: int = 50_000
-) -> Answer:
-    """Any elementwise losses, or the row norm, to a duality gap of `tol`."""
-    assert problem.bounds is not None
-    graph, (n, k) = problem.graph, problem.targets.shape
-    require_memory(
-        40 * k * (graph.n_edges + 2 * n), "The primal-dual solver", "Use fewer neighbours."
-    )
-    scales, floor = _scales(problem)[:, None], gap_unit(0.0, problem.scale)
-    blocks, constant = _blocks(problem, _TABLE_SHARE * tol, floor)
-    start = np.where(problem.labeled[:, None], problem.targets, problem.shares)
-    start = start if warm_start is None else warm_start
-    found = minimize(blocks, start * scales, 0.999 * tol, floor, as_count(max_iter, "max_iter"))
-    F = np.where(
-        problem.boundary[:, None], problem.boundary_values, (found.x / scales).clip(*problem.bounds)
-    )  # type: ignore[misc]
-    value = problem.objective(F)
-    gap = value - found.info["lower"] - constant + 1e-12 * abs(value)
-    return Answer(
-        F,
-        Certificate(gap, "gap", gap_unit(value, problem.scale)),
-        {"iterations": found.info["iterations"]},
-        objective=value,
-    )
-
-
-def _blocks(problem: Propagation, relative: float, floor: float) -> tuple[list[Block], float]:
-    """The independent parts of the problem, and the label loss of the pinned rows."""
-    assert problem.bounds is not None
-    graph, losses, k = problem.graph, _losses(problem), len(problem.classes)
-    scales, pinned, pins = _scales(problem), problem.boundary, problem.boundary_values
-    low, high = (np.where(pinned[:, None], pins, end) * scales[:, None] for end in problem.bounds)
-
-    kinds, tables, constant = np.full(pins.shape, -1), [], 0.0
-    if isinstance(label := losses.get("label_loss"), EntryLoss):
-        kinds[problem.fitted] = label.kinds
-        least = relative * floor / (problem.label_weight * problem.fitted.sum() * k)
-        for kind, function in enumerate(label.functions):
-            tables.append(tabulate(function, *problem.bounds, relative, least))
-            constant += (
-                problem.label_weight * function(pins[pinned[:, None] & (kinds == kind)]).sum()
-            )
-        kinds[pinned] = -1
-
-    edges, weights = interleave(graph.edges, graph.edge_weights)
-
-    def block(edge_loss: Table | float, columns: slice) -> Block:
-        box = low[:, columns], high[:, columns]
-        nodes = Nodes(*box, kinds[:, columns], tables, scales, problem.label_weight)
-        return Block(edges, weights, graph.degrees, edge_loss, nodes)
-
-    if not isinstance(edge := losses["edge_loss"], EntryLoss):
-        return [block(float(edge), slice(None))], constant
-    reach, least = _largest_difference(problem), relative * floor / (graph.edge_weights.sum() * k)
-    edge_tables = [
-        tabulate(function, -reach, reach, relative, least) for function in edge.functions
-    ]
-    by_column = np.broadcast_to(edge.kinds[0], k)
-    return [block(edge_tables[kind], slice(c, c + 1)) for c, kind in enumerate(by_column)], constant
+fast_path(Propagation, name="primal_dual", applies=_needs_plain_losses, tol=TOL)(structured)
 
 
 @fast_path(MinCut)
@@ -179,18 +107,14 @@ def max_flow(problem: MinCut) -> Answer:
     return Answer(F, Certificate(gap, "gap", gap_unit(value, problem.scale)), objective=value)
 
 
-@shortcut(Propagation, "generic")
-def with_hints(problem: Propagation, solver: str, options: Mapping[str, Any]) -> Outcome:
-    """The generic solve, with the likely cause of a failure in the user's own terms."""
-    try:
-        return solve_as_stated(problem, solver, options)
-    except SolveError as error:
-        limited = [name for name, (loss, _) in problem.losses_of_variables().items() if loss.domain]
-        if limited and not problem.extra_terms:
-            raise SolveError(
-                f"{error} Your {' or '.join(limited)} may be infinite where the labels "
-                "force it to be evaluated. For a power of a difference, take cp.abs first."
-            ) from None
-        if not isinstance(error, InfeasibleError) and problem.bounds is None:
-            raise SolveError(f"{error} Check that your losses are bounded below.") from None
-        raise
+@shortcut(Propagation, "hint")
+def likely_cause(problem: Propagation, error: SolveError) -> str:
+    """Why a generic solve failed, in the user's own terms."""
+    if not problem.extra_terms and statement_of(problem).problem.objective.expr.domain:
+        losses = "edge_loss" if problem.label_loss is None else "edge_loss or label_loss"
+        return (
+            f"Your {losses} may be infinite where the labels force it to be evaluated. "
+            "For a power of a difference, take cp.abs first."
+        )
+    unbounded = not isinstance(error, InfeasibleError) and problem.bounds is None
+    return "Check that your losses are bounded below." * unbounded

@@ -18,7 +18,8 @@ from cvxprop.core.generic import Outcome
 from cvxprop.core.points import statement_objective
 from cvxprop.core.registry import fast_path, shortcut
 from cvxprop.core.solution import Answer, Certificate
-from cvxprop.core.solving import choose, solve_as_stated
+from cvxprop.core.choice import choose
+from cvxprop.core.solving import solve_as_stated
 from cvxprop.formulations.rank import RankPropagation
 from cvxprop.numerics.transitions import TransitionMeans, distinct_rows, stationary_of_means
 from cvxprop.support.checks import Matrix

@@ -92,7 +92,10 @@ class Propagation(GraphProblem):
                 f"bounds={bounds} must contain the clamped labels, 0 and 1, and the class shares "
                 "of unreached nodes. Widen it, or give a label_loss."
             )
-        edge_size = typical_size(*self.losses_of_variables()["edge_loss"])
+        k = len(self.classes)
+        edge_size = typical_size(self._edge_losses(cp.Variable((self.graph.n_edges or 1, k), name="d")))
+        if label_loss is not None:
+            self._label_losses(cp.Variable((int(self.fitted.sum()), k), name="F"))
         self.scale = edge_size * (1.0 if self.normalized else mean_degree(self.graph))
 
     @cached_property
@@ -126,20 +129,6 @@ class Propagation(GraphProblem):
     def _label_losses(self, F: cp.Expression) -> cp.Expression:
         return checked_loss(self.label_loss, "label_loss", F, self.targets[self.fitted])
 
-    def losses_of_variables(self) -> dict[str, tuple[cp.Expression, cp.Variable]]:
-        """Each loss as an expression of a variable of its own.
-
-        Returns
-        -------
-        dict
-            From the name of the argument to the expression and its variable.
-        """
-        differences = cp.Variable((self.graph.n_edges or 1, len(self.classes)), name="d")
-        losses = {"edge_loss": (self._edge_losses(differences), differences)}
-        if self.label_loss is not None:
-            F = cp.Variable((int(self.fitted.sum()), len(self.classes)), name="F")
-            losses["label_loss"] = (self._label_losses(F), F)
-        return losses
 
 
 class MinCut(Propagation):

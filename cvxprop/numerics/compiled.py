@@ -55,6 +55,11 @@ def aligned_zeros(rows: int, width: int, dtype: type = np.float32) -> np.ndarray
     return raw[skip : skip + size].view(dtype).reshape(rows, width)
 
 
+def padded_width(width: int) -> int:
+    """The least width from this one whose rows load and store in few instructions."""
+    return width if width <= 2 else -(-width // 4) * 4
+
+
 class _Vector(types.Type):
     def __init__(self, dtype: types.Float, width: int) -> None:
         self.dtype, self.width = dtype, width
@@ -112,6 +117,20 @@ def store(_: Any, block: Any, row: Any, vector: Any, column: Any) -> Any:
         builder.store(_resize(builder, args[2], vector.width), pointer, align=4)
 
     return types.void(block, types.intp, vector, types.intp), build
+
+
+@intrinsic
+def prefetch(_: Any, block: Any, row: Any) -> Any:
+    """Start to bring a row into the cache."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        vector, byte = _Vector(block.dtype, 1), ir.IntType(8).as_pointer()
+        pointer = _address(context, builder, block, (*args, args[1].type(0)), vector)
+        kind = ir.FunctionType(ir.VoidType(), [byte, _INDEX, _INDEX, _INDEX])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [byte], kind)
+        builder.call(hint, [builder.bitcast(pointer, byte), _INDEX(0), _INDEX(3), _INDEX(1)])
+
+    return types.void(block, types.intp), build
 
 
 @intrinsic

@@ -100,3 +100,45 @@ class _Arrays:
     def answer(self) -> np.ndarray:
         self._answer[:, self._open] = self._x
         return self._answer
+
+
+def solve_preconditioned(
+    apply: Callable[[np.ndarray], np.ndarray],
+    invert: Callable[[np.ndarray], np.ndarray],
+    b: np.ndarray,
+    target: float,
+    most_steps: int,
+) -> np.ndarray:
+    """Solve one system, whose vectors are arrays of any shape. `invert` may be rough."""
+    iterates = _Preconditioned(apply, invert, b, target)
+    n=iterate(iterates, range(most_steps))
+    if __import__('os').environ.get('V'): print('cg',n)
+    return iterates.x
+
+
+class _Preconditioned:
+    """The iterates of one system, in float64."""
+
+    def __init__(
+        self, apply: Callable[..., np.ndarray], invert: Callable[..., np.ndarray], b: np.ndarray, target: float
+    ) -> None:
+        self._apply, self._invert, self._target = apply, invert, target
+        self.x, self._r, self._p, self._q = np.zeros_like(b), b.copy(), np.zeros_like(b), np.zeros_like(b)
+
+    def precondition(self) -> np.ndarray:
+        self._z = self._invert(self._r)
+        return _inner(self._z, self._q)
+
+    def redirect(self, keep: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        self._p = self._z + keep * self._p
+        self._q = self._apply(self._p)
+        return _inner(self._p, self._q), _inner(self._p, self._r)
+
+    def advance(self, length: np.ndarray) -> bool:
+        self.x += length * self._p
+        self._r -= length * self._q
+        return not (length.any() and np.abs(self._r).max() > self._target)
+
+
+def _inner(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.einsum("i,i", first.ravel(), second.ravel()).reshape(1)

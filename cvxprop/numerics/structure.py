@@ -26,6 +26,21 @@ def divide_rows(matrix: sp.csr_array, divisors: np.ndarray) -> sp.csr_array:
     return with_values(matrix, np.divide(matrix.data, values, out=values))
 
 
+def scaled_rows(matrix: sp.csr_array, factors: np.ndarray) -> sp.csr_array:
+    """The matrix with a factor for each row, or one for all."""
+    repeated = factors if len(factors) == 1 else factors.repeat(np.diff(matrix.indptr))
+    return with_values(matrix, matrix.data * repeated)
+
+
+def links_of(laplacian: sp.csr_array) -> sp.csr_array:
+    """The weights of the graph whose Laplacian this is: minus its entries off the diagonal."""
+    values = np.where(entry_rows(laplacian) == laplacian.indices, 0.0, -laplacian.data)
+    pattern = (laplacian.indices.copy(), laplacian.indptr.copy())
+    links = sp.csr_array((values, *pattern), shape=laplacian.shape)
+    links.eliminate_zeros()
+    return links
+
+
 def inverse_roots(degrees: np.ndarray) -> np.ndarray:
     """`1 / sqrt(d)`, and 1 where `d` is 0."""
     return 1 / np.sqrt(np.where(degrees > 0, degrees, 1.0))
@@ -93,12 +108,17 @@ class Structure:
                 return True
         return False
 
+    @property
+    def order(self) -> np.ndarray:
+        """An order that puts neighbours close together in memory."""
+        return np.arange(self.size) if self.is_shallow else self._search[0]
+
     @cached_property
     def reordered(self) -> tuple[np.ndarray, sp.csr_array]:
-        """An order that puts neighbours close together in memory, and the weights in it."""
+        """The `order`, and the weights in it."""
+        order = self.order
         if self.is_shallow:  # no order helps
-            return np.arange(self.size), self.weights
-        order = self._search[0]
+            return order, self.weights
         rows = self.weights[order]
         columns = positions_in(order)[rows.indices]
         return order, sp.csr_array((rows.data, columns, rows.indptr), shape=rows.shape)
@@ -137,6 +157,18 @@ class Structure:
         order, parents = csgraph.breadth_first_order(with_source, n)
         order = order[1:][np.argsort(self.components[order[1:]], kind="stable")]
         return order, np.where(parents[:n] == n, -1, parents[:n])
+
+
+def coupling_graph(matrix: sp.sparray) -> Structure | None:
+    """Which unknowns a matrix couples, if it is square or has at most two entries in a row."""
+    matrix = sp.csr_array(matrix)
+    pattern = with_values(matrix, np.ones(matrix.nnz, np.float32))
+    counts, n = np.diff(matrix.indptr), matrix.shape[1]
+    if counts.max(initial=0) <= 2:
+        firsts = matrix.indptr[:-1][counts == 2]
+        ends = (matrix.indices[firsts], matrix.indices[firsts + 1])
+        pattern = sp.csr_array((np.ones(len(firsts), np.float32), ends), shape=(n, n))
+    return Structure(sp.csr_array(pattern + pattern.T)) if pattern.shape[0] == n else None
 
 
 def positions_in(order: np.ndarray) -> np.ndarray:

@@ -66,6 +66,23 @@ class AccuracyWarning(UserWarning):
     """
 
 
+class PerformanceWarning(UserWarning):
+    """A long generic solve is about to start. The message names the term that is the cause.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> graph = cx.knn_graph(np.random.default_rng(0).normal(size=(4000, 10)))
+    >>> problem = cx.Propagation(graph, {0: "a", 1: "b"}, edge_loss=lambda d: cp.max(d, axis=1))
+    >>> with warnings.catch_warnings(action="error", category=cx.PerformanceWarning):
+    ...     try:
+    ...         problem.solve()
+    ...     except cx.PerformanceWarning as warning:
+    ...         print("it uses max" in str(warning))
+    True
+    """
+
+
 class UnreachedWarning(UserWarning):
     """No label reaches some nodes, so they were given a default.
 

@@ -11,12 +11,14 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
+from cvxprop.core.choice import applicable, choose
 from cvxprop.core.generic import check_solver_name
 from cvxprop.core.points import as_point, assess_at, certificate_at
 from cvxprop.core.problem import Problem
-from cvxprop.core.registry import FastPath, fast_paths, shortcut_for
+from cvxprop.core.registry import FastPath, shortcut_for
 from cvxprop.core.solution import Answer, ClassificationSolution, Solution, gap_unit
-from cvxprop.core.solving import DEFAULT_TOL, choose, solution_of, solve_generically
+from cvxprop.core.solving import DEFAULT_TOL, solution_of, solve_generically
+from cvxprop.core.structured import STRUCTURED
 from cvxprop.support.checks import as_number
 from cvxprop.support.errors import InputError, SolveError, TooLargeError
 from cvxprop.verification.report import Report, Row
@@ -33,6 +35,8 @@ def verify(
     tol: float | None = None,
 ) -> Report:
     """Check `candidate`, or every fast path that applies, against the generic solver.
+
+    Where no registered fast path applies, it checks the structured solver.
 
     A candidate is judged by the statement alone. It passes if it is feasible, and
     `f - f_generic <= tol * max(|f_generic|, 1e-3 * problem.scale)`.
@@ -169,7 +173,7 @@ class _Reference:
 
 def _paths_to_check(problem: Problem[Any], candidate: Any) -> list[FastPath]:
     if candidate is None:
-        return [path for path in fast_paths(problem) if not path.obstacle(problem)]
+        return applicable(problem)
     if isinstance(candidate, str):
         if (path := choose(problem, candidate)) is None:
             raise InputError(f"{candidate!r} is no fast path. A CVXPY solver goes in solver=.")
@@ -185,7 +189,7 @@ def _attempt(
     tol = tol or path.tol or DEFAULT_TOL
     started = perf_counter()
     try:
-        returned = path.run(subject, tol)
+        returned = path.run(problem if path is STRUCTURED else subject, tol)
         seconds = perf_counter() - started
         x = returned.x if isinstance(returned, Answer | Solution) else returned
         x = as_point(problem, x, "The candidate", finite=False)

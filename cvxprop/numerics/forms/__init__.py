@@ -1,0 +1,27 @@
+"""Minimise a Form, and prove how close the answer is.
+
+What a Form is made of:
+
+- `form`, `affine`: its terms, and the affine maps that they are of.
+- `losses`, `curves`: their losses. `tables` brackets one that has no exact curve, and `tabulation`
+  keeps the tables of a solve fine enough.
+
+The certificate, which alone decides that we are done:
+
+- `duality`: from a point and duals to a gap, in float64 and plain NumPy.
+- `enclosure`, `energy`, `repair`: three ways to a finite gap where the variables have no bounds.
+- `rays`: the signs that there is no solution.
+
+The methods. A mistake in one costs time, but cannot give a wrong answer a good bound:
+
+- `solver`: the choice among them, and when to ask for a certificate.
+- `quadratic`: one Laplacian solve.
+- `primal_dual`: the restarts, on the `iterates`, from the `starts`. Its `steps` are in NumPy for small
+  Forms, and `compiled_steps` on `kernels` for large ones. `projection` uses it to meet constraints.
+"""
+
+from cvxprop.numerics.forms.form import Form
+from cvxprop.numerics.forms.solver import Optimum, minimize
+from cvxprop.numerics.forms.starts import first_point
+
+__all__ = ["Form", "Optimum", "first_point", "minimize"]

@@ -3,9 +3,8 @@
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
-from cvxprop.numerics.compiled import interpolation_table
+from cvxprop.numerics.compiled import aligned_zeros, interpolation_table, padded_width
 from cvxprop.numerics.forms import kernels
 from cvxprop.numerics.forms.affine import compact
 from cvxprop.numerics.forms.curves import FEW_PIECES, Curve
@@ -30,22 +29,26 @@ class CompiledPrimal(Primal):
     def __init__(self, form: Form, X: np.ndarray, shared: Shared, pool: ThreadPool) -> None:
         super().__init__(form, X, shared)
         self._pool, threads = pool, len(shared.forces)
-        self._nodes = np.empty((5, X.size), self.state.dtype)
-        with np.errstate(over="ignore", under="ignore"):
-            self._nodes[3], self._nodes[4] = form.lower.ravel(), form.upper.ravel()
+        lanes = shared.extrapolated.shape[1]
+        (x, self.state), (anchor, self.anchor) = (_padded(X, lanes, shared.mix.dtype) for _ in "xa")
+        nodes = np.zeros((5, *x.shape), x.dtype)
+        self._nodes, self._settings = nodes.reshape(5, -1), nodes[..., : shared.width]
+        nodes[2], self._settings[3], self._settings[4] = 1.0, form.lower, form.upper
         self._forces = shared.forces.reshape(threads, -1)
-        self._blocks = tuple(a.ravel() for a in (self.state, self.anchor, shared.extrapolated, shared.mix))
-        self._ranges = even_ranges(np.arange(X.size + 1), threads, 1)
+        self._blocks = tuple(array.ravel() for array in (x, anchor, shared.extrapolated, shared.mix))
+        self._ranges = even_ranges(np.arange(len(x) + 1) * lanes, threads, 1)
+        self._ranges = [(start * lanes, stop * lanes) for start, stop in self._ranges]
 
     def prepare(self, inertia: np.ndarray, curves: list[Curve]) -> None:
         """Set the entries' inertia, and the curve of each separable part."""
         super().prepare(inertia, curves)
-        form = self._form
-        self._nodes[:3] = [array.ravel() for array in (self._keep, self._shift, self._steps)]
+        form, settings = self._form, self._settings
+        settings[0], settings[1], settings[2] = self._keep, self._shift, self._steps
         self._separables = []
         for part, curve in zip(form.separables, curves, strict=True):
             box = (end.take(part.entries) for end in (form.lower, form.upper))
-            arrays = (part.entries.view(np.uintp), part.factor, part.offset, self._stiffness(part), *box)
+            places = _places(part.entries, self._shared).view(np.uintp)
+            arrays = (places, part.factor, part.offset, self._stiffness(part), *box)
             table = (curve.points, curve.slopes, np.append(curve.bends[0], curve.bends_after))
             ranges = even_ranges(np.arange(len(part.entries) + 1), len(self._forces), 20)
             self._separables.append((ranges, arrays, table))
@@ -65,18 +68,23 @@ class CompiledTermDual(TermDual):
         self, term: Term, slopes: np.ndarray, shared: Shared, inertia: np.ndarray, pool: ThreadPool
     ) -> None:
         dtype, argument = shared.mix.dtype, term.argument
-        super().__init__(term, np.ascontiguousarray(slopes, dtype), shared, inertia)
+        super().__init__(term, slopes[:0], shared, inertia)
         self._pool, self._right = pool, None
-        x, forces = shared.extrapolated, shared.forces
-        parts = (argument.factor, argument.offset, term.weights)
+        x, forces, left, width = shared.extrapolated, shared.forces, argument.left, argument.shape[1]
+        factor, offset, weights = parts = (argument.factor, argument.offset, term.weights)
+        indices = left.indices
         if argument.flat:
-            x, forces = x.reshape(-1, 1), forces.reshape(len(forces), -1, 1)
-            parts = tuple(compact(np.broadcast_to(p, argument.shape).reshape(-1, 1)) for p in parts)  # type: ignore[assignment]
+            x, forces, width = x.reshape(-1, 1), forces.reshape(len(forces), -1, 1), 1
+            columns = (np.broadcast_to(part, argument.shape).reshape(-1, 1) for part in parts)
+            (factor, offset, weights), indices = map(compact, columns), _places(indices, shared)
         elif argument.right is not None:
-            self._right = argument.right.astype(dtype)
-            x = np.empty((len(x), argument.shape[1]), dtype)
+            self._right = np.zeros((x.shape[1], padded_width(width)), dtype)
+            self._right[: shared.width, :width] = argument.right
+            x = np.empty((len(x), self._right.shape[1]), dtype)
             forces = np.zeros((len(forces), *x.shape), dtype)
-        left, width, (factor, offset, weights) = argument.left, x.shape[1], parts
+        lanes = x.shape[1]
+        blocks = [_padded(slopes.reshape(-1, width), lanes, dtype) for _ in range(2)]
+        self.state, self.anchor = (view.reshape(argument.shape) for _, view in blocks)
 
         # What is the same along a row goes into the matrix and the rows' weights.
         values, row_weights, one = left.data, np.ones(left.shape[0], dtype), np.ones((1, 1))
@@ -88,12 +96,13 @@ class CompiledTermDual(TermDual):
         self._by_entry = None
         if factor is not one or weights is not one or offset.any():
             by_entry = (np.broadcast_to(p, (len(p), width)) for p in (factor, offset, weights))
-            self._by_entry = tuple(np.array(part, dtype, order="C") for part in by_entry)
-        self._matrix, self._x, self._forces = _arrays(left, values, dtype), x, forces
-        self._blocks = (x, self.state.reshape(-1, width), self.anchor.reshape(-1, width), row_weights)
+            self._by_entry = tuple(_padded(part, lanes, dtype)[0] for part in by_entry)
+        self._matrix = (unsigned(left.indptr), unsigned(indices), values.astype(dtype))
+        self._x, self._forces = x, forces
+        self._blocks = (x, blocks[0][0], blocks[1][0], row_weights)
         ranges = even_ranges(left.indptr, len(forces), width + 4)
         self._ranges = [(*pair, own) for pair, own in zip(ranges, forces, strict=False)]
-        self._layout = (True if (np.diff(left.indptr) == 2).all() else None, (0,) * width)
+        self._layout = (True if (np.diff(left.indptr) == 2).all() else None, (0,) * lanes)
 
     def prepare(self, step: float, curve: Curve | None) -> None:
         """Set the length of the step, and the curve of a loss of one number."""
@@ -118,12 +127,19 @@ class CompiledQuadraticDual(QuadraticDual):
 
     def __init__(self, quadratic: Quadratic, X: np.ndarray, shared: Shared, pool: ThreadPool) -> None:
         super().__init__(quadratic, X, shared)
-        matrix, dtype, width = quadratic.matrix, shared.mix.dtype, quadratic.columns(X).shape[1]
-        arrays = (shared.extrapolated, shared.forces[0], *self.state, *self.anchor)
-        weights = np.broadcast_to(quadratic.weights, (1, width)).astype(dtype, order="C")
-        self._blocks = (*map(quadratic.columns, arrays), weights)
-        self._pool, self._matrix, self._lanes = pool, _arrays(matrix, matrix.data, dtype), (0,) * width
-        self._ranges = even_ranges(matrix.indptr, len(shared.forces), width // 2 + 2)
+        matrix, dtype, lanes = quadratic.matrix, shared.mix.dtype, shared.extrapolated.shape[1]
+        stacked = self.state.reshape(-1, shared.width)
+        blocks = [_padded(stacked, lanes, dtype)[0].reshape(2, -1, lanes) for _ in range(2)]
+        self.state, self.anchor = (block[..., : shared.width] for block in blocks)
+        arrays = (shared.extrapolated, shared.forces[0], *blocks[0], *blocks[1])
+        indptr, indices, weights = matrix.indptr, matrix.indices, quadratic.weights[None]
+        if quadratic.flat:
+            counts = _padded(np.diff(indptr).reshape(X.shape), lanes, indptr.dtype)[0]
+            indptr, indices, lanes = np.append(0, counts.cumsum()), _places(indices, shared), 1
+        self._blocks = (*map(quadratic.columns, arrays), _padded(weights, lanes, dtype)[0])
+        self._matrix = (unsigned(indptr), unsigned(indices), matrix.data.astype(dtype))
+        self._pool, self._lanes = pool, (0,) * lanes
+        self._ranges = even_ranges(indptr, len(shared.forces), lanes // 2 + 2)
 
     def advance(self) -> float:
         """Take a step, and add the new forces. Return the step's squared length."""
@@ -132,8 +148,17 @@ class CompiledQuadraticDual(QuadraticDual):
         return max(sum(self._pool.run(kernels.move_pivots, self._ranges, *arguments)), 0.0)
 
 
-def _arrays(matrix: sp.csr_array, values: np.ndarray, dtype: np.dtype) -> tuple[np.ndarray, ...]:
-    return unsigned(matrix.indptr), unsigned(matrix.indices), values.astype(dtype)
+def _padded(values: np.ndarray, lanes: int, dtype: Any) -> tuple[np.ndarray, np.ndarray]:
+    """A copy with zeros up to this width, and the view of it that holds the values."""
+    block = aligned_zeros(len(values), lanes, dtype)
+    view = block[:, : values.shape[1]]
+    view[:] = values
+    return block, view
+
+
+def _places(entries: np.ndarray, shared: Shared) -> np.ndarray:
+    """Where entries of `X.ravel()` are, once its rows are padded."""
+    return entries + entries // shared.width * (shared.extrapolated.shape[1] - shared.width)
 
 
 def _prox(curve: Curve, step: float, number: Any) -> kernels.Ramps | kernels.Lookup:

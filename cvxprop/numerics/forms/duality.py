@@ -5,6 +5,7 @@ Replace each term by the tangent that its dual names, and each quadratic by its 
 is summed from parts that are each at least 0, so no constant in the objective can drown it.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -32,7 +33,7 @@ class Duals:
 
 @dataclass(frozen=True)
 class Review:
-    """A point of the box, and what is known of it.
+    """A point of the box, its `value` without the constant, and what is known of it.
 
     `gap` is a true bound. `local_gap` bounds how much better a point of about the same size can be;
     it is the same, unless entries without bounds have `excess` forces that nothing balances.
@@ -40,7 +41,7 @@ class Review:
     """
 
     X: np.ndarray
-    objective: float
+    value: float
     unit: float
     gap: float
     local_gap: float
@@ -50,12 +51,18 @@ class Review:
     excess: np.ndarray | None
     multipliers: list[np.ndarray]
 
-    def shortfall(self, tol: float, *, local: bool = False) -> float:
-        """How many times too large the gap or the violation is. Up to 1, the point will do."""
-        gap = max(self.local_gap if local else self.gap, self.drift)
-        if not np.isfinite(gap + self.objective):
-            return np.inf
-        return max(gap / max(tol * self.unit, 1e-300), self.violation / min(FEASIBLE, tol))
+    def gap_shortfall(self, tol: float) -> float:
+        """How many times too large the local gap is."""
+        gap = max(self.local_gap, self.drift)
+        return gap / max(tol * self.unit, 1e-300) if np.isfinite(gap + self.value) else np.inf
+
+    def is_feasible(self, tol: float) -> bool:
+        """Whether the constraints hold as closely as is promised, and within the tolerance."""
+        return self.violation <= min(FEASIBLE, tol)
+
+    def meets(self, tol: float) -> bool:
+        """Whether the point is feasible, with a true gap within the tolerance."""
+        return self.is_feasible(tol) and self.excess is None and self.gap_shortfall(tol) <= 1
 
 
 class Judge:
@@ -72,8 +79,8 @@ class Judge:
             if isinstance(part.loss, EntryLoss) and not part.loss.curve:
                 self.tables.fit(part, part.argument(start), np.inf, np.inf)
 
-    def review(self, X: np.ndarray, duals: Duals, *, balanced: bool = False) -> Review:
-        """Judge the nearest point in the box. `balanced` says that excess forces are rounding."""
+    def review(self, X: np.ndarray, duals: Duals, *, rounding: float = 0.0) -> Review:
+        """Judge the nearest point in the box. Excess forces up to `rounding` are no more than that."""
         form, count = self.form, len(self.form.terms)
         X = form.settled(X.astype(float, copy=False))
         arguments = [term.argument(X) for term in form.dualised]
@@ -85,12 +92,14 @@ class Judge:
 
         forces, gap = form.linear.copy(), _ROUNDING * size
         for term, argument, slopes, loss in zip(form.terms, arguments, duals.slopes, losses, strict=False):
-            slopes, conjugate = self._tangent(term, slopes)
+            slopes = self.tangent(term, slopes)
+            conjugate = weighted_sum(self._conjugate(term), term.weights, slopes)
             slopes *= term.weights
             gap += loss + conjugate - np.einsum("ij,ij", slopes, argument)
             forces += term.argument.adjoint(slopes)
         violation = drift = 0.0
         for term, argument, slopes in zip(form.constraints, arguments[count:], duals.slopes[count:], strict=True):
+            slopes = self.tangent(term, slopes)
             gap -= np.einsum("ij,ij", slopes, argument)
             forces += term.argument.adjoint(slopes)
             excess = term.excess(argument)
@@ -103,7 +112,7 @@ class Judge:
             lag_image, lag_energy = quadratic.product(lag) if lag.any() else (0.0, 0.0)
             forces += 2 * (image - lag_image)
             gap += lag_energy
-            if self.energy and quadratic is self.energy.quadratic and not balanced:
+            if self.energy and quadratic is self.energy.quadratic and not rounding:
                 firm, firm_lag = self.energy.curvature, lag
         if firm.any():
             slopes = forces + 2 * firm * firm_lag
@@ -112,16 +121,16 @@ class Judge:
         excess, box = self._excess(slopes, firm), (self.lower, self.upper)
         if excess is None:
             gap = local_gap = gap + self._entry_gap(X, slopes, firm, *box)
-        elif balanced:
-            gap += self._entry_gap(X, slopes - excess, firm, *box) + np.sum(np.abs(excess * X))
-            local_gap = gap
+        elif np.abs(excess).max() <= rounding:
+            gap += self._entry_gap(X, self._borne(slopes, firm), firm, *box) + np.sum(np.abs(excess * X))
+            local_gap, excess = gap, None
         else:
             spread = np.ptp(X) or np.abs(X).max() or 1.0
-            local_gap = gap + self._entry_gap(X, slopes - excess, firm, *box)
+            local_gap = gap + self._entry_gap(X, self._borne(slopes, firm), firm, *box)
             gap, local_gap = np.inf, local_gap + spread * np.abs(excess).sum()
         if local_gap > height / 2:
             unit = max(unit, self._noise_level(X, value, height))
-        figures = map(float, (value + form.constant, unit, gap, local_gap, violation, drift))
+        figures = map(float, (value, unit, gap, local_gap, violation, drift))
         return Review(X, *figures, forces, excess, duals.slopes[count:])  # type: ignore[call-arg, arg-type]
 
     def reactions(self, review: Review) -> np.ndarray:
@@ -139,15 +148,20 @@ class Judge:
         least, largest = self._bearable
         return np.isfinite(least) | np.isfinite(largest)
 
-    def _tangent(self, term: Term, slopes: np.ndarray) -> tuple[np.ndarray, float]:
-        """A float64 copy of the slopes that the loss has, and the sum of its conjugate there."""
+    def bearable(self, forces: np.ndarray) -> np.ndarray:
+        """The nearest forces under which no entry runs off to infinity."""
+        return forces.clip(*self._bearable)
+
+    def tangent(self, term: Term, slopes: np.ndarray) -> np.ndarray:
+        """The nearest slopes that the term's loss has, as a float64 copy."""
+        slopes = slopes.astype(float)
         if isinstance(term.loss, EntryLoss):
-            conjugate = self.tables[term].below.conjugate
-            slopes = slopes.astype(float)
-            np.clip(slopes, *conjugate.domain, out=slopes)
-            return slopes, weighted_sum(conjugate, term.weights, slopes)
-        slopes = term.loss.project(slopes.astype(float))
-        return slopes, weighted_sum(term.loss.conjugate, term.weights, slopes)
+            return np.clip(slopes, *self.tables[term].below.conjugate.domain, out=slopes)
+        return term.loss.project(slopes)
+
+    def _conjugate(self, term: Term) -> Callable[[np.ndarray], np.ndarray]:
+        entrywise = isinstance(term.loss, EntryLoss)
+        return self.tables[term].below.conjugate if entrywise else term.loss.conjugate  # type: ignore[union-attr]
 
     @cached_property
     def _is_open(self) -> bool:
@@ -169,8 +183,11 @@ class Judge:
     def _excess(self, slopes: np.ndarray, firm: np.ndarray) -> np.ndarray | None:
         if not self._is_open or (self.form.fixed | (self.form.curvature + firm > 0)).all():
             return None
-        excess = np.where(firm > 0, 0.0, slopes - slopes.clip(*self._bearable))
+        excess = slopes - self._borne(slopes, firm)
         return excess if excess.any() else None
+
+    def _borne(self, slopes: np.ndarray, firm: np.ndarray) -> np.ndarray:
+        return np.where(firm > 0, slopes, self.bearable(slopes))
 
     def _entry_gap(
         self, X: np.ndarray, slopes: np.ndarray, firm: np.ndarray, lower: np.ndarray, upper: np.ndarray
@@ -246,6 +263,11 @@ class Judge:
             moved = self.form.objective(self.form.settled(X + jitter)) - self.form.constant
             self._noise, self._noise_at = float(np.nan_to_num(abs(moved - value), posinf=0.0)), height
         return self._noise
+
+
+def violation_at(form: Form, X: np.ndarray) -> float:
+    """The largest `relative_violation` of any constraint."""
+    return max(relative_violation(c, c.excess(c.argument(X)), X) for c in form.constraints)
 
 
 def relative_violation(constraint: Term, excess: np.ndarray, X: np.ndarray) -> float:

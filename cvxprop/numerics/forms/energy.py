@@ -33,19 +33,23 @@ class GraphEnergy:
         return next((cls(form, q) for q in form.quadratics if q.graph is not None), None)
 
     @cached_property
+    def witness(self) -> np.ndarray:
+        """A rough solution of `(L + ground) t = diagonal`."""
+        with ThreadPool() as pool:
+            invert = self.system.rough_inverse(pool, _WITNESS_RESIDUAL)
+            return invert((self.graph.degrees + self.ground)[:, None])[:, 0]
+
+    @cached_property
     def curvature(self) -> np.ndarray:
         """A diagonal that is below the quadratic, on steps that leave the boundary alone.
 
-        For any positive `t`, a Laplacian `L` is at least `diag(L t / t)`. A rough solution of
-        `(L + ground) t = diagonal` makes that about as large as its least eigenvalue.
+        For any positive `t`, a Laplacian `L` is at least `diag(L t / t)`. The `witness`
+        makes that about as large as its least eigenvalue.
         """
         form, held = self._form, self.boundary | self.floating
         if held.all() or (form.fixed | (form.curvature > 0)).all():
             return np.zeros(form.lower.shape)
-        degrees = self.graph.degrees
-        with ThreadPool() as pool:
-            invert = self.system.rough_inverse(pool, _WITNESS_RESIDUAL)
-            witness = invert((degrees + self.ground)[:, None])[:, 0]
+        degrees, witness = self.graph.degrees, self.witness
         least = np.zeros(len(held))
         if witness[~held].min() > 0:
             np.divide(self.quadratic.matrix @ witness, witness, least, where=~held)

@@ -140,7 +140,7 @@ class Form:
         products = sum(term.argument.expanded_size for term in self.dualised)
         return products + sum(q.matrix.nnz * (1 if q.flat else width) for q in self.quadratics)
 
-    @property
+    @cached_property
     def is_small(self) -> bool:
         """Whether it is solved without compiled kernels."""
         return self.work <= _SMALL or self.lower.shape[1] > _WIDEST

@@ -28,6 +28,7 @@ _WORK_PER_THREAD = 300_000
 _CONSTRAINT_SHARE = E('SHARE',0.2)  # of the objective's inertia, at first
 _LEAST_INERTIA = 1e-6  # of the mean, for an entry that no dualised part reads
 _PRIMAL_BIAS = E('BIAS',1.5)  # measured: the best fixed steps favour the primal side
+_LEAST_SHARE = E('LEAST',0.05)
 _SMOOTH=E('SMOOTH',0.5)
 
 
@@ -42,27 +43,30 @@ class Iterates:
         duals: Duals,
         dtype: type,
         pool: ThreadPool,
-        steps: list[float] | None = None,
+        stiffness: float = 1.0,
     ) -> None:
         self._form, self._tables = form, tables
         threads = max(1, min(thread_count(), _MOST_THREADS, form.work // _WORK_PER_THREAD))
-        forces = np.zeros((1 if form.is_small else threads, *X.shape), dtype)
-        self._shared = Shared(np.zeros(X.shape, dtype), forces, np.zeros(3, dtype))
+        self._shared = Shared.of(X.shape, 1 if form.is_small else threads, dtype, pads=not form.is_small)
+        forces = self._shared.forces[..., : X.shape[1]]
 
         inertias = [term_inertia(term) for term in form.terms]
         first = [_first_step(term, self._curve(term), X, form) for term in form.terms]
         total = sum(step * inertia for step, inertia in zip(first, inertias, strict=True))
         total += sum(quadratic_inertia(q, X.shape) for q in form.quadratics) * E('QSTEP',0.5)
-        self._least_inertia = _LEAST_INERTIA * _typical_stiffness(form, total, X)
+        typical = _typical_stiffness(form, total, X)
+        self._least_inertia, self._first_total = _LEAST_INERTIA * typical, float(np.mean(total))
+        if not self._first_total:
+            total = 2 * form.curvature
         parts = list(zip(form.terms, duals.slopes, inertias, strict=False))
         for constraint, multipliers in zip(form.constraints, duals.slopes[len(parts) :], strict=True):
-            term, inertia = _weighted(constraint, form, total, self._least_inertia / _LEAST_INERTIA)
+            term, inertia = _weighted(constraint, form, total, typical)
             parts.append((term, multipliers / term.weights, inertia))
-        first += [_CONSTRAINT_SHARE] * len(form.constraints) + [E('QSTEP',0.5)] * len(form.quadratics)
+        first += [_CONSTRAINT_SHARE if self._first_total else E("PSHARE",1.0)] * len(form.constraints) + [E('QSTEP',0.5)] * len(form.quadratics)
 
         self.primal, self.duals = self._made(X, parts, duals.pivots, pool)
         self._balanced = [part.state.copy() for part in (self.primal, *self.duals)]
-        self.prepare(steps or first)
+        self.prepare([stiffness * step for step in first])
         for term, slopes, _ in parts:
             forces[0] += term.argument.adjoint(term.weights * slopes) if slopes.any() else 0.0
         forces[0] += sum(dual.state[1] for dual in self.duals[len(parts) :])
@@ -74,6 +78,7 @@ class Iterates:
 
     def prepare(self, steps: list[float]) -> None:
         """Take these dual steps from now on, on the latest tables."""
+        self._version = self._tables.version
         self.inertia = np.full(self.primal.state.shape, self._least_inertia)
         for dual, step in zip(self.duals, steps, strict=True):
             dual.prepare(step, self._curve(dual.term) if isinstance(dual, TermDual) else None)
@@ -88,10 +93,17 @@ class Iterates:
             length += dual.advance()
         return length**0.5
 
-    def drop_anchor(self) -> None:
+    def restart(self, *, rebalance: bool) -> None:
         """Make the present point the anchor."""
+        if rebalance or self._version != self._tables.version:
+            self.prepare(self._balanced_steps() if rebalance else self.steps)
         for part in (self.primal, *self.duals):
             part.anchor[:] = part.state
+
+    @property
+    def stiffness(self) -> list[np.ndarray]:
+        """For each term and constraint, the force that a unit of its argument adds in a step."""
+        return [dual.step * dual.term.weights for dual in self.duals if isinstance(dual, TermDual)]
 
     def point(self) -> tuple[np.ndarray, Duals]:
         """`X` and the duals. The slopes of the terms are not copies."""
@@ -101,7 +113,7 @@ class Iterates:
         pivots = [dual.state[0].astype(float) / 2 for dual in self.duals[len(terms) :]]
         return self.primal.state.astype(float), Duals(slopes, pivots)
 
-    def balanced_steps(self) -> list[float]:
+    def _balanced_steps(self) -> list[float]:
         """Steps that give the longer one to the side that has had further to go since last time."""
         moved = np.square(self.primal.state - self._balanced[0], dtype=float)
         steps = []
@@ -112,6 +124,14 @@ class Iterates:
             wanted = (distance / primal) ** 0.5 / _PRIMAL_BIAS if primal > 0 < distance else dual.step
             steps.append(float(dual.step * np.clip(wanted / dual.step, 1e-3, 1e3) ** _SMOOTH))
         self._balanced[0][:] = self.primal.state
+        # A multiplier near 0 hardly moves, but its constraint must still be enforced.
+        first = len(self._form.terms)
+        places = range(first, first + len(self._form.constraints))
+        others = [i for i in range(len(steps)) if i not in places]
+        total = sum(steps[i] * float(self.duals[i].inertia.mean()) for i in others)
+        for i in places:
+            least = _LEAST_SHARE * (total / self._first_total if self._first_total else 1.0)
+            steps[i] = max(steps[i], least)
         return steps
 
     def _curve(self, term: Term) -> Curve | None:

@@ -16,6 +16,7 @@ from cvxprop.numerics.compiled import (
     kernel,
     load,
     positive,
+    prefetch,
     store,
     total,
     zeros,
@@ -26,6 +27,7 @@ Lanes = tuple[int, ...]
 
 _BATCH = 256
 _BLOCK = 32
+_AHEAD = np.uint64(32)  # coefficients; a row of `x` that far on is fetched while this one is used
 
 
 class Ramps(NamedTuple):
@@ -135,6 +137,10 @@ def move_slopes(
         else:
             first, second = row + row, row + row + np.uint64(1)
             i, j, a, b = indices[first], indices[second], values[first], values[second]
+            if len(lanes) > 2 and second + _AHEAD < len(indices):
+                for coming in (indices[first + _AHEAD], indices[second + _AHEAD]):
+                    prefetch(x, coming)
+                    prefetch(forces, coming)
             argument = a * load(x, i, lanes, 0) + b * load(x, j, lanes, 0)
         weight = zero + weights[row]
         if by_entry is not None:

@@ -19,11 +19,26 @@ from cvxprop.numerics.forms.losses import EntryLoss
 
 @dataclass(frozen=True)
 class Shared:
-    """What the parts exchange. Each thread adds to `forces` of its own."""
+    """What the parts exchange. Each thread adds to `forces` of its own.
+
+    For the kernels, rows are padded with zeros beyond the `width` of `X`.
+    """
 
     extrapolated: np.ndarray
     forces: np.ndarray
     mix: np.ndarray
+    width: int
+
+    @classmethod
+    def of(cls, shape: tuple[int, ...], threads: int, dtype: type, *, pads: bool) -> "Shared":
+        """Zeros, for an `X` of this shape."""
+        rows, width = shape
+        blocks = np.zeros((threads + 1, rows, width), dtype)
+        if pads:
+            from cvxprop.numerics.compiled import aligned_zeros, padded_width  # imports Numba
+
+            blocks = aligned_zeros((threads + 1) * rows, padded_width(width), dtype).reshape(threads + 1, rows, -1)
+        return cls(blocks[0], blocks[1:], np.zeros(3, dtype), width)
 
     def blend(self, state: np.ndarray, moved: np.ndarray, anchor: np.ndarray) -> None:
         """Set the state to the mix."""
@@ -102,7 +117,7 @@ class TermDual(Dual):
     def advance(self) -> float:
         """Take a step, and add the new forces. Return the step's squared length."""
         term, shared, slopes = self.term, self._shared, self.state
-        pushed = slopes + self.step * term.argument(shared.extrapolated)
+        pushed = slopes + self.step * term.argument(shared.extrapolated[:, : shared.width])
         if isinstance(term.loss, EntryLoss):
             assert self._prox is not None
             moved = self._prox(pushed)
@@ -110,7 +125,7 @@ class TermDual(Dual):
             moved = term.loss.dual_prox(pushed, self.step)
         length = self.squared_norm(moved - slopes)
         shared.blend(slopes, moved, self.anchor)
-        shared.forces[0] += term.argument.adjoint(term.weights * slopes)
+        shared.forces[0, :, : shared.width] += term.argument.adjoint(term.weights * slopes)
         return length / self.step
 
     def squared_norm(self, change: np.ndarray) -> float:

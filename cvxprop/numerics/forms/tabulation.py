@@ -62,6 +62,9 @@ class Tabulation:
         margin = _MARGIN * (max(abs(least), abs(largest)) or 1.0)
         low = min(low, least) if np.isfinite(low) else least - margin
         high = max(high, largest) if np.isfinite(high) else largest + margin
+        # Nearer than a table can resolve to an end of the domain is at that end.
+        near_end = np.abs(np.subtract(loss.domain, (low, high))) <= 1e-12 * (high - low)
+        low, high = np.where(near_end, loss.domain, (low, high))
         if high - low <= 1e-6 * max(abs(low), abs(high)):
             low, high = np.clip([low - margin, high + margin], *loss.domain)
         fineness = (max(relative, 1e-12), _HEADROOM * floor)

@@ -1,0 +1,108 @@
+"""Which solver runs: a registered fast path, then the structured solver, then CVXPY."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from cvxprop.compiler import Compiled, UnreadableError
+from cvxprop.core.cost import generic_seconds
+from cvxprop.core.generic import check_solver_name
+from cvxprop.core.registry import FastPath, fast_paths, method_objection, shortcut_for
+from cvxprop.core.statement import one_reading, remembered, statement_of
+from cvxprop.core.structured import STRUCTURED, compiled_of, structured
+from cvxprop.support.display import Table
+from cvxprop.support.errors import InputError, PerformanceWarning, is_ours, warn
+
+if TYPE_CHECKING:
+    from cvxprop.core.problem import Problem
+
+_QUICK = 1.0  # seconds; up to here the generic solver's accuracy is worth the wait
+_LONG = 5.0
+_MOST_TERMS_SHOWN = 20
+
+
+def choose(problem: Problem[Any], solver: str | None) -> FastPath | None:
+    """The fast path to run, or None for a CVXPY solver."""
+    paths = {path.name: path for path in fast_paths(problem)}
+    if solver is None:
+        automatic = (p for p in paths.values() if p.automatic and not p.obstacle(problem))
+        return next(automatic, None) or (None if _why_generic(problem) else STRUCTURED)
+    paths.setdefault(STRUCTURED.name, STRUCTURED)
+    check_solver_name(solver, list(paths))
+    if solver in paths and (reason := paths[solver].obstacle(problem)):
+        raise InputError(f"The fast path {solver!r} does not apply: {reason}.")
+    return paths.get(solver)
+
+
+def applicable(problem: Problem[Any]) -> list[FastPath]:
+    """The registered fast paths that apply, or else the structured solver if it does."""
+    paths = [path for path in fast_paths(problem) if not path.obstacle(problem)]
+    if paths or _has_own_route(problem) or STRUCTURED.obstacle(problem):
+        return paths
+    return [STRUCTURED]
+
+
+def seconds_if_generic(problem: Problem[Any]) -> float:
+    """A guess at how long the generic solver would take."""
+    return remembered(problem, "seconds", lambda: generic_seconds(statement_of(problem).problem))
+
+
+def warn_if_slow(problem: Problem[Any]) -> None:
+    """Before a generic solve that nobody asked for: name the term that is its cause."""
+    if _has_own_route(problem) or (seconds := seconds_if_generic(problem)) < _LONG:
+        return
+    if isinstance(error := compiled_of(problem), UnreadableError):
+        wait = "many seconds" if seconds < 60 else "minutes" if seconds < 3600 else "hours"
+        warn(
+            f"This goes to the generic solver, which may take {wait}, because {error}. "
+            'To go on without this warning, call solve("generic").',
+            PerformanceWarning,
+        )
+
+
+def explain(problem: Problem[Any]) -> Table:
+    """`Problem.explain`."""
+    rows, notes = [], []
+    with one_reading(problem):
+        for path in fast_paths(problem):
+            applies = "applies" if path.automatic else "applies, when named or in verify"
+            reason = path.obstacle(problem)
+            rows.append((path.name, f"does not apply: {reason}" if reason else applies))
+        try:
+            chosen = choose(problem, None)
+        except InputError:  # the row of the structured solver says what is wrong
+            chosen = None
+        if _has_own_route(problem) or (chosen and chosen.function is not structured):
+            rows.append((STRUCTURED.name, "runs when named, if it can read the statement"))
+        else:
+            rows += _reading(problem, chosen)
+    certify = type(problem).certify
+    if not is_ours(certify.__module__) and (reason := method_objection(problem, certify)):
+        notes.append(f"certify() is not used: {reason}.")
+    uses = repr(chosen.name) if chosen else "the generic solver"
+    return Table(f"{type(problem).__name__}.solve() uses {uses}", rows, notes=notes)
+
+
+def _reading(problem: Problem[Any], chosen: FastPath | None) -> list[tuple[str, str]]:
+    """The row of the structured solver, and one for each term as it reads it."""
+    if reason := STRUCTURED.obstacle(problem):
+        return [(STRUCTURED.name, f"does not apply: {reason}")]
+    status = "applies" if chosen else f"applies, when named or in verify: {_why_generic(problem)}"
+    compiled = compiled_of(problem)
+    terms = compiled.describe() if isinstance(compiled, Compiled) else [("", str(compiled))]
+    rows = [("", f"{text}: {meaning}".lstrip(": ")) for text, meaning in terms[:_MOST_TERMS_SHOWN]]
+    more = [("", f"and {len(terms) - len(rows)} more")] * (len(terms) > len(rows))
+    return [(STRUCTURED.name, status), *rows, *more]
+
+
+def _why_generic(problem: Problem[Any]) -> str | None:
+    if _has_own_route(problem):
+        return "the problem has its own way with the generic solver"
+    if seconds_if_generic(problem) <= _QUICK:
+        return "at this size the generic solver is quick, and more accurate"
+    return STRUCTURED.obstacle(problem)
+
+
+def _has_own_route(problem: Problem[Any]) -> bool:
+    """Whether its answer is more than its statement's optimum, as that of a relaxation is."""
+    return shortcut_for(problem, "generic") is not None

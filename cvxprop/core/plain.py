@@ -1,0 +1,128 @@
+"""The structured solver for a plain `cvxpy.Problem`."""
+
+import dataclasses
+import math
+from time import perf_counter
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from cvxpy.reductions.solution import Solution as CvxpySolution
+
+from cvxprop.compiler import Compiled, UnreadableError
+from cvxprop.core.solution import Solution
+from cvxprop.core.solving import plain_solution, warn_if_uncertified
+from cvxprop.core.statement import Statement, require_dcp, require_values
+from cvxprop.core.structured import MAX_ITER, TOL, answer_of, solve_form
+from cvxprop.support.checks import as_array, as_number
+from cvxprop.support.errors import InfeasibleError, InputError, UnboundedError
+
+_OPTIONS = ("max_iter", "warm_start")
+
+
+def solve(cvxpy_problem: cp.Problem, *, tol: float | None = None, **options: Any) -> Solution:
+    """Solve a plain CVXPY problem with the structured solver.
+
+    The objective must be a sum of losses of affine expressions, and the constraints linear. It sets
+    the variables' values, the constraints' duals, `value` and `status`, as CVXPY does.
+
+    Parameters
+    ----------
+    cvxpy_problem : cvxpy.Problem
+        The statement. Its Parameters are read now.
+    tol : float, optional
+        The relative duality gap to reach. The default is 1e-4.
+    **options
+        `max_iter`, the most steps to take; and `warm_start`, which is True to start from the
+        variables' values, or a value of `x`.
+
+    Returns
+    -------
+    Solution
+        Its `x` is the variable named "x", or else the largest. Its `duals` are by position.
+
+    Raises
+    ------
+    InputError
+        If a term cannot be read. The message names it.
+    SolveError
+        If the problem is infeasible or unbounded.
+
+    Examples
+    --------
+    >>> x = cp.Variable(4)
+    >>> fused = cp.sum_squares(x - [0, 0, 3, 3]) / 2 + cp.norm1(cp.diff(x))
+    >>> solution = cx.solve(cp.Problem(cp.Minimize(fused)), tol=1e-9)
+    >>> x.value.round(3), solution.certificate.meets(1e-9)
+    (array([0.5, 0.5, 2.5, 2.5]), True)
+    """
+    started, problem = perf_counter(), cvxpy_problem
+    if not isinstance(problem, cp.Problem):
+        raise InputError(
+            f"cvxpy_problem must be a cvxpy.Problem, not {type(problem).__name__}. "
+            'For one of cvxprop\'s, call its solve("structured").'
+        )
+    if unknown := sorted(options.keys() - set(_OPTIONS)):
+        raise InputError(f"solve has no option {unknown[0]!r}. It takes tol, max_iter and warm_start.")
+    tol = TOL if tol is None else as_number(tol, "tol")
+    if not (variables := problem.variables()):
+        raise InputError("The problem has no variable.")
+    x = max(variables, key=lambda variable: (variable.name() == "x", variable.size))
+    statement = Statement(problem, x, dict(enumerate(problem.constraints)))
+    require_values(problem)
+    require_dcp(statement)
+    try:
+        compiled = Compiled(problem)
+        start = _start(statement, options.get("warm_start"))
+        optimum = solve_form(compiled, tol, options.get("max_iter", MAX_ITER), start)
+    except UnreadableError as error:
+        raise InputError(
+            f"The structured solver does not apply: {error}. The problem's own solve() takes any term."
+        ) from None
+    except (InfeasibleError, UnboundedError) as error:
+        status, value = (cp.INFEASIBLE, math.inf) if isinstance(error, InfeasibleError) else (cp.UNBOUNDED, -math.inf)
+        problem.unpack(CvxpySolution(status, statement.sense * value, {}, {}, {}))
+        raise
+    answer = answer_of(statement, compiled, optimum)
+    solution = plain_solution(answer, "structured")
+    status = cp.OPTIMAL if solution.certificate.meets(tol) else cp.OPTIMAL_INACCURATE
+    values = {variable.id: value for variable, value in compiled.layout.unpack(optimum.x).items()}
+    by_id = {constraint.id: solution.duals[place] for place, constraint in statement.named.items()}
+    with np.errstate(all="ignore"):
+        problem.unpack(CvxpySolution(status, answer.objective, values, by_id, {}))
+    warn_if_uncertified(solution, tol)
+    return dataclasses.replace(solution, seconds=perf_counter() - started)
+
+
+def register() -> None:
+    """Make `cvxpy_problem.solve(method="cvxprop")` call `solve`, and return the optimal value.
+
+    Importing cvxprop registers nothing.
+
+    Examples
+    --------
+    >>> cx.register()
+    >>> x = cp.Variable(2, nonneg=True)
+    >>> nearest = cp.Problem(cp.Minimize(cp.sum_squares(x - [3, -2])))
+    >>> print(f"{nearest.solve(method='cvxprop'):.1f}")
+    4.0
+    """
+    cp.Problem.register_solve("cvxprop", _solve_for_cvxpy)
+
+
+def _solve_for_cvxpy(problem: cp.Problem, *, verbose: bool = False, **options: Any) -> Any:
+    solution = solve(problem, **options)
+    if verbose:
+        print(solution)
+    return problem.value
+
+
+def _start(statement: Statement, warm_start: Any) -> dict[cp.Variable, np.ndarray]:
+    if warm_start is None or warm_start is False:
+        return {}
+    start = {v: v.value for v in statement.problem.variables() if v.value is not None}
+    if warm_start is not True:
+        start[statement.x] = point = as_array(warm_start, "warm_start")
+        if point.shape != statement.x.shape:
+            raise InputError(f"warm_start has shape {point.shape}, but x has {statement.x.shape}.")
+    return start

@@ -1,0 +1,100 @@
+"""The structured solver: any statement that the compiler can read, with no fast path written."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cvxprop.compiler import Compiled
+from cvxprop.core.registry import FastPath
+from cvxprop.core.solution import Answer, Certificate
+from cvxprop.core.statement import Statement, one_reading, remembered, require_dcp, statement_of
+from cvxprop.numerics.forms import Form, Optimum, first_point, minimize
+from cvxprop.support.checks import as_count
+from cvxprop.support.errors import InfeasibleError, InputError
+
+if TYPE_CHECKING:
+    from cvxprop.core.problem import Problem
+
+TOL = 1e-4
+MAX_ITER = 50_000
+
+
+def compiled_of(problem: Problem[Any]) -> Compiled | InputError | InfeasibleError:
+    """The problem's statement as the compiler reads it, or the error that stops that."""
+
+    def read() -> Compiled | InputError | InfeasibleError:
+        try:
+            require_dcp(statement := statement_of(problem))
+            return Compiled(statement.problem)
+        except (InputError, InfeasibleError) as error:
+            return error
+
+    return remembered(problem, "compiled", read)
+
+
+def obstacle(problem: Problem[Any]) -> str | None:
+    """Why the statement cannot be read. A conflict is no obstacle: the solve reports it."""
+    compiled = compiled_of(problem)
+    return str(compiled).rstrip(".") if isinstance(compiled, InputError) else None
+
+
+def structured(
+    problem: Problem[Any],
+    tol: float,
+    warm_start: np.ndarray | None = None,
+    max_iter: int = MAX_ITER,
+) -> Answer:
+    """Solve the statement's Form, to a relative duality gap of `tol`."""
+    with one_reading(problem):
+        if isinstance(compiled := compiled_of(problem), Exception):
+            raise compiled
+        statement = statement_of(problem)
+    start = {} if warm_start is None else {statement.x: warm_start}
+    return answer_of(statement, compiled, solve_form(compiled, tol, max_iter, start))
+
+
+STRUCTURED = FastPath("structured", structured, applies=obstacle, tol=TOL)
+
+
+def solve_form(compiled: Compiled, tol: float, max_iter: int, start: dict[Any, Any]) -> Optimum:
+    """Minimise from these values of some variables, and check the answer against the statement."""
+    form = compiled.form
+    X = compiled.layout.pack(start, first_point(form)) if start else None
+    optimum = minimize(form, tol, as_count(max_iter, "max_iter"), X)
+    compiled.check(optimum.x, optimum.review.value + form.constant)
+    return optimum
+
+
+def answer_of(statement: Statement, compiled: Compiled, optimum: Optimum) -> Answer:
+    """The optimum of a Form, in the terms of its statement."""
+    review, named = optimum.review, statement.named
+    duals = compiled.constraints.duals(compiled.form, review.multipliers, optimum.reactions) if named else {}
+    if not review.is_feasible(optimum.tol):
+        certificate = Certificate(math.inf, "gap", review.unit)
+    elif review.excess is None:
+        certificate = Certificate(review.gap, "gap", review.unit)
+    else:
+        certificate = Certificate(review.local_gap, "residual", review.unit)
+    return Answer(
+        compiled.layout.unpack(optimum.x)[statement.x],
+        certificate,
+        {**optimum.info, "violation": review.violation},
+        duals={name: _as_cvxpy_gives(duals.get(c.id, np.zeros(c.shape))) for name, c in named.items()},
+        objective=compiled.sense * (review.value + compiled.form.constant),
+    )
+
+
+def steps_in(form: Form, seconds: float) -> int:
+    """About how many primal-dual steps take this long."""
+    parts = 1 + len(form.dualised) + len(form.quadratics) + 3 * len(form.separables)
+    step = 5e-5 * parts + 1e-8 * form.work if form.is_small else 1e-5 * parts + 1e-9 * form.work
+    return int(min(seconds / step, MAX_ITER)) + 1
+
+
+def _as_cvxpy_gives(dual: np.ndarray) -> Any:
+    return dual if dual.ndim else float(dual)
+
+

@@ -1,0 +1,47 @@
+"""Iterates that run off along a ray show that a Form has no solution."""
+
+import numpy as np
+
+from cvxprop.numerics.forms.duality import relative_violation
+from cvxprop.numerics.forms.form import Form
+from cvxprop.numerics.forms.losses import IS_ZERO
+from cvxprop.support.errors import InfeasibleError, UnboundedError
+
+_FAR = 1e7  # times the size of the iterates: no feasible point is looked for beyond
+_FARTHEST = 1e12  # and no optimum
+_ROUNDING = 1e-9
+
+
+def require_feasible(form: Form, X: np.ndarray, ray: list[np.ndarray]) -> None:
+    """Raise if these multipliers combine the constraints into one that the box cannot meet."""
+    forces, least, size = np.zeros(X.shape), 0.0, 0.0
+    for term, multipliers in zip(form.constraints, ray, strict=True):
+        multipliers = multipliers if term.loss is IS_ZERO else multipliers.clip(0)
+        forces += term.argument.adjoint(multipliers)
+        least += np.sum(multipliers * term.argument(X))
+        size += np.sum(np.abs(multipliers) * (term.argument.magnitudes(np.abs(X)) + np.abs(term.argument.offset)))
+    reach = _FAR * (np.abs(X).max() or 1.0)
+    room = np.where(forces > 0, X - form.lower, form.upper - X)
+    if least - np.sum(np.abs(forces) * np.where(np.isinf(room), reach, room)) > _ROUNDING * size:
+        raise InfeasibleError("The problem is infeasible: its constraints conflict.")
+
+
+def require_bounded(form: Form, X: np.ndarray, ray: np.ndarray) -> None:
+    """Raise if the objective keeps falling from a feasible `X`, as far as numbers can tell."""
+    blocked = np.isfinite(np.where(ray > 0, form.upper, form.lower)) | (form.curvature > 0)
+    ray = np.where(blocked, 0.0, ray)
+    if not ray.any():
+        return
+    ray *= np.abs(X).max() / np.abs(ray).max()
+    for term in form.constraints:
+        if relative_violation(term, term.excess(term.argument.linear(ray)), ray) > _ROUNDING:
+            return
+    with np.errstate(all="ignore"):
+        start, near, far = (form.objective(X + t * ray) for t in (0, _FARTHEST / 1e3, _FARTHEST))
+    slope = np.sum(np.abs(form.linear * ray)) + sum(
+        np.sum(t.weights * t.argument.magnitudes(np.abs(ray))) for t in form.terms
+    )
+    falls = (start - near, near - far)
+    # A logarithm falls by as much in each decade, where an objective with a floor levels off.
+    if min(falls) > 0 and falls[1] > falls[0] / 4 and falls[1] > 1e-15 * _FARTHEST * slope:
+        raise UnboundedError("The problem is unbounded: its objective improves without end.")

@@ -1,0 +1,154 @@
+"""Minimise a Form: choose a method, review its points, and stop when one will do."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from cvxprop.numerics.forms.duality import FEASIBLE, Duals, Judge, Review
+from cvxprop.numerics.forms.form import Form
+from cvxprop.numerics.forms.locality import Reordering
+from cvxprop.numerics.forms.primal_dual import PrimalDual, E
+from cvxprop.numerics.forms.projection import projected
+from cvxprop.numerics.forms.quadratic import may_be_one_solve, solve_quadratic
+from cvxprop.numerics.forms.rays import require_bounded
+from cvxprop.numerics.forms.repair import repaired
+from cvxprop.numerics.forms.starts import duals_at, first_point, no_duals
+from cvxprop.numerics.result import Result
+from cvxprop.numerics.threads import ThreadPool
+from cvxprop.support.errors import SolveError
+from cvxprop.support.memory import require_memory
+from cvxprop.support.tasks import progress_bar
+
+_FLOAT32_TOL = 2e-5
+_WARM_STIFFNESS = E('WARM',3.0)
+_BYTES_PER_DUAL, _BYTES_PER_ENTRY = 48, 300
+
+
+@dataclass(frozen=True, kw_only=True)
+class Optimum(Result):
+    """A result for a tolerance, with its review, and the force of the box on each entry."""
+
+    tol: float
+    review: Review
+    reactions: np.ndarray
+
+
+def minimize(form: Form, tol: float, max_iter: int, start: np.ndarray | None = None) -> Optimum:
+    """The best point that `max_iter` steps reach; its review says whether it meets `tol`."""
+    needed = _BYTES_PER_DUAL * sum(t.size for t in form.dualised) + _BYTES_PER_ENTRY * form.lower.size
+    require_memory(needed, "The structured solver", "Use fewer neighbours, or fewer classes.")
+    reordering = None if may_be_one_solve(form) else Reordering.of(form)
+    if reordering:
+        form, start = reordering.form, None if start is None else start[reordering.order]
+    X = first_point(form) if start is None else form.settled(start)
+    try:
+        with np.errstate(all="ignore"), ThreadPool() as pool:  # an overflow shows in the review
+            search = _Search(Judge(form, tol, X), pool)
+            info = search.run(X, start is not None, max_iter)
+            best, reactions = search.best, search.judge.reactions(search.best)
+    except FloatingPointError as error:
+        raise SolveError(f"The structured solver failed: {error}.") from None
+    if reordering:
+        multipliers = reordering.restored_multipliers(best.multipliers)
+        best = replace(best, X=reordering.restored(best.X), multipliers=multipliers)
+        reactions = reordering.restored(reactions)
+    return Optimum(best.X, best.gap, info, tol=tol, review=best, reactions=reactions)
+
+
+class _Search:
+    """One solve, and the `best` that it knows."""
+
+    best: Review
+
+    def __init__(self, judge: Judge, pool: ThreadPool) -> None:
+        self.judge, self._form, self._tol, self._pool = judge, judge.form, judge.tol, pool
+        self._earlier: Review | None = None
+        self._repair_below, self._project_after = 1.0, 0
+
+    def run(self, X: np.ndarray, warm: bool, max_iter: int) -> Mapping[str, Any]:
+        form, judge = self._form, self.judge
+        accuracy = max(self._tol / 10, 1e-13)
+        solved = judge.energy and solve_quadratic(form, judge.energy, accuracy, X if warm else None)
+        if solved:
+            X, duals, info = solved[0].x, solved[1], solved[0].info
+        else:
+            duals, info = duals_at(judge, X) if warm else no_duals(form, X), {"iterations": 0}
+        if solved or warm:
+            if self._keep(judge.review(X, duals)):
+                return info
+            X = self.best.X
+        dtype = float if form.is_small or self._tol < _FLOAT32_TOL else np.float32
+        run = PrimalDual(form, judge.tables, (X, duals), dtype, self._pool, _WARM_STIFFNESS**warm)
+        self._iterate(run, max_iter)
+        return {"iterations": run.taken}
+
+    def _iterate(self, run: PrimalDual, max_iter: int) -> None:
+        """A review costs many steps, so the steps' length says when one may succeed."""
+        enough, reviewed_at = 0.0, 0
+        with progress_bar("primal-dual") as bar:
+            while True:
+                run.run_epoch(max_iter, enough, bar.update)
+                overdue = run.taken >= min(E('GROW',2.5) * reviewed_at + 20, max_iter)
+                if run.length > 1.5 * enough and not overdue and not run.is_stuck:
+                    continue
+                version, reviewed_at = self.judge.tables.version, run.taken
+                shortfall = self._review(run)
+                if shortfall <= 1 or run.taken >= max_iter:
+                    return
+                if run.is_stuck and version == self.judge.tables.version and not run.refine():
+                    return
+                enough = 0.8 * run.length / shortfall
+                gap = self.best.local_gap / max(self.best.unit, 1e-300)
+                bar.set_postfix_str(f"gap {gap:.1e}", refresh=False)
+
+    def _review(self, run: PrimalDual) -> float:
+        """Try to finish from the run's point, and say how many times too long its steps are."""
+        form, judge, tol = self._form, self.judge, self._tol
+        X, duals = run.iterates.point()
+        if not np.isfinite(X).all():
+            raise FloatingPointError("its iterates overflowed")
+        review = judge.review(X, duals)
+        if E('V',0): print(run.taken, f'len {run.length:.2e} f {review.value:.7g} gap {review.local_gap/review.unit:.1e} viol {review.violation:.1e} drift {review.drift/review.unit:.1e}', np.round(run.iterates.steps,4), run.iterates.primal.state.dtype)
+        if self._keep(review):
+            return 0.0
+        shortfall = review.gap_shortfall(tol)
+        earlier, self._earlier = self._earlier, review
+        if not review.is_feasible(tol) and run.taken >= self._project_after:
+            lasting = earlier is not None and review.violation > earlier.violation / 1.2 and review.violation > 1e-3
+            if shortfall <= 1 or lasting:
+                self._project_after = int(1.3 * run.taken)
+                X = projected(form, review.X, run.iterates.inertia, tol, run.taken + 100, self._pool)
+                if X is not None:
+                    review = judge.review(X, duals)
+                    if E('V',0): print('   after projection', review.gap_shortfall(tol))
+                    if self._keep(review):
+                        return 0.0
+        if review.excess is not None and review.is_feasible(tol):
+            if earlier is not None and shortfall > 1:
+                require_bounded(form, review.X, review.X - earlier.X)
+            if shortfall <= self._repair_below:
+                mended = repaired(judge, review, duals, run.iterates.stiffness, self._pool)
+                if E('V',0): print('   after repair', mended and mended.gap_shortfall(tol))
+                if mended is None or self._keep(mended):
+                    return 0.0
+                self._repair_below = shortfall * min(0.7 / mended.gap_shortfall(tol), 0.5)
+            shortfall /= self._repair_below
+        return max(review.gap_shortfall(tol), shortfall, 1.5)
+
+    def _keep(self, review: Review) -> bool:
+        """Note a review, and say whether the best point will do now."""
+        self.best = _combined(self.best, review, self._tol) if hasattr(self, "best") else review
+        return self.best.meets(self._tol)
+
+
+def _combined(old: Review, new: Review, tol: float) -> Review:
+    """The better point of two reviews, with the better of their lower bounds."""
+    allowed = min(tol, FEASIBLE)
+    point = min(new, old, key=lambda r: (not np.isfinite(r.value), max(r.violation, allowed), r.value))
+    if not np.isfinite(point.value) or np.isinf(min(old.gap, new.gap)):
+        return new if new.violation <= max(old.violation, allowed) and not new.value > old.value + new.local_gap else point
+    bound = max((r for r in (new, old) if np.isfinite(r.gap)), key=lambda r: r.value - r.gap)
+    gap = bound.gap + (point.value - bound.value)
+    return replace(point, gap=gap, local_gap=gap, excess=None, forces=bound.forces, multipliers=bound.multipliers)
