@@ -83,7 +83,9 @@ class Assembly:
             self._add_term(loss, affine, weights)
         return f"{'a piecewise-quadratic' if loss.curve else 'a tabulated'} loss of {_describe(affine)}"
 
-    def _place_quadratic_form(self, loss: QuadraticForm, affine: Affine, weights: np.ndarray) -> str:
+    def _place_quadratic_form(
+        self, loss: QuadraticForm, affine: Affine, weights: np.ndarray
+    ) -> str:
         self._quadratics += quadratics.of_form(loss.matrix, affine, weights[:1])
         if affine.offset.any():
             offset = np.broadcast_to(affine.offset, affine.shape)
@@ -99,13 +101,17 @@ class Assembly:
         level, slope, half = loss.curve.values[0], loss.curve.slopes[0], loss.curve.bends[0] / 2
         if not half:
             self._linear += affine.adjoint(slope * weights)
-            self._constant += float(np.mean(weights * (level + slope * affine.offset))) * _size(affine)
+            self._constant += float(np.mean(weights * (level + slope * affine.offset))) * _size(
+                affine
+            )
             return
         self._constant += (level - slope**2 / (4 * half)) * float(np.mean(weights)) * _size(affine)
         shift, weights = slope / (2 * half), half * weights
         affine = replace(affine, offset=affine.offset + shift)
         if entries is not None:
-            self._add_squares(replace(entries, offset=entries.offset + shift), _every(weights, affine))
+            self._add_squares(
+                replace(entries, offset=entries.offset + shift), _every(weights, affine)
+            )
         elif quadratic := quadratics.of_squares(affine, weights):
             self._quadratics.append(quadratic)
         else:
@@ -120,7 +126,9 @@ class Assembly:
 
         curvature = self._curvature + totals(weights * entries.factor**2)
         if entries.offset.any() or self._centre.any():
-            pull = self._curvature * self._centre - totals(weights * entries.factor * entries.offset)
+            pull = self._curvature * self._centre - totals(
+                weights * entries.factor * entries.offset
+            )
             centre = pull / np.where(curvature > 0, curvature, 1.0)
             misfits = entries.factor * centre.take(places) + entries.offset
             self._constant += float(np.sum(self._curvature * (centre - self._centre) ** 2))
@@ -138,11 +146,17 @@ class Assembly:
             return False
         self._has_loss[chosen] = True
         held, fixed = entries[~free & (weights > 0)], self._box.lower
-        points = held.factor * np.where(held.factor != 0, fixed.take(held.places), 0.0) + held.offset
-        self._constant += float(np.sum(weights[~free & (weights > 0)] * loss(points.clip(*loss.domain))))
+        points = (
+            held.factor * np.where(held.factor != 0, fixed.take(held.places), 0.0) + held.offset
+        )
+        self._constant += float(
+            np.sum(weights[~free & (weights > 0)] * loss(points.clip(*loss.domain)))
+        )
         if chosen.size:
             kept = entries[varying]
-            self._separables.append(Separable(loss, chosen, kept.factor, kept.offset, weights[varying]))
+            self._separables.append(
+                Separable(loss, chosen, kept.factor, kept.offset, weights[varying])
+            )
         return True
 
     def _add_term(self, loss: EntryLoss | RowLoss, affine: Affine, weights: np.ndarray) -> None:
@@ -150,7 +164,10 @@ class Assembly:
             return
         if not affine.flat and not (used := weights.any(axis=1)).all():
             rows = np.flatnonzero(used)
-            affine, weights = submatrix(affine, rows, np.arange(affine.shape[1])), rows_of(weights, rows)
+            affine, weights = (
+                submatrix(affine, rows, np.arange(affine.shape[1])),
+                rows_of(weights, rows),
+            )
         if loss.is_homogeneous and not affine.flat:  # rows of one length take the longest steps
             lengths = compact(abs(affine.left) @ np.ones((affine.left.shape[1], 1)) / 2)
             lengths = np.where(lengths > 0, lengths, 1.0)
@@ -210,7 +227,9 @@ def _merged(separables: list[Separable]) -> tuple[Separable, ...]:
         groups.setdefault(separable.loss.key, []).append(separable)
     parts = ("entries", "factor", "offset", "weights")
     return tuple(
-        Separable(group[0].loss, *(np.concatenate([getattr(s, part) for s in group]) for part in parts))
+        Separable(
+            group[0].loss, *(np.concatenate([getattr(s, part) for s in group]) for part in parts)
+        )
         for group in groups.values()
     )
 

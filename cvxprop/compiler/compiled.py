@@ -42,7 +42,9 @@ class Compiled:
             self.constraints = Constraints(problem.constraints, linear, box)
             assembly = Assembly(objective, self.constraints, box)
         except TooDenseError:
-            raise UnreadableError(problem.objective.expr, "holds a map of too many entries") from None
+            raise UnreadableError(
+                problem.objective.expr, "holds a map of too many entries"
+            ) from None
         self.form, self._meanings = assembly.form, assembly.meanings
         if not np.isfinite(self.form.constant):
             raise InfeasibleError("The problem is infeasible: a loss is infinite at a fixed entry.")
@@ -73,7 +75,9 @@ class Compiled:
                 if np.abs(ours - theirs).max() > 0:  # rounding, most likely
                     affine = constraint.operand.affine
                     size = largest * affine.row_norms.max() + np.abs(affine.offset)
-                    if (constraint.operand.to_grid(np.abs(ours - theirs)) > _AGREEMENT * size).any():
+                    if (
+                        constraint.operand.to_grid(np.abs(ours - theirs)) > _AGREEMENT * size
+                    ).any():
                         raise UnreadableError(constraint.stated, "was misread: CVXPY disagrees")
 
     def _random_point(self) -> np.ndarray:
@@ -104,7 +108,9 @@ def _declared_box(layout: Layout) -> Box:
         unused[places] = False
         limits = [(0.0, None)] * variable.is_nonneg() + [(None, 0.0)] * variable.is_nonpos()
         for pair in [*limits, *filter(None, [variable.bounds])]:
-            ends = (_bound(end, default) for end, default in zip(pair, (-np.inf, np.inf), strict=True))
+            ends = (
+                _bound(end, default) for end, default in zip(pair, (-np.inf, np.inf), strict=True)
+            )
             box.tighten(places, *(np.broadcast_to(end, variable.shape).ravel() for end in ends))
     box.lower.ravel()[unused] = box.upper.ravel()[unused] = 0.0
     return box

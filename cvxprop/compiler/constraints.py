@@ -69,7 +69,11 @@ class Constraints:
             return None
         rows, totals = map(np.concatenate, zip(*found, strict=True))
         rows, first = np.unique(rows, return_index=True)
-        totals, least, most = totals[first], box.lower[rows].sum(axis=1), box.upper[rows].sum(axis=1)
+        totals, least, most = (
+            totals[first],
+            box.lower[rows].sum(axis=1),
+            box.upper[rows].sum(axis=1),
+        )
         slack = 1e-9 * np.abs(totals).max(initial=1e-300)
         if (wrong := (least > totals + slack) | (most < totals - slack)).any():
             raise InfeasibleError(

@@ -24,7 +24,9 @@ class Entries:
     def limits(self, low: float, high: float) -> tuple[np.ndarray, np.ndarray]:
         """The interval that each unknown must be in, for its entry to be from `low` to `high`."""
         with np.errstate(all="ignore"):
-            ends = [np.where(np.isinf(end), end, end - self.offset) / self.factor for end in (low, high)]
+            ends = [
+                np.where(np.isinf(end), end, end - self.offset) / self.factor for end in (low, high)
+            ]
         if self.factor.min() > 0:
             return ends[0], ends[1]
         rising, falling = self.factor > 0, self.factor < 0

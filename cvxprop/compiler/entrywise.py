@@ -50,7 +50,9 @@ def read_entrywise(node: cp.Expression, sign: float, linear: LinearReader, most:
         argument = replace(argument, affine=replace(argument.affine, factor=np.ones((1, 1))))
 
     # Each leaf is `level + slope * argument`.
-    lines = {id(leaf): _line(operand, argument) for leaf, operand in zip(varying, operands, strict=True)}
+    lines = {
+        id(leaf): _line(operand, argument) for leaf, operand in zip(varying, operands, strict=True)
+    }
     for leaf in filter(is_constant, leaves):
         lines[id(leaf)] = (argument.to_grid(constant(leaf)), np.zeros((1, 1)))
     arrays = np.broadcast_arrays(*(array for line in lines.values() for array in line))
@@ -130,7 +132,7 @@ class _Function:
                 return points if (level, slope) == (0, 1) else level + slope * points
             values = {id(arg): value(arg) for arg in node.args}
             for limit in _domain(node):
-                low, high = (values.get(id(side), None) for side in limit.args)
+                low, high = (values.get(id(side)) for side in limit.args)
                 low = constant(limit.args[0]).item() if low is None else low
                 high = constant(limit.args[1]).item() if high is None else high
                 np.logical_and(inside, low <= high, out=inside)

@@ -57,7 +57,9 @@ class Layout:
         if self.width in (rows, columns):
             flipped = columns != self.width
             count = columns if flipped else rows
-            affine = Affine(_selection(count, self.shape[0], start), (count, self.width), self.width)
+            affine = Affine(
+                _selection(count, self.shape[0], start), (count, self.width), self.width
+            )
             return Operand(affine, variable.shape, flipped)
         left = _selection(variable.size, self.shape[0] * self.width, start * self.width)
         return Operand.of_rows(left, as_matrix(0.0, ()), variable.shape, self.width)

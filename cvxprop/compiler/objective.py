@@ -142,7 +142,11 @@ class ObjectiveReader:
 
     def _add_elementwise(self, node: cp.Expression, weights: np.ndarray) -> None:
         name = atom_name(node)
-        if name in ("maximum", "minimum") and len(node.args) == 2 and all(map(is_linear, node.args)):
+        if (
+            name in ("maximum", "minimum")
+            and len(node.args) == 2
+            and all(map(is_linear, node.args))
+        ):
             with suppress(UnreadableError):
                 return self._add_entrywise(node, weights, most_kinds=1)
             first, second = node.args
@@ -169,7 +173,9 @@ class ObjectiveReader:
             matrix = matrix.args[0]
         if self._last_form is None or self._last_form[0] is not matrix:
             # Each column of a variable may come with its own copy of the one symmetric matrix.
-            entries = constant_matrix(matrix, transposed=getattr(matrix.value, "format", "") == "csc")
+            entries = constant_matrix(
+                matrix, transposed=getattr(matrix.value, "format", "") == "csc"
+            )
             known = self._last_form and same_matrix(self._last_form[1].matrix, entries)
             loss = self._last_form[1] if known else QuadraticForm(id(node), entries)  # type: ignore[index]
             self._last_form = (matrix, loss)

@@ -76,7 +76,9 @@ class Operand:
         """Whether the two differ at most in their factors and offsets."""
         ours, theirs = self.affine, other.affine
         alike = (self.flipped, ours.flat, ours.shape) == (other.flipped, theirs.flat, theirs.shape)
-        return alike and same_matrix(ours.right, theirs.right) and same_matrix(ours.left, theirs.left)
+        return (
+            alike and same_matrix(ours.right, theirs.right) and same_matrix(ours.left, theirs.left)
+        )
 
     def times(self, factor: Any) -> "Operand":
         """The product with a constant, entry by entry."""
@@ -90,7 +92,9 @@ class Operand:
         """The sum with another operand of the same shape."""
         if self.shares_map(other):
             factor, offset = other.affine.factor, other.affine.offset
-            return self._with(factor=self.affine.factor + factor, offset=self.affine.offset + offset)
+            return self._with(
+                factor=self.affine.factor + factor, offset=self.affine.offset + offset
+            )
         first, second = self._folded(), other._folded()
         ours, theirs = first.affine, second.affine
         if first.flipped == second.flipped and not ours.flat and not theirs.flat:
@@ -144,7 +148,9 @@ class Operand:
                 return Operand(submatrix(affine, rows, columns), positions.shape, bool(flipped))
         flat, entries = _flattened(affine), places.ravel()
         offset = np.broadcast_to(flat.offset, affine.shape).flat[entries]
-        return Operand.of_rows(_some_rows(flat.left, entries), offset, positions.shape, affine.width)
+        return Operand.of_rows(
+            _some_rows(flat.left, entries), offset, positions.shape, affine.width
+        )
 
     def broadcast(self, shape: Shape) -> "Operand":
         """The expression, repeated to fill a shape."""
@@ -195,7 +201,9 @@ def joined(arrays: Sequence[np.ndarray], shapes: Sequence[Shape], axis: int) -> 
 def as_column(affine: Affine) -> Affine:
     """The entries, in C order, as one flat column."""
     operand = Operand(affine, affine.shape)
-    return Operand.of_rows(*operand.rows(), (affine.shape[0] * affine.shape[1],), affine.width).affine
+    return Operand.of_rows(
+        *operand.rows(), (affine.shape[0] * affine.shape[1],), affine.width
+    ).affine
 
 
 def submatrix(affine: Affine, rows: np.ndarray, columns: np.ndarray) -> Affine:
@@ -231,7 +239,9 @@ def _right(affine: Affine) -> np.ndarray:
 def _some_rows(matrix: sp.csr_array, rows: np.ndarray) -> sp.csr_array:
     if len(rows) == matrix.shape[0] and np.array_equal(rows, np.arange(len(rows))):
         return matrix
-    if np.sum(matrix.indptr[rows + 1] - matrix.indptr[rows]) > _allowed_size(matrix.nnz + len(rows)):
+    if np.sum(matrix.indptr[rows + 1] - matrix.indptr[rows]) > _allowed_size(
+        matrix.nnz + len(rows)
+    ):
         raise TooDenseError
     return matrix[rows]
 

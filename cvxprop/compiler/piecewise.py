@@ -48,7 +48,9 @@ class Piecewise:
         roots = [root.real[root.imag == 0] for root in roots]
         breaks = reduce(np.union1d, [self.breaks, chosen.breaks, otherwise.breaks, *roots])
         positive = _values(self._on(breaks), _inner_points(breaks)) > 0
-        return _simplified(breaks, np.where(positive[:, None], chosen._on(breaks), otherwise._on(breaks)))
+        return _simplified(
+            breaks, np.where(positive[:, None], chosen._on(breaks), otherwise._on(breaks))
+        )
 
     def maximum(self, other: "Piecewise") -> "Piecewise":
         """The larger of two functions."""

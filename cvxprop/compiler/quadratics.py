@@ -24,7 +24,9 @@ def of_squares(affine: Affine, weights: np.ndarray) -> Quadratic | None:
         rows, columns = np.broadcast_to(weights, affine.shape).ravel(), np.ones(1)
     else:
         rows, columns = weights.max(axis=1), weights.max(axis=0) / (weights.max() or 1.0)
-        if min(weights.shape) > 1 and not np.allclose(np.outer(rows, columns), weights, _ROUNDING, 0):
+        if min(weights.shape) > 1 and not np.allclose(
+            np.outer(rows, columns), weights, _ROUNDING, 0
+        ):
             return None
         if (columns := _on_columns(affine, columns)) is None:
             return None
@@ -75,7 +77,9 @@ def split_laplacian(quadratic: Quadratic) -> tuple[Quadratic, np.ndarray | float
         return quadratic, 0.0
     if ground.any():
         rows = entry_rows(matrix)
-        matrix = with_values(matrix, np.where(rows == matrix.indices, graph.degrees[rows], matrix.data))
+        matrix = with_values(
+            matrix, np.where(rows == matrix.indices, graph.degrees[rows], matrix.data)
+        )
     return replace(quadratic, matrix=matrix, graph=graph), ground[:, None] * quadratic.weights
 
 

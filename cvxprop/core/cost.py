@@ -23,14 +23,28 @@ def generic_seconds(problem: cp.Problem) -> float:
     """About how long Clarabel would take. It is a fit to graph problems, good to a factor of five."""
     nodes = [n for n in _nodes(problem) if isinstance(n, cp.Expression) and not n.is_constant()]
     atoms = [node for node in nodes if node.args and not isinstance(node, AffAtom)]
-    factors = [arg for n in nodes if _multiplies(n) for arg in n.args if arg.is_constant() and arg.ndim == 2]
+    factors = [
+        arg
+        for n in nodes
+        if _multiplies(n)
+        for arg in n.args
+        if arg.is_constant() and arg.ndim == 2
+    ]
     matrices = {(m.shape, _count(m)): m for m in (factor.value for factor in factors)}
     columns = max((min(v.shape) if v.ndim > 1 else 1 for v in problem.variables()), default=1)
-    entries = max(columns * sum(count for _, count in matrices), 2 * sum(a.args[0].size for a in atoms))
-    seconds = _SECONDS_PER_ENTRY * (entries + sum(variable.size for variable in problem.variables()))
+    entries = max(
+        columns * sum(count for _, count in matrices), 2 * sum(a.args[0].size for a in atoms)
+    )
+    seconds = _SECONDS_PER_ENTRY * (
+        entries + sum(variable.size for variable in problem.variables())
+    )
     if matrices:
         largest = matrices[max(matrices, key=lambda key: key[1])]
-        if sp.issparse(largest) and largest.nnz >= _ALWAYS_FITS and (graph := coupling_graph(largest)):
+        if (
+            sp.issparse(largest)
+            and largest.nnz >= _ALWAYS_FITS
+            and (graph := coupling_graph(largest))
+        ):
             seconds += _SECONDS_PER_CUBE * columns * np.sum(graph.separator_sizes**3)
     if any(map(_joins_columns, nodes)):  # then the classes are factored together
         seconds *= max(columns**2 / 2, 1)

@@ -11,7 +11,13 @@ import scipy.sparse as sp
 
 from cvxprop.core.cost import require_generic_memory
 from cvxprop.core.statement import Statement, require_dcp
-from cvxprop.support.errors import InfeasibleError, InputError, SolveError, UnboundedError, import_extra
+from cvxprop.support.errors import (
+    InfeasibleError,
+    InputError,
+    SolveError,
+    UnboundedError,
+    import_extra,
+)
 
 # The solvers' defaults are too loose for their answers to serve as a check.
 _SETTINGS: dict[str, dict[str, Any]] = {

@@ -34,7 +34,7 @@ def solve(cvxpy_problem: cp.Problem, *, tol: float | None = None, **options: Any
         The relative duality gap to reach. The default is 1e-4.
     **options
         `max_iter`, the most steps to take; and `warm_start`, which is True to start from the
-        variables' values, or a value of `x`.
+        variables' values, an earlier `Solution`, or a value of `x`.
 
     Returns
     -------
@@ -63,7 +63,9 @@ def solve(cvxpy_problem: cp.Problem, *, tol: float | None = None, **options: Any
             'For one of cvxprop\'s, call its solve("structured").'
         )
     if unknown := sorted(options.keys() - set(_OPTIONS)):
-        raise InputError(f"solve has no option {unknown[0]!r}. It takes tol, max_iter and warm_start.")
+        raise InputError(
+            f"solve has no option {unknown[0]!r}. It takes tol, max_iter and warm_start."
+        )
     tol = TOL if tol is None else as_number(tol, "tol")
     if not (variables := problem.variables()):
         raise InputError("The problem has no variable.")
@@ -73,14 +75,18 @@ def solve(cvxpy_problem: cp.Problem, *, tol: float | None = None, **options: Any
     require_dcp(statement)
     try:
         compiled = Compiled(problem)
-        start = _start(statement, options.get("warm_start"))
-        optimum = solve_form(compiled, tol, options.get("max_iter", MAX_ITER), start)
+        start = _start(statement, warm_start := options.get("warm_start"))
+        optimum = solve_form(compiled, tol, options.get("max_iter", MAX_ITER), start, warm_start)
     except UnreadableError as error:
         raise InputError(
             f"The structured solver does not apply: {error}. The problem's own solve() takes any term."
         ) from None
     except (InfeasibleError, UnboundedError) as error:
-        status, value = (cp.INFEASIBLE, math.inf) if isinstance(error, InfeasibleError) else (cp.UNBOUNDED, -math.inf)
+        status, value = (
+            (cp.INFEASIBLE, math.inf)
+            if isinstance(error, InfeasibleError)
+            else (cp.UNBOUNDED, -math.inf)
+        )
         problem.unpack(CvxpySolution(status, statement.sense * value, {}, {}, {}))
         raise
     answer = answer_of(statement, compiled, optimum)

@@ -50,6 +50,8 @@ def solve(
         path = choose(problem, solver)
         tol = as_number(tol, "tol") if tol is not None else (path and path.tol) or DEFAULT_TOL
         start = None if warm_start is None else as_point(problem, warm_start, "warm_start")
+        if path and path.function is structured and isinstance(warm_start, Solution):
+            start = warm_start  # type: ignore[assignment]  # it holds duals too
         if path is STRUCTURED and solver is None and options.keys() - {"max_iter"}:
             path = None  # the options are a CVXPY solver's
         if path is None:
@@ -92,7 +94,9 @@ def solve_generically(problem: Problem[Any], solver: str, options: Mapping[str, 
         return (shortcut_for(problem, "generic") or solve_as_stated)(problem, solver, options)
     except SolveError as error:
         hint = shortcut_for(problem, "hint")
-        raise type(error)(f"{error} {hint(problem, error) if hint else ''}".strip()) from error.__cause__
+        raise type(error)(
+            f"{error} {hint(problem, error) if hint else ''}".strip()
+        ) from error.__cause__
 
 
 def solve_as_stated(problem: Problem[Any], solver: str, options: Mapping[str, Any]) -> Outcome:
@@ -149,10 +153,16 @@ def _answer_or_hand_over(
         raise
     except (SolveError, TooLargeError):
         return _fast_answer(problem, path, tol, ours.x, {}), path.name
-    if theirs.certificate is not None and theirs.certificate.kind == "gap" and ours.certificate.unit:
+    if (
+        theirs.certificate is not None
+        and theirs.certificate.kind == "gap"
+        and ours.certificate.unit
+    ):
         # The generic solver's own unit knows nothing of how small the objective's range is.
         unit = min(theirs.certificate.unit, ours.certificate.unit)
-        theirs = dataclasses.replace(theirs, certificate=Certificate(theirs.certificate, "gap", unit))
+        theirs = dataclasses.replace(
+            theirs, certificate=Certificate(theirs.certificate, "gap", unit)
+        )
     return theirs, name
 
 
@@ -169,7 +179,9 @@ def _fast_answer(
     return dataclasses.replace(answer, x=x, certificate=certificate)
 
 
-def _generic_answer(problem: Problem[Any], solver: str, options: Mapping[str, Any]) -> tuple[Answer, str]:
+def _generic_answer(
+    problem: Problem[Any], solver: str, options: Mapping[str, Any]
+) -> tuple[Answer, str]:
     outcome = solve_generically(problem, solver, options)
     if not np.isfinite(outcome.x).all():
         raise SolveError(f"{outcome.solver} returned NaN or infinite values.")

@@ -44,7 +44,9 @@ class Statement:
 
 def statement_of(problem: "Problem[Any]") -> Statement:
     """The problem's statement, with its extra terms."""
-    return remembered(problem, "statement", lambda: assemble(problem.formulate(), problem.extra_terms))
+    return remembered(
+        problem, "statement", lambda: assemble(problem.formulate(), problem.extra_terms)
+    )
 
 
 @contextmanager

@@ -9,9 +9,9 @@ import numpy as np
 
 from cvxprop.compiler import Compiled
 from cvxprop.core.registry import FastPath
-from cvxprop.core.solution import Answer, Certificate
+from cvxprop.core.solution import Answer, Certificate, Solution
 from cvxprop.core.statement import Statement, one_reading, remembered, require_dcp, statement_of
-from cvxprop.numerics.forms import Form, Optimum, first_point, minimize
+from cvxprop.numerics.forms import Duals, Form, Optimum, first_point, minimize
 from cvxprop.support.checks import as_count
 from cvxprop.support.errors import InfeasibleError, InputError
 
@@ -44,7 +44,7 @@ def obstacle(problem: Problem[Any]) -> str | None:
 def structured(
     problem: Problem[Any],
     tol: float,
-    warm_start: np.ndarray | None = None,
+    warm_start: np.ndarray | Solution | None = None,
     max_iter: int = MAX_ITER,
 ) -> Answer:
     """Solve the statement's Form, to a relative duality gap of `tol`."""
@@ -52,18 +52,33 @@ def structured(
         if isinstance(compiled := compiled_of(problem), Exception):
             raise compiled
         statement = statement_of(problem)
-    start = {} if warm_start is None else {statement.x: warm_start}
-    return answer_of(statement, compiled, solve_form(compiled, tol, max_iter, start))
+    start = {} if warm_start is None else {statement.x: np.asarray(warm_start)}
+    return answer_of(statement, compiled, solve_form(compiled, tol, max_iter, start, warm_start))
 
 
 STRUCTURED = FastPath("structured", structured, applies=obstacle, tol=TOL)
 
 
-def solve_form(compiled: Compiled, tol: float, max_iter: int, start: dict[Any, Any]) -> Optimum:
+class _Info(dict[str, Any]):
+    """A solution's `info`. It keeps the solver's state for a warm start, but does not pickle it."""
+
+    optimum: tuple[np.ndarray, Duals]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
+def solve_form(
+    compiled: Compiled, tol: float, max_iter: int, start: dict[Any, Any], warm_start: Any
+) -> Optimum:
     """Minimise from these values of some variables, and check the answer against the statement."""
-    form = compiled.form
-    X = compiled.layout.pack(start, first_point(form)) if start else None
-    optimum = minimize(form, tol, as_count(max_iter, "max_iter"), X)
+    form, X, duals = compiled.form, None, None
+    if isinstance(warm_start, Solution) and isinstance(warm_start.info, _Info):
+        X, duals = warm_start.info.optimum
+    if start:
+        fits = X is not None and X.shape == form.lower.shape
+        X = compiled.layout.pack(start, X if fits else first_point(form))  # type: ignore[arg-type]
+    optimum = minimize(form, tol, as_count(max_iter, "max_iter"), X, duals)
     compiled.check(optimum.x, optimum.review.value + form.constant)
     return optimum
 
@@ -71,18 +86,26 @@ def solve_form(compiled: Compiled, tol: float, max_iter: int, start: dict[Any, A
 def answer_of(statement: Statement, compiled: Compiled, optimum: Optimum) -> Answer:
     """The optimum of a Form, in the terms of its statement."""
     review, named = optimum.review, statement.named
-    duals = compiled.constraints.duals(compiled.form, review.multipliers, optimum.reactions) if named else {}
+    duals = (
+        compiled.constraints.duals(compiled.form, review.multipliers, optimum.reactions)
+        if named
+        else {}
+    )
     if not review.is_feasible(optimum.tol):
         certificate = Certificate(math.inf, "gap", review.unit)
-    elif review.excess is None:
+    elif not review.excess_gap:
         certificate = Certificate(review.gap, "gap", review.unit)
     else:
         certificate = Certificate(review.local_gap, "residual", review.unit)
+    info = _Info(optimum.info, violation=review.violation)
+    info.optimum = (optimum.x, optimum.duals)
     return Answer(
         compiled.layout.unpack(optimum.x)[statement.x],
         certificate,
-        {**optimum.info, "violation": review.violation},
-        duals={name: _as_cvxpy_gives(duals.get(c.id, np.zeros(c.shape))) for name, c in named.items()},
+        info,
+        duals={
+            name: _as_cvxpy_gives(duals.get(c.id, np.zeros(c.shape))) for name, c in named.items()
+        },
         objective=compiled.sense * (review.value + compiled.form.constant),
     )
 
@@ -96,5 +119,3 @@ def steps_in(form: Form, seconds: float) -> int:
 
 def _as_cvxpy_gives(dual: np.ndarray) -> Any:
     return dual if dual.ndim else float(dual)
-
-

@@ -39,7 +39,11 @@ def _quadratic_pull(problem: Propagation) -> float | None:
         laplacian = graph.laplacian(normalized=problem.normalized)
         weight = quadratic.matrix.trace() / laplacian.trace()
         misfit = np.abs((quadratic.matrix - weight * laplacian).data).max(initial=0.0)
-        if quadratic.flat or np.ptp(quadratic.weights) or misfit > _ROUNDING * quadratic.matrix.data.max():
+        if (
+            quadratic.flat
+            or np.ptp(quadratic.weights)
+            or misfit > _ROUNDING * quadratic.matrix.data.max()
+        ):
             return None
     pull = curvature.max()
     plain = np.abs(curvature - pull * problem.fitted[:, None]).max() <= _ROUNDING * pull
@@ -81,7 +85,11 @@ def _needs_plain_losses(problem: Propagation) -> str | None:
         mixes = argument.right is not None and np.count_nonzero(argument.right, axis=0).max() > 1
         if argument.flat or mixes or isinstance(term.loss, MaxNorm | LogSumExp):
             return "a loss is not elementwise, nor the 2-norm of a row"
-        if argument.shape[0] == problem.graph.n_edges and len(argument.offset) > 1 and problem.label_loss is None:
+        if (
+            argument.shape[0] == problem.graph.n_edges
+            and len(argument.offset) > 1
+            and problem.label_loss is None
+        ):
             return "edge_loss has constants that differ between edges"
         low, high = argument.reach(*problem.bounds)
         if low < domain[0] or high > domain[1]:

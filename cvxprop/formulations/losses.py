@@ -38,5 +38,8 @@ def typical_size(loss: cp.Expression) -> float:
         if isinstance(summand.loss, EntryLoss):
             points = summand.loss(points + summand.argument.offset.mean())
         spread = np.ptp(points) if np.isfinite(points).all() else np.inf
-        size = max(size, summand.weights.max() * (spread if isinstance(summand.loss, EntryLoss) else points[-1]))
+        size = max(
+            size,
+            summand.weights.max() * (spread if isinstance(summand.loss, EntryLoss) else points[-1]),
+        )
     return float(size) if 0 < size < np.inf else 1.0

@@ -93,7 +93,9 @@ class Propagation(GraphProblem):
                 "of unreached nodes. Widen it, or give a label_loss."
             )
         k = len(self.classes)
-        edge_size = typical_size(self._edge_losses(cp.Variable((self.graph.n_edges or 1, k), name="d")))
+        edge_size = typical_size(
+            self._edge_losses(cp.Variable((self.graph.n_edges or 1, k), name="d"))
+        )
         if label_loss is not None:
             self._label_losses(cp.Variable((int(self.fitted.sum()), k), name="F"))
         self.scale = edge_size * (1.0 if self.normalized else mean_degree(self.graph))
@@ -128,7 +130,6 @@ class Propagation(GraphProblem):
 
     def _label_losses(self, F: cp.Expression) -> cp.Expression:
         return checked_loss(self.label_loss, "label_loss", F, self.targets[self.fitted])
-
 
 
 class MinCut(Propagation):

@@ -186,7 +186,9 @@ def interpolation_table(
     """
     sizes = np.abs(inputs)
     top = np.frexp(sizes.max())[1] + 1
-    octaves = min(top - np.frexp(sizes.min(where=sizes > 0, initial=sizes.max()))[1] + 2, _MOST_OCTAVES)
+    octaves = min(
+        top - np.frexp(sizes.min(where=sizes > 0, initial=sizes.max()))[1] + 2, _MOST_OCTAVES
+    )
     offset, integer = number(2.0 ** (top - octaves)), f"i{np.dtype(number).itemsize}"
     shift = int(np.finfo(number).nmant) - bits
     first = int(offset.view(integer)) >> shift
@@ -210,8 +212,12 @@ def interpolate(_: Any, lines: Any, vector: Any, offset: Any, shift: Any, first:
         integers = ir.VectorType(integer, vector.padded)
 
         def every(value: Any) -> Any:
-            first_lane = builder.insert_element(integers(None), builder.trunc(value, integer), _INDEX(0))
-            return builder.shuffle_vector(first_lane, first_lane, ir.VectorType(_INDEX, vector.padded)(None))
+            first_lane = builder.insert_element(
+                integers(None), builder.trunc(value, integer), _INDEX(0)
+            )
+            return builder.shuffle_vector(
+                first_lane, first_lane, ir.VectorType(_INDEX, vector.padded)(None)
+            )
 
         raw, sign_bit = builder.bitcast(points, integers), integer.width - 1
         sizes = builder.bitcast(builder.and_(raw, integers((1 << sign_bit) - 1)), points.type)
@@ -228,7 +234,9 @@ def interpolate(_: Any, lines: Any, vector: Any, offset: Any, shift: Any, first:
             row = builder.zext(builder.extract_element(cells, lane), rows.type)
             line = builder.load(builder.gep(pairs, [row]), align=4, typ=pair)
             numbers = (builder.extract_element(line, _INDEX(i)) for i in range(2))
-            parts = [builder.insert_element(*both, lane) for both in zip(parts, numbers, strict=True)]
+            parts = [
+                builder.insert_element(*both, lane) for both in zip(parts, numbers, strict=True)
+            ]
         return builder.fadd(parts[0], builder.fmul(parts[1], points, flags=_FUSED), flags=_FUSED)
 
     return vector(lines, vector, offset, types.intp, types.intp), build

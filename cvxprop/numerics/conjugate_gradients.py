@@ -111,8 +111,7 @@ def solve_preconditioned(
 ) -> np.ndarray:
     """Solve one system, whose vectors are arrays of any shape. `invert` may be rough."""
     iterates = _Preconditioned(apply, invert, b, target)
-    n=iterate(iterates, range(most_steps))
-    if __import__('os').environ.get('V'): print('cg',n)
+    iterate(iterates, range(most_steps))
     return iterates.x
 
 
@@ -120,10 +119,19 @@ class _Preconditioned:
     """The iterates of one system, in float64."""
 
     def __init__(
-        self, apply: Callable[..., np.ndarray], invert: Callable[..., np.ndarray], b: np.ndarray, target: float
+        self,
+        apply: Callable[..., np.ndarray],
+        invert: Callable[..., np.ndarray],
+        b: np.ndarray,
+        target: float,
     ) -> None:
         self._apply, self._invert, self._target = apply, invert, target
-        self.x, self._r, self._p, self._q = np.zeros_like(b), b.copy(), np.zeros_like(b), np.zeros_like(b)
+        self.x, self._r, self._p, self._q = (
+            np.zeros_like(b),
+            b.copy(),
+            np.zeros_like(b),
+            np.zeros_like(b),
+        )
 
     def precondition(self) -> np.ndarray:
         self._z = self._invert(self._r)

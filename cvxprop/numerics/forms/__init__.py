@@ -16,12 +16,15 @@ The methods. A mistake in one costs time, but cannot give a wrong answer a good 
 
 - `solver`: the choice among them, and when to ask for a certificate.
 - `quadratic`: one Laplacian solve.
-- `primal_dual`: the restarts, on the `iterates`, from the `starts`. Its `steps` are in NumPy for small
-  Forms, and `compiled_steps` on `kernels` for large ones. `projection` uses it to meet constraints.
+- `primal_dual`: the restarts of the `iterates`, which begin at the `starts` with the `step_sizes`.
+  Its `steps` are in NumPy for small Forms. Large ones are put in order by `locality`, and take
+  `compiled_steps` on the `kernels`.
+- `projection`: the same method on the constraints alone, to meet them closely.
 """
 
+from cvxprop.numerics.forms.duality import Duals
 from cvxprop.numerics.forms.form import Form
 from cvxprop.numerics.forms.solver import Optimum, minimize
 from cvxprop.numerics.forms.starts import first_point
 
-__all__ = ["Form", "Optimum", "first_point", "minimize"]
+__all__ = ["Duals", "Form", "Optimum", "first_point", "minimize"]

@@ -57,7 +57,9 @@ class Affine:
         """The transpose of `linear`. A column may stand for all, in `U` and in the result."""
         U = U * self.factor if self._is_scaled else U
         if self.flat:
-            return (self._transpose @ np.broadcast_to(U, self.shape).ravel()).reshape(-1, self.width)
+            return (self._transpose @ np.broadcast_to(U, self.shape).ravel()).reshape(
+                -1, self.width
+            )
         image = self._transpose @ np.broadcast_to(U, (self.shape[0], U.shape[1]))
         if self.right is None:
             return image

@@ -20,7 +20,9 @@ _BALLS = {EuclideanNorm: kernels.Ball, MaxNorm: kernels.Diamond}
 
 def can_compile(term: Term) -> bool:
     """Whether a kernel has this term's loss, on rows of this arrangement."""
-    return isinstance(term.loss, EntryLoss) or (type(term.loss) in _BALLS and not term.argument.flat)
+    return isinstance(term.loss, EntryLoss) or (
+        type(term.loss) in _BALLS and not term.argument.flat
+    )
 
 
 class CompiledPrimal(Primal):
@@ -35,7 +37,9 @@ class CompiledPrimal(Primal):
         self._nodes, self._settings = nodes.reshape(5, -1), nodes[..., : shared.width]
         nodes[2], self._settings[3], self._settings[4] = 1.0, form.lower, form.upper
         self._forces = shared.forces.reshape(threads, -1)
-        self._blocks = tuple(array.ravel() for array in (x, anchor, shared.extrapolated, shared.mix))
+        self._blocks = tuple(
+            array.ravel() for array in (x, anchor, shared.extrapolated, shared.mix)
+        )
         self._ranges = even_ranges(np.arange(len(x) + 1) * lanes, threads, 1)
         self._ranges = [(start * lanes, stop * lanes) for start, stop in self._ranges]
 
@@ -70,7 +74,12 @@ class CompiledTermDual(TermDual):
         dtype, argument = shared.mix.dtype, term.argument
         super().__init__(term, slopes[:0], shared, inertia)
         self._pool, self._right = pool, None
-        x, forces, left, width = shared.extrapolated, shared.forces, argument.left, argument.shape[1]
+        x, forces, left, width = (
+            shared.extrapolated,
+            shared.forces,
+            argument.left,
+            argument.shape[1],
+        )
         factor, offset, weights = parts = (argument.factor, argument.offset, term.weights)
         indices = left.indices
         if argument.flat:
@@ -107,7 +116,9 @@ class CompiledTermDual(TermDual):
     def prepare(self, step: float, curve: Curve | None) -> None:
         """Set the length of the step, and the curve of a loss of one number."""
         number = self.state.dtype.type
-        prox = _BALLS[type(self.term.loss)](number(1)) if curve is None else _prox(curve, step, number)
+        prox = (
+            _BALLS[type(self.term.loss)](number(1)) if curve is None else _prox(curve, step, number)
+        )
         self.step, numbers = step, (number(step), self._shared.mix)
         self._arguments = (self._matrix, self._by_entry, prox, self._blocks, numbers, *self._layout)
 
@@ -125,7 +136,9 @@ class CompiledTermDual(TermDual):
 class CompiledQuadraticDual(QuadraticDual):
     """`QuadraticDual`."""
 
-    def __init__(self, quadratic: Quadratic, X: np.ndarray, shared: Shared, pool: ThreadPool) -> None:
+    def __init__(
+        self, quadratic: Quadratic, X: np.ndarray, shared: Shared, pool: ThreadPool
+    ) -> None:
         super().__init__(quadratic, X, shared)
         matrix, dtype, lanes = quadratic.matrix, shared.mix.dtype, shared.extrapolated.shape[1]
         stacked = self.state.reshape(-1, shared.width)

@@ -35,21 +35,30 @@ class Duals:
 class Review:
     """A point of the box, its `value` without the constant, and what is known of it.
 
-    `gap` is a true bound. `local_gap` bounds how much better a point of about the same size can be;
-    it is the same, unless entries without bounds have `excess` forces that nothing balances.
+    Entries without bounds may have excess forces, which nothing balances. The `inner_gap` leaves
+    them out, and the `excess_gap` is what they are worth over a move of the point's own size.
     `violation` is relative to the constraints' sizes, and `drift` is what it may be worth.
     """
 
     X: np.ndarray
     value: float
     unit: float
-    gap: float
-    local_gap: float
+    inner_gap: float
+    excess_gap: float
     violation: float
     drift: float
     forces: np.ndarray
-    excess: np.ndarray | None
     multipliers: list[np.ndarray]
+
+    @property
+    def gap(self) -> float:
+        """A true bound on how far the value is above the minimum."""
+        return np.inf if self.excess_gap else self.inner_gap
+
+    @property
+    def local_gap(self) -> float:
+        """The same, for the minimum among points of about this size."""
+        return self.inner_gap + self.excess_gap
 
     def gap_shortfall(self, tol: float) -> float:
         """How many times too large the local gap is."""
@@ -62,7 +71,7 @@ class Review:
 
     def meets(self, tol: float) -> bool:
         """Whether the point is feasible, with a true gap within the tolerance."""
-        return self.is_feasible(tol) and self.excess is None and self.gap_shortfall(tol) <= 1
+        return self.is_feasible(tol) and not self.excess_gap and self.gap_shortfall(tol) <= 1
 
 
 class Judge:
@@ -84,21 +93,27 @@ class Judge:
         form, count = self.form, len(self.form.terms)
         X = form.settled(X.astype(float, copy=False))
         arguments = [term.argument(X) for term in form.dualised]
-        losses = [weighted_sum(t.loss, t.weights, a) for t, a in zip(form.terms, arguments, strict=False)]
+        losses = [
+            weighted_sum(t.loss, t.weights, a) for t, a in zip(form.terms, arguments, strict=False)
+        ]
         products = [quadratic.product(X) for quadratic in form.quadratics]
         parts = [*form.entry_parts(X), *losses, *(value for _, value in products)]
         value, size = sum(parts), float(np.abs(parts).sum())
         unit, height = self._unit(X, value, size, arguments)
 
         forces, gap = form.linear.copy(), _ROUNDING * size
-        for term, argument, slopes, loss in zip(form.terms, arguments, duals.slopes, losses, strict=False):
+        for term, argument, slopes, loss in zip(
+            form.terms, arguments, duals.slopes, losses, strict=False
+        ):
             slopes = self.tangent(term, slopes)
             conjugate = weighted_sum(self._conjugate(term), term.weights, slopes)
             slopes *= term.weights
             gap += loss + conjugate - np.einsum("ij,ij", slopes, argument)
             forces += term.argument.adjoint(slopes)
         violation = drift = 0.0
-        for term, argument, slopes in zip(form.constraints, arguments[count:], duals.slopes[count:], strict=True):
+        for term, argument, slopes in zip(
+            form.constraints, arguments[count:], duals.slopes[count:], strict=True
+        ):
             slopes = self.tangent(term, slopes)
             gap -= np.einsum("ij,ij", slopes, argument)
             forces += term.argument.adjoint(slopes)
@@ -107,7 +122,9 @@ class Judge:
             violation = max(violation, relative_violation(term, excess, X))
         firm = np.zeros((1, 1))
         slopes = forces
-        for quadratic, (image, _), pivot in zip(form.quadratics, products, duals.pivots, strict=True):
+        for quadratic, (image, _), pivot in zip(
+            form.quadratics, products, duals.pivots, strict=True
+        ):
             lag = np.where(form.fixed, 0.0, X - pivot)
             lag_image, lag_energy = quadratic.product(lag) if lag.any() else (0.0, 0.0)
             forces += 2 * (image - lag_image)
@@ -118,20 +135,17 @@ class Judge:
             slopes = forces + 2 * firm * firm_lag
             gap -= np.einsum("ij,ij,ij", firm, firm_lag, firm_lag)
 
-        excess, box = self._excess(slopes, firm), (self.lower, self.upper)
-        if excess is None:
-            gap = local_gap = gap + self._entry_gap(X, slopes, firm, *box)
-        elif np.abs(excess).max() <= rounding:
-            gap += self._entry_gap(X, self._borne(slopes, firm), firm, *box) + np.sum(np.abs(excess * X))
-            local_gap, excess = gap, None
-        else:
-            spread = np.ptp(X) or np.abs(X).max() or 1.0
-            local_gap = gap + self._entry_gap(X, self._borne(slopes, firm), firm, *box)
-            gap, local_gap = np.inf, local_gap + spread * np.abs(excess).sum()
-        if local_gap > height / 2:
+        borne, excess_gap = self._borne(slopes, firm), 0.0
+        gap += self._entry_gap(X, borne, firm, self.lower, self.upper)
+        if borne is not slopes and (excess := np.abs(slopes - borne)).any():
+            if excess.max() <= rounding:
+                gap += np.sum(excess * np.abs(X))
+            else:
+                excess_gap = (np.ptp(X) or np.abs(X).max() or 1.0) * excess.sum()
+        if gap + excess_gap > height / 2:
             unit = max(unit, self._noise_level(X, value, height))
-        figures = map(float, (value, unit, gap, local_gap, violation, drift))
-        return Review(X, *figures, forces, excess, duals.slopes[count:])  # type: ignore[call-arg, arg-type]
+        figures = map(float, (value, unit, gap, excess_gap, violation, drift))
+        return Review(X, *figures, forces, duals.slopes[count:])  # type: ignore[call-arg, arg-type]
 
     def reactions(self, review: Review) -> np.ndarray:
         """The force of the box on each entry: what is left when the entries' own losses pull."""
@@ -180,17 +194,18 @@ class Judge:
         largest[curved | np.isfinite(self.lower)] = np.inf
         return least, largest
 
-    def _excess(self, slopes: np.ndarray, firm: np.ndarray) -> np.ndarray | None:
-        if not self._is_open or (self.form.fixed | (self.form.curvature + firm > 0)).all():
-            return None
-        excess = slopes - self._borne(slopes, firm)
-        return excess if excess.any() else None
-
     def _borne(self, slopes: np.ndarray, firm: np.ndarray) -> np.ndarray:
+        if not self._is_open or (self.form.fixed | (self.form.curvature + firm > 0)).all():
+            return slopes
         return np.where(firm > 0, slopes, self.bearable(slopes))
 
     def _entry_gap(
-        self, X: np.ndarray, slopes: np.ndarray, firm: np.ndarray, lower: np.ndarray, upper: np.ndarray
+        self,
+        X: np.ndarray,
+        slopes: np.ndarray,
+        firm: np.ndarray,
+        lower: np.ndarray,
+        upper: np.ndarray,
     ) -> float:
         """How much the entries' own parts can fall, under these forces and this added curvature."""
         form = self.form
@@ -207,7 +222,9 @@ class Judge:
                 pull = stiffness * here - slopes.take(at) / strength
                 pull = np.where(stiffness > 0, pull, _within_rounding(pull, below.conjugate.domain))
                 best = below.minimizer(stiffness, pull)
-                move = ((best - here) / part.factor).clip((lower - X).take(at), (upper - X).take(at))
+                move = ((best - here) / part.factor).clip(
+                    (lower - X).take(at), (upper - X).take(at)
+                )
                 moves.put(at, move)
                 falls = part.loss(here) - below(here + part.factor * move)
                 gap += np.einsum("i,i", part.weights, falls)
@@ -240,17 +257,27 @@ class Judge:
         if self._floor[0] != self.tables.version:
             nothing, X = np.zeros((1, 1)), form.centre.clip(self.lower, self.upper)
             for part in form.separables:  # where the loss is finite
-                middle = self.tables[part].near.minimizer(*np.zeros((2, 1))).clip(*self.tables.reach(part))
-                entries = np.nan_to_num((middle - part.offset) / part.factor, posinf=1.0, neginf=-1.0)
+                middle = (
+                    self.tables[part]
+                    .near.minimizer(*np.zeros((2, 1)))
+                    .clip(*self.tables.reach(part))
+                )
+                entries = np.nan_to_num(
+                    (middle - part.offset) / part.factor, posinf=1.0, neginf=-1.0
+                )
                 X.put(part.entries, entries)
             X = X.clip(self.lower, self.upper)
-            floor = sum(form.entry_parts(X)) - self._entry_gap(X, form.linear, nothing, self.lower, self.upper)
+            floor = sum(form.entry_parts(X)) - self._entry_gap(
+                X, form.linear, nothing, self.lower, self.upper
+            )
             for term in form.terms:
                 if isinstance(term.loss, EntryLoss):
                     curve = self.tables[term].below
                     point = curve.minimizer(*np.zeros((2, 1)))
                     point = point if np.isfinite(point) else point.clip(*self.tables.reach(term))
-                    floor += term.total_weight * curve(point).item() if np.isfinite(point) else -np.inf
+                    floor += (
+                        term.total_weight * curve(point).item() if np.isfinite(point) else -np.inf
+                    )
                 elif not isinstance(term.loss, Norm):
                     floor = -np.inf
             self._floor = (self.tables.version, floor)
@@ -261,7 +288,10 @@ class Judge:
         if height < self._noise_at / 100:
             jitter = _JITTER * np.abs(X).max() * np.random.default_rng(0).uniform(-1, 1, X.shape)
             moved = self.form.objective(self.form.settled(X + jitter)) - self.form.constant
-            self._noise, self._noise_at = float(np.nan_to_num(abs(moved - value), posinf=0.0)), height
+            self._noise, self._noise_at = (
+                float(np.nan_to_num(abs(moved - value), posinf=0.0)),
+                height,
+            )
         return self._noise
 
 

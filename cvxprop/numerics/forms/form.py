@@ -154,7 +154,10 @@ class Form:
     def entry_parts(self, X: np.ndarray) -> list[float]:
         """The values of the parts of the objective that take the entries one by one."""
         moved = X - self.centre
-        parts = [np.einsum("ij,ij", self.linear, X), np.einsum("ij,ij,ij", self.curvature, moved, moved)]
+        parts = [
+            np.einsum("ij,ij", self.linear, X),
+            np.einsum("ij,ij,ij", self.curvature, moved, moved),
+        ]
         parts += [np.einsum("i,i", s.weights, s.loss(s.argument(X))) for s in self.separables]
         return list(map(float, parts))
 

@@ -67,7 +67,9 @@ class Reordering:
     def _separable(self, part: Separable) -> Separable:
         entries = self._entries(part.entries)
         order = np.argsort(entries, kind="stable")
-        return Separable(part.loss, entries[order], part.factor[order], part.offset[order], part.weights[order])
+        return Separable(
+            part.loss, entries[order], part.factor[order], part.offset[order], part.weights[order]
+        )
 
     def _term(self, term: Term) -> tuple[Term, np.ndarray]:
         argument = term.argument
@@ -75,13 +77,19 @@ class Reordering:
         if left.shape[0] == len(rows) and np.diff(left.indptr).all():
             rows = np.argsort(np.minimum.reduceat(left.indices, left.indptr[:-1]))
             left = left[rows]
-        factor, offset, weights = (rows_of(a, rows) for a in (argument.factor, argument.offset, term.weights))
-        return Term(term.loss, replace(argument, left=left, factor=factor, offset=offset), weights), rows
+        factor, offset, weights = (
+            rows_of(a, rows) for a in (argument.factor, argument.offset, term.weights)
+        )
+        return Term(
+            term.loss, replace(argument, left=left, factor=factor, offset=offset), weights
+        ), rows
 
     def _quadratic(self, quadratic: Quadratic) -> Quadratic:
         rows = self.order
         if quadratic.flat:
             rows = (rows[:, None] * np.intp(self._width) + np.arange(self._width)).ravel()
         matrix = self._renumbered(quadratic.matrix[rows], quadratic.flat)
-        graph = quadratic.graph and Structure(self._renumbered(quadratic.graph.weights[rows], quadratic.flat))
+        graph = quadratic.graph and Structure(
+            self._renumbered(quadratic.graph.weights[rows], quadratic.flat)
+        )
         return replace(quadratic, matrix=matrix, graph=graph)

@@ -10,12 +10,13 @@ import numpy as np
 
 from cvxprop.numerics.forms.duality import Duals
 from cvxprop.numerics.forms.form import Form
-from cvxprop.numerics.forms.iterates import Iterates, E
+from cvxprop.numerics.forms.iterates import Iterates
 from cvxprop.numerics.forms.tabulation import Tabulation
 from cvxprop.numerics.threads import ThreadPool
 
 _STEPS_PER_TEST = 10
-_SUFFICIENT, _NECESSARY, _OVERDUE = E('SUF',0.3), 0.8, E('OVER',0.25)
+_SUFFICIENT, _NECESSARY, _OVERDUE = 0.3, 0.8, 0.25
+_REBALANCE = 0.36  # of all steps so far: the stretch over which the two sides' moves are compared
 _PLAIN = (0.0, 1.0, 0.0)
 _NOISE = 4.0  # roundings of `X`: a shorter step is no progress
 
@@ -30,10 +31,9 @@ class PrimalDual:
         start: tuple[np.ndarray, Duals],
         dtype: type,
         pool: ThreadPool,
-        stiffness: float = 1.0,
     ) -> None:
         self._form, self._tables, self._pool = form, tables, pool
-        self.iterates = Iterates(form, tables, *start, dtype, pool, stiffness)
+        self.iterates = Iterates(form, tables, *start, dtype, pool)
         self.taken = self._balanced_at = 0
         self.length = np.inf
 
@@ -41,7 +41,7 @@ class PrimalDual:
         """Restart, and go on until the next restart is due or a step is short `enough`."""
         iterates, since, first, previous = self.iterates, 0, 0.0, np.inf
         if self.taken:
-            due = self.taken - self._balanced_at >= E('BAL',0.36) * self.taken
+            due = self.taken - self._balanced_at >= _REBALANCE * self.taken
             self._balanced_at = self.taken if due else self._balanced_at
             iterates.restart(rebalance=due)
         while self.taken < most_steps - 1:

@@ -22,22 +22,33 @@ def projected(
 ) -> np.ndarray | None:
     """The point, if it is found in time. Raises `InfeasibleError` if it shows that there is none."""
     nearest = replace(
-        form, linear=np.zeros(X.shape), curvature=metric, centre=X, quadratics=(), separables=(), terms=()
+        form,
+        linear=np.zeros(X.shape),
+        curvature=metric,
+        centre=X,
+        quadratics=(),
+        separables=(),
+        terms=(),
     )
     vars(nearest)["is_small"] = form.is_small
     tables = Tabulation(nearest, form.lower, form.upper, tol)
-    run = PrimalDual(nearest, tables, (X, no_duals(nearest, X)), float if tol < FEASIBLE or form.is_small else np.float32, pool)
+    run = PrimalDual(
+        nearest,
+        tables,
+        (X, no_duals(nearest, X)),
+        float if tol < FEASIBLE or form.is_small else np.float32,
+        pool,
+    )
     earlier = run.iterates.point()[1].slopes
     while run.taken < most_steps:
         run.run_epoch(most_steps, 0.0, lambda _: None)
         X, duals = run.iterates.point()
         if violation_at(form, X := form.settled(X)) <= min(tol, FEASIBLE):
-            if E('V',0): print('projected in',run.taken)
             return X
-        require_feasible(form, X, [now - then for now, then in zip(duals.slopes, earlier, strict=True)])
+        require_feasible(
+            form, X, [now - then for now, then in zip(duals.slopes, earlier, strict=True)]
+        )
         earlier = duals.slopes
         if run.is_stuck and not run.refine():
             break
-    if E('V',0): print('not projected',run.taken)
     return None
-from cvxprop.numerics.forms.iterates import E

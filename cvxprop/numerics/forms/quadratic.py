@@ -42,9 +42,15 @@ def solve_quadratic(
         roots = 1 / np.sqrt(np.where(schur.diagonal() > 0, schur.diagonal(), 1.0))
         scaled = np.linalg.lstsq(roots[:, None] * schur * roots, roots * misfits, rcond=1e-12)[0]
         multipliers = roots * scaled
-        X = X - np.einsum("iq,qc->ic", responses, np.einsum("e,eqc->qc", multipliers, coefficients) / (2 * weights))
+        X = X - np.einsum(
+            "iq,qc->ic",
+            responses,
+            np.einsum("e,eqc->qc", multipliers, coefficients) / (2 * weights),
+        )
     parts = np.split(multipliers, np.cumsum([term.size for term in form.constraints]))
-    slopes = [part.reshape(t.argument.shape) for t, part in zip(form.constraints, parts, strict=False)]
+    slopes = [
+        part.reshape(t.argument.shape) for t, part in zip(form.constraints, parts, strict=False)
+    ]
     X = np.ascontiguousarray(X)
     return Result(X, np.inf, result.info), Duals(slopes, [X])
 

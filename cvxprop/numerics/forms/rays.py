@@ -19,7 +19,10 @@ def require_feasible(form: Form, X: np.ndarray, ray: list[np.ndarray]) -> None:
         multipliers = multipliers if term.loss is IS_ZERO else multipliers.clip(0)
         forces += term.argument.adjoint(multipliers)
         least += np.sum(multipliers * term.argument(X))
-        size += np.sum(np.abs(multipliers) * (term.argument.magnitudes(np.abs(X)) + np.abs(term.argument.offset)))
+        size += np.sum(
+            np.abs(multipliers)
+            * (term.argument.magnitudes(np.abs(X)) + np.abs(term.argument.offset))
+        )
     reach = _FAR * (np.abs(X).max() or 1.0)
     room = np.where(forces > 0, X - form.lower, form.upper - X)
     if least - np.sum(np.abs(forces) * np.where(np.isinf(room), reach, room)) > _ROUNDING * size:

@@ -18,46 +18,84 @@ from cvxprop.numerics.structure import Structure, links_of, scaled_rows
 from cvxprop.numerics.threads import ThreadPool
 
 _ROUNDING = 1e-12  # of the largest force: what is left of the excess after a repair
-_MOST_STEPS = 300
-_AMPLE, _LEAST_ROOM = 30.0, float(__import__("os").environ.get("ROOM",0.01))
+_ROUGH = 0.03
+_MOST_STEPS = 200
+_AMPLE, _LEAST_ROOM = 30.0, 0.02
 _GAIN = 0.1  # of the Laplacian solves that precondition it
 
 
 def repaired(
     judge: Judge, review: Review, duals: Duals, stiffness: list[np.ndarray], pool: ThreadPool
-) -> Review | None:
-    """The review with a true gap, if a repair is found. Stiffer terms take more of the change."""
-    form, needy = judge.form, judge.needy()
-    excess = review.forces - judge.bearable(review.forces)
-    ranges = [_slope_range(judge, term) for term in form.dualised]
-    slopes = [judge.tangent(t, s) for t, s in zip(form.dualised, duals.slopes, strict=True)]
-    helpers = {
-        position: _Helper(term, stiffness[position], slopes[position], ends)
-        for position, (term, ends) in enumerate(zip(form.dualised, ranges, strict=True))
-        if ends is not None and ends[0] < 0 < ends[1]
-    }
+) -> Review:
+    """The review with a true gap, if a good repair is found. Stiffer terms take more of it.
 
-    def apply(move: np.ndarray) -> np.ndarray:
-        image = sum((2 * q.product(move)[0] for q in form.quadratics), np.zeros(move.shape))
-        for helper in helpers.values():
-            image += helper.term.argument.adjoint(helper.force(move))
-        return np.where(needy, image, 0.0)
-
-    sizes = [np.abs(form.linear), *(quadratic_inertia(q, needy.shape) * np.abs(review.X) for q in form.quadratics)]
-    pairs = zip(form.dualised, duals.slopes, strict=True)
+    A change can push slopes beyond their range. Rough repairs, each cut back to the range, make
+    that overshoot small. What is left of it is divided out of all the duals, at a cost in the gap.
+    """
+    form, X = judge.form, review.X
+    repair = _Repair(judge, X, duals, stiffness, pool)
+    sizes = [
+        np.abs(form.linear),
+        *(quadratic_inertia(q, X.shape) * np.abs(X) for q in form.quadratics),
+    ]
+    pairs = zip(form.dualised, repair.slopes, strict=True)
     sizes += [t.argument.magnitudes.adjoint(np.abs(t.weights * slopes)) for t, slopes in pairs]
-    allowed = _ROUNDING * max(size.max() for size in sizes)
-    invert = _preconditioner(form, [helper.term for helper in helpers.values()], needy, pool)
-    move = solve_preconditioned(apply, invert, -excess, allowed / 4, _MOST_STEPS)
+    rounding = _ROUNDING * max(size.max() for size in sizes)
+    allowed = (judge.tol - review.inner_gap / (review.unit or 1.0)) / 2
+    last = np.inf
+    while (overshoot := repair.cancel(_ROUGH, rounding / 4) - 1) > allowed:
+        if overshoot > last / 2:
+            return review
+        last = overshoot
+    overshoot = repair.cancel(0.0, rounding / 4)
+    pivots = [np.where(form.fixed, X, pivot / overshoot) for pivot in repair.pivots]
+    mended = Duals([slopes / overshoot for slopes in repair.slopes], pivots)
+    return judge.review(X, mended, rounding=rounding)
 
-    overshoot = 1.0
-    for position, helper in helpers.items():
-        weights = form.dualised[position].weights
-        slopes[position] += helper.force(move) / np.where(weights > 0, weights, 1.0)
-        overshoot = max(overshoot, helper.used(slopes[position]).max())
-    pivots = [np.where(form.fixed, review.X, (pivot + move) / overshoot) for pivot in duals.pivots]
-    mended = judge.review(review.X, Duals([s / overshoot for s in slopes], pivots), rounding=allowed)
-    return mended if np.isfinite(mended.gap) else None
+
+class _Repair:
+    """Duals under repair."""
+
+    def __init__(
+        self,
+        judge: Judge,
+        X: np.ndarray,
+        duals: Duals,
+        stiffness: list[np.ndarray],
+        pool: ThreadPool,
+    ) -> None:
+        self._judge, self._form, self._stiffness, self._pool = judge, judge.form, stiffness, pool
+        self._needy, self.slopes = judge.needy(), duals.slopes
+        self.pivots = [np.where(self._form.fixed, X, pivot) for pivot in duals.pivots]
+
+    def cancel(self, share: float, target: float) -> float:
+        """Leave this share of the excess forces, or the target. Return the slopes' overshoot."""
+        form, judge, forces, helpers = self._form, self._judge, self._form.linear.copy(), {}
+        self.slopes = [judge.tangent(t, s) for t, s in zip(form.dualised, self.slopes, strict=True)]
+        for position, (term, slopes) in enumerate(zip(form.dualised, self.slopes, strict=True)):
+            forces += term.argument.adjoint(term.weights * slopes)
+            if (ends := _slope_range(judge, term)) and ends[0] < 0 < ends[1]:
+                helpers[position] = _Helper(term, self._stiffness[position], slopes, ends)
+        forces += sum(
+            2 * q.product(p)[0] for q, p in zip(form.quadratics, self.pivots, strict=True)
+        )
+
+        def apply(move: np.ndarray) -> np.ndarray:
+            image = sum((2 * q.product(move)[0] for q in form.quadratics), np.zeros(move.shape))
+            for helper in helpers.values():
+                image += helper.term.argument.adjoint(helper.force(move))
+            return np.where(self._needy, image, 0.0)
+
+        excess = forces - judge.bearable(forces)
+        invert = _preconditioner(form, [h.term for h in helpers.values()], self._needy, self._pool)
+        target = max(target, share * np.abs(excess).max())
+        move = solve_preconditioned(apply, invert, -excess, target, _MOST_STEPS)
+        self.pivots, overshoot = [pivot + move for pivot in self.pivots], 1.0
+        for position, helper in helpers.items():
+            weights = form.dualised[position].weights
+            self.slopes[position] += helper.force(move) / np.where(weights > 0, weights, 1.0)
+            overshoot = max(overshoot, helper.used(self.slopes[position]).max())
+        return float(overshoot)
 
 
 class _Helper:

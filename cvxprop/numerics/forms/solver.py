@@ -9,12 +9,12 @@ import numpy as np
 from cvxprop.numerics.forms.duality import FEASIBLE, Duals, Judge, Review
 from cvxprop.numerics.forms.form import Form
 from cvxprop.numerics.forms.locality import Reordering
-from cvxprop.numerics.forms.primal_dual import PrimalDual, E
+from cvxprop.numerics.forms.primal_dual import PrimalDual
 from cvxprop.numerics.forms.projection import projected
 from cvxprop.numerics.forms.quadratic import may_be_one_solve, solve_quadratic
 from cvxprop.numerics.forms.rays import require_bounded
 from cvxprop.numerics.forms.repair import repaired
-from cvxprop.numerics.forms.starts import duals_at, first_point, no_duals
+from cvxprop.numerics.forms.starts import first_point, no_duals, warm_duals
 from cvxprop.numerics.result import Result
 from cvxprop.numerics.threads import ThreadPool
 from cvxprop.support.errors import SolveError
@@ -22,22 +22,35 @@ from cvxprop.support.memory import require_memory
 from cvxprop.support.tasks import progress_bar
 
 _FLOAT32_TOL = 2e-5
-_WARM_STIFFNESS = E('WARM',3.0)
+_REVIEW_GROWTH = 2.5  # a review is due when the steps taken have grown by this factor
+_FIRST_REPAIR, _LAST_REPAIR = 30.0, 0.3  # the local gaps, in tolerances, between which to try
 _BYTES_PER_DUAL, _BYTES_PER_ENTRY = 48, 300
 
 
 @dataclass(frozen=True, kw_only=True)
 class Optimum(Result):
-    """A result for a tolerance, with its review, and the force of the box on each entry."""
+    """A result for a tolerance, with its review, and the force of the box on each entry.
+
+    The `duals` are in the solver's own order, and good only for starting it again.
+    """
 
     tol: float
     review: Review
     reactions: np.ndarray
+    duals: Duals
 
 
-def minimize(form: Form, tol: float, max_iter: int, start: np.ndarray | None = None) -> Optimum:
+def minimize(
+    form: Form,
+    tol: float,
+    max_iter: int,
+    start: np.ndarray | None = None,
+    duals: Duals | None = None,
+) -> Optimum:
     """The best point that `max_iter` steps reach; its review says whether it meets `tol`."""
-    needed = _BYTES_PER_DUAL * sum(t.size for t in form.dualised) + _BYTES_PER_ENTRY * form.lower.size
+    needed = (
+        _BYTES_PER_DUAL * sum(t.size for t in form.dualised) + _BYTES_PER_ENTRY * form.lower.size
+    )
     require_memory(needed, "The structured solver", "Use fewer neighbours, or fewer classes.")
     reordering = None if may_be_one_solve(form) else Reordering.of(form)
     if reordering:
@@ -46,7 +59,7 @@ def minimize(form: Form, tol: float, max_iter: int, start: np.ndarray | None = N
     try:
         with np.errstate(all="ignore"), ThreadPool() as pool:  # an overflow shows in the review
             search = _Search(Judge(form, tol, X), pool)
-            info = search.run(X, start is not None, max_iter)
+            info = search.run(X, start is not None, duals, max_iter)
             best, reactions = search.best, search.judge.reactions(search.best)
     except FloatingPointError as error:
         raise SolveError(f"The structured solver failed: {error}.") from None
@@ -54,33 +67,42 @@ def minimize(form: Form, tol: float, max_iter: int, start: np.ndarray | None = N
         multipliers = reordering.restored_multipliers(best.multipliers)
         best = replace(best, X=reordering.restored(best.X), multipliers=multipliers)
         reactions = reordering.restored(reactions)
-    return Optimum(best.X, best.gap, info, tol=tol, review=best, reactions=reactions)
+    return Optimum(
+        best.X, best.gap, info, tol=tol, review=best, reactions=reactions, duals=search.duals
+    )
 
 
 class _Search:
     """One solve, and the `best` that it knows."""
 
     best: Review
+    duals: Duals
 
     def __init__(self, judge: Judge, pool: ThreadPool) -> None:
         self.judge, self._form, self._tol, self._pool = judge, judge.form, judge.tol, pool
         self._earlier: Review | None = None
-        self._repair_below, self._project_after = 1.0, 0
+        self._repair_below, self._project_after = _FIRST_REPAIR, 0
 
-    def run(self, X: np.ndarray, warm: bool, max_iter: int) -> Mapping[str, Any]:
+    def run(
+        self, X: np.ndarray, warm: bool, earlier: Duals | None, max_iter: int
+    ) -> Mapping[str, Any]:
         form, judge = self._form, self.judge
         accuracy = max(self._tol / 10, 1e-13)
         solved = judge.energy and solve_quadratic(form, judge.energy, accuracy, X if warm else None)
         if solved:
             X, duals, info = solved[0].x, solved[1], solved[0].info
         else:
-            duals, info = duals_at(judge, X) if warm else no_duals(form, X), {"iterations": 0}
+            duals, info = (
+                warm_duals(judge, X, earlier) if warm else no_duals(form, X),
+                {"iterations": 0},
+            )
+        self.duals = duals
         if solved or warm:
             if self._keep(judge.review(X, duals)):
                 return info
             X = self.best.X
         dtype = float if form.is_small or self._tol < _FLOAT32_TOL else np.float32
-        run = PrimalDual(form, judge.tables, (X, duals), dtype, self._pool, _WARM_STIFFNESS**warm)
+        run = PrimalDual(form, judge.tables, (X, duals), dtype, self._pool)
         self._iterate(run, max_iter)
         return {"iterations": run.taken}
 
@@ -90,7 +112,7 @@ class _Search:
         with progress_bar("primal-dual") as bar:
             while True:
                 run.run_epoch(max_iter, enough, bar.update)
-                overdue = run.taken >= min(E('GROW',2.5) * reviewed_at + 20, max_iter)
+                overdue = run.taken >= min(_REVIEW_GROWTH * reviewed_at + 20, max_iter)
                 if run.length > 1.5 * enough and not overdue and not run.is_stuck:
                     continue
                 version, reviewed_at = self.judge.tables.version, run.taken
@@ -107,35 +129,39 @@ class _Search:
         """Try to finish from the run's point, and say how many times too long its steps are."""
         form, judge, tol = self._form, self.judge, self._tol
         X, duals = run.iterates.point()
+        self.duals = duals
         if not np.isfinite(X).all():
             raise FloatingPointError("its iterates overflowed")
         review = judge.review(X, duals)
-        if E('V',0): print(run.taken, f'len {run.length:.2e} f {review.value:.7g} gap {review.local_gap/review.unit:.1e} viol {review.violation:.1e} drift {review.drift/review.unit:.1e}', np.round(run.iterates.steps,4), run.iterates.primal.state.dtype)
         if self._keep(review):
             return 0.0
         shortfall = review.gap_shortfall(tol)
         earlier, self._earlier = self._earlier, review
         if not review.is_feasible(tol) and run.taken >= self._project_after:
-            lasting = earlier is not None and review.violation > earlier.violation / 1.2 and review.violation > 1e-3
+            lasting = (
+                earlier is not None
+                and review.violation > earlier.violation / 1.2
+                and review.violation > 1e-3
+            )
             if shortfall <= 1 or lasting:
                 self._project_after = int(1.3 * run.taken)
-                X = projected(form, review.X, run.iterates.inertia, tol, run.taken + 100, self._pool)
+                X = projected(
+                    form, review.X, run.iterates.inertia, tol, run.taken + 100, self._pool
+                )
                 if X is not None:
                     review = judge.review(X, duals)
-                    if E('V',0): print('   after projection', review.gap_shortfall(tol))
                     if self._keep(review):
                         return 0.0
-        if review.excess is not None and review.is_feasible(tol):
+        if review.excess_gap and review.is_feasible(tol):
             if earlier is not None and shortfall > 1:
                 require_bounded(form, review.X, review.X - earlier.X)
-            if shortfall <= self._repair_below:
+            if shortfall <= self._repair_below and review.inner_gap <= tol * review.unit:
                 mended = repaired(judge, review, duals, run.iterates.stiffness, self._pool)
-                if E('V',0): print('   after repair', mended and mended.gap_shortfall(tol))
-                if mended is None or self._keep(mended):
+                if self._keep(mended) or shortfall <= _LAST_REPAIR:
                     return 0.0
-                self._repair_below = shortfall * min(0.7 / mended.gap_shortfall(tol), 0.5)
+                self._repair_below = max(shortfall / 5, _LAST_REPAIR)
             shortfall /= self._repair_below
-        return max(review.gap_shortfall(tol), shortfall, 1.5)
+        return max(shortfall, 1.5)
 
     def _keep(self, review: Review) -> bool:
         """Note a review, and say whether the best point will do now."""
@@ -146,9 +172,18 @@ class _Search:
 def _combined(old: Review, new: Review, tol: float) -> Review:
     """The better point of two reviews, with the better of their lower bounds."""
     allowed = min(tol, FEASIBLE)
-    point = min(new, old, key=lambda r: (not np.isfinite(r.value), max(r.violation, allowed), r.value))
+    point = min(
+        new, old, key=lambda r: (not np.isfinite(r.value), max(r.violation, allowed), r.value)
+    )
     if not np.isfinite(point.value) or np.isinf(min(old.gap, new.gap)):
-        return new if new.violation <= max(old.violation, allowed) and not new.value > old.value + new.local_gap else point
+        return (
+            new
+            if new.violation <= max(old.violation, allowed)
+            and not new.value > old.value + new.local_gap
+            else point
+        )
     bound = max((r for r in (new, old) if np.isfinite(r.gap)), key=lambda r: r.value - r.gap)
     gap = bound.gap + (point.value - bound.value)
-    return replace(point, gap=gap, local_gap=gap, excess=None, forces=bound.forces, multipliers=bound.multipliers)
+    return replace(
+        point, inner_gap=gap, excess_gap=0.0, forces=bound.forces, multipliers=bound.multipliers
+    )

@@ -3,8 +3,10 @@
 import numpy as np
 
 from cvxprop.numerics.forms.duality import Duals, Judge
-from cvxprop.numerics.forms.form import Form
+from cvxprop.numerics.forms.form import Form, Term
 from cvxprop.numerics.forms.losses import EntryLoss
+
+_BLUR = 1e-5  # of the largest argument
 
 
 def first_point(form: Form) -> np.ndarray:
@@ -16,7 +18,9 @@ def first_point(form: Form) -> np.ndarray:
         known.put(part.entries[fresh], True)
     counts = np.einsum("ij->j", known, dtype=float)
     means = np.einsum("ij,ij->j", values, known, dtype=float) / counts.clip(1)
-    X = np.where(known, values, np.where(counts > 0, means, 1 / values.shape[1] if form.simplices else 0.0))
+    X = np.where(
+        known, values, np.where(counts > 0, means, 1 / values.shape[1] if form.simplices else 0.0)
+    )
     for part in form.separables:  # off the ends of a domain, where a loss is steep
         if np.isfinite(part.loss.domain).any():
             lower, upper = form.lower.take(part.entries), form.upper.take(part.entries)
@@ -31,16 +35,25 @@ def no_duals(form: Form, X: np.ndarray) -> Duals:
     return Duals(slopes, [X] * len(form.quadratics))
 
 
-def duals_at(judge: Judge, X: np.ndarray) -> Duals:
-    """The slopes that the losses have at a point. Near a kink, the mean of both sides."""
-    duals = no_duals(judge.form, X)
-    for position, term in enumerate(judge.form.terms):
-        argument = term.argument(X)
-        if isinstance(term.loss, EntryLoss):
-            curve = judge.tables[term].near
-            blur = 1e-5 * np.abs(argument).max()
-            least, largest = curve.slopes_at(argument - blur)[0], curve.slopes_at(argument + blur)[1]
-            duals.slopes[position] = (least + largest) / 2
-        else:
-            duals.slopes[position] = term.loss.dual_prox(1e4 * argument / (np.abs(argument).max() or 1.0), 1e4 / (np.abs(argument).max() or 1.0))
+def warm_duals(judge: Judge, X: np.ndarray, earlier: Duals | None) -> Duals:
+    """The duals of an earlier solve where they fit, or else the slopes that the losses have at `X`."""
+    form, duals = judge.form, no_duals(judge.form, X)
+    known = list(earlier.slopes) if earlier else []
+    for position, term in enumerate(form.dualised):
+        fitting = (i for i, slopes in enumerate(known) if slopes.shape == term.argument.shape)
+        if (found := next(fitting, None)) is not None:
+            duals.slopes[position] = known.pop(found)
+        elif position < len(form.terms):
+            duals.slopes[position] = _slopes_at(judge, term, term.argument(X))
+    if earlier and [pivot.shape for pivot in earlier.pivots] == [X.shape] * len(form.quadratics):
+        duals.pivots[:] = earlier.pivots
     return duals
+
+
+def _slopes_at(judge: Judge, term: Term, argument: np.ndarray) -> np.ndarray:
+    """Near a kink, the mean of the slopes on both sides."""
+    blur = _BLUR * (np.abs(argument).max() or 1.0)
+    if not isinstance(term.loss, EntryLoss):
+        return term.loss.dual_prox(argument / blur, 1 / blur)
+    curve = judge.tables[term].near
+    return (curve.slopes_at(argument - blur)[0] + curve.slopes_at(argument + blur)[1]) / 2

@@ -37,7 +37,9 @@ class Shared:
         if pads:
             from cvxprop.numerics.compiled import aligned_zeros, padded_width  # imports Numba
 
-            blocks = aligned_zeros((threads + 1) * rows, padded_width(width), dtype).reshape(threads + 1, rows, -1)
+            blocks = aligned_zeros((threads + 1) * rows, padded_width(width), dtype).reshape(
+                threads + 1, rows, -1
+            )
         return cls(blocks[0], blocks[1:], np.zeros(3, dtype), width)
 
     def blend(self, state: np.ndarray, moved: np.ndarray, anchor: np.ndarray) -> None:
@@ -132,7 +134,9 @@ class TermDual(Dual):
         """The squared length of a change in the slopes, for a step of length 1."""
         weights = self.term.weights.astype(change.dtype)
         if weights.shape[1] > 1:
-            return float(np.einsum("ij,ij,ij", np.broadcast_to(weights, change.shape), change, change))
+            return float(
+                np.einsum("ij,ij,ij", np.broadcast_to(weights, change.shape), change, change)
+            )
         return float(np.sum(weights[:, 0] * np.einsum("ij,ij->i", change, change)))
 
 

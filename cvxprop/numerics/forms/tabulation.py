@@ -40,7 +40,9 @@ class Tabulation:
         if isinstance(part, Term):
             low, high = part.argument.reach(lower.min(), upper.max())
         else:
-            ends = np.array([part.factor * end.take(part.entries) + part.offset for end in self._box])
+            ends = np.array(
+                [part.factor * end.take(part.entries) + part.offset for end in self._box]
+            )
             low, high = ends.min(), ends.max()
         assert isinstance(part.loss, EntryLoss)
         return max(low, part.loss.domain[0]), min(high, part.loss.domain[1])
