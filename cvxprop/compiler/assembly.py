@@ -81,7 +81,8 @@ class Assembly:
             self._require_no_hidden_constraint(summand)
         if entries is None or not self._add_separable(loss, entries, _every(weights, affine)):
             self._add_term(loss, affine, weights)
-        return f"{'a piecewise-quadratic' if loss.curve else 'a tabulated'} loss of {_describe(affine)}"
+        kind = "piecewise-quadratic" if loss.curve else "tabulated"
+        return f"a {kind} loss of {_describe(affine)}"
 
     def _place_quadratic_form(
         self, loss: QuadraticForm, affine: Affine, weights: np.ndarray
@@ -138,25 +139,15 @@ class Assembly:
 
     def _add_separable(self, loss: EntryLoss, entries: Entries, weights: np.ndarray) -> bool:
         """Add the loss, unless one of its unknowns has a loss already."""
-        places = entries.places
-        free = (self._box.lower.take(places) < self._box.upper.take(places)) & (entries.factor != 0)
-        varying = free & (weights > 0)
-        chosen = places[varying]
-        if self._has_loss[chosen].any() or np.bincount(chosen, minlength=1).max() > 1:
+        varying, held = (entries.factor != 0) & (weights > 0), (entries.factor == 0) & (weights > 0)
+        kept = entries[varying]
+        if self._has_loss[kept.places].any() or np.bincount(kept.places, minlength=1).max() > 1:
             return False
-        self._has_loss[chosen] = True
-        held, fixed = entries[~free & (weights > 0)], self._box.lower
-        points = (
-            held.factor * np.where(held.factor != 0, fixed.take(held.places), 0.0) + held.offset
-        )
-        self._constant += float(
-            np.sum(weights[~free & (weights > 0)] * loss(points.clip(*loss.domain)))
-        )
-        if chosen.size:
-            kept = entries[varying]
-            self._separables.append(
-                Separable(loss, chosen, kept.factor, kept.offset, weights[varying])
-            )
+        self._has_loss[kept.places] = True
+        self._constant += float(np.sum(weights[held] * loss(entries.offset[held])))
+        if varying.any():
+            part = Separable(loss, kept.places, kept.factor, kept.offset, weights[varying])
+            self._separables.append(part)
         return True
 
     def _add_term(self, loss: EntryLoss | RowLoss, affine: Affine, weights: np.ndarray) -> None:

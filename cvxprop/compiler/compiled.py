@@ -46,9 +46,13 @@ class Compiled:
                 problem.objective.expr, "holds a map of too many entries"
             ) from None
         self.form, self._meanings = assembly.form, assembly.meanings
-        if not np.isfinite(self.form.constant):
+        X = self._random_point()
+        held = (
+            p.loss(p.argument(X)[self.form.fixed.take(p.entries)]) for p in self.form.separables
+        )
+        if not np.isfinite(self.form.constant + sum(map(np.sum, held))):
             raise InfeasibleError("The problem is infeasible: a loss is infinite at a fixed entry.")
-        self.check(self._random_point())
+        self.check(X)
 
     def describe(self) -> list[tuple[str, str]]:
         """Each term and constraint, with what it was read as. Those that look alike are counted."""

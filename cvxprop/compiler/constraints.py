@@ -77,8 +77,8 @@ class Constraints:
         slack = 1e-9 * np.abs(totals).max(initial=1e-300)
         if (wrong := (least > totals + slack) | (most < totals - slack)).any():
             raise InfeasibleError(
-                f"The problem is infeasible: a row must add up to {totals[wrong][0] + 0:g}, but its "
-                f"bounds keep its sum from {least[wrong][0] + 0:g} to {most[wrong][0] + 0:g}."
+                f"The problem is infeasible: a row must add up to {totals[wrong][0] + 0:g}, but "
+                f"its bounds keep its sum from {least[wrong][0] + 0:g} to {most[wrong][0] + 0:g}."
             )
         bounded = np.isfinite(least)
         return Simplices(rows[bounded], totals[bounded]) if bounded.any() else None
@@ -108,7 +108,7 @@ class Constraints:
             force = reactions[entries.places]
             binds = (force < 0) & np.isclose(lower, form.lower.take(entries.places), 1e-12, 1e-290)
             binds |= (force > 0) & np.isclose(upper, form.upper.take(entries.places), 1e-12, 1e-290)
-            binds &= entries.factor != 0
+            binds &= np.isfinite(np.where(force < 0, lower, upper)) & (entries.factor != 0)
             places = entries.places[binds]
             dual = np.zeros(len(force))
             dual[binds] = force[binds] / entries.factor[binds] / np.bincount(places)[places]

@@ -41,6 +41,8 @@ def as_entries(affine: Affine) -> Entries | None:
     left, right = affine.left, affine.right
     if left.nnz > left.shape[0] or (counts := np.diff(left.indptr)).max() > 1:
         return None
+    places: np.ndarray
+    factor: np.ndarray
     places, factor = np.zeros(len(counts), np.intp), np.zeros(len(counts))
     places[counts > 0], factor[counts > 0] = left.indices, left.data
     if affine.flat:

@@ -164,7 +164,7 @@ class _Function:
         if id(node) in self.lines:
             return tuple(self.lines[id(node)])
         settings = (str(getattr(setting, "value", setting)) for setting in node.get_data() or ())
-        return (type(node), *settings, *map(self._key, node.args))
+        return (type(node).__name__, *settings, *map(self._key, node.args))
 
     def _piecewise(self, node: cp.Expression) -> Piecewise | None:
         if id(node) in self.lines:

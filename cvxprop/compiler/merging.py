@@ -33,7 +33,7 @@ def _side_by_side(group: Sequence[Summand]) -> Summand:
     first, affines = group[0], [summand.argument for summand in group]
     if len(group) == 1:
         return first
-    shapes, right = [a.shape for a in affines], np.hstack([a.right for a in affines])
+    shapes, right = [a.shape for a in affines], np.hstack([np.asarray(a.right) for a in affines])
     whole = replace(
         first.argument,
         right=right,

@@ -4,7 +4,7 @@ The walk goes down from the root with the weight that each entry of a node has i
 passes through any nesting of sums and products without forming a matrix.
 """
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -254,7 +254,9 @@ def _respelled(node: cp.Expression) -> cp.Expression | None:
     return None
 
 
-def _sum_of(function: type[cp.Expression], node: cp.Expression) -> cp.Expression:
+def _sum_of(
+    function: Callable[[cp.Expression], cp.Expression], node: cp.Expression
+) -> cp.Expression:
     """The sum of a function of the entries, along the same axis as `node`."""
     inner, axis = node.args[0], getattr(node, "axis", None)
     while axis is None and atom_name(inner) in ("reshape", "transpose"):

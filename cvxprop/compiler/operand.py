@@ -86,23 +86,23 @@ class Operand:
 
     def shifted(self, offset: Any) -> "Operand":
         """The sum with a constant."""
-        return self._with(offset=self.affine.offset + self.to_grid(offset))
+        return self.changed(offset=self.affine.offset + self.to_grid(offset))
 
     def plus(self, other: "Operand") -> "Operand":
         """The sum with another operand of the same shape."""
         if self.shares_map(other):
             factor, offset = other.affine.factor, other.affine.offset
-            return self._with(
+            return self.changed(
                 factor=self.affine.factor + factor, offset=self.affine.offset + offset
             )
-        first, second = self._folded(), other._folded()
+        first, second = self.folded(), other.folded()
         ours, theirs = first.affine, second.affine
         if first.flipped == second.flipped and not ours.flat and not theirs.flat:
             offset = ours.offset + theirs.offset
             if same_matrix(ours.right, theirs.right):
-                return first._with(left=ours.left + theirs.left, offset=offset)
+                return first.changed(left=ours.left + theirs.left, offset=offset)
             if same_matrix(ours.left, theirs.left):
-                return first._with(right=_right(ours) + _right(theirs), offset=offset)
+                return first.changed(right=_right(ours) + _right(theirs), offset=offset)
         (left, offset), (other_left, other_offset) = self.rows(), other.rows()
         return Operand.of_rows(left + other_left, offset + other_offset, self.shape, ours.width)
 
@@ -116,7 +116,7 @@ class Operand:
 
     def multiplied(self, matrix: sp.csr_array, shape: Shape) -> "Operand":
         """`matrix @ self`, which has this shape."""
-        operand = self._folded()
+        operand = self.folded()
         affine, count = operand.affine, matrix.shape[0]
         offset = np.zeros((1, 1))
         if affine.offset.any():
@@ -162,10 +162,11 @@ class Operand:
         offset = self.from_grid(np.broadcast_to(flat.offset, flat.shape)).ravel()
         return (flat.left[self.positions().ravel()] if self.flipped else flat.left), offset
 
-    def _with(self, **changes: Any) -> "Operand":
+    def changed(self, **changes: Any) -> "Operand":
+        """The operand with other parts of its affine."""
         return replace(self, affine=replace(self.affine, **changes))
 
-    def _folded(self) -> "Operand":
+    def folded(self) -> "Operand":
         """The same operand with no factor."""
         affine, factor, one = self.affine, compact(self.affine.factor), np.ones((1, 1))
         if (factor == 1).all():
@@ -173,8 +174,8 @@ class Operand:
         if affine.flat or min(factor.shape) > 1:
             return Operand.of_rows(*self.rows(), self.shape, affine.width)
         if factor.shape[1] > 1:
-            return self._with(right=_right(affine) * factor, factor=one)
-        return self._with(left=scaled_rows(affine.left, factor[:, 0]), factor=one)
+            return self.changed(right=_right(affine) * factor, factor=one)
+        return self.changed(left=scaled_rows(affine.left, factor[:, 0]), factor=one)
 
 
 def stacked(affines: Sequence[Affine]) -> Affine:

@@ -32,7 +32,7 @@ class Piecewise:
 
     def __add__(self, other: "Piecewise") -> "Piecewise":
         breaks = np.union1d(self.breaks, other.breaks)
-        return _simplified(breaks, self._on(breaks) + other._on(breaks))
+        return _simplified(breaks, self.pieces_on(breaks) + other.pieces_on(breaks))
 
     def __mul__(self, factor: float) -> "Piecewise":
         return _simplified(self.breaks, self.pieces * factor)
@@ -47,9 +47,10 @@ class Piecewise:
         roots = [np.roots(piece[::-1]) for piece in self.pieces]
         roots = [root.real[root.imag == 0] for root in roots]
         breaks = reduce(np.union1d, [self.breaks, chosen.breaks, otherwise.breaks, *roots])
-        positive = _values(self._on(breaks), _inner_points(breaks)) > 0
+        positive = _values(self.pieces_on(breaks), _inner_points(breaks)) > 0
         return _simplified(
-            breaks, np.where(positive[:, None], chosen._on(breaks), otherwise._on(breaks))
+            breaks,
+            np.where(positive[:, None], chosen.pieces_on(breaks), otherwise.pieces_on(breaks)),
         )
 
     def maximum(self, other: "Piecewise") -> "Piecewise":
@@ -65,7 +66,7 @@ class Piecewise:
     def curve(self) -> Curve:
         """The graph of the slope of a convex function."""
         breaks = np.union1d(self.breaks, [0.0])  # a corner at 0 keeps small arguments accurate
-        pieces = self._on(breaks)
+        pieces = self.pieces_on(breaks)
         before, after = pieces[:-1], pieces[1:]
         slopes = np.column_stack([p[:, 1] + 2 * p[:, 2] * breaks for p in (before, after)])
         kinks = slopes[:, 1] - slopes[:, 0] > 1e-14 * np.abs(slopes).max(axis=1)
@@ -77,7 +78,7 @@ class Piecewise:
             (2 * float(pieces[0, 2]), 2 * float(pieces[-1, 2])),
         )
 
-    def _on(self, breaks: np.ndarray) -> np.ndarray:
+    def pieces_on(self, breaks: np.ndarray) -> np.ndarray:
         """The pieces between more breaks."""
         return self.pieces[np.append(0, np.searchsorted(self.breaks, breaks, "right"))]
 

@@ -20,6 +20,7 @@ def of_squares(affine: Affine, weights: np.ndarray) -> Quadratic | None:
     if affine.offset.any() or np.diff(affine.left.indptr).max() > 2:
         return None
     weights, left = compact(weights * affine.factor**2), affine.left
+    columns: np.ndarray | None
     if affine.flat:
         rows, columns = np.broadcast_to(weights, affine.shape).ravel(), np.ones(1)
     else:
@@ -90,7 +91,8 @@ def is_semidefinite(matrix: sp.csr_array) -> bool:
         return False
     roots = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1.0))
     vector, previous = np.random.default_rng(0).normal(size=len(roots)), 0.0
-    middle, sides = [], []
+    middle: list[float] = []
+    sides: list[float] = []
     while len(middle) < _LANCZOS_STEPS and (length := np.sqrt(np.sum(vector**2))) > 1e-7:
         sides.append(length)
         unit = vector / length

@@ -20,7 +20,7 @@ _ALWAYS_FITS = 1000  # entries of the largest sparse matrix
 
 
 def generic_seconds(problem: cp.Problem) -> float:
-    """About how long Clarabel would take. It is a fit to graph problems, good to a factor of five."""
+    """How long Clarabel would take, by a fit to graph problems that is good to a factor of five."""
     nodes = [n for n in _nodes(problem) if isinstance(n, cp.Expression) and not n.is_constant()]
     atoms = [node for node in nodes if node.args and not isinstance(node, AffAtom)]
     factors = [

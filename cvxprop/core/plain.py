@@ -79,7 +79,8 @@ def solve(cvxpy_problem: cp.Problem, *, tol: float | None = None, **options: Any
         optimum = solve_form(compiled, tol, options.get("max_iter", MAX_ITER), start, warm_start)
     except UnreadableError as error:
         raise InputError(
-            f"The structured solver does not apply: {error}. The problem's own solve() takes any term."
+            f"The structured solver does not apply: {error}. "
+            "The problem's own solve() takes any term."
         ) from None
     except (InfeasibleError, UnboundedError) as error:
         status, value = (

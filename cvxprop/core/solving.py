@@ -72,7 +72,8 @@ def warn_if_uncertified(solution: Solution, tol: float) -> None:
     """Warn unless the solution's certificate meets the tolerance."""
     if (certificate := solution.certificate).meets(tol):
         return
-    reached = f"the bound reached on the {certificate.kind} is {certificate / (certificate.unit or 1e-300):.1e}"
+    relative = certificate / (certificate.unit or 1e-300)
+    reached = f"the bound reached on the {certificate.kind} is {relative:.1e}"
     if math.isinf(certificate) and solution.violation:
         reached = f"a constraint is still broken by {solution.violation:.1e} of its size"
     warn(

@@ -69,7 +69,8 @@ def laplacian(
     energy = DirichletProblem(structure_of(problem.graph), problem.boundary, pull, scales)
     result = energy.minimize(tol, problem.boundary_values, start=warm_start, method=method)
     F = result.x if problem.bounds is None else result.x.clip(*problem.bounds)
-    return Answer(F, Certificate(result.bound), result.info, objective=form and form.objective(F))
+    assert form is not None
+    return Answer(F, Certificate(result.bound), result.info, objective=form.objective(F))
 
 
 def _needs_plain_losses(problem: Propagation) -> str | None:

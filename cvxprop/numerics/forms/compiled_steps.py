@@ -15,7 +15,7 @@ from cvxprop.numerics.laplacian.coarsening import unsigned
 from cvxprop.numerics.threads import ThreadPool, even_ranges
 
 _CELL_BITS = {4: 8, 8: 12}  # of a look-up's cells per octave, by the bytes of a number
-_BALLS = {EuclideanNorm: kernels.Ball, MaxNorm: kernels.Diamond}
+_BALLS: dict[type, Any] = {EuclideanNorm: kernels.Ball, MaxNorm: kernels.Diamond}
 
 
 def can_compile(term: Term) -> bool:

@@ -13,7 +13,7 @@ import numpy as np
 
 from cvxprop.numerics.forms.enclosure import enclosure
 from cvxprop.numerics.forms.energy import GraphEnergy
-from cvxprop.numerics.forms.form import Form, Term, weighted_sum
+from cvxprop.numerics.forms.form import Form, Separable, Term, weighted_sum
 from cvxprop.numerics.forms.losses import EntryLoss, Norm
 from cvxprop.numerics.forms.tabulation import Tabulation
 
@@ -84,12 +84,13 @@ class Judge:
         self.tables = Tabulation(form, self.lower, self.upper, tol)
         self._noise, self._noise_at = 0.0, np.inf
         self._floor = (-1, -np.inf)
-        for part in (*form.terms, *form.separables):
+        parts: tuple[Term | Separable, ...] = (*form.terms, *form.separables)
+        for part in parts:
             if isinstance(part.loss, EntryLoss) and not part.loss.curve:
                 self.tables.fit(part, part.argument(start), np.inf, np.inf)
 
     def review(self, X: np.ndarray, duals: Duals, *, rounding: float = 0.0) -> Review:
-        """Judge the nearest point in the box. Excess forces up to `rounding` are no more than that."""
+        """Judge the nearest point in the box. Excess forces up to `rounding` count as none."""
         form, count = self.form, len(self.form.terms)
         X = form.settled(X.astype(float, copy=False))
         arguments = [term.argument(X) for term in form.dualised]
@@ -148,19 +149,22 @@ class Judge:
         return Review(X, *figures, forces, duals.slopes[count:])  # type: ignore[call-arg, arg-type]
 
     def reactions(self, review: Review) -> np.ndarray:
-        """The force of the box on each entry: what is left when the entries' own losses pull."""
-        form, X = self.form, review.X
-        gradient = review.forces + 2 * form.curvature * (X - form.centre)
-        for part in form.separables:
-            strength, force = part.weights * part.factor, gradient.take(part.entries)
-            slopes = np.clip(-force / strength, *self.tables[part].near.slopes_at(part.argument(X)))
-            gradient.put(part.entries, force + strength * slopes)
-        return -gradient
+        """The force of the box on each entry: what would push it through a bound, were it there."""
+        form, reactions = self.form, np.zeros(review.X.shape)
+        for bound, side in ((form.lower, 1), (form.upper, -1)):
+            X = np.where(np.isfinite(bound), bound, review.X)
+            push = side * (review.forces + 2 * form.curvature * (X - form.centre))
+            for part in form.separables:
+                slopes = np.array(self.tables[part].near.slopes_at(part.argument(X)))
+                inward = (side * part.weights * part.factor * slopes).max(axis=0)
+                push.put(part.entries, push.take(part.entries) + inward)
+            reactions -= side * np.where(np.isfinite(bound), push.clip(0), 0.0)
+        return reactions
 
-    def needy(self) -> np.ndarray:
-        """A mask of the entries on which some force would be in excess."""
+    def needy(self, forces: np.ndarray, margin: float) -> np.ndarray:
+        """A mask of the entries whose forces are in excess, or within a margin of it."""
         least, largest = self._bearable
-        return np.isfinite(least) | np.isfinite(largest)
+        return (forces <= least + margin) | (forces >= largest - margin)
 
     def bearable(self, forces: np.ndarray) -> np.ndarray:
         """The nearest forces under which no entry runs off to infinity."""
@@ -284,7 +288,7 @@ class Judge:
         return self._floor[1]
 
     def _noise_level(self, X: np.ndarray, value: float, height: float) -> float:
-        """What a tiny move changes the objective by: the unit where the optimum may be its floor."""
+        """What a tiny move is worth, which is the unit where the optimum may be on the floor."""
         if height < self._noise_at / 100:
             jitter = _JITTER * np.abs(X).max() * np.random.default_rng(0).uniform(-1, 1, X.shape)
             moved = self.form.objective(self.form.settled(X + jitter)) - self.form.constant

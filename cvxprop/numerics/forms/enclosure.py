@@ -3,7 +3,8 @@
 import numpy as np
 
 from cvxprop.numerics.forms.form import Form, Term
-from cvxprop.numerics.forms.losses import EntryLoss, Norm
+from cvxprop.numerics.forms.losses import IS_ZERO, EntryLoss, Norm
+from cvxprop.numerics.structure import entry_rows
 
 _MAGNITUDES = 2.0 ** np.arange(-60, 60)
 _PROBES = np.concatenate([-_MAGNITUDES[::-1], [0.0], _MAGNITUDES])
@@ -12,14 +13,28 @@ _PROBES = np.concatenate([-_MAGNITUDES[::-1], [0.0], _MAGNITUDES])
 def enclosure(form: Form) -> tuple[np.ndarray, np.ndarray]:
     """Lower and upper bounds on some optimum."""
     lower, upper = form.lower, form.upper
-    if form.simplices is not None:
-        rows, upper = form.simplices.rows, upper.copy()
-        spare = form.simplices.totals - np.einsum("ij->i", lower[rows])
-        upper[rows] = np.minimum(upper[rows], lower[rows] + spare.clip(0)[:, None])
+    for constraint in form.constraints:
+        if np.isinf(upper).any():
+            upper = _capped(constraint, lower, upper)
     if _obeys_maximum_principle(form):
         low, high = _range_of_data(form)
         lower, upper = np.maximum(lower, low), np.minimum(upper, high)
     return lower, upper
+
+
+def _capped(constraint: Term, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+    """The upper bounds that follow from a limit on a sum of entries, such as a simplex's."""
+    if not np.isfinite(lower).any():
+        return upper
+    argument = constraint.argument.flattened()
+    sign = -1.0 if constraint.loss is IS_ZERO and argument.left.data.max(initial=0) <= 0 else 1.0
+    coefficients, places = sign * argument.left.data, argument.left.indices
+    if not coefficients.min(initial=1) > 0:
+        return upper
+    spare = (-sign * argument(lower)).clip(0).ravel()[entry_rows(argument.left)]
+    caps, upper = lower.take(places) + spare / coefficients, upper.copy()
+    np.fmin.at(upper.ravel(), places, caps)
+    return upper
 
 
 def _obeys_maximum_principle(form: Form) -> bool:
@@ -37,7 +52,7 @@ def _smooths(term: Term) -> bool:
 
 
 def _range_of_data(form: Form) -> tuple[float, float]:
-    """An interval that meets each entry's box, and holds where each entry's own losses are least."""
+    """An interval that meets each entry's box, and holds the minimisers of its own losses."""
     values = [form.centre[form.curvature > 0]]
     for part in form.separables:
         values += [(end - part.offset) / part.factor for end in _around_least(part.loss)]

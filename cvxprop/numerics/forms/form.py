@@ -63,7 +63,7 @@ class Separable:
     weights: np.ndarray
 
     def argument(self, X: np.ndarray) -> np.ndarray:
-        """The loss's argument, for an `X` in the box, which only rounding puts outside its domain."""
+        """The loss's argument at a point of the box. Only rounding puts it outside the domain."""
         return (self.factor * X.take(self.entries) + self.offset).clip(*self.loss.domain)
 
 
@@ -169,7 +169,7 @@ class Form:
         rows = self.simplices.rows
         part, lower, upper = (array.take(rows, axis=0) for array in (X, self.lower, self.upper))
         missing = self.simplices.totals - np.einsum("ij->i", part)
-        # In proportion to the room, so that an entry at a bound stays there, and none arrives at one.
+        # In proportion to the room: an entry at a bound stays there, and none arrives at one.
         room = part - lower
         np.minimum(room, upper - part, out=room, where=missing[:, None] > 0)
         if (cramped := np.einsum("ij->i", room) < missing).any():

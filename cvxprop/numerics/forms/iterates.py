@@ -50,7 +50,7 @@ class Iterates:
         inertias = [term_inertia(term) for term in form.terms]
         first = [step_sizes.first_step(term, self._curve(term), extent) for term in form.terms]
         total = sum(step * inertia for step, inertia in zip(first, inertias, strict=True))
-        total += step_sizes.QUADRATIC_STEP * sum(
+        total = total + step_sizes.QUADRATIC_STEP * sum(
             quadratic_inertia(q, X.shape) for q in form.quadratics
         )
         resistance = total + step_sizes.entry_stiffness(form, tables, X, extent)
@@ -64,7 +64,8 @@ class Iterates:
         first += [step_sizes.QUADRATIC_STEP] * len(form.quadratics)
 
         self.primal, self.duals = self._made(X, parts, duals.pivots, pool)
-        self._balanced = [part.state.copy() for part in (self.primal, *self.duals)]
+        self._parts: list[Primal | Dual] = [self.primal, *self.duals]
+        self._balanced = [part.state.copy() for part in self._parts]
         self.prepare(first)
         for term, slopes, _ in parts:
             forces[0] += term.argument.adjoint(term.weights * slopes) if slopes.any() else 0.0
@@ -98,7 +99,7 @@ class Iterates:
         """Make the present point the anchor."""
         if rebalance or self._version != self._tables.version:
             self.prepare(self._balanced_steps() if rebalance else self.steps)
-        for part in (self.primal, *self.duals):
+        for part in self._parts:
             part.anchor[:] = part.state
 
     @property

@@ -20,7 +20,7 @@ from cvxprop.numerics.threads import ThreadPool
 def projected(
     form: Form, X: np.ndarray, metric: np.ndarray, tol: float, most_steps: int, pool: ThreadPool
 ) -> np.ndarray | None:
-    """The point, if it is found in time. Raises `InfeasibleError` if it shows that there is none."""
+    """The point, if it is found in time. Raises `InfeasibleError` if there is none."""
     nearest = replace(
         form,
         linear=np.zeros(X.shape),

@@ -1,7 +1,7 @@
 """Repair the duals, so that they put no force on an entry that nothing would stop.
 
-Where an entry has neither bounds nor curvature, the least force on it makes the dual bound infinite.
-The repair is the smallest change of the duals that cancels those forces, a least-squares problem.
+Where an entry has neither bounds nor curvature, any force on it makes the dual bound infinite.
+The repair is the smallest change of the duals that cancels those forces: a least-squares problem.
 """
 
 from collections.abc import Callable
@@ -18,7 +18,7 @@ from cvxprop.numerics.structure import Structure, links_of, scaled_rows
 from cvxprop.numerics.threads import ThreadPool
 
 _ROUNDING = 1e-12  # of the largest force: what is left of the excess after a repair
-_ROUGH = 0.03
+_ROUGH, _MARGIN = 0.03, 10.0  # of the largest excess force
 _MOST_STEPS = 200
 _AMPLE, _LEAST_ROOM = 30.0, 0.02
 _GAIN = 0.1  # of the Laplacian solves that precondition it
@@ -44,13 +44,15 @@ def repaired(
     allowed = (judge.tol - review.inner_gap / (review.unit or 1.0)) / 2
     last = np.inf
     while (overshoot := repair.cancel(_ROUGH, rounding / 4) - 1) > allowed:
-        if overshoot > last / 2:
+        if not overshoot < last / 2:
             return review
         last = overshoot
-    overshoot = repair.cancel(0.0, rounding / 4)
+    if np.isinf(overshoot := repair.cancel(0.0, rounding / 4)):
+        return review
     pivots = [np.where(form.fixed, X, pivot / overshoot) for pivot in repair.pivots]
     mended = Duals([slopes / overshoot for slopes in repair.slopes], pivots)
-    return judge.review(X, mended, rounding=rounding)
+    after = judge.review(X, mended, rounding=rounding)
+    return after if after.meets(judge.tol) else review
 
 
 class _Repair:
@@ -65,7 +67,7 @@ class _Repair:
         pool: ThreadPool,
     ) -> None:
         self._judge, self._form, self._stiffness, self._pool = judge, judge.form, stiffness, pool
-        self._needy, self.slopes = judge.needy(), duals.slopes
+        self.slopes = duals.slopes
         self.pivots = [np.where(self._form.fixed, X, pivot) for pivot in duals.pivots]
 
     def cancel(self, share: float, target: float) -> float:
@@ -74,7 +76,7 @@ class _Repair:
         self.slopes = [judge.tangent(t, s) for t, s in zip(form.dualised, self.slopes, strict=True)]
         for position, (term, slopes) in enumerate(zip(form.dualised, self.slopes, strict=True)):
             forces += term.argument.adjoint(term.weights * slopes)
-            if (ends := _slope_range(judge, term)) and ends[0] < 0 < ends[1]:
+            if ends := _slope_range(judge, term):
                 helpers[position] = _Helper(term, self._stiffness[position], slopes, ends)
         forces += sum(
             2 * q.product(p)[0] for q, p in zip(form.quadratics, self.pivots, strict=True)
@@ -84,12 +86,15 @@ class _Repair:
             image = sum((2 * q.product(move)[0] for q in form.quadratics), np.zeros(move.shape))
             for helper in helpers.values():
                 image += helper.term.argument.adjoint(helper.force(move))
-            return np.where(self._needy, image, 0.0)
+            return np.where(needy, image, 0.0)
 
         excess = forces - judge.bearable(forces)
-        invert = _preconditioner(form, [h.term for h in helpers.values()], self._needy, self._pool)
+        needy = judge.needy(forces, _MARGIN * np.abs(excess).max())  # the others can take force
+        invert = _preconditioner(form, [h.term for h in helpers.values()], needy, self._pool)
         target = max(target, share * np.abs(excess).max())
         move = solve_preconditioned(apply, invert, -excess, target, _MOST_STEPS)
+        if not np.abs(apply(move) + excess).max() <= 2 * target:  # no change cancels the forces
+            return np.inf
         self.pivots, overshoot = [pivot + move for pivot in self.pivots], 1.0
         for position, helper in helpers.items():
             weights = form.dualised[position].weights
@@ -105,8 +110,11 @@ class _Helper:
         self, term: Term, stiffness: np.ndarray, slopes: np.ndarray, ends: tuple[float, float]
     ) -> None:
         self._loss, self._ends, self._outward = term.loss, ends, None
-        used = np.zeros((1, 1)) if np.isinf(ends).all() else self.used(slopes)
+        used = self.used(slopes)
         room = (_AMPLE * (1 - used)).clip(_LEAST_ROOM, 1)
+        if not ends[0] < 0 < ends[1]:  # no division brings such a slope back into its range
+            spare = np.minimum(slopes - ends[0], ends[1] - slopes)
+            room = (_AMPLE * spare / (np.abs(slopes).max() or 1.0)).clip(0, 1)
         if isinstance(term.loss, EuclideanNorm):  # along its sphere, a row has room
             self._outward, room = slopes * (np.sqrt(1 - room) / used.clip(0.5)), np.ones((1, 1))
         self.term = Term(term.loss, term.argument, stiffness * room)
@@ -115,6 +123,8 @@ class _Helper:
         """How far each slope is towards the end of its range."""
         if isinstance(self._loss, Norm):
             return self._loss.dual_norm(slopes)
+        if np.isinf(self._ends).all() or not self._ends[0] < 0 < self._ends[1]:
+            return np.zeros((1, 1))
         return np.maximum(slopes / self._ends[0], slopes / self._ends[1])
 
     def force(self, move: np.ndarray) -> np.ndarray:
@@ -153,7 +163,7 @@ def _preconditioner(
             diagonal += 1e-3 * term_inertia(term)
     if not links:
         return lambda residual: residual / np.where(diagonal > 0, diagonal, np.inf)
-    graph, held = Structure(sum(links[1:], links[0])), ~needy.any(axis=1)
+    graph, held = Structure(sum(links[1:], links[0])), np.count_nonzero(needy, axis=1) == 0
     ground = diagonal.mean(axis=1)
     ground += 1e-6 * (graph.degrees.mean() or 1.0) * ~graph.connected_to(held | (ground > 0))
     invert = LaplacianSystem(graph, ground, held, small=form.is_small).rough_inverse(pool, _GAIN)

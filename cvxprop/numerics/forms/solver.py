@@ -23,7 +23,7 @@ from cvxprop.support.tasks import progress_bar
 
 _FLOAT32_TOL = 2e-5
 _REVIEW_GROWTH = 2.5  # a review is due when the steps taken have grown by this factor
-_FIRST_REPAIR, _LAST_REPAIR = 30.0, 0.3  # the local gaps, in tolerances, between which to try
+_FIRST_REPAIR, _LAST_REPAIR = 30.0, 0.05  # the local gaps, in tolerances, between which to try
 _BYTES_PER_DUAL, _BYTES_PER_ENTRY = 48, 300
 
 
@@ -145,11 +145,11 @@ class _Search:
             )
             if shortfall <= 1 or lasting:
                 self._project_after = int(1.3 * run.taken)
-                X = projected(
+                nearest = projected(
                     form, review.X, run.iterates.inertia, tol, run.taken + 100, self._pool
                 )
-                if X is not None:
-                    review = judge.review(X, duals)
+                if nearest is not None:
+                    review = judge.review(nearest, duals)
                     if self._keep(review):
                         return 0.0
         if review.excess_gap and review.is_feasible(tol):

@@ -36,7 +36,7 @@ def no_duals(form: Form, X: np.ndarray) -> Duals:
 
 
 def warm_duals(judge: Judge, X: np.ndarray, earlier: Duals | None) -> Duals:
-    """The duals of an earlier solve where they fit, or else the slopes that the losses have at `X`."""
+    """The duals of an earlier solve where they fit, or else the losses' slopes at `X`."""
     form, duals = judge.form, no_duals(judge.form, X)
     known = list(earlier.slopes) if earlier else []
     for position, term in enumerate(form.dualised):

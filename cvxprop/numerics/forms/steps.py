@@ -33,7 +33,7 @@ class Shared:
     def of(cls, shape: tuple[int, ...], threads: int, dtype: type, *, pads: bool) -> "Shared":
         """Zeros, for an `X` of this shape."""
         rows, width = shape
-        blocks = np.zeros((threads + 1, rows, width), dtype)
+        blocks: np.ndarray = np.zeros((threads + 1, rows, width), dtype)
         if pads:
             from cvxprop.numerics.compiled import aligned_zeros, padded_width  # imports Numba
 

@@ -1,0 +1,66 @@
+"""The structured solver against Clarabel, on random statements in several spellings."""
+
+import warnings
+
+import cvxpy as cp
+import numpy as np
+import pytest
+
+import cvxprop as cx
+from cvxprop.numerics.forms import form
+from tests.grammar import Statement
+
+pytestmark = pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
+
+
+def reference(problem):
+    with warnings.catch_warnings(action="ignore"):  # of CVXPY's own bound inference
+        return problem.solve("CLARABEL")
+
+
+def lagrangian_minimum(statement):
+    """The least of the objective plus each constraint times its dual, near the present answer.
+
+    It is the optimum exactly if the duals are optimal, even where they are not unique.
+    """
+    problem = statement.problem
+    total = statement.sense * problem.objective.expr
+    for constraint in problem.constraints:
+        dual, sign = constraint.dual_value, -1 if isinstance(constraint, cp.NonNeg) else 1
+        assert np.shape(dual) == constraint.shape
+        assert isinstance(constraint, cp.constraints.Equality) or np.min(dual) >= 0
+        total += sign * cp.sum(cp.multiply(dual, constraint.expr))
+    near = [cp.abs(variable - variable.value) <= 0.1 for variable in problem.variables()]
+    return reference(cp.Problem(cp.Minimize(total), near))
+
+
+def check(statement, tol):
+    problem, sense = statement.problem, statement.sense
+    best = sense * reference(problem)
+    solution = cx.solve(problem, tol=tol)
+    size = max(abs(best), 1.0)
+    assert (solution.certificate.kind, problem.status) == ("gap", "optimal")
+    assert problem.value == pytest.approx(solution.objective, rel=1e-9, abs=1e-9)
+    assert -2 * tol * size <= sense * problem.value - best <= solution.certificate + 1e-7 * size
+    assert solution.certificate <= tol * size
+    for constraint in problem.constraints:
+        assert np.max(constraint.violation()) <= 1e-6 * max(
+            np.abs(constraint.args[0].value).max(), 3
+        )
+    assert lagrangian_minimum(statement) >= best - 10 * tol**0.75 * size
+    return best
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_value_feasibility_duals_and_certificate(seed):
+    optima = [
+        check(Statement(seed, spelling), tol) for spelling, tol in enumerate((1e-4, 1e-6, 1e-2))
+    ]
+    assert optima == pytest.approx([optima[0]] * 3, rel=1e-6, abs=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(100, 116))
+def test_the_same_on_the_compiled_kernels(monkeypatch, seed):
+    monkeypatch.setattr(form, "_SMALL", 0)
+    monkeypatch.setattr("cvxprop.numerics.forms.locality._CACHED", 0)
+    check(Statement(seed, n=40), 1e-4)
