@@ -17,6 +17,12 @@ def timed(function):
 
 def race(contenders, repeats=5, patience=10.0):
     """Each contender's best time and result, taking turns; a slow one stops after `patience` s."""
+    runs, results = take_turns(contenders, repeats, patience)
+    return {name: (min(runs[name]), results[name]) for name in contenders}
+
+
+def take_turns(contenders, repeats=5, patience=10.0):
+    """Each contender's times and last result, taking turns; a slow one stops after `patience` s."""
     runs = {name: [] for name in contenders}
     results = {}
     for _ in range(repeats):
@@ -24,7 +30,7 @@ def race(contenders, repeats=5, patience=10.0):
             if sum(runs[name]) < patience:
                 seconds, results[name] = timed(function)
                 runs[name].append(seconds)
-    return {name: (min(runs[name]), results[name]) for name in contenders}
+    return runs, results
 
 
 def in_fresh_process(function, *arguments):

@@ -10,6 +10,7 @@ import numpy as np
 
 import cvxprop as cx
 from benchmarks import data
+from benchmarks.losses import LOSSES, three_classes
 from benchmarks.measure import show, timed
 from compat.releases import COMMITS, ROOT, Release
 
@@ -53,6 +54,32 @@ def _solve(method, W, y):
     return timed(lambda: getattr(cx, method)(W, y).solve())[0]
 
 
+def _solve_with(loss, W, y):
+    return timed(lambda: cx.Propagation(W, y, edge_loss=LOSSES[loss]).solve())[0]
+
+
+def losses(folder):
+    X, truth = data.fashion_mnist(folder)
+    graphs = {n: three_classes(X, truth, n) for n in (2000, 5000)}
+    with both_versions() as workers:
+        rows = [
+            {"nodes": n, "loss": loss}
+            | side_by_side(workers, _solve_with, loss, graph.weights, data.few_labels(classes, 10))
+            for n, (graph, classes) in graphs.items()
+            for loss in LOSSES
+        ]
+    show("Seconds for each loss, with 3 classes", rows)
+
+
+def release_huber(W, y):
+    """The seconds that the release takes for plain Huber, once its kernels are compiled."""
+    with both_versions() as workers:
+        workers["release"].submit(
+            _solve_with, "Huber", W[:3000, :3000], np.arange(3000) % 3
+        ).result()
+        return workers["release"].submit(_solve_with, "Huber", W, y).result()
+
+
 def laplacian(folder):
     X, truth = data.fashion_mnist(folder)
     graphs = {
@@ -72,4 +99,4 @@ def laplacian(folder):
 
 
 if __name__ == "__main__":
-    data.run_parts(__doc__, laplacian)
+    data.run_parts(__doc__, laplacian, losses)

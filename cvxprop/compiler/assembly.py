@@ -174,7 +174,7 @@ class Assembly:
         if not _has_domain(loss):
             return
         assert isinstance(loss, EntryLoss)
-        low, high = summand.argument.reach(box.lower.min(), box.upper.max())
+        low, high = summand.argument.reach_in(box.lower, box.upper)
         ends = np.array(loss.domain)[[low < loss.domain[0], high > loss.domain[1]]]
         if np.isfinite(loss(ends)).any() or (ends.size and not summand.weights.all()):
             raise UnreadableError(

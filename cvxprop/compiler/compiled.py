@@ -76,6 +76,7 @@ class Compiled:
             values, largest = self.constraints.values(X), np.abs(X).max()
             for constraint in self.constraints.read:
                 ours, theirs = values[constraint.stated.id], constraint.stated.expr.value
+                theirs = np.where(np.isinf(theirs), ours, theirs)
                 if np.abs(ours - theirs).max() > 0:  # rounding, most likely
                     affine = constraint.operand.affine
                     size = largest * affine.row_norms.max() + np.abs(affine.offset)

@@ -129,19 +129,24 @@ def _read(stated: cp.Constraint, linear: LinearReader) -> Constraint:
     if not isinstance(stated, _EQUALITIES + _INEQUALITIES):
         raise UnreadableError(stated, "is not a linear constraint")
     if not is_linear(stated.expr):
-        hint = "write cp.abs(e) <= c as two inequalities, and move other terms into the objective"
+        hint = "a penalty in the objective would be fast"
+        if cp.abs in stated.expr.atoms():
+            hint = "write cp.abs(e) <= c as two inequalities"
         raise UnreadableError(stated, "is not a linear constraint", hint)
     sign = -1.0 if isinstance(stated, cp.constraints.NonNeg) else 1.0
     operand = linear(stated.expr) if sign > 0 else linear(stated.expr).times(sign)
     entries = as_entries(operand.affine)
     loss = IS_ZERO if isinstance(stated, _EQUALITIES) else IS_NOT_POSITIVE
+    if entries is None and loss is not IS_ZERO and (free := operand.affine.offset == -np.inf).any():
+        factor, offset = operand.affine.factor * ~free, np.where(free, -1.0, operand.affine.offset)
+        operand = operand.changed(factor=factor, offset=offset)
     if not np.isfinite(operand.affine.offset).all() and (entries is None or loss is IS_ZERO):
         raise UnreadableError(stated, "holds NaN or infinite values")
     return Constraint(stated, sign, operand, loss, entries)
 
 
 def _is_dense(affine: Affine) -> bool:
-    return affine.left.nnz > _DENSE_ROW * affine.left.shape[0]
+    return affine.left.nnz > min(_DENSE_ROW, affine.left.shape[1] / 2) * affine.left.shape[0]
 
 
 def _stacked(group: Sequence[Constraint], plain: bool) -> Affine:

@@ -80,7 +80,7 @@ class Box:
         """Refuse bounds that cross by more than rounding."""
         crossed = self.lower >= self.upper
         lower, upper = self.lower[crossed], self.upper[crossed]
-        wrong = ~(np.isfinite(lower) & np.isclose(lower, upper, rtol=_ROUNDING, atol=0))
+        wrong = ~(np.isfinite(lower) & np.isclose(lower, upper, rtol=_ROUNDING, atol=1e-15))
         if wrong.any():
             raise InfeasibleError(
                 f"The problem is infeasible: its constraints conflict. An entry must be at least "

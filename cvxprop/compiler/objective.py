@@ -40,7 +40,7 @@ _MOST_KINDS = 200
 _HINTS = {
     "max": "for a loss of each row, use cp.norm(..., 2, axis=1), 'inf' or cp.log_sum_exp",
     "norm": "sum the powers, as in cp.sum(cp.abs(...) ** p), or use the 1-, 2- or inf-norm",
-    "sigma_max": "cp.norm of a matrix is its largest singular value; did you mean 'fro'?",
+    "sigma_max": "cp.norm of a matrix is its largest singular value; 'fro' is fast",
     "sum_largest": "write it as k * t + cp.sum(cp.pos(... - t)), with a scalar variable t",
 }
 _MATRIX_NORM = "cp.norm(M, 1) of a matrix is its largest column sum; cp.sum(cp.abs(M)) is fast"
@@ -177,7 +177,7 @@ class ObjectiveReader:
                 matrix, transposed=getattr(matrix.value, "format", "") == "csc"
             )
             known = self._last_form and same_matrix(self._last_form[1].matrix, entries)
-            loss = self._last_form[1] if known else QuadraticForm(id(node), entries)  # type: ignore[index]
+            loss = self._last_form[1] if known else QuadraticForm(id(node), _symmetric(entries))  # type: ignore[index]
             self._last_form = (matrix, loss)
         column = _as_rows(self._linear(vector), (vector.size, 1))
         self.summands.append(Summand(self._last_form[1], column, weight.reshape(1, 1), (node,)))
@@ -194,7 +194,8 @@ class ObjectiveReader:
         else:
             of_norms = name == "max" and atom_name(inner) == "norm1"
             hint = _MATRIX_NORM if of_norms else _HINTS.get(name, "")
-            raise UnreadableError(node, f"is not elementwise: it uses {name}", hint)
+            uses = f"the {float(node.p):g}-norm" if name == "norm" else name
+            raise UnreadableError(node, f"is not elementwise: it uses {uses}", hint)
         if atom_name(inner) == "abs" and loss.is_homogeneous:
             inner = inner.args[0]
         operand, axes = self._linear(inner), reduced_axes(node)
@@ -213,6 +214,14 @@ def summands_of(expression: cp.Expression) -> list[Summand]:
     reader = ObjectiveReader(LinearReader(Layout(expression.variables())))
     reader.add(expression, np.ones(()))
     return reader.summands
+
+
+def _symmetric(matrix: sp.csr_array) -> sp.csr_array:
+    """The symmetric matrix of the same quadratic form; CVXPY may not have checked."""
+    probe = np.random.default_rng(0).uniform(0.5, 1, matrix.shape[0])
+    sizes = np.abs(matrix.diagonal())
+    even = (np.abs(matrix @ probe - probe @ matrix) <= 1e-13 * sizes).all()
+    return matrix if even else sp.csr_array((matrix + matrix.T) / 2)
 
 
 def _unreduced(weights: np.ndarray, node: cp.Expression) -> np.ndarray:
@@ -239,10 +248,12 @@ def _respelled(node: cp.Expression) -> cp.Expression | None:
     """The same expression in terms of elementwise atoms of one argument, if it has that form."""
     name, inner = atom_name(node), node.args[0]
     if name == "norm1":
-        return _sum_of(cp.abs, node)
+        return _sum_of((lambda t: t) if inner.is_nonneg() else cp.abs, node)
+    if (p := exponent(node)) and atom_name(inner) == "norm1" and inner.args[0].size == 1:
+        return cp.sum(cp.abs(inner.args[0]) ** p)
     if name == "quad_over_lin" and is_constant(node.args[1]) and constant(node.args[1]).min() > 0:
         return _sum_of(cp.square, node) / constant(node.args[1]).item()
-    if atom_name(inner) == "norm" and inner.p > 1 and (p := exponent(node)) == inner.p:
+    if atom_name(inner) == "norm" and inner.p > 1 and p == inner.p:
         return _sum_of(cp.square if p == 2 else lambda t: cp.abs(t) ** p, inner)
     if name in ("kl_div", "rel_entr"):
         first, second = node.args

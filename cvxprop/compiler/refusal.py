@@ -42,7 +42,7 @@ def show(term: Any) -> str:
 def atom_name(node: Any) -> str:
     """What CVXPY's users call the atom."""
     name = type(node).__name__.removesuffix("Approx")
-    return {"QuadForm": "quad_form", "Pnorm": "norm", "Sum": "sum"}.get(name, name.lower())
+    return {"QuadForm": "quad_form", "Pnorm": "norm", "normNuc": "normNuc"}.get(name, name.lower())
 
 
 def _text(node: Any, nested: bool = False) -> str:
@@ -52,7 +52,7 @@ def _text(node: Any, nested: bool = False) -> str:
         return _text(node.args[0], nested)
     if isinstance(node, cp.Expression) and not node.variables():
         if node.size == 1 and node.value is not None and not node.parameters():
-            return format(np.sum(node.value), ".4g")
+            return format(np.sum(node.value), ".6g")
         return f"[{' x '.join(map(str, node.shape))}]" if node.shape else str(node)
     args = node.args[:_MOST_SHOWN]
     more = ["..."] * (len(node.args) > _MOST_SHOWN)

@@ -88,6 +88,8 @@ def _reading(problem: Problem[Any], chosen: FastPath | None) -> list[tuple[str, 
     if reason := STRUCTURED.obstacle(problem):
         return [(STRUCTURED.name, f"does not apply: {reason}")]
     status = "applies" if chosen else f"applies, when named or in verify: {_why_generic(problem)}"
+    if chosen and chosen is not STRUCTURED:
+        status = f"applies; {chosen.name} is its name for the plain losses"
     compiled = compiled_of(problem)
     terms = compiled.describe() if isinstance(compiled, Compiled) else [("", str(compiled))]
     rows = [("", f"{text}: {meaning}".lstrip(": ")) for text, meaning in terms[:_MOST_TERMS_SHOWN]]

@@ -73,14 +73,13 @@ def warn_if_uncertified(solution: Solution, tol: float) -> None:
     if (certificate := solution.certificate).meets(tol):
         return
     relative = certificate / (certificate.unit or 1e-300)
-    reached = f"the bound reached on the {certificate.kind} is {relative:.1e}"
+    reached = (
+        f"the bound reached on the {certificate.kind} is {relative:.1e}. "
+        "The answer may be better than its bound"
+    )
     if math.isinf(certificate) and solution.violation:
         reached = f"a constraint is still broken by {solution.violation:.1e} of its size"
-    warn(
-        f"{solution.solver} could not certify tol={tol:g}: {reached}. "
-        "The answer may be better than its bound.",
-        AccuracyWarning,
-    )
+    warn(f"{solution.solver} could not certify tol={tol:g}: {reached}.", AccuracyWarning)
 
 
 def read(problem: Problem[S], x: np.ndarray) -> S:

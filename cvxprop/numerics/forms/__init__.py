@@ -8,7 +8,8 @@ What a Form is made of:
 
 The certificate, which alone decides that we are done:
 
-- `duality`: from a point and duals to a gap, in float64 and plain NumPy.
+- `duality`: from a point and duals to a `review` with a gap, in float64 and plain NumPy.
+- `yardstick`: what that gap is relative to.
 - `enclosure`, `energy`, `repair`: three ways to a finite gap where the variables have no bounds.
 - `rays`: the signs that there is no solution.
 
@@ -22,8 +23,8 @@ The methods. A mistake in one costs time, but cannot give a wrong answer a good 
 - `projection`: the same method on the constraints alone, to meet them closely.
 """
 
-from cvxprop.numerics.forms.duality import Duals
 from cvxprop.numerics.forms.form import Form
+from cvxprop.numerics.forms.review import Duals
 from cvxprop.numerics.forms.solver import Optimum, minimize
 from cvxprop.numerics.forms.starts import first_point
 

@@ -96,6 +96,11 @@ class Affine:
         return self.row_norms / self.magnitudes.mapped(np.sign).row_norms.clip(1)
 
     @cached_property
+    def support(self) -> np.ndarray:
+        """A compact mask of the entries of `X` that it reads."""
+        return self.magnitudes.adjoint(np.ones((1, 1))) > 0
+
+    @cached_property
     def takes_differences(self) -> bool:
         """Whether `left` is an incidence matrix, perhaps with weighted rows."""
         left = self.left
@@ -113,6 +118,19 @@ class Affine:
             return -np.inf, np.inf
         middle, radius = self((low + high) / 2 * self.ones()), (high - low) / 2 * self.row_norms
         return float(np.min(middle - radius)), float(np.max(middle + radius))
+
+    def reach_in(self, lower: np.ndarray, upper: np.ndarray) -> tuple[float, float]:
+        """The same for a box, which is sharper and slower. Rounding does not widen it."""
+        rises, falls = np.isinf(upper) * 1.0, np.isinf(lower) * 1.0
+        either, signed = self.magnitudes.linear(rises + falls), self.linear(rises - falls)
+        low = np.where(falls, np.where(rises, 0.0, upper), lower)
+        high = np.where(rises, low, upper)
+        middle, radius = self((low + high) / 2), self.magnitudes.linear(high - low) / 2
+        radius -= 1e-12 * self.magnitudes.linear(np.abs(low) + np.abs(high))
+        return (
+            -np.inf if (either - signed > 1e-12 * either).any() else float(np.min(middle - radius)),
+            np.inf if (either + signed > 1e-12 * either).any() else float(np.max(middle + radius)),
+        )
 
     @property
     def expanded_size(self) -> int:

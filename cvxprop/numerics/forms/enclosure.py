@@ -48,14 +48,14 @@ def _smooths(term: Term) -> bool:
     argument, loss = term.argument, term.loss
     if not argument.takes_differences or argument.right is not None or argument.offset.any():
         return False
-    return isinstance(loss, Norm) or (isinstance(loss, EntryLoss) and _around_least(loss) == (0, 0))
+    return isinstance(loss, Norm) or (isinstance(loss, EntryLoss) and around_least(loss) == (0, 0))
 
 
 def _range_of_data(form: Form) -> tuple[float, float]:
     """An interval that meets each entry's box, and holds the minimisers of its own losses."""
     values = [form.centre[form.curvature > 0]]
     for part in form.separables:
-        values += [(end - part.offset) / part.factor for end in _around_least(part.loss)]
+        values += [(end - part.offset) / part.factor for end in around_least(part.loss)]
     wanted = np.concatenate(values)
     low = min(form.upper.min(), wanted.min(initial=np.inf))
     high = max(form.lower.max(), wanted.max(initial=-np.inf))
@@ -64,7 +64,7 @@ def _range_of_data(form: Form) -> tuple[float, float]:
     return low, high
 
 
-def _around_least(loss: EntryLoss) -> tuple[float, float]:
+def around_least(loss: EntryLoss) -> tuple[float, float]:
     """An interval that holds a minimiser of the loss, or runs to infinity towards its infimum."""
     if loss.curve is not None:
         least, largest = loss.curve.slopes_at(np.zeros(1))

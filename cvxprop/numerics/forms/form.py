@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from cvxprop.numerics.forms.affine import Affine, rows_of
 from cvxprop.numerics.forms.losses import IS_ZERO, EntryLoss, RowLoss
-from cvxprop.numerics.structure import Structure
+from cvxprop.numerics.structure import Structure, coupling_graph
 
 _CACHED_ENTRIES = 2**15
 _SMALL = 15_000  # products; up to here NumPy is done before the kernels would compile
@@ -144,6 +144,14 @@ class Form:
     def is_small(self) -> bool:
         """Whether it is solved without compiled kernels."""
         return self.work <= _SMALL or self.lower.shape[1] > _WIDEST
+
+    @cached_property
+    def graph(self) -> Structure | None:
+        """Which rows of `X` the largest part couples, if it is an operator on a graph."""
+        parts = [(q.matrix, q.graph) for q in self.quadratics if not q.flat]
+        parts += [(t.argument.left, None) for t in self.dualised if not t.argument.flat]
+        matrix, graph = max(parts, key=lambda part: part[0].nnz, default=(None, None))
+        return graph or (None if matrix is None else coupling_graph(matrix))
 
     def objective(self, X: np.ndarray) -> float:
         """The objective at a point of the box."""

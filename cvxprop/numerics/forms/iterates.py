@@ -4,9 +4,9 @@ import numpy as np
 
 from cvxprop.numerics.forms import step_sizes
 from cvxprop.numerics.forms.curves import Curve
-from cvxprop.numerics.forms.duality import Duals
 from cvxprop.numerics.forms.form import Form, Term
 from cvxprop.numerics.forms.losses import EntryLoss
+from cvxprop.numerics.forms.review import Duals
 from cvxprop.numerics.forms.steps import (
     Dual,
     Primal,

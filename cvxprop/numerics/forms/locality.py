@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 from cvxprop.numerics.forms.affine import rows_of
 from cvxprop.numerics.forms.form import Form, Quadratic, Separable, Simplices, Term
-from cvxprop.numerics.structure import Structure, coupling_graph, positions_in
+from cvxprop.numerics.structure import Structure, positions_in
 
 _CACHED = 100_000  # entries of `X`; up to here any order is as good
 
@@ -37,13 +37,8 @@ class Reordering:
 
     @classmethod
     def of(cls, form: Form) -> "Reordering | None":
-        """By the graph of the largest part, if that may help."""
-        if form.lower.size <= _CACHED:
-            return None
-        parts = [(q.matrix, q.graph) for q in form.quadratics if not q.flat]
-        parts += [(t.argument.left, None) for t in form.terms if not t.argument.flat]
-        matrix, graph = max(parts, key=lambda part: part[0].nnz, default=(None, None))
-        graph = graph or (None if matrix is None else coupling_graph(matrix))
+        """By its graph, if that may help."""
+        graph = form.graph if form.lower.size > _CACHED else None
         return None if graph is None or graph.is_shallow else cls(form, graph.order)
 
     def restored(self, X: np.ndarray) -> np.ndarray:

@@ -8,9 +8,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cvxprop.numerics.forms.duality import Duals
 from cvxprop.numerics.forms.form import Form
 from cvxprop.numerics.forms.iterates import Iterates
+from cvxprop.numerics.forms.review import Duals
 from cvxprop.numerics.forms.tabulation import Tabulation
 from cvxprop.numerics.threads import ThreadPool
 

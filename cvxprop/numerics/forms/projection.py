@@ -8,10 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from cvxprop.numerics.forms.duality import FEASIBLE, violation_at
 from cvxprop.numerics.forms.form import Form
 from cvxprop.numerics.forms.primal_dual import PrimalDual
 from cvxprop.numerics.forms.rays import require_feasible
+from cvxprop.numerics.forms.review import FEASIBLE, violation_at
 from cvxprop.numerics.forms.starts import no_duals
 from cvxprop.numerics.forms.tabulation import Tabulation
 from cvxprop.numerics.threads import ThreadPool

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from cvxprop.numerics.forms.duality import Duals
 from cvxprop.numerics.forms.energy import GraphEnergy
 from cvxprop.numerics.forms.form import Form
 from cvxprop.numerics.forms.losses import IS_ZERO
+from cvxprop.numerics.forms.review import Duals
 from cvxprop.numerics.result import Result
 
 _MOST_EQUALITIES = 256

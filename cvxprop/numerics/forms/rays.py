@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from cvxprop.numerics.forms.duality import relative_violation
 from cvxprop.numerics.forms.form import Form
 from cvxprop.numerics.forms.losses import IS_ZERO
 from cvxprop.support.errors import InfeasibleError, UnboundedError
@@ -29,22 +28,33 @@ def require_feasible(form: Form, X: np.ndarray, ray: list[np.ndarray]) -> None:
         raise InfeasibleError("The problem is infeasible: its constraints conflict.")
 
 
-def require_bounded(form: Form, X: np.ndarray, ray: np.ndarray) -> None:
+def require_bounded(form: Form, X: np.ndarray, move: np.ndarray) -> None:
     """Raise if the objective keeps falling from a feasible `X`, as far as numbers can tell."""
+    rays = [move]
+    # The usual ray lifts whole components of the graph, and the iterates only come near to that.
+    if (graph := form.graph) is not None:
+        rays.append((graph.component_means(np.ones(len(X))) @ move)[graph.components])
+    if any(_falls_along(form, X, ray) for ray in rays):
+        raise UnboundedError("The problem is unbounded: its objective improves without end.")
+
+
+def _falls_along(form: Form, X: np.ndarray, ray: np.ndarray) -> bool:
     blocked = np.isfinite(np.where(ray > 0, form.upper, form.lower)) | (form.curvature > 0)
     ray = np.where(blocked, 0.0, ray)
     if not ray.any():
-        return
+        return False
     ray *= np.abs(X).max() / np.abs(ray).max()
     for term in form.constraints:
-        if relative_violation(term, term.excess(term.argument.linear(ray)), ray) > _ROUNDING:
-            return
-    with np.errstate(all="ignore"):
-        start, near, far = (form.objective(X + t * ray) for t in (0, _FARTHEST / 1e3, _FARTHEST))
+        sizes = term.argument.row_norms * np.abs(ray).max()
+        if (term.excess(term.argument.linear(ray)) > _ROUNDING * sizes).any():
+            return False
+    start, near = (form.objective(X + t * ray) for t in (0, _FARTHEST / 1e3))
+    if not near < start:
+        return False
+    far = form.objective(X + _FARTHEST * ray)
     slope = np.sum(np.abs(form.linear * ray)) + sum(
         np.sum(t.weights * t.argument.magnitudes(np.abs(ray))) for t in form.terms
     )
     falls = (start - near, near - far)
     # A logarithm falls by as much in each decade, where an objective with a floor levels off.
-    if min(falls) > 0 and falls[1] > falls[0] / 4 and falls[1] > 1e-15 * _FARTHEST * slope:
-        raise UnboundedError("The problem is unbounded: its objective improves without end.")
+    return falls[1] > max(falls[0] / 4, 1e-17 * _FARTHEST * slope)

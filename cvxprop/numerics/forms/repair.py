@@ -9,9 +9,10 @@ from collections.abc import Callable
 import numpy as np
 
 from cvxprop.numerics.conjugate_gradients import solve_preconditioned
-from cvxprop.numerics.forms.duality import Duals, Judge, Review
+from cvxprop.numerics.forms.duality import Judge
 from cvxprop.numerics.forms.form import Form, Term
 from cvxprop.numerics.forms.losses import EntryLoss, EuclideanNorm, Norm
+from cvxprop.numerics.forms.review import Duals, Review
 from cvxprop.numerics.forms.steps import quadratic_inertia, term_inertia
 from cvxprop.numerics.laplacian import LaplacianSystem
 from cvxprop.numerics.structure import Structure, links_of, scaled_rows

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cvxprop.numerics.forms.duality import FEASIBLE, Duals, Judge, Review
+from cvxprop.numerics.forms.duality import Judge
 from cvxprop.numerics.forms.form import Form
 from cvxprop.numerics.forms.locality import Reordering
 from cvxprop.numerics.forms.primal_dual import PrimalDual
@@ -14,6 +14,7 @@ from cvxprop.numerics.forms.projection import projected
 from cvxprop.numerics.forms.quadratic import may_be_one_solve, solve_quadratic
 from cvxprop.numerics.forms.rays import require_bounded
 from cvxprop.numerics.forms.repair import repaired
+from cvxprop.numerics.forms.review import Duals, Review, combined
 from cvxprop.numerics.forms.starts import first_point, no_duals, warm_duals
 from cvxprop.numerics.result import Result
 from cvxprop.numerics.threads import ThreadPool
@@ -63,6 +64,11 @@ def minimize(
             best, reactions = search.best, search.judge.reactions(search.best)
     except FloatingPointError as error:
         raise SolveError(f"The structured solver failed: {error}.") from None
+    if not np.isfinite(best.value):
+        raise SolveError(
+            "The structured solver found no point where the objective is finite. "
+            "The problem may be infeasible, with constraints that keep a loss outside its domain."
+        )
     if reordering:
         multipliers = reordering.restored_multipliers(best.multipliers)
         best = replace(best, X=reordering.restored(best.X), multipliers=multipliers)
@@ -96,7 +102,7 @@ class _Search:
                 warm_duals(judge, X, earlier) if warm else no_duals(form, X),
                 {"iterations": 0},
             )
-        self.duals = duals
+        self.duals, self._start = duals, X
         if solved or warm:
             if self._keep(judge.review(X, duals)):
                 return info
@@ -153,8 +159,8 @@ class _Search:
                     if self._keep(review):
                         return 0.0
         if review.excess_gap and review.is_feasible(tol):
-            if earlier is not None and shortfall > 1:
-                require_bounded(form, review.X, review.X - earlier.X)
+            if earlier is None or np.abs(review.X).max() > 1.05 * np.abs(earlier.X).max():
+                require_bounded(form, review.X, review.X - (earlier.X if earlier else self._start))
             if shortfall <= self._repair_below and review.inner_gap <= tol * review.unit:
                 mended = repaired(judge, review, duals, run.iterates.stiffness, self._pool)
                 if self._keep(mended) or shortfall <= _LAST_REPAIR:
@@ -165,25 +171,5 @@ class _Search:
 
     def _keep(self, review: Review) -> bool:
         """Note a review, and say whether the best point will do now."""
-        self.best = _combined(self.best, review, self._tol) if hasattr(self, "best") else review
+        self.best = combined(self.best, review, self._tol) if hasattr(self, "best") else review
         return self.best.meets(self._tol)
-
-
-def _combined(old: Review, new: Review, tol: float) -> Review:
-    """The better point of two reviews, with the better of their lower bounds."""
-    allowed = min(tol, FEASIBLE)
-    point = min(
-        new, old, key=lambda r: (not np.isfinite(r.value), max(r.violation, allowed), r.value)
-    )
-    if not np.isfinite(point.value) or np.isinf(min(old.gap, new.gap)):
-        return (
-            new
-            if new.violation <= max(old.violation, allowed)
-            and not new.value > old.value + new.local_gap
-            else point
-        )
-    bound = max((r for r in (new, old) if np.isfinite(r.gap)), key=lambda r: r.value - r.gap)
-    gap = bound.gap + (point.value - bound.value)
-    return replace(
-        point, inner_gap=gap, excess_gap=0.0, forces=bound.forces, multipliers=bound.multipliers
-    )

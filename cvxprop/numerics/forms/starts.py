@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from cvxprop.numerics.forms.duality import Duals, Judge
+from cvxprop.numerics.forms.duality import Judge
 from cvxprop.numerics.forms.form import Form, Term
 from cvxprop.numerics.forms.losses import EntryLoss
+from cvxprop.numerics.forms.review import Duals
 
 _BLUR = 1e-5  # of the largest argument
 

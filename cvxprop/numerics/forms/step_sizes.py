@@ -20,7 +20,9 @@ def extent(form: Form, X: np.ndarray) -> float:
     )
     widths = form.upper - form.lower
     width = np.max(widths, where=np.isfinite(widths), initial=0.0)
-    return float(np.ptp(X) or np.abs(X).max() or max(offsets, default=0.0) or width or 1.0)
+    return float(
+        np.ptp(X) or np.abs(X).max() or max(offsets, default=0.0) or min(width, 1.0) or 1.0
+    )
 
 
 def first_step(term: Term, curve: Curve | None, extent: float) -> float:

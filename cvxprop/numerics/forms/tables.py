@@ -14,7 +14,7 @@ from cvxprop.numerics.forms.curves import Curve
 
 Function = Callable[[np.ndarray], np.ndarray]
 
-_MOST_KNOTS = 400_000
+_MOST_KNOTS = 200_000
 _EDGE = 2.0**-40  # of the range: how close the table comes to an end where the function is infinite
 _LARGEST = 1e100
 

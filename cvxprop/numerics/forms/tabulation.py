@@ -9,7 +9,7 @@ from cvxprop.numerics.forms.losses import EntryLoss
 from cvxprop.numerics.forms.tables import Table, tabulate
 
 _SHARE = 0.1  # of the allowed gap, for each of the relative and the absolute error of the tables
-_MARGIN = 8.0  # times the size of the arguments, around them, where the box gives no range
+_MARGIN = 8.0  # times the size of the arguments, around them, where the box gives no better range
 _HEADROOM = 0.1  # tables are made for an objective this much smaller than it is
 
 
@@ -62,8 +62,8 @@ class Tabulation:
             return
         low, high = self.reach(part)
         margin = _MARGIN * (max(abs(least), abs(largest)) or 1.0)
-        low = min(low, least) if np.isfinite(low) else least - margin
-        high = max(high, largest) if np.isfinite(high) else largest + margin
+        low = min(low, least) if low >= least - _MARGIN * margin else least - margin
+        high = max(high, largest) if high <= largest + _MARGIN * margin else largest + margin
         # Nearer than a table can resolve to an end of the domain is at that end.
         near_end = np.abs(np.subtract(loss.domain, (low, high))) <= 1e-12 * (high - low)
         low, high = np.where(near_end, loss.domain, (low, high))

@@ -1,0 +1,110 @@
+"""The catalogue of statements against the fastest generic solver, and at full size."""
+
+import multiprocessing
+import warnings
+from contextlib import suppress
+from functools import partial
+
+import cvxpy as cp
+import numpy as np
+
+import cvxprop as cx
+from benchmarks import data
+from benchmarks.catalogue import CATALOGUE, Case
+from benchmarks.measure import in_fresh_process, show, take_turns, timed
+from benchmarks.release import release_huber
+
+TOL = 1e-4
+CAP = 15.0  # seconds for one run of a peer
+PEERS = {
+    "CLARABEL": {"tol_gap_rel": TOL, "tol_gap_abs": 1e-8, "tol_feas": 1e-6},
+    "SCS": {"eps": TOL},
+    "OSQP": {"eps_abs": TOL, "eps_rel": TOL, "max_iter": 100_000},
+}
+
+
+def ours(statement, case):
+    problem = statement(case, False)
+    return cx.solve(problem) if isinstance(problem, cp.Problem) else problem.solve("structured")
+
+
+def _peer(statement, case, solver, results):
+    def solve():
+        problem = statement(case, False)
+        problem = problem if isinstance(problem, cp.Problem) else problem.to_cvxpy()
+        problem.solve(solver, **PEERS[solver])
+        return problem.solution.opt_val
+
+    with warnings.catch_warnings(action="ignore"), suppress(cp.SolverError):
+        results.put(timed(solve))
+
+
+def peer(statement, case, solver, cap):
+    """A generic solver's seconds and value, or None if it fails or is stopped at the cap."""
+    context = multiprocessing.get_context("fork")
+    results = context.SimpleQueue()
+    process = context.Process(target=_peer, args=(statement, case, solver, results))
+    process.start()
+    process.join(cap)
+    process.kill()
+    return None if results.empty() else results.get()
+
+
+def fashion(folder, n=None, classes=10):
+    X, truth = data.fashion_mnist(folder)
+    rows = np.flatnonzero(truth < classes)[:n]
+    return Case.of(cx.knn_graph(X[rows]).weights, truth[rows], data.few_labels(truth[rows], 10))
+
+
+def against_peers(folder, rounds=5):
+    """Each peer runs once. The fastest whose value is right then takes turns with us."""
+    case, rows = fashion(folder, 3000, 5), []
+    for name, statement in CATALOGUE.items():
+        solution, best, seconds = ours(statement, case), None, []
+        assert solution.certificate.meets(TOL)
+        for solver in PEERS:
+            run = peer(statement, case, solver, min([CAP, *seconds]))
+            if run and abs(run[1] - solution.objective) <= 2 * TOL * abs(solution.objective):
+                best, seconds = solver, [run[0]]
+        own = []
+        for _ in range(rounds):
+            own.append(timed(partial(ours, statement, case))[0])
+            if best and sum(seconds) < CAP / 2 and (run := peer(statement, case, best, CAP)):
+                seconds.append(run[0])
+        theirs = float(np.median(seconds or [CAP]))
+        row = {"statement": name, "seconds": float(np.median(own)), "peer": best or "all capped"}
+        rows.append(row | {"its seconds": theirs, "ratio": theirs / row["seconds"]})
+    show(f"3,000 images, 5 classes; a peer is stopped after {CAP:g} s", rows)
+    print(f"\nGeometric mean: {np.exp(np.mean(np.log([row['ratio'] for row in rows]))):.0f}")
+
+
+def _alone(name, case):
+    statement = CATALOGUE[name]
+    harmonic = cx.Harmonic(case.graph.weights, case.y)
+    with warnings.catch_warnings(action="ignore"):  # load the kernels
+        problem = statement(case, False)
+        (cx.solve if isinstance(problem, cp.Problem) else type(problem).solve)(problem, max_iter=2)
+        harmonic.solve()
+    contenders = {
+        "ours": partial(ours, statement, case),
+        "harmonic": lambda: cx.Harmonic(case.graph.weights, case.y).solve(),
+    }
+    runs, results = take_turns(contenders, patience=4.0)
+    solution = results["ours"]
+    certified = solution.certificate.kind == "gap" and solution.certificate.meets(TOL)
+    return *(float(np.median(run)) for run in runs.values()), solution.info["iterations"], certified
+
+
+def full_size(folder):
+    case, rows = fashion(folder), []
+    huber = release_huber(case.graph.weights, case.y)
+    for name in CATALOGUE:
+        (seconds, harmonic, steps, certified), peak = in_fresh_process(_alone, name, case)
+        ratios = {"× release's Huber": seconds / huber, "× harmonic": seconds / harmonic}
+        figures = {"steps": steps, "certified": certified, "peak GB": peak}
+        rows.append({"statement": name, "seconds": seconds} | ratios | figures)
+    show(f"70,000 images, 10 classes; the release's Huber takes {huber:.1f} s", rows)
+
+
+if __name__ == "__main__":
+    data.run_parts(__doc__, against_peers, full_size)
