@@ -59,7 +59,7 @@ def test_a_subclass_that_changes_its_statement_loses_the_short_cuts():
     assert "overrides formulate" in repr(damped.explain())
     assert damped.solve().solver == "CLARABEL"
     assert damped.objective(plain.x) == pytest.approx(plain.objective + np.sum(plain.x**2))
-    assert cx.verify(damped).verdict == "inconclusive"
+    assert [row.name for row in cx.verify(damped).rows] == ["structured"]
     assert cx.verify(damped, plain.x).verdict == "fail"
 
 

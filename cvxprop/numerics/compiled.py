@@ -76,11 +76,21 @@ class _VectorModel(models.PrimitiveModel):
 
 
 def _address(context: Any, builder: Any, block: Any, values: Any, vector: _Vector) -> Any:
-    """The pointer to `block[row, column]` as a vector; `values` holds those three."""
+    """The pointer to `block[row, column]` as a vector; `values` holds those three.
+
+    A column of None says that the vector is a whole row, which spares a multiplication.
+    """
     array = context.make_array(block)(context, builder, values[0])
-    row_start = builder.mul(values[1], builder.extract_value(array.shape, 1))
-    element = builder.gep(array.data, [builder.add(row_start, values[2])])
+    if isinstance(values[2].type, ir.IntType):
+        place = builder.add(builder.mul(values[1], builder.extract_value(array.shape, 1)), values[2])
+    else:
+        place = builder.mul(values[1], values[1].type(vector.width))
+    element = builder.gep(array.data, [place])
     return builder.bitcast(element, _in_memory(context, vector).as_pointer())
+
+
+def _column_type(column: Any) -> Any:
+    return column if column is types.none else types.intp
 
 
 def _in_memory(context: Any, vector: _Vector) -> Any:
@@ -103,7 +113,7 @@ def load(_: Any, block: Any, row: Any, lanes: Any, column: Any) -> Any:
         value = builder.load(pointer, align=4, typ=_in_memory(context, vector))
         return _resize(builder, value, vector.padded)
 
-    return vector(block, types.intp, lanes, types.intp), build
+    return vector(block, types.intp, lanes, _column_type(column)), build
 
 
 @intrinsic
@@ -116,7 +126,7 @@ def store(_: Any, block: Any, row: Any, vector: Any, column: Any) -> Any:
         pointer = _address(context, builder, block, (args[0], args[1], args[3]), vector)
         builder.store(_resize(builder, args[2], vector.width), pointer, align=4)
 
-    return types.void(block, types.intp, vector, types.intp), build
+    return types.void(block, types.intp, vector, _column_type(column)), build
 
 
 @intrinsic

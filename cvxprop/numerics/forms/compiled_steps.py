@@ -14,7 +14,7 @@ from cvxprop.numerics.forms.steps import Primal, QuadraticDual, Shared, TermDual
 from cvxprop.numerics.laplacian.coarsening import unsigned
 from cvxprop.numerics.threads import ThreadPool, even_ranges
 
-_CELL_BITS = {4: 8, 8: 12}  # of a look-up's cells per octave, by the bytes of a number
+_CELL_BITS = {4: 7, 8: 12}  # of a look-up's cells per octave, by the bytes of a number
 _BALLS: dict[type, Any] = {EuclideanNorm: kernels.Ball, MaxNorm: kernels.Diamond}
 
 
@@ -92,7 +92,8 @@ class CompiledTermDual(TermDual):
             x = np.empty((len(x), self._right.shape[1]), dtype)
             forces = np.zeros((len(forces), *x.shape), dtype)
         lanes = x.shape[1]
-        blocks = [_padded(slopes.reshape(-1, width), lanes, dtype) for _ in range(2)]
+        abreast = kernels.ROWS_ABREAST
+        blocks = [_padded(slopes.reshape(-1, width), lanes, dtype, abreast) for _ in range(2)]
         self.state, self.anchor = (view.reshape(argument.shape) for _, view in blocks)
 
         # What is the same along a row goes into the matrix and the rows' weights.
@@ -109,9 +110,11 @@ class CompiledTermDual(TermDual):
         self._matrix = (unsigned(left.indptr), unsigned(indices), values.astype(dtype))
         self._x, self._forces = x, forces
         self._blocks = (x, blocks[0][0], blocks[1][0], row_weights)
-        ranges = even_ranges(left.indptr, len(forces), width + 4)
-        self._ranges = [(*pair, own) for pair, own in zip(ranges, forces, strict=False)]
-        self._layout = (True if (np.diff(left.indptr) == 2).all() else None, (0,) * lanes)
+        ranges = even_ranges(left.indptr, len(forces), lanes + 2)
+        cuts = [start // abreast * abreast for start, _ in ranges] + [left.shape[0]]
+        self._ranges = list(zip(cuts, cuts[1:], forces, strict=False))
+        wide = abreast if isinstance(term.loss, EntryLoss) else lanes
+        self._layout = (True if (np.diff(left.indptr) == 2).all() else None, (0,) * lanes, (0,) * wide)
 
     def prepare(self, step: float, curve: Curve | None) -> None:
         """Set the length of the step, and the curve of a loss of one number."""
@@ -161,10 +164,10 @@ class CompiledQuadraticDual(QuadraticDual):
         return max(sum(self._pool.run(kernels.move_pivots, self._ranges, *arguments)), 0.0)
 
 
-def _padded(values: np.ndarray, lanes: int, dtype: Any) -> tuple[np.ndarray, np.ndarray]:
-    """A copy with zeros up to this width, and the view of it that holds the values."""
-    block = aligned_zeros(len(values), lanes, dtype)
-    view = block[:, : values.shape[1]]
+def _padded(values: np.ndarray, lanes: int, dtype: Any, rows: int = 1) -> tuple[np.ndarray, np.ndarray]:
+    """A copy with zeros up to this width and a multiple of `rows`, and the values' view of it."""
+    block = aligned_zeros(-(-len(values) // rows) * rows, lanes, dtype)
+    view = block[: len(values), : values.shape[1]]
     view[:] = values
     return block, view
 

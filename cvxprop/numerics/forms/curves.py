@@ -120,12 +120,19 @@ class Curve:
         return _rates(self.points, self.slopes, self.bends)[1:]
 
     def _searched(self, points: np.ndarray) -> np.ndarray:
-        following = np.searchsorted(self.points, points, "right")
-        corner = (following - 1).clip(0)
-        moved = points - self.points[corner]
-        bends = np.nan_to_num(np.append(self.bends[0], self.bends_after), posinf=0.0)
-        slopes = self.slopes[corner] + (bends[following] * moved / 2 if bends.any() else 0.0)
-        return self.values[corner] + moved * slopes
+        breaks, origins, values, slopes, bends = self._table
+        piece = np.searchsorted(breaks, points, "right")
+        moved = points - origins.take(piece)
+        slope = slopes.take(piece) + (bends.take(piece) * moved / 2 if bends.any() else 0.0)
+        return values.take(piece) + moved * slope
+
+    @cached_property
+    def _table(self) -> tuple[np.ndarray, ...]:
+        """The distinct points, and a corner, value, slope and bend for each piece about them."""
+        last = np.flatnonzero(np.append(np.diff(self.points) > 0, True))
+        corners = np.append(0, last)
+        bends = np.nan_to_num(np.append(self.bends[0], self.bends_after[last]), posinf=0.0)
+        return self.points[last], self.points[corners], self.values[corners], self.slopes[corners], bends
 
     @cached_property
     def _pieces(self) -> tuple[float, list[tuple[float, ...]]]:

@@ -87,9 +87,9 @@ class Iterates:
             self.inertia, [self._tables[part].near for part in self._form.separables]
         )
 
-    def advance(self, mix: tuple[float, float, float]) -> float:
-        """Take one step, and return its length."""
-        self._shared.mix[:] = mix
+    def advance(self, mix: tuple[float, float, float], *, measures: bool = True) -> float:
+        """Take one step, and return its length if it `measures` that."""
+        self._shared.mix[:] = (*mix, measures)
         length = self.primal.advance()
         for dual in self.duals:
             length += dual.advance()

@@ -27,7 +27,9 @@ Lanes = tuple[int, ...]
 
 _BATCH = 256
 _BLOCK = 32
-_AHEAD = np.uint64(32)  # coefficients; a row of `x` that far on is fetched while this one is used
+_CACHED = 100_000  # numbers
+_ONE = np.uint64(1)  # unsigned, which spares Numba its test for negative indices
+ROWS_ABREAST = 16
 
 
 class Ramps(NamedTuple):
@@ -95,6 +97,16 @@ def _choose(prox: Any, points: Any, zero: Any) -> Any:
 
 
 @helper
+def _of_row(block: ndarray, row: int, lanes: Lanes) -> Any:
+    return load(block, row * (len(block) > 1), lanes, None)
+
+
+@helper
+def _add_to(block: ndarray, row: int, vector: Any, lanes: Lanes) -> None:
+    store(block, row, load(block, row, lanes, None) + vector, None)
+
+
+@helper
 def _row_times(matrix: Arrays, x: ndarray, row: int, lanes: Lanes) -> Any:
     """A row of the product. Blocks are added with Kahan's correction, for rows of any length."""
     indptr, indices, values = matrix
@@ -102,7 +114,7 @@ def _row_times(matrix: Arrays, x: ndarray, row: int, lanes: Lanes) -> Any:
     for start in range(indptr[row], indptr[row + 1], _BLOCK):
         block = lost
         for entry in range(np.uint64(start), np.uint64(min(start + _BLOCK, indptr[row + 1]))):
-            block = block + values[entry] * load(x, indices[entry], lanes, 0)
+            block = block + values[entry] * load(x, indices[entry], lanes, None)
         previous, result = result, result + block
         lost = block - (result - previous)
     return result
@@ -120,49 +132,67 @@ def move_slopes(
     numbers: Any,
     pairs: bool | None,
     lanes: Lanes,
+    wide: Lanes,
 ) -> float:
-    """`TermDual.advance`.
+    """`TermDual.advance`, a batch of rows at a time, in one short loop for each stage.
 
     `by_entry` holds the factors, offsets and weights that differ between columns, each with a row
     for every row of the matrix or one for all. `pairs` says that every row has two coefficients.
+    The proximal map takes `wide` lanes at once, which may span rows; so `start` is a multiple of
+    `ROWS_ABREAST`, and the slopes have spare rows up to one.
     """
     indptr, indices, values = matrix
     x, slopes, anchor, weights = blocks
     step, mix = numbers
-    old, new, home = mix[0], mix[1], mix[2]
-    zero = length = zeros(x, lanes)
-    for row in range(np.uint64(start), np.uint64(stop)):
-        if pairs is None:
-            argument = _row_times(matrix, x, row, lanes)
-        else:
-            first, second = row + row, row + row + np.uint64(1)
-            i, j, a, b = indices[first], indices[second], values[first], values[second]
-            if len(lanes) > 2 and second + _AHEAD < len(indices):
-                for coming in (indices[first + _AHEAD], indices[second + _AHEAD]):
-                    prefetch(x, coming)
-                    prefetch(forces, coming)
-            argument = a * load(x, i, lanes, 0) + b * load(x, j, lanes, 0)
-        weight = zero + weights[row]
-        if by_entry is not None:
-            factors, offsets, entry_weights = by_entry
-            factor = load(factors, row * (len(factors) > 1), lanes, 0)
-            argument = factor * argument + load(offsets, row * (len(offsets) > 1), lanes, 0)
-            weight = weight * load(entry_weights, row * (len(entry_weights) > 1), lanes, 0)
-        current = load(slopes, row, lanes, 0)
-        moved = _dual_prox(prox, current + step * argument, zero)
-        length = length + weight * (moved - current) * (moved - current)
-        current = old * current + home * load(anchor, row, lanes, 0) + new * moved
-        store(slopes, row, current, 0)
-        flow = weight * current
-        if by_entry is not None:
-            flow = flow * factor
-        if pairs is None:
-            for entry in range(indptr[row], indptr[row + 1]):
-                column = indices[entry]
-                store(forces, column, load(forces, column, lanes, 0) + values[entry] * flow, 0)
-        else:
-            store(forces, i, load(forces, i, lanes, 0) + a * flow, 0)
-            store(forces, j, load(forces, j, lanes, 0) + b * flow, 0)
+    old, new, home, measures = mix[0], mix[1], mix[2], mix[3] > 0
+    batch, length = np.zeros((_BATCH, len(lanes)), x.dtype), zeros(x, lanes)
+    wide_batch, zero, far = batch.reshape(-1, len(wide)), zeros(x, wide), x.size > _CACHED
+    wide_slopes, wide_anchor = slopes.reshape(-1, len(wide)), anchor.reshape(-1, len(wide))
+    for begin in range(start, stop, _BATCH):
+        base, count = np.uint64(begin), np.uint64(min(_BATCH, stop - begin))
+        for e in range(count):
+            row = base + e
+            if pairs is None:
+                argument = _row_times(matrix, x, row, lanes)
+            else:
+                i, j = indices[row + row], indices[row + row + _ONE]
+                argument = values[row + row] * load(x, i, lanes, None)
+                argument = argument + values[row + row + _ONE] * load(x, j, lanes, None)
+                if far:
+                    prefetch(forces, i)
+                    prefetch(forces, j)
+            if by_entry is not None:
+                argument = _of_row(by_entry[0], row, lanes) * argument + _of_row(by_entry[1], row, lanes)
+            store(batch, e, argument, None)
+
+        first = begin * len(lanes) // len(wide)
+        for e in range((np.int64(count) * len(lanes) + len(wide) - 1) // len(wide)):
+            current = load(wide_slopes, first + e, wide, None)
+            moved = _dual_prox(prox, current + step * load(wide_batch, e, wide, None), zero)
+            mixed = old * current + home * load(wide_anchor, first + e, wide, None) + new * moved
+            store(wide_slopes, first + e, mixed, None)
+            store(wide_batch, e, moved - current, None)
+
+        for e in range(count if measures else np.uint64(0)):
+            change = load(batch, e, lanes, None)
+            if by_entry is not None:
+                length = length + weights[base + e] * _of_row(by_entry[2], base + e, lanes) * change * change
+            else:
+                length = length + weights[base + e] * change * change
+
+        for e in range(count):
+            row = base + e
+            flow = weights[row] * load(slopes, row, lanes, None)
+            if by_entry is not None:
+                flow = flow * _of_row(by_entry[0], row, lanes) * _of_row(by_entry[2], row, lanes)
+            if pairs is None:
+                for entry in range(indptr[row], indptr[row + _ONE]):
+                    _add_to(forces, indices[entry], values[entry] * flow, lanes)
+            else:
+                i, j = indices[row + row], indices[row + row + _ONE]
+                a, b = values[row + row], values[row + row + _ONE]
+                _add_to(forces, i, a * flow, lanes)
+                _add_to(forces, j, b * flow, lanes)
     return total(length) / step
 
 
@@ -175,19 +205,19 @@ def move_pivots(
     x, forces, p, q, p_anchor, q_anchor, weights = blocks
     step, mix = numbers
     old, new, home, shrink = mix[0], mix[1], mix[2], 1 / (1 + step / 2)
-    length, weight = zeros(x, lanes), load(weights, 0, lanes, 0)
+    length, weight = zeros(x, lanes), load(weights, 0, lanes, None)
     for i in range(start, stop):
         image = zeros(x, lanes)
         for entry in range(indptr[i], indptr[i + 1]):
-            image = image + values[entry] * load(x, indices[entry], lanes, 0)
-        p_now, q_now = load(p, i, lanes, 0), load(q, i, lanes, 0)
-        p_moved = shrink * (p_now + step * load(x, i, lanes, 0))
+            image = image + values[entry] * load(x, indices[entry], lanes, None)
+        p_now, q_now = load(p, i, lanes, None), load(q, i, lanes, None)
+        p_moved = shrink * (p_now + step * load(x, i, lanes, None))
         q_moved = shrink * (q_now + step * weight * image)
         length = length + (p_moved - p_now) * (q_moved - q_now)
-        store(p, i, old * p_now + home * load(p_anchor, i, lanes, 0) + new * p_moved, 0)
-        force = old * q_now + home * load(q_anchor, i, lanes, 0) + new * q_moved
-        store(q, i, force, 0)
-        store(forces, i, load(forces, i, lanes, 0) + force, 0)
+        store(p, i, old * p_now + home * load(p_anchor, i, lanes, None) + new * p_moved, None)
+        force = old * q_now + home * load(q_anchor, i, lanes, None) + new * q_moved
+        store(q, i, force, None)
+        store(forces, i, load(forces, i, lanes, None) + force, None)
     return total(length) / step
 
 

@@ -46,8 +46,9 @@ class PrimalDual:
             iterates.restart(rebalance=due)
         while self.taken < most_steps - 1:
             pull = 1 / (since + 2)
-            length = iterates.advance((pull - 1, 2 - 2 * pull, pull))
-            first, since, self.taken = first or length, since + 1, self.taken + 1
+            measures = not since or not (since + 1) % _STEPS_PER_TEST
+            length = iterates.advance((pull - 1, 2 - 2 * pull, pull), measures=measures)
+            first, since, self.taken = first if since else length, since + 1, self.taken + 1
             if since % _STEPS_PER_TEST:
                 continue
             tick(_STEPS_PER_TEST)

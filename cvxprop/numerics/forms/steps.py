@@ -4,7 +4,8 @@ Each dualised part has a `step`, the length of its dual step. Times that, it add
 the entries that it reads, and an entry's own step is one over its total inertia. That converges for
 any lengths (Pock and Chambolle, "Diagonal Preconditioning for First Order Primal-Dual Algorithms").
 
-A *mix* holds the shares of the old point, of its step and of the anchor in the new point.
+A *mix* holds the shares of the old point, of its step and of the anchor in the new point, and
+then whether the length of the step is wanted.
 """
 
 from dataclasses import dataclass
@@ -40,11 +41,11 @@ class Shared:
             blocks = aligned_zeros((threads + 1) * rows, padded_width(width), dtype).reshape(
                 threads + 1, rows, -1
             )
-        return cls(blocks[0], blocks[1:], np.zeros(3, dtype), width)
+        return cls(blocks[0], blocks[1:], np.zeros(4, dtype), width)
 
     def blend(self, state: np.ndarray, moved: np.ndarray, anchor: np.ndarray) -> None:
         """Set the state to the mix."""
-        old, new, home = self.mix
+        old, new, home, _ = self.mix
         state[:] = old * state + new * moved + home * anchor
 
 
@@ -125,7 +126,7 @@ class TermDual(Dual):
             moved = self._prox(pushed)
         else:
             moved = term.loss.dual_prox(pushed, self.step)
-        length = self.squared_norm(moved - slopes)
+        length = self.squared_norm(moved - slopes) if shared.mix[3] else 0.0
         shared.blend(slopes, moved, self.anchor)
         shared.forces[0, :, : shared.width] += term.argument.adjoint(term.weights * slopes)
         return length / self.step

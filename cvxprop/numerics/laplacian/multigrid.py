@@ -16,7 +16,7 @@ from cvxprop.numerics.laplacian.coarsening import Aggregates, coarsen, unsigned
 from cvxprop.numerics.laplacian.walk import Walk
 from cvxprop.numerics.threads import ThreadPool, split_rows
 
-_COARSEST = 400
+_COARSEST = 150
 _TWO_STEPS_BELOW = 0.3  # of the finer graph's entries; above it, a second step costs too much
 
 
