@@ -199,3 +199,12 @@ def test_learned_scales_ignore_noise():
     scales = cx.learn_length_scales(X, y)
     assert scales.argmin() == 0
     assert np.mean(cx.Poisson(cx.rbf_graph(X, scales), y).solve(tol=1e-2).labels == truth) > 0.9
+
+
+def test_a_tight_tolerance_outgrows_the_kernels_look_ups(monkeypatch):
+    monkeypatch.setattr(form, "_SMALL", 0)
+    problem = cx.Propagation(
+        *labelled_graph(25, 2), edge_loss=lambda d: cp.abs(d - 0.1) + cp.exp(d)
+    )
+    solution = problem.solve("primal_dual", tol=1e-8)
+    assert solution.objective == pytest.approx(problem.solve("CLARABEL").objective, rel=1e-7)

@@ -12,7 +12,7 @@ Importing this module imports Numba, so only large problems do.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -82,7 +82,9 @@ def _address(context: Any, builder: Any, block: Any, values: Any, vector: _Vecto
     """
     array = context.make_array(block)(context, builder, values[0])
     if isinstance(values[2].type, ir.IntType):
-        place = builder.add(builder.mul(values[1], builder.extract_value(array.shape, 1)), values[2])
+        place = builder.add(
+            builder.mul(values[1], builder.extract_value(array.shape, 1)), values[2]
+        )
     else:
         place = builder.mul(values[1], values[1].type(vector.width))
     element = builder.gep(array.data, [place])
@@ -97,10 +99,14 @@ def _in_memory(context: Any, vector: _Vector) -> Any:
     return ir.VectorType(context.get_value_type(vector.dtype), vector.width)
 
 
+def _picks(lanes: Sequence[int]) -> Any:
+    return ir.VectorType(_INDEX, len(lanes))(list(lanes))
+
+
 def _resize(builder: Any, value: Any, length: int) -> Any:
     """Cut the vector short, or pad it with zeros."""
     picks = [min(lane, value.type.count) for lane in range(length)]
-    return builder.shuffle_vector(value, value.type(None), ir.VectorType(_INDEX, length)(picks))
+    return builder.shuffle_vector(value, value.type(None), _picks(picks))
 
 
 @intrinsic
@@ -169,7 +175,7 @@ def total(_: Any, vector: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         value = _resize(builder, _resize(builder, args[0], vector.width), vector.padded)
         while (count := value.type.count // 2) > 0:
-            picks = (ir.VectorType(_INDEX, count)(list(range(i, i + count))) for i in (0, count))
+            picks = (_picks(range(i, i + count)) for i in (0, count))
             value = builder.fadd(*(builder.shuffle_vector(value, value, half) for half in picks))
         return builder.extract_element(value, _INDEX(0))
 
@@ -239,15 +245,20 @@ def interpolate(_: Any, lines: Any, vector: Any, offset: Any, shift: Any, first:
         cells = builder.select(builder.icmp_unsigned("<", cells, last), cells, last)
         cells = builder.or_(cells, builder.lshr(raw, integers(sign_bit)))
         pair = ir.VectorType(points.type.element, 2)
-        pairs, parts = builder.bitcast(table.data, pair.as_pointer()), [points.type(None)] * 2
-        for lane in map(_INDEX, range(vector.width)):
+        pairs, parts = builder.bitcast(table.data, pair.as_pointer()), []
+        for lane in map(_INDEX, range(vector.padded)):
             row = builder.zext(builder.extract_element(cells, lane), rows.type)
-            line = builder.load(builder.gep(pairs, [row]), align=4, typ=pair)
-            numbers = (builder.extract_element(line, _INDEX(i)) for i in range(2))
+            parts.append(builder.load(builder.gep(pairs, [row]), align=4, typ=pair))
+        while len(parts) > 1:  # end to end, so that a line's two numbers move as one
+            both = _picks(range(2 * parts[0].type.count))
             parts = [
-                builder.insert_element(*both, lane) for both in zip(parts, numbers, strict=True)
+                builder.shuffle_vector(*parts[i : i + 2], both) for i in range(0, len(parts), 2)
             ]
-        return builder.fadd(parts[0], builder.fmul(parts[1], points, flags=_FUSED), flags=_FUSED)
+        levels, slopes = (
+            builder.shuffle_vector(parts[0], parts[0], _picks(range(i, 2 * vector.padded, 2)))
+            for i in range(2)
+        )
+        return builder.fadd(levels, builder.fmul(slopes, points, flags=_FUSED), flags=_FUSED)
 
     return vector(lines, vector, offset, types.intp, types.intp), build
 

@@ -14,7 +14,7 @@ from cvxprop.numerics.forms.steps import Primal, QuadraticDual, Shared, TermDual
 from cvxprop.numerics.laplacian.coarsening import unsigned
 from cvxprop.numerics.threads import ThreadPool, even_ranges
 
-_CELL_BITS = {4: 7, 8: 12}  # of a look-up's cells per octave, by the bytes of a number
+_CELL_BITS = {4: 8, 8: 12}  # of a look-up's cells per octave, by the bytes of a number
 _BALLS: dict[type, Any] = {EuclideanNorm: kernels.Ball, MaxNorm: kernels.Diamond}
 
 
@@ -74,6 +74,7 @@ class CompiledTermDual(TermDual):
         dtype, argument = shared.mix.dtype, term.argument
         super().__init__(term, slopes[:0], shared, inertia)
         self._pool, self._right = pool, None
+        self._map: Any = None
         x, forces, left, width = (
             shared.extrapolated,
             shared.forces,
@@ -114,16 +115,28 @@ class CompiledTermDual(TermDual):
         cuts = [start // abreast * abreast for start, _ in ranges] + [left.shape[0]]
         self._ranges = list(zip(cuts, cuts[1:], forces, strict=False))
         wide = abreast if isinstance(term.loss, EntryLoss) else lanes
-        self._layout = (True if (np.diff(left.indptr) == 2).all() else None, (0,) * lanes, (0,) * wide)
+        self._layout = (
+            True if (np.diff(left.indptr) == 2).all() else None,
+            (0,) * lanes,
+            (0,) * wide,
+        )
 
     def prepare(self, step: float, curve: Curve | None) -> None:
         """Set the length of the step, and the curve of a loss of one number."""
         number = self.state.dtype.type
-        prox = (
-            _BALLS[type(self.term.loss)](number(1)) if curve is None else _prox(curve, step, number)
-        )
+        if curve is None:
+            self._map = _BALLS[type(self.term.loss)](number(1))
+        elif self._map is None or not self.term.loss.is_homogeneous:  # else no step changes it
+            self._map = _prox(curve, step, number)
         self.step, numbers = step, (number(step), self._shared.mix)
-        self._arguments = (self._matrix, self._by_entry, prox, self._blocks, numbers, *self._layout)
+        self._arguments = (
+            self._matrix,
+            self._by_entry,
+            self._map,
+            self._blocks,
+            numbers,
+            *self._layout,
+        )
 
     def advance(self) -> float:
         """Take a step, and add the new forces. Return the step's squared length."""
@@ -164,7 +177,9 @@ class CompiledQuadraticDual(QuadraticDual):
         return max(sum(self._pool.run(kernels.move_pivots, self._ranges, *arguments)), 0.0)
 
 
-def _padded(values: np.ndarray, lanes: int, dtype: Any, rows: int = 1) -> tuple[np.ndarray, np.ndarray]:
+def _padded(
+    values: np.ndarray, lanes: int, dtype: Any, rows: int = 1
+) -> tuple[np.ndarray, np.ndarray]:
     """A copy with zeros up to this width and a multiple of `rows`, and the values' view of it."""
     block = aligned_zeros(-(-len(values) // rows) * rows, lanes, dtype)
     view = block[: len(values), : values.shape[1]]

@@ -132,7 +132,13 @@ class Curve:
         last = np.flatnonzero(np.append(np.diff(self.points) > 0, True))
         corners = np.append(0, last)
         bends = np.nan_to_num(np.append(self.bends[0], self.bends_after[last]), posinf=0.0)
-        return self.points[last], self.points[corners], self.values[corners], self.slopes[corners], bends
+        return (
+            self.points[last],
+            self.points[corners],
+            self.values[corners],
+            self.slopes[corners],
+            bends,
+        )
 
     @cached_property
     def _pieces(self) -> tuple[float, list[tuple[float, ...]]]:

@@ -86,7 +86,7 @@ class Judge:
             height
         ):  # the floor may be the minimum
             unit = max(unit, self._yardstick.noise(X, sum(parts), height))
-            if height <= self.tol * unit:
+            if height <= self.tol * unit / 2:
                 gap, excess_gap, drift = height, 0.0, 0.0
         return Review(
             X=X,
@@ -99,6 +99,16 @@ class Judge:
             forces=forces,
             multipliers=duals.slopes[count:],
         )
+
+    def least_gap(self, X: np.ndarray, duals: Duals) -> float:
+        """A part of the gap that needs no look at a term's table, or 0 if that saves nothing."""
+        form = self.form
+        if form.constraints or form.quadratics or not any(t.is_tabulated for t in form.terms):
+            return 0.0
+        pairs = zip(form.terms, duals.slopes, strict=True)
+        forces = form.linear + sum(t.argument.adjoint(t.weights * slopes) for t, slopes in pairs)
+        gap = self._entry_gap(form.settled(X), forces, np.zeros((1, 1)))
+        return gap if np.isfinite(gap) else 0.0
 
     def reactions(self, review: Review) -> np.ndarray:
         """The force of the box on each entry: what would push it through a bound, were it there."""

@@ -47,6 +47,11 @@ class Term:
         """The sum of the weights of all the argument's entries."""
         return float(self.weights.mean()) * self.size
 
+    @property
+    def is_tabulated(self) -> bool:
+        """Whether the loss is of one number, and has no exact curve."""
+        return isinstance(self.loss, EntryLoss) and self.loss.curve is None
+
     def excess(self, values: np.ndarray) -> np.ndarray:
         """For a constraint: how far these values of its argument are from meeting it."""
         return np.abs(values) if self.loss is IS_ZERO else values.clip(0)
@@ -108,7 +113,7 @@ class Form:
         constant + <linear, X> + <curvature, (X - centre)^2> + quadratics + separables + terms.
 
     All the arrays have the shape of `X`. `simplices` repeats those of the constraints that an
-    answer meets exactly.
+    answer meets exactly. A Form that is solved as `part_of` another uses the same kernels.
     """
 
     lower: np.ndarray
@@ -122,6 +127,7 @@ class Form:
     terms: tuple[Term, ...] = ()
     constraints: tuple[Term, ...] = ()
     simplices: Simplices | None = None
+    part_of: "Form | None" = None
 
     @cached_property
     def fixed(self) -> np.ndarray:
@@ -143,6 +149,8 @@ class Form:
     @cached_property
     def is_small(self) -> bool:
         """Whether it is solved without compiled kernels."""
+        if self.part_of is not None:
+            return self.part_of.is_small
         return self.work <= _SMALL or self.lower.shape[1] > _WIDEST
 
     @cached_property

@@ -28,7 +28,7 @@ _LEAST_SHARE = 0.05  # and at least
 
 
 class Iterates:
-    """`X` and the duals, in numbers of one type."""
+    """`X` and the duals, in numbers of one type. If `exact`, no table is replaced by a look-up."""
 
     def __init__(
         self,
@@ -38,8 +38,10 @@ class Iterates:
         duals: Duals,
         dtype: type,
         pool: ThreadPool,
+        *,
+        exact: bool = False,
     ) -> None:
-        self._form, self._tables = form, tables
+        self._form, self._tables, self.exact = form, tables, exact
         threads = max(1, min(thread_count(), _MOST_THREADS, form.work // _WORK_PER_THREAD))
         self._shared = Shared.of(
             X.shape, 1 if form.is_small else threads, dtype, pads=not form.is_small
@@ -161,7 +163,7 @@ class Iterates:
 
         duals = [
             fast.CompiledTermDual(term, slopes, shared, inertia, pool)
-            if fast.can_compile(term)
+            if fast.can_compile(term) and not (self.exact and term.is_tabulated)
             else plain(term, slopes, inertia)
             for term, slopes, inertia in parts
         ]

@@ -162,7 +162,9 @@ def move_slopes(
                     prefetch(forces, i)
                     prefetch(forces, j)
             if by_entry is not None:
-                argument = _of_row(by_entry[0], row, lanes) * argument + _of_row(by_entry[1], row, lanes)
+                argument = _of_row(by_entry[0], row, lanes) * argument + _of_row(
+                    by_entry[1], row, lanes
+                )
             store(batch, e, argument, None)
 
         first = begin * len(lanes) // len(wide)
@@ -176,7 +178,10 @@ def move_slopes(
         for e in range(count if measures else np.uint64(0)):
             change = load(batch, e, lanes, None)
             if by_entry is not None:
-                length = length + weights[base + e] * _of_row(by_entry[2], base + e, lanes) * change * change
+                length = (
+                    length
+                    + weights[base + e] * _of_row(by_entry[2], base + e, lanes) * change * change
+                )
             else:
                 length = length + weights[base + e] * change * change
 

@@ -15,7 +15,7 @@ from cvxprop.numerics.forms.tabulation import Tabulation
 from cvxprop.numerics.threads import ThreadPool
 
 _STEPS_PER_TEST = 10
-_SUFFICIENT, _NECESSARY, _OVERDUE = 0.3, 0.8, 0.25
+_SUFFICIENT, _NECESSARY, _OVERDUE = 0.3, 0.8, 0.36
 _REBALANCE = 0.36  # of all steps so far: the stretch over which the two sides' moves are compared
 _PLAIN = (0.0, 1.0, 0.0)
 _NOISE = 4.0  # roundings of `X`: a shorter step is no progress
@@ -68,10 +68,14 @@ class PrimalDual:
         return not self.length > _NOISE * np.finfo(X.dtype).eps * size
 
     def refine(self) -> bool:
-        """Go on in float64, and say whether that is a change."""
-        if self.iterates.primal.state.dtype == float:
+        """Go on in float64, or else without look-ups. Say whether there was such a step to take."""
+        form, iterates = self._form, self.iterates
+        exact = iterates.primal.state.dtype == float
+        if exact and (
+            iterates.exact or form.is_small or not any(t.is_tabulated for t in form.terms)
+        ):
             return False
-        point, steps = self.iterates.point(), self.iterates.steps
-        self.iterates = Iterates(self._form, self._tables, *point, float, self._pool)
+        point, steps = iterates.point(), iterates.steps
+        self.iterates = Iterates(form, self._tables, *point, float, self._pool, exact=exact)
         self.iterates.prepare(steps)
         return True

@@ -29,8 +29,8 @@ def projected(
         quadratics=(),
         separables=(),
         terms=(),
+        part_of=form,
     )
-    vars(nearest)["is_small"] = form.is_small
     tables = Tabulation(nearest, form.lower, form.upper, tol)
     run = PrimalDual(
         nearest,
@@ -39,15 +39,16 @@ def projected(
         float if tol < FEASIBLE or form.is_small else np.float32,
         pool,
     )
-    earlier = run.iterates.point()[1].slopes
+    earlier, violation = run.iterates.point()[1].slopes, np.inf
     while run.taken < most_steps:
         run.run_epoch(most_steps, 0.0, lambda _: None)
         X, duals = run.iterates.point()
-        if violation_at(form, X := form.settled(X)) <= min(tol, FEASIBLE):
+        before, violation = violation, violation_at(form, X := form.settled(X))
+        if violation <= min(tol, FEASIBLE):
             return X
-        require_feasible(
-            form, X, [now - then for now, then in zip(duals.slopes, earlier, strict=True)]
-        )
+        if violation > before / 2:
+            ray = [now - then for now, then in zip(duals.slopes, earlier, strict=True)]
+            require_feasible(form, X, ray)
         earlier = duals.slopes
         if run.is_stuck and not run.refine():
             break

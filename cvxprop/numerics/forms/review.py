@@ -50,7 +50,8 @@ class Review:
     def gap_shortfall(self, tol: float) -> float:
         """How many times too large the local gap is."""
         gap = max(self.local_gap, self.drift)
-        return gap / max(tol * self.unit, 1e-300) if np.isfinite(gap + self.value) else np.inf
+        allowed = tol / (1 + tol) * self.unit  # the optimum's own unit may be smaller by the gap
+        return gap / max(allowed, 1e-300) if np.isfinite(gap + self.value) else np.inf
 
     def is_feasible(self, tol: float) -> bool:
         """Whether the constraints hold as closely as is promised, and within the tolerance."""

@@ -24,6 +24,7 @@ from cvxprop.support.tasks import progress_bar
 
 _FLOAT32_TOL = 2e-5
 _REVIEW_GROWTH = 2.5  # a review is due when the steps taken have grown by this factor
+_FUTILE = 15.0  # steps that shrink so much without a better gap are on too rough a model
 _FIRST_REPAIR, _LAST_REPAIR = 30.0, 0.05  # the local gaps, in tolerances, between which to try
 _BYTES_PER_DUAL, _BYTES_PER_ENTRY = 48, 300
 
@@ -114,7 +115,7 @@ class _Search:
 
     def _iterate(self, run: PrimalDual, max_iter: int) -> None:
         """A review costs many steps, so the steps' length says when one may succeed."""
-        enough, reviewed_at = 0.0, 0
+        enough, reviewed_at, closest, length_then = 0.0, 0, np.inf, 0.0
         with progress_bar("primal-dual") as bar:
             while True:
                 run.run_epoch(max_iter, enough, bar.update)
@@ -122,22 +123,30 @@ class _Search:
                 if run.length > 1.5 * enough and not overdue and not run.is_stuck:
                     continue
                 version, reviewed_at = self.judge.tables.version, run.taken
-                shortfall = self._review(run)
+                shortfall = self._review(run, last=run.taken >= max_iter or run.is_stuck)
                 if shortfall <= 1 or run.taken >= max_iter:
                     return
-                if run.is_stuck and version == self.judge.tables.version and not run.refine():
-                    return
+                if shortfall < closest / 2 or version != self.judge.tables.version:
+                    closest, length_then = shortfall, run.length
+                elif run.is_stuck or run.length < length_then / _FUTILE:
+                    if run.refine():
+                        closest = np.inf
+                    elif run.is_stuck:
+                        return
                 enough = 0.8 * run.length / shortfall
                 gap = self.best.local_gap / max(self.best.unit, 1e-300)
                 bar.set_postfix_str(f"gap {gap:.1e}", refresh=False)
 
-    def _review(self, run: PrimalDual) -> float:
+    def _review(self, run: PrimalDual, *, last: bool) -> float:
         """Try to finish from the run's point, and say how many times too long its steps are."""
         form, judge, tol = self._form, self.judge, self._tol
         X, duals = run.iterates.point()
         self.duals = duals
         if not np.isfinite(X).all():
             raise FloatingPointError("its iterates overflowed")
+        allowed = tol * self._earlier.unit if self._earlier and not last else 0.0
+        if allowed and (shortfall := judge.least_gap(X, duals) / allowed) > 1:
+            return max(1.2 * shortfall, 1.5)
         review = judge.review(X, duals)
         if self._keep(review):
             return 0.0

@@ -9,7 +9,7 @@ from cvxprop.numerics.forms.curves import Curve
 from cvxprop.numerics.forms.form import Form, Term
 from cvxprop.numerics.forms.tabulation import Tabulation
 
-QUADRATIC_STEP = 0.3
+QUADRATIC_STEP, _TERM_STEP = 0.3, 0.5
 
 
 def extent(form: Form, X: np.ndarray) -> float:
@@ -29,11 +29,11 @@ def first_step(term: Term, curve: Curve | None, extent: float) -> float:
     """The ratio of the loss's slopes to its arguments, over their likely range."""
     size = extent * (term.argument.row_norms.mean() or 1.0)
     if curve is None:
-        return 1 / size
+        return _TERM_STEP / size
     sides = _slopes_around(curve, np.mean(term.argument.offset).reshape(1), size / 4)
     # At the end of a domain a slope is huge, and says nothing about those inside.
     slope = min(sides.max(), 100 * sides.min() or np.inf) or np.abs(curve.slopes).max()
-    return float(slope or 1.0) / size
+    return _TERM_STEP * float(slope or 1.0) / size
 
 
 def entry_stiffness(form: Form, tables: Tabulation, X: np.ndarray, extent: float) -> np.ndarray:
