@@ -8,6 +8,7 @@ import pytest
 
 import cvxprop as cx
 from cvxprop.numerics.forms import form
+from tests.cases import labelled_graph
 from tests.grammar import Statement
 
 pytestmark = pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
@@ -64,3 +65,17 @@ def test_the_same_on_the_compiled_kernels(monkeypatch, seed):
     monkeypatch.setattr(form, "_SMALL", 0)
     monkeypatch.setattr("cvxprop.numerics.forms.locality._CACHED", 0)
     check(Statement(seed, n=40), 1e-4)
+
+
+@pytest.mark.parametrize("tol", [1e-4, 1e-7])
+@pytest.mark.parametrize("sharpness", [0.1, 1, 30])
+@pytest.mark.parametrize("loss", [cp.log_sum_exp, cp.norm, cp.norm_inf])
+def test_row_losses_on_the_compiled_kernels(monkeypatch, loss, sharpness, tol):
+    monkeypatch.setattr(form, "_SMALL", 0)
+    B, F = labelled_graph()[0].incidence, cp.Variable((40, 3))
+    fit = cp.sum_squares(F - np.random.default_rng(0).normal(size=F.shape))
+    problem = cp.Problem(cp.Minimize(fit + cp.sum(loss(sharpness * B @ F, axis=1)) / sharpness))
+    best, solution = reference(problem), cx.solve(problem, tol=tol)
+    assert solution.certificate.meets(tol)
+    slack = 1e-7 * abs(best)
+    assert -slack <= solution.objective - best <= solution.certificate + slack

@@ -168,18 +168,33 @@ def any_greater(_: Any, left: Any, right: Any) -> Any:
     return types.boolean(left, right), build
 
 
-@intrinsic
-def total(_: Any, vector: Any) -> Any:
-    """The sum of the lanes."""
+def _larger(builder: Any, left: Any, right: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", left, right), left, right)
+
+
+def _fold(vector: _Vector, combine: Callable[..., Any]) -> Any:
+    """The signature and the code of an intrinsic that combines the lanes, and the zeros after."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         value = _resize(builder, _resize(builder, args[0], vector.width), vector.padded)
         while (count := value.type.count // 2) > 0:
             picks = (_picks(range(i, i + count)) for i in (0, count))
-            value = builder.fadd(*(builder.shuffle_vector(value, value, half) for half in picks))
+            value = combine(builder, *(builder.shuffle_vector(value, value, p) for p in picks))
         return builder.extract_element(value, _INDEX(0))
 
     return vector.dtype(vector), build
+
+
+@intrinsic
+def total(_: Any, vector: Any) -> Any:
+    """The sum of the lanes."""
+    return _fold(vector, ir.IRBuilder.fadd)
+
+
+@intrinsic
+def largest(_: Any, vector: Any) -> Any:
+    """The largest of the lanes, none of which is negative."""
+    return _fold(vector, _larger)
 
 
 @intrinsic
@@ -297,7 +312,7 @@ _define(operator.add, lambda builder, a, b: builder.fadd(a, b, flags=_FUSED))
 _define(operator.sub, lambda builder, a, b: builder.fsub(a, b, flags=_FUSED))
 _define(operator.mul, lambda builder, a, b: builder.fmul(a, b, flags=_FUSED))
 _define(operator.truediv, lambda builder, a, b: builder.fdiv(a, b))
-_define(max, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+_define(max, _larger)
 _define(min, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 
 

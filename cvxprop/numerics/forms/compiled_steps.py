@@ -9,7 +9,7 @@ from cvxprop.numerics.forms import kernels
 from cvxprop.numerics.forms.affine import compact
 from cvxprop.numerics.forms.curves import FEW_PIECES, Curve
 from cvxprop.numerics.forms.form import Form, Quadratic, Term
-from cvxprop.numerics.forms.losses import EntryLoss, EuclideanNorm, MaxNorm
+from cvxprop.numerics.forms.losses import EntryLoss, EuclideanNorm, LogSumExp, MaxNorm
 from cvxprop.numerics.forms.steps import Primal, QuadraticDual, Shared, TermDual
 from cvxprop.numerics.laplacian.coarsening import unsigned
 from cvxprop.numerics.threads import ThreadPool, even_ranges
@@ -20,9 +20,7 @@ _BALLS: dict[type, Any] = {EuclideanNorm: kernels.Ball, MaxNorm: kernels.Diamond
 
 def can_compile(term: Term) -> bool:
     """Whether a kernel has this term's loss, on rows of this arrangement."""
-    return isinstance(term.loss, EntryLoss) or (
-        type(term.loss) in _BALLS and not term.argument.flat
-    )
+    return isinstance(term.loss, EntryLoss) or not term.argument.flat
 
 
 class CompiledPrimal(Primal):
@@ -124,7 +122,9 @@ class CompiledTermDual(TermDual):
     def prepare(self, step: float, curve: Curve | None) -> None:
         """Set the length of the step, and the curve of a loss of one number."""
         number = self.state.dtype.type
-        if curve is None:
+        if isinstance(self.term.loss, LogSumExp):
+            self._map = _softmax(step, self.state.shape[1], self._layout[1], number)
+        elif curve is None:
             self._map = _BALLS[type(self.term.loss)](number(1))
         elif self._map is None or not self.term.loss.is_homogeneous:  # else no step changes it
             self._map = _prox(curve, step, number)
@@ -195,11 +195,22 @@ def _places(entries: np.ndarray, shared: Shared) -> np.ndarray:
 def _prox(curve: Curve, step: float, number: Any) -> kernels.Ramps | kernels.Lookup:
     line = curve.dual_prox(step)
     if len(curve.points) > 2 * FEW_PIECES and not any(line.ends):
-        centre = float(np.mean(curve.slopes_at(np.zeros(1))))
-        bits = _CELL_BITS[np.dtype(number).itemsize]
-        table = interpolation_table(line.inputs - centre, line.outputs, bits, number)
-        return kernels.Lookup(number(centre), *table)
+        return _lookup(line.inputs, line.outputs, np.mean(curve.slopes_at(np.zeros(1))), number)
     start, stop, slope = line.ramps().T
     level = line(np.zeros(1)).item() - np.sum(slope * np.clip(0.0, start, stop))
     ramps = np.column_stack([slope, slope * start, slope * stop]).astype(number)
     return kernels.Ramps(number(level), tuple(map(tuple, ramps)) or ((number(0),) * 3,))
+
+
+def _lookup(inputs: np.ndarray, outputs: np.ndarray, centre: Any, number: Any) -> kernels.Lookup:
+    bits = _CELL_BITS[np.dtype(number).itemsize]
+    table = interpolation_table(inputs - centre, outputs, bits, number)
+    return kernels.Lookup(number(centre), *table)
+
+
+def _softmax(step: float, width: int, lanes: kernels.Lanes, number: Any) -> kernels.Softmax:
+    slopes = np.geomspace(1e-12, 2, 64 << _CELL_BITS[np.dtype(number).itemsize])
+    bend = min(step, 1 / width)  # the slope at which the inverse turns from flat to straight
+    inverse = _lookup(slopes + step * np.log(slopes), slopes, bend + step * np.log(bend), number)
+    live = _padded(np.ones((1, width)), len(lanes), number)[0]
+    return kernels.Softmax(inverse, number(step), live, lanes, number(np.finfo(number).eps ** 0.6))

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxprop.numerics.forms.affine import Affine, rows_of
-from cvxprop.numerics.forms.losses import IS_ZERO, EntryLoss, RowLoss
+from cvxprop.numerics.forms.losses import IS_ZERO, EntryLoss, LogSumExp, RowLoss
 from cvxprop.numerics.structure import Structure, coupling_graph
 
 _CACHED_ENTRIES = 2**15
@@ -51,6 +51,11 @@ class Term:
     def is_tabulated(self) -> bool:
         """Whether the loss is of one number, and has no exact curve."""
         return isinstance(self.loss, EntryLoss) and self.loss.curve is None
+
+    @property
+    def is_looked_up(self) -> bool:
+        """Whether its kernel only approximates its proximal map."""
+        return self.is_tabulated or isinstance(self.loss, LogSumExp)
 
     def excess(self, values: np.ndarray) -> np.ndarray:
         """For a constraint: how far these values of its argument are from meeting it."""

@@ -163,7 +163,7 @@ class Iterates:
 
         duals = [
             fast.CompiledTermDual(term, slopes, shared, inertia, pool)
-            if fast.can_compile(term) and not (self.exact and term.is_tabulated)
+            if fast.can_compile(term) and not (self.exact and term.is_looked_up)
             else plain(term, slopes, inertia)
             for term, slopes, inertia in parts
         ]

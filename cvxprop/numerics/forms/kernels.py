@@ -14,6 +14,7 @@ from cvxprop.numerics.compiled import (
     helper,
     interpolate,
     kernel,
+    largest,
     load,
     positive,
     prefetch,
@@ -27,6 +28,7 @@ Lanes = tuple[int, ...]
 
 _BATCH = 256
 _BLOCK = 32
+_MOST_NEWTON_STEPS = 30
 _CACHED = 100_000  # numbers
 _ONE = np.uint64(1)  # unsigned, which spares Numba its test for negative indices
 ROWS_ABREAST = 16
@@ -61,6 +63,16 @@ class Diamond(NamedTuple):
     radius: float
 
 
+class Softmax(NamedTuple):
+    """`LogSumExp.dual_prox`. The look-up inverts `s + step * log(s)`; `live` marks the columns."""
+
+    inverse: Lookup
+    step: float
+    live: ndarray
+    lanes: Lanes
+    accuracy: float
+
+
 def _ramps(prox: Any, points: Any, zero: Any) -> Any:
     values = zero + prox.level
     for slope, low, high in prox.ramps:
@@ -87,13 +99,29 @@ def _diamond(prox: Any, points: Any, zero: Any) -> Any:
         shift, count = shift + surplus / remaining, remaining
 
 
+def _softmax(prox: Any, points: Any, zero: Any) -> Any:
+    """Newton's method, from a shift at which the total is at least 1 and no entry above it."""
+    live = load(prox.live, 0, prox.lanes, None)
+    count = total(live)
+    points = points - (total(points * live) - 1) / count - prox.step * np.log(count)
+    points = points - largest(max(points - 1, zero) * live)
+    for _ in range(_MOST_NEWTON_STEPS):
+        slopes = max(_dual_prox(prox.inverse, points, zero), zero) * live
+        mass = total(slopes)
+        if mass - 1 <= prox.accuracy:
+            break
+        points = points - (mass - 1) / total(slopes / (slopes + prox.step))
+    return slopes / mass
+
+
 def _dual_prox(prox: Any, points: Any, zero: Any) -> Any:
     """The proximal map that the type of `prox` stands for."""
 
 
 @overload(_dual_prox, jit_options={"error_model": "numpy"})
 def _choose(prox: Any, points: Any, zero: Any) -> Any:
-    return {Ramps: _ramps, Lookup: _lookup, Ball: _ball, Diamond: _diamond}[prox.instance_class]
+    maps = {Ramps: _ramps, Lookup: _lookup, Ball: _ball, Diamond: _diamond, Softmax: _softmax}
+    return maps[prox.instance_class]
 
 
 @helper

@@ -72,7 +72,7 @@ class PrimalDual:
         form, iterates = self._form, self.iterates
         exact = iterates.primal.state.dtype == float
         if exact and (
-            iterates.exact or form.is_small or not any(t.is_tabulated for t in form.terms)
+            iterates.exact or form.is_small or not any(t.is_looked_up for t in form.terms)
         ):
             return False
         point, steps = iterates.point(), iterates.steps
