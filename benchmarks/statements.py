@@ -83,7 +83,8 @@ def _alone(name, case):
     harmonic = cx.Harmonic(case.graph.weights, case.y)
     with warnings.catch_warnings(action="ignore"):  # load the kernels
         problem = statement(case, False)
-        (cx.solve if isinstance(problem, cp.Problem) else type(problem).solve)(problem, max_iter=2)
+        plain = isinstance(problem, cp.Problem)
+        (partial(cx.solve, problem) if plain else partial(problem.solve, "structured"))(max_iter=2)
         harmonic.solve()
     contenders = {
         "ours": partial(ours, statement, case),

@@ -109,6 +109,17 @@ def test_a_stalled_solve_hands_over():
     assert solution.objective == pytest.approx(2 * 2999**-0.5, rel=1e-4)
 
 
+def test_options_of_the_generic_solver_keep_their_meaning(monkeypatch, nothing_is_quick):
+    problem = balanced()
+    monkeypatch.setattr(choice, "_LONG", 0.0)
+    with pytest.warns(cx.PerformanceWarning, match="stopped short"):
+        solution = problem.solve(max_iter=30)  # plenty for Clarabel
+    assert (solution.solver, solution.certificate.meets(1e-6)) == ("CLARABEL", True)
+    with pytest.warns(cx.PerformanceWarning, match="options tol_feas"):
+        assert problem.solve(tol_feas=1e-9).solver == "CLARABEL"
+    assert problem.solve(max_iter=5000).solver == "structured"
+
+
 def test_the_users_functions_run_once_and_parameters_are_read_each_time(nothing_is_quick):
     calls, strength = [], cp.Parameter(nonneg=True, value=1.0)
 

@@ -47,14 +47,15 @@ def seconds_if_generic(problem: Problem[Any]) -> float:
     return remembered(problem, "seconds", lambda: generic_seconds(statement_of(problem).problem))
 
 
-def warn_if_slow(problem: Problem[Any]) -> None:
-    """Before a generic solve that nobody asked for: name the term that is its cause."""
+def warn_if_slow(problem: Problem[Any], otherwise: str) -> None:
+    """Before a generic solve that nobody asked for, name its cause: a term, or `otherwise`."""
     if _has_own_route(problem) or (seconds := seconds_if_generic(problem)) < _LONG:
         return
-    if isinstance(error := compiled_of(problem), UnreadableError):
+    if isinstance(compiled := compiled_of(problem), UnreadableError | Compiled):
+        cause = otherwise if isinstance(compiled, Compiled) else compiled
         wait = "many seconds" if seconds < 60 else "minutes" if seconds < 3600 else "hours"
         warn(
-            f"This goes to the generic solver, which may take {wait}, because {error}. "
+            f"This goes to the generic solver, which may take {wait}, because {cause}. "
             'To go on without this warning, call solve("generic").',
             PerformanceWarning,
         )

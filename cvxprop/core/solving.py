@@ -56,10 +56,10 @@ def solve(
             path = None  # the options are a CVXPY solver's
         if path is None:
             if solver is None:
-                warn_if_slow(problem)
+                warn_if_slow(problem, f"only that takes the options {', '.join(options)}")
             answer, name = _generic_answer(problem, solver or "generic", options)
-        elif solver is None and path.function is structured and not options:
-            answer, name = _answer_or_hand_over(problem, path, tol, start)
+        elif solver is None and path.function is structured and (path is STRUCTURED or not options):
+            answer, name = _answer_or_hand_over(problem, path, tol, start, options)
         else:
             answer, name = _fast_answer(problem, path, tol, start, options), path.name
         solution = solution_of(problem, answer, name, started)
@@ -131,28 +131,36 @@ def plain_solution(answer: Answer, solver: str) -> Solution:
 
 
 def _answer_or_hand_over(
-    problem: Problem[Any], path: FastPath, tol: float, start: Any
+    problem: Problem[Any], path: FastPath, tol: float, start: Any, options: Mapping[str, Any]
 ) -> tuple[Answer, str]:
-    """The structured solver's answer, unless it stalls where the generic solver is feasible."""
+    """The structured solver's answer, unless it stalls where the generic solver is feasible.
+
+    Both solvers take `max_iter`, which is the one option that there may be.
+    """
     compiled, seconds = compiled_of(problem), seconds_if_generic(problem)
-    if not isinstance(compiled, Compiled) or seconds > _LONGEST_HANDOVER:
-        return _fast_answer(problem, path, tol, start, {}), path.name
+    if not isinstance(compiled, Compiled) or (seconds > _LONGEST_HANDOVER and not options):
+        return _fast_answer(problem, path, tol, start, options), path.name
+
+    def hand_over() -> tuple[Answer, str]:
+        warn_if_slow(problem, "the structured solver stopped short of the tolerance")
+        return _generic_answer(problem, "generic", options)
+
     try:
-        budget = {"max_iter": steps_in(compiled.form, seconds + _PATIENCE)}
+        budget = options or {"max_iter": steps_in(compiled.form, seconds + _PATIENCE)}
         ours = _fast_answer(problem, path, tol, start, budget)
     except (InfeasibleError, UnboundedError):
         raise
     except (SolveError, UnreadableError):
-        return _generic_answer(problem, "generic", {})
+        return hand_over()
     assert ours.certificate is not None
     if ours.certificate.meets(tol):
         return ours, path.name
     try:
-        theirs, name = _generic_answer(problem, "generic", {})
+        theirs, name = hand_over()
     except (InfeasibleError, UnboundedError):
         raise
     except (SolveError, TooLargeError):
-        return _fast_answer(problem, path, tol, ours.x, {}), path.name
+        return ours if options else _fast_answer(problem, path, tol, ours.x, {}), path.name
     if (
         theirs.certificate is not None
         and theirs.certificate.kind == "gap"
