@@ -15,7 +15,7 @@ from benchmarks.measure import in_fresh_process, show, take_turns, timed
 from benchmarks.release import release_huber
 
 TOL = 1e-4
-CAP = 15.0  # seconds for one run of a peer
+CAP = 30.0  # seconds for one run of a peer
 PEERS = {
     "CLARABEL": {"tol_gap_rel": TOL, "tol_gap_abs": 1e-8, "tol_feas": 1e-6},
     "SCS": {"eps": TOL},
@@ -28,7 +28,7 @@ def ours(statement, case):
     return cx.solve(problem) if isinstance(problem, cp.Problem) else problem.solve("structured")
 
 
-def _peer(statement, case, solver, results):
+def _peer(statement, case, solver):
     def solve():
         problem = statement(case, False)
         problem = problem if isinstance(problem, cp.Problem) else problem.to_cvxpy()
@@ -36,18 +36,32 @@ def _peer(statement, case, solver, results):
         return problem.solution.opt_val
 
     with warnings.catch_warnings(action="ignore"), suppress(cp.SolverError):
-        results.put(timed(solve))
+        return timed(solve)
 
 
-def peer(statement, case, solver, cap):
-    """A generic solver's seconds and value, or None if it fails or is stopped at the cap."""
-    context = multiprocessing.get_context("fork")
-    results = context.SimpleQueue()
-    process = context.Process(target=_peer, args=(statement, case, solver, results))
-    process.start()
-    process.join(cap)
-    process.kill()
-    return None if results.empty() else results.get()
+def _warm_up():
+    cp.Problem(cp.Minimize(cp.sum_squares(cp.Variable(2) - 1))).solve("CLARABEL")
+
+
+class Peers:
+    """A warm process for the generic solvers. A fork of this one would slow our own next run."""
+
+    def __init__(self):
+        self._pool = None
+
+    def run(self, statement, case, solver, cap):
+        """The seconds and the value, or None if the solver fails or is stopped at the cap."""
+        if self._pool is None:
+            self._pool = multiprocessing.get_context("spawn").Pool(1)
+            self._pool.apply(_warm_up)
+        try:
+            return self._pool.apply_async(_peer, (statement, case, solver)).get(cap)
+        except multiprocessing.TimeoutError:
+            return self.close()
+
+    def close(self):
+        if self._pool is not None:
+            self._pool = self._pool.terminate()
 
 
 def fashion(folder, n=None, classes=10):
@@ -58,22 +72,23 @@ def fashion(folder, n=None, classes=10):
 
 def against_peers(folder, rounds=5):
     """Each peer runs once. The fastest whose value is right then takes turns with us."""
-    case, rows = fashion(folder, 3000, 5), []
+    case, rows, peers = fashion(folder, 3000, 5), [], Peers()
     for name, statement in CATALOGUE.items():
         solution, best, seconds = ours(statement, case), None, []
         assert solution.certificate.meets(TOL)
         for solver in PEERS:
-            run = peer(statement, case, solver, min([CAP, *seconds]))
+            run = peers.run(statement, case, solver, min([CAP, *seconds]))
             if run and abs(run[1] - solution.objective) <= 2 * TOL * abs(solution.objective):
                 best, seconds = solver, [run[0]]
         own = []
         for _ in range(rounds):
             own.append(timed(partial(ours, statement, case))[0])
-            if best and sum(seconds) < CAP / 2 and (run := peer(statement, case, best, CAP)):
+            if best and sum(seconds) < CAP / 2 and (run := peers.run(statement, case, best, CAP)):
                 seconds.append(run[0])
         theirs = float(np.median(seconds or [CAP]))
         row = {"statement": name, "seconds": float(np.median(own)), "peer": best or "all capped"}
         rows.append(row | {"its seconds": theirs, "ratio": theirs / row["seconds"]})
+    peers.close()
     show(f"3,000 images, 5 classes; a peer is stopped after {CAP:g} s", rows)
     print(f"\nGeometric mean: {np.exp(np.mean(np.log([row['ratio'] for row in rows]))):.0f}")
 
