@@ -5,10 +5,12 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+import scipy.sparse as sp
 
 from cvxprop.core.graph_problem import GraphProblem
 from cvxprop.graphs.graph import cached_on, structure_of
 from cvxprop.numerics.eigen import Basis, centred_basis, laplacian_basis
+from cvxprop.numerics.structure import Structure
 from cvxprop.support.checks import as_choice, as_count, as_number, read_only
 from cvxprop.support.errors import InputError
 from cvxprop.support.labels import UNKNOWN, require_two_classes
@@ -25,7 +27,8 @@ class SGT(GraphProblem):
 
     `V` holds the Laplacian's first eigenvectors after the constant. The sphere is not convex, so
     the statement is one of two relaxations, each of which has the same optimal value. `x` is `z`,
-    and the later class is positive where `z > theta`. Isolated nodes are left out, with `z = 0`.
+    and the later class is positive where `z > theta`. Isolated and unreached nodes are left out,
+    with `z = 0`. In a component whose labels are all of one class, every node takes that class.
 
     Parameters
     ----------
@@ -50,7 +53,7 @@ class SGT(GraphProblem):
     gamma, costs : ndarray
         Each node's target and its `C_i`, which are 0 without a label.
     linked : ndarray of bool
-        The nodes that have edges. `n` is their number.
+        The nodes that have edges, and that a label reaches. `n` is their number.
     graph, classes, labeled, targets, shares, unreached
         As for `GraphProblem`.
 
@@ -78,10 +81,11 @@ class SGT(GraphProblem):
         self.c, self.form = as_number(c, "c"), as_choice(form, "form", ("sdp", "compact"))
         super().__init__(graph, y, unlabeled=unlabeled)
         require_two_classes(self.classes, "SGT")
-        self.linked = read_only(self.graph.degrees > 0)
-        if (n := int(self.linked.sum())) == 0:
+        if not (has_edges := self.graph.degrees > 0).any():
             raise InputError("graph has no edges, so there is nothing to propagate over.")
-        full = n_components is None
+        reached = has_edges & ~self.unreached
+        self.linked = read_only(reached if reached.any() else has_edges)
+        n, full = int(self.linked.sum()), n_components is None
         self.n_components = None if full else min(as_count(n_components, "n_components"), n - 1)
 
         counts = self.targets[self.labeled & self.linked].sum(axis=0)
@@ -99,9 +103,20 @@ class SGT(GraphProblem):
     def basis(self) -> Basis:
         """`V` as `vectors`, its inverse as `coordinates`, and the first term as `smoothness`."""
         structure, rank = structure_of(self.graph), self.n_components
+        left_out = np.unique(structure.components[~self.linked & (structure.degrees > 0)])
+        if len(left_out):
+            weights = sp.csr_array(structure.weights * self.linked)
+            weights.eliminate_zeros()
+            structure = Structure(weights)
         if rank is None:
             return centred_basis(structure)
-        return cached_on(self.graph, ("sgt", rank), lambda: laplacian_basis(structure, rank))
+        if not len(left_out):
+            return cached_on(self.graph, ("sgt", rank), lambda: laplacian_basis(structure, rank))
+        # Each label split may leave out other components, so keep only the latest.
+        latest: list[Any] = cached_on(self.graph, ("sgt", rank, "reached"), lambda: [None])
+        if (kept := latest[0]) is None or not np.array_equal(kept[0], left_out):
+            latest[0] = kept = left_out, laplacian_basis(structure, rank)
+        return kept[1]
 
     @property
     def eigenvectors(self) -> np.ndarray:
@@ -149,8 +164,14 @@ class SGT(GraphProblem):
         return cp.Problem(cp.Minimize(smoothness + fit), feasible)
 
     def scores(self, x: np.ndarray) -> np.ndarray:
-        """`[theta - x, x - theta]`. An isolated node keeps its own label."""
-        margin = np.where(self.linked, x, self.gamma) - self.theta
+        """`[theta - x, x - theta]`. No node takes a class that its component lacks."""
+        margin, components = (
+            np.where(self.linked, x, self.gamma) - self.theta,
+            self.graph.components,
+        )
+        for absent, level in enumerate(self.levels[::-1]):
+            lacks = ~np.isin(components, components[self.targets[:, absent] == 1])
+            margin[lacks & (margin * (level - self.theta) <= 0)] = level - self.theta
         return np.column_stack([-margin, margin])
 
 
