@@ -81,7 +81,7 @@ class Yardstick:
         loss = part.loss
         if not isinstance(loss, EntryLoss):
             return 0.0 if isinstance(loss, Norm) else -np.inf
-        low, high = around_least(loss)
+        low, high = np.clip(around_least(loss), *self._tables.reach(part))
         if low == high and np.isfinite(low):
             return float(loss(np.array([low])).item())
         curve = self._tables[part].below
