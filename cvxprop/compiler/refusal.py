@@ -7,6 +7,7 @@ import numpy as np
 from cvxpy.atoms.affine.add_expr import AddExpression
 from cvxpy.atoms.affine.binary_operators import DivExpression, MulExpression, multiply
 from cvxpy.atoms.affine.index import index, special_index
+from cvxpy.atoms.affine.sum import Sum
 from cvxpy.atoms.affine.transpose import transpose
 from cvxpy.atoms.affine.unary_operators import NegExpression
 
@@ -45,11 +46,23 @@ def atom_name(node: Any) -> str:
     return {"QuadForm": "quad_form", "Pnorm": "norm", "normNuc": "normNuc"}.get(name, name.lower())
 
 
+def traced_product(node: Any) -> tuple[Any, Any] | None:
+    """`A` and `B` of `trace(A @ B)`, which CVXPY turns into `sum(multiply(A, B.T))`."""
+    if not (isinstance(node, Sum) and node.axis is None and isinstance(node.args[0], multiply)):
+        return None
+    left, right = node.args[0].args
+    return (left, right.args[0]) if isinstance(right, transpose) else None
+
+
 def _text(node: Any, nested: bool = False) -> str:
     if isinstance(node, cp.Variable | cp.Parameter):
         return str(node.name())
-    if type(node).__name__ in ("Promote", "broadcast_to"):
+    if type(node).__name__ in ("Promote", "broadcast_to") or type(node).__name__.endswith("_wrap"):
         return _text(node.args[0], nested)
+    if factors := traced_product(node):
+        return f"trace({' @ '.join(_text(factor, True) for factor in factors)})"
+    if isinstance(node, NegExpression) and node.size > 1:
+        return "-" + _text(node.args[0], True)
     if isinstance(node, cp.Expression) and not node.variables():
         if node.size == 1 and node.value is not None and not node.parameters():
             return format(np.sum(node.value), ".6g")
@@ -66,7 +79,7 @@ def _text(node: Any, nested: bool = False) -> str:
     if isinstance(node, transpose):
         return _text(args[0], True) + ".T"
     if isinstance(node, index | special_index):
-        return _text(args[0], True) + "[...]"
+        return f"{_text(args[0], True)}[{_key_text(node)}]"
     if isinstance(node, cp.atoms.quad_over_lin) and _text(args[1]) == "1":
         return f"sum_squares({_text(args[0])})"
     settings = [getattr(node, name) for name in ("p", "M") if hasattr(node, name)]
@@ -75,3 +88,16 @@ def _text(node: Any, nested: bool = False) -> str:
     if getattr(node, "axis", None) is not None:
         parts.append(f"axis={node.axis}")
     return f"{atom_name(node)}({', '.join(parts)})"
+
+
+def _key_text(node: index | special_index) -> str:
+    """Plain indices and slices as they were written; "..." for arrays."""
+    key = node.get_data()[-1]
+    texts = []
+    for part in key if isinstance(key, tuple) else (key,):
+        if isinstance(part, slice):
+            ends = [part.start, part.stop, *[part.step] * (part.step is not None)]
+            texts.append(":".join("" if end is None else str(end) for end in ends))
+        else:
+            texts.append(str(part) if isinstance(part, int | np.integer) else "...")
+    return ", ".join(texts)
