@@ -3,6 +3,7 @@ from . import estimators as estimators
 from . import evaluation as evaluation
 from . import io as io
 from . import plots as plots
+from . import strategies as strategies
 from .core.classification import ClassificationProblem as ClassificationProblem
 from .core.graph_problem import GraphProblem as GraphProblem
 from .core.plain import register as register
@@ -34,6 +35,7 @@ from .graphs.length_scales import learn_length_scales as learn_length_scales
 from .graphs.text import asymmetric_cosine as asymmetric_cosine
 from .graphs.text import kl_similarity as kl_similarity
 from .support.errors import AccuracyWarning as AccuracyWarning
+from .support.errors import DegenerateWarning as DegenerateWarning
 from .support.errors import FallbackWarning as FallbackWarning
 from .support.errors import InputError as InputError
 from .support.errors import PerformanceWarning as PerformanceWarning
@@ -41,6 +43,7 @@ from .support.errors import SolveError as SolveError
 from .support.errors import TooLargeError as TooLargeError
 from .support.errors import UnreachedWarning as UnreachedWarning
 from .support.memory import memory_limit as memory_limit
+from .verification.falsify import falsify as falsify
 from .verification.report import Report as Report
 from .verification.verify import verify as verify
 

@@ -6,7 +6,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from cvxprop.core.solution import ClassificationSolution, Solution
+from cvxprop.core.solution import ClassificationSolution, Solution, best_codes
 from cvxprop.core.statement import call_user_function
 from cvxprop.evaluation.curves import plot_f1_by_rank, plot_learning_curves
 from cvxprop.formulations.lead import LEADSolution
@@ -79,7 +79,7 @@ def plot_labels(
             lines(segments, colors="0.5", alpha=0.3 if n < 1000 else 0.08, linewidths=0.5, zorder=0)
         )
 
-    colors, best = _class_colors(len(solution.classes)), solution.scores.argmax(axis=1)
+    colors, best = _class_colors(len(solution.classes)), best_codes(solution)
     top = np.sort(solution.scores, axis=1)
     lead = top[:, -1] - top[:, -2]
     usual = np.quantile(lead[~solution.labeled], 0.5) if not solution.labeled.all() else 0.0

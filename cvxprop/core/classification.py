@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from typing_extensions import TypeVar
 
+from cvxprop.core.meaning import degenerate_warnings, unreached_warnings
 from cvxprop.core.problem import Problem
 from cvxprop.core.solution import ClassificationSolution, Solution
 from cvxprop.core.targets import ClassTargets
 from cvxprop.support.checks import read_only
-from cvxprop.support.errors import UnreachedWarning
 from cvxprop.support.labels import UNKNOWN, Labels, read_labels
 
 C = TypeVar("C", bound=ClassificationSolution, default=ClassificationSolution)
@@ -119,8 +119,8 @@ class ClassificationProblem(Problem[C]):
         return self._class_targets.read_out(plain, scores, unreached, self.shares)  # type: ignore[return-value]
 
     def solution_warnings(self, solution: C) -> list[Warning]:
-        """One warning about the unreached nodes."""
-        return unreached_warnings(solution.unreached)
+        """One warning about the unreached nodes, and one about ties or a single class."""
+        return unreached_warnings(solution.unreached) + degenerate_warnings(solution, self.shares)
 
     def __setstate__(self, state: tuple[dict[str, Any], list[str]]) -> None:
         super().__setstate__(state)
@@ -134,13 +134,3 @@ class ClassificationProblem(Problem[C]):
             "classes": ", ".join(map(str, self.classes)),
             **super()._facts(),
         }
-
-
-def unreached_warnings(unreached: np.ndarray) -> list[Warning]:
-    """The one warning about nodes that no label reaches, if there are any."""
-    message = (
-        f"No label reaches {unreached.sum():,} of {len(unreached):,} nodes. They get the "
-        "labelled class shares as scores, and are marked as unreached. Label one in each "
-        "group, or use a graph with more neighbours."
-    )
-    return [UnreachedWarning(message)] if unreached.any() else []

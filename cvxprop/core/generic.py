@@ -1,5 +1,6 @@
 """The generic solver: a statement handed to CVXPY, in sensible units and settings."""
 
+import copy
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -24,6 +25,12 @@ _SETTINGS: dict[str, dict[str, Any]] = {
     "SCS": {"eps_abs": 1e-9, "eps_rel": 1e-9},
     "OSQP": {"eps_abs": 1e-9, "eps_rel": 1e-9, "max_iter": 100_000},
 }
+_MIXED_INTEGER_SETTINGS: dict[str, dict[str, Any]] = {
+    "HIGHS": {"mip_rel_gap": 0.0, "mip_abs_gap": 0.0},
+    "SCIPY": {"scipy_options": {"method": "highs", "mip_rel_gap": 0.0}},
+    "GUROBI": {"MIPGap": 0.0},
+}
+_CVXPY_OPTIONS = ("canon_backend", "ignore_dpp", "enforce_dpp")
 _UNSCALABLE = ("integer", "boolean", "bounds")
 
 
@@ -39,6 +46,12 @@ class Outcome:
     gap: float = math.inf
     duals: Mapping[Any, Any] = field(default_factory=dict)
     info: Mapping[str, Any] = field(default_factory=dict)
+    values: Mapping[cp.Variable, np.ndarray] = field(default_factory=dict)
+
+    def gap_at(self, objective: float) -> float:
+        """For a point of this objective. The solver's own `value` rests on loose epigraphs."""
+        above = self.sense * (objective - self.value)
+        return self.gap + max(above, 0.0) if self.accurate else math.inf
 
 
 def is_cvxpy_solver(name: str) -> bool:
@@ -56,7 +69,7 @@ def solve_statement(
     require_dcp(statement)
     stated = statement.problem
     if solver == "generic":
-        solver = "SCIP" if stated.is_mixed_integer() else "CLARABEL"
+        solver = _suitable_solver(stated)
     solver = solver.upper()
     if solver == "SCIP":
         import_extra("pyscipopt", "mip")
@@ -75,21 +88,36 @@ def solve_statement(
     if solver == "SCS" and not constraints:  # SCS refuses a problem without any
         constraints = [cp.Variable() == 0]
     scaled = cp.Problem(type(objective)(objective.expr / scale), constraints)
-    raw, optimum = _run(scaled, solver, _SETTINGS.get(solver, {}) | dict(options))
-    x = statement.x.value
+    settings = (_MIXED_INTEGER_SETTINGS if stated.is_mixed_integer() else _SETTINGS).get(solver, {})
+    optimum, gap = _run(scaled, solver, copy.deepcopy(settings) | dict(options))
+    values = {variable: unit * _value_of(variable) for variable in variables}
     return Outcome(
-        x=unit * np.array(x.toarray() if sp.issparse(x) else x, dtype=float),
+        x=np.array(values[statement.x], dtype=float),
         value=float(optimum) * scale,
         solver=solver,
         accurate=scaled.status == cp.OPTIMAL,
         sense=statement.sense,
-        gap=_duality_gap(raw) * scale,
+        gap=gap * scale,
         duals={
             name: _scaled(solved[id(c)].dual_value, scale / unit)
             for name, c in statement.named.items()
         },
         info={"status": scaled.status},
+        values=values,
     )
+
+
+def _suitable_solver(problem: cp.Problem) -> str:
+    if not problem.is_mixed_integer():
+        return "CLARABEL"
+    if not (problem.is_qp() and problem.objective.expr.is_pwl()):
+        return "SCIP"
+    return "HIGHS" if "HIGHS" in cp.installed_solvers() else "SCIPY"  # which has HiGHS inside
+
+
+def _value_of(variable: cp.Variable) -> np.ndarray:
+    value = variable.value_sparse if variable.attributes["sparsity"] else variable.value
+    return np.asarray(value.toarray() if sp.issparse(value) else value)
 
 
 def _rescaled(node: Any, unit: float) -> Any:
@@ -104,12 +132,15 @@ def _rescaled(node: Any, unit: float) -> Any:
     return node.copy(args)
 
 
-def _run(problem: cp.Problem, solver: str, settings: dict[str, Any]) -> Any:
-    """CVXPY's `solve` in its three steps, which gives access to the solver's own result."""
+def _run(problem: cp.Problem, solver: str, settings: dict[str, Any]) -> tuple[float, float]:
+    """The value and its gap, by the three steps of CVXPY's `solve`, which expose the duals."""
     verbose = settings.pop("verbose", False)
+    for_cvxpy = {name: settings.pop(name) for name in _CVXPY_OPTIONS if name in settings}
     try:
         with np.errstate(invalid="ignore"):  # CVXPY's bound inference multiplies 0 by infinity
-            data, chain, inverse = problem.get_problem_data(solver, solver_opts=settings)
+            data, chain, inverse = problem.get_problem_data(
+                solver, solver_opts=settings, **for_cvxpy
+            )
         raw = chain.solve_via_data(problem, data, verbose=verbose, solver_opts=settings)
     except (cp.SolverError, cp.error.ParameterError, TypeError, ValueError) as error:
         raise SolveError(f"{solver} cannot solve this problem: {error}") from error
@@ -122,15 +153,19 @@ def _run(problem: cp.Problem, solver: str, settings: dict[str, Any]) -> Any:
         raise SolveError(f"{solver} failed ({solution.status}). Try another solver.")
     with np.errstate(all="ignore"):  # an answer may be a hair outside an atom's domain
         problem.unpack(solution)
-    return raw, solution.opt_val
+    return solution.opt_val, _duality_gap(raw, data)
 
 
-def _duality_gap(raw: Any) -> float:
+def _duality_gap(raw: Any, data: Mapping[str, Any]) -> float:
+    """Of Clarabel or SCS. Duals that miss their equations bound the value only so far."""
     if hasattr(raw, "obj_val_dual"):
-        return abs(raw.obj_val - raw.obj_val_dual)
-    if isinstance(raw, dict) and isinstance(raw.get("info"), dict) and "dobj" in raw["info"]:
-        return abs(raw["info"]["pobj"] - raw["info"]["dobj"])
-    return math.inf
+        v, z, gap = np.array(raw.x), np.array(raw.z), raw.obj_val - raw.obj_val_dual
+    elif isinstance(raw, dict) and isinstance(raw.get("info"), dict) and "dobj" in raw["info"]:
+        v, z, gap = raw["x"], raw["y"], raw["info"]["pobj"] - raw["info"]["dobj"]
+    else:
+        return math.inf
+    missed = data["c"] + data["A"].T @ z + (data["P"] @ v if "P" in data else 0.0)
+    return float(abs(gap) + np.abs(missed) @ np.abs(v).clip(min(np.abs(v).max(initial=0.0), 1.0)))
 
 
 def _scaled(dual: Any, scale: float) -> Any:

@@ -1,11 +1,14 @@
 """`GraphProblem`: a problem that labels the nodes of one graph."""
 
+import dataclasses
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from cvxprop.core.classification import ClassificationProblem
+from cvxprop.core.solution import ClassificationSolution, Solution, tied_classes
+from cvxprop.core.ties import neighbours_votes
 from cvxprop.graphs.graph import Graph, as_graph, structure_of
 from cvxprop.support.checks import read_only
 from cvxprop.support.labels import UNKNOWN
@@ -57,6 +60,14 @@ class GraphProblem(ClassificationProblem):
     def unreached(self) -> np.ndarray:
         """A mask of the nodes in components that hold no label."""
         return read_only(~structure_of(self.graph).connected_to(self.labeled))
+
+    def make_solution(self, plain: Solution) -> ClassificationSolution:
+        """Also lets the neighbours of tied nodes decide their labels."""
+        solution = super().make_solution(plain)
+        if not (best := tied_classes(solution)).any():
+            return solution
+        votes = neighbours_votes(self.graph.weights, solution.scores.argmax(axis=1), best)
+        return dataclasses.replace(solution, _votes=votes)
 
     def _facts(self) -> dict[str, Any]:
         return {"edges": f"{self.graph.n_edges:,}"} | super()._facts()

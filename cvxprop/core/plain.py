@@ -91,7 +91,7 @@ def solve(cvxpy_problem: cp.Problem, *, tol: float | None = None, **options: Any
         problem.unpack(CvxpySolution(status, statement.sense * value, {}, {}, {}))
         raise
     answer = answer_of(statement, compiled, optimum)
-    solution = plain_solution(answer, "structured")
+    solution = plain_solution(answer, "structured", tol)
     status = cp.OPTIMAL if solution.certificate.meets(tol) else cp.OPTIMAL_INACCURATE
     values = {variable.id: value for variable, value in compiled.layout.unpack(optimum.x).items()}
     by_id = {constraint.id: solution.duals[place] for place, constraint in statement.named.items()}

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cvxprop.core.assess import Assessment, assess, objective_value
+from cvxprop.core.assess import objective_value
 from cvxprop.core.registry import method_objection, shortcut_for
 from cvxprop.core.solution import Certificate
 from cvxprop.core.statement import Statement, assemble, statement_of
@@ -18,12 +18,16 @@ if TYPE_CHECKING:
     from cvxprop.core.problem import Problem
 
 
+def shape_of(problem: Problem[Any]) -> tuple[int, ...]:
+    """The shape of the main variable."""
+    known = shortcut_for(problem, "shape")
+    return tuple(known(problem) if known else statement_of(problem).x.shape)
+
+
 def as_point(problem: Problem[Any], x: Any, name: str, *, finite: bool = True) -> np.ndarray:
     """A checked copy of a value of the main variable."""
     point = as_array(x, name, finite=finite)
-    known = shortcut_for(problem, "shape")
-    shape = tuple(known(problem)) if known else statement_of(problem).x.shape
-    if point.shape != shape:
+    if point.shape != (shape := shape_of(problem)):
         raise InputError(f"{name} has shape {point.shape}, but the variable x has {shape}.")
     return point
 
@@ -35,12 +39,9 @@ def objective_at(problem: Problem[Any], x: np.ndarray) -> float:
 
 def statement_objective(problem: Problem[Any], x: np.ndarray) -> float:
     """The objective at a checked point, by the statement alone."""
-    return objective_value(*_judged_by(problem, x), problem.scale)
-
-
-def assess_at(problem: Problem[Any], x: np.ndarray, magnitude: float = 0.0) -> Assessment:
-    """The objective and the violations at a checked point, by the statement alone."""
-    return assess(*_judged_by(problem, x), problem.scale, magnitude)
+    return objective_value(
+        judging_statement(problem, x), x, auxiliaries_at(problem, x), problem.scale
+    )
 
 
 def certificate_at(problem: Problem[Any], x: np.ndarray) -> Certificate | None:
@@ -48,10 +49,13 @@ def certificate_at(problem: Problem[Any], x: np.ndarray) -> Certificate | None:
     return None if method_objection(problem, type(problem).certify) else problem.certify(x)
 
 
-def _judged_by(
-    problem: Problem[Any], x: np.ndarray
-) -> tuple[Statement, np.ndarray, Mapping[str, Any]]:
-    if judge := shortcut_for(problem, "judge"):
-        return assemble(judge(problem, x), problem.extra_terms), x, {}
+def judging_statement(problem: Problem[Any], x: np.ndarray | None) -> Statement:
+    """The statement, or the one that it relaxes."""
+    judge = shortcut_for(problem, "judge")
+    return assemble(judge(problem, x), problem.extra_terms) if judge else statement_of(problem)
+
+
+def auxiliaries_at(problem: Problem[Any], x: np.ndarray) -> Mapping[str, Any]:
+    """The values of the `judging_statement`'s other variables, as far as the problem knows them."""
     stale = method_objection(problem, type(problem).auxiliaries, despite_terms=True)
-    return statement_of(problem), x, {} if stale else problem.auxiliaries(x)
+    return {} if stale or shortcut_for(problem, "judge") else problem.auxiliaries(x)

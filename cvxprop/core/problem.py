@@ -14,7 +14,7 @@ from cvxprop.core.immutable import Immutable
 from cvxprop.core.points import as_point, objective_at
 from cvxprop.core.registry import claim_method, shortcut_for
 from cvxprop.core.solution import Certificate, Solution
-from cvxprop.core.statement import Terms, assemble, require_dcp
+from cvxprop.core.statement import Terms, assemble, called_x, require_dcp
 from cvxprop.support.display import Displayed, Table
 from cvxprop.support.errors import InputError, warn
 
@@ -150,6 +150,7 @@ class Problem(Immutable, Displayed, Generic[S]):
         """
         statement = assemble(self.formulate(), self.extra_terms)
         require_dcp(statement)
+        called_x(statement.x)
         return statement.problem
 
     def objective(self, x: Any) -> float:

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from cvxprop.core.ties import accuracy_of, best_classes
 from cvxprop.support.checks import as_array, as_choice, check_nonnegative
 from cvxprop.support.display import Displayed
 from cvxprop.support.errors import InputError
@@ -115,6 +116,8 @@ class Solution(Displayed):
         The multipliers of the constraints given to `with_terms`, by name or position.
     info : dict
         Whatever the solver reports of its work.
+    tol : float or None
+        The tolerance that it was solved to, and at which `verify` judges it.
 
     Examples
     --------
@@ -131,6 +134,7 @@ class Solution(Displayed):
     certificate: Certificate
     duals: Mapping[Any, Any]
     info: Mapping[str, Any]
+    tol: float | None = None
 
     @property
     def violation(self) -> float | None:
@@ -172,11 +176,20 @@ class ClassificationSolution(Solution):
     unreached: np.ndarray
     index: pd.Index
     _shares: np.ndarray
+    _votes: np.ndarray | None = None
+
+    @property
+    def tied(self) -> np.ndarray:
+        """A mask of the nodes whose best scores are equal, to within the solver's noise.
+
+        Their neighbours decide their labels. Unreached nodes do not count as tied.
+        """
+        return np.einsum("ij->i", tied_classes(self))
 
     @property
     def labels(self) -> np.ndarray:
         """The best class of each node, as the user's own values."""
-        return self.classes[self.scores.argmax(axis=1)]
+        return self.classes[best_codes(self)]
 
     def to_frame(self) -> pd.DataFrame:
         """A row per node: its label, whether it is unreached, and each class's score."""
@@ -213,9 +226,26 @@ class ClassificationSolution(Solution):
         return dataclasses.replace(self, scores=normalize_mass(self.scores, free, prior))
 
     def _facts(self) -> dict[str, Any]:
-        counts = np.bincount(self.scores.argmax(axis=1), minlength=len(self.classes))
+        counts = np.bincount(best_codes(self), minlength=len(self.classes))
         shown = ", ".join(f"{name}: {n}" for name, n in zip(self.classes, counts, strict=True))
-        return super()._facts() | {"labels": shown, "unreached": int(self.unreached.sum())}
+        facts = {"labels": shown, "unreached": int(self.unreached.sum())}
+        return super()._facts() | facts | ({"tied": tied} if (tied := self.tied.sum()) else {})
+
+
+def tied_classes(solution: ClassificationSolution) -> np.ndarray:
+    """A mask of the equal best scores of the tied nodes."""
+    bound = solution.certificate
+    accuracy = accuracy_of(bound, bound.kind, bound.unit)
+    return best_classes(solution.scores, ~solution.unreached, accuracy)
+
+
+def best_codes(solution: ClassificationSolution) -> np.ndarray:
+    """The column of each node's label."""
+    codes, votes = solution.scores.argmax(axis=1), solution._votes  # noqa: SLF001  of this module
+    if votes is None:
+        return codes
+    best = tied_classes(solution)
+    return np.where(best.any(axis=1), np.where(best, votes, -1.0).argmax(axis=1), codes)
 
 
 def read_prior(class_prior: Any, classes: np.ndarray, shares: np.ndarray) -> np.ndarray:

@@ -62,7 +62,7 @@ def solve(
             answer, name = _answer_or_hand_over(problem, path, tol, start, options)
         else:
             answer, name = _fast_answer(problem, path, tol, start, options), path.name
-        solution = solution_of(problem, answer, name, started)
+        solution = solution_of(problem, answer, name, started, tol)
     if answer.certificate is not None:
         warn_if_uncertified(solution, tol)
     return solution
@@ -105,15 +105,17 @@ def solve_as_stated(problem: Problem[Any], solver: str, options: Mapping[str, An
     return solve_statement(statement_of(problem), solver, scale, options, unit)
 
 
-def solution_of(problem: Problem[S], answer: Answer, solver: str, started: float) -> S:
+def solution_of(
+    problem: Problem[S], answer: Answer, solver: str, started: float, tol: float | None = None
+) -> S:
     """The read-out of an answer, from a solve that began at the time `started`."""
     if answer.objective is None:
         answer = dataclasses.replace(answer, objective=objective_at(problem, answer.x))
-    solution = problem.make_solution(plain_solution(answer, solver))
-    return dataclasses.replace(solution, seconds=perf_counter() - started)
+    solution = problem.make_solution(plain_solution(answer, solver, tol))
+    return dataclasses.replace(solution, seconds=perf_counter() - started, tol=tol)
 
 
-def plain_solution(answer: Answer, solver: str) -> Solution:
+def plain_solution(answer: Answer, solver: str, tol: float | None) -> Solution:
     """An answer that has its objective, as a solution with no read-out."""
     certificate = answer.certificate
     if not isinstance(certificate, Certificate):
@@ -127,6 +129,7 @@ def plain_solution(answer: Answer, solver: str) -> Solution:
         certificate=certificate,
         duals=answer.duals or {},
         info=answer.info,
+        tol=tol,
     )
 
 
@@ -160,18 +163,18 @@ def _answer_or_hand_over(
     except (InfeasibleError, UnboundedError):
         raise
     except (SolveError, TooLargeError):
-        return ours if options else _fast_answer(problem, path, tol, ours.x, {}), path.name
-    if (
-        theirs.certificate is not None
-        and theirs.certificate.kind == "gap"
-        and ours.certificate.unit
-    ):
-        # The generic solver's own unit knows nothing of how small the objective's range is.
-        unit = min(theirs.certificate.unit, ours.certificate.unit)
-        theirs = dataclasses.replace(
-            theirs, certificate=Certificate(theirs.certificate, "gap", unit)
-        )
-    return theirs, name
+        theirs = None
+    if theirs is None or (theirs.certificate is not None and math.isinf(theirs.certificate)):
+        ours = ours if options else _fast_answer(problem, path, tol, ours.x, {})
+        assert ours.certificate is not None
+        if theirs is None or math.isfinite(ours.certificate):
+            return ours, path.name
+    if theirs.certificate is None or theirs.certificate.kind != "gap" or not ours.certificate:
+        return theirs, name
+    # The generic solver's own unit knows nothing of how small the objective's range is.
+    unit = min(theirs.certificate.unit, ours.certificate.unit or math.inf)
+    certificate = Certificate(theirs.certificate, "gap", unit)
+    return dataclasses.replace(theirs, certificate=certificate), name
 
 
 def _fast_answer(
@@ -193,11 +196,10 @@ def _generic_answer(
     outcome = solve_generically(problem, solver, options)
     if not np.isfinite(outcome.x).all():
         raise SolveError(f"{outcome.solver} returned NaN or infinite values.")
-    certificate = certificate_at(problem, outcome.x)
-    if certificate is None and (math.isfinite(outcome.gap) or not outcome.accurate):
-        gap = outcome.gap if outcome.accurate else math.inf  # it means nothing unless converged
-        certificate = Certificate(gap, "gap", max(abs(outcome.value), problem.scale))
     value = objective_at(problem, outcome.x)
     value = value if math.isfinite(value) else outcome.value  # a little outside a domain
+    certificate = certificate_at(problem, outcome.x)
+    if certificate is None and (math.isfinite(outcome.gap) or not outcome.accurate):
+        certificate = Certificate(outcome.gap_at(value), "gap", max(abs(value), problem.scale))
     answer = Answer(outcome.x, certificate, outcome.info, duals=outcome.duals, objective=value)
     return answer, outcome.solver

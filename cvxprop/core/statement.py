@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import cvxpy as cp
-import numpy as np
 
+from cvxprop.compiler.refusal import show, traced_product
 from cvxprop.support.display import shorten
 from cvxprop.support.errors import InputError
 
@@ -50,12 +50,12 @@ def statement_of(problem: "Problem[Any]") -> Statement:
 
 
 @contextmanager
-def one_reading(problem: "Problem[Any]") -> Iterator[None]:
+def one_reading(problem: "Problem[Any]", *, anew: bool = False) -> Iterator[None]:
     """Build and read the statement at most once in this block, so the user's functions run once.
 
     It is not kept for longer, since its Parameters may change.
     """
-    current = _reading.get()
+    current = None if anew else _reading.get()
     token = _reading.set(current if current and current[0] is problem else (problem, {}))
     try:
         yield
@@ -74,9 +74,12 @@ def remembered(problem: "Problem[Any]", key: str, compute: Callable[[], T]) -> T
 
 def assemble(problem: Any, terms: Sequence[Terms]) -> Statement:
     """The statement that `formulate` returned, with the extra terms added."""
-    if not isinstance(problem, cp.Problem):
+    if isinstance(problem, Statement):  # a plain problem, whose main variable has any name
+        problem, x = problem.problem, problem.x
+    elif isinstance(problem, cp.Problem):
+        x = _main_variable(problem)
+    else:
         raise InputError(f"formulate() must return a cvxpy.Problem, not {type(problem).__name__}.")
-    x = _main_variable(problem)
     objective = problem.objective
     named: dict[Any, cp.Constraint] = {}
     for term in terms:
@@ -106,10 +109,21 @@ def require_values(problem: cp.Problem) -> None:
         raise InputError(f"The parameter {unset[0].name()} has no value. Set its .value.")
 
 
+def is_unnamed(variable: cp.Variable) -> bool:
+    """Whether CVXPY made up the variable's name."""
+    return bool(variable.name() == f"var{variable.id}")
+
+
+def called_x(variable: cp.Variable) -> cp.Variable:
+    """The same variable, renamed."""
+    variable._name = "x"  # noqa: SLF001  CVXPY has no public way to rename
+    return variable
+
+
 def _main_variable(problem: cp.Problem) -> cp.Variable:
     variables = problem.variables()
     if len(variables) == 1:
-        variables[0]._name = "x"  # noqa: SLF001  CVXPY has no public way to rename
+        return called_x(variables[0]) if is_unnamed(variables[0]) else variables[0]
     named_x = [variable for variable in variables if variable.name() == "x"]
     if len(named_x) != 1:
         raise InputError(
@@ -175,7 +189,7 @@ def require_dcp(statement: Statement) -> None:
             broken = [side for side in constraint.args if not side.is_dcp()]
             rule = "Write convex <= concave, or affine == affine."
             raise InputError(
-                f"The constraint{label} `{_show(constraint)}` is not DCP. "
+                f"The constraint{label} `{show(constraint)}` is not DCP. "
                 + (_fault(broken[0], "convex") if broken else rule)
             )
 
@@ -183,17 +197,23 @@ def require_dcp(statement: Statement) -> None:
 def _fault(expression: cp.Expression, wanted: str) -> str:
     """Descend to the smallest term that breaks the rules."""
     is_sum = isinstance(expression, cp.atoms.affine.add_expr.AddExpression)
-    for part in expression.args:
+    for part in traced_product(expression) or expression.args:
         if not part.is_dcp() or (is_sum and not getattr(part, f"is_{wanted}")()):
             return _fault(part, wanted)
     if expression.is_dcp():
-        return f"the term `{_show(expression)}` is {expression.curvature.lower()}, not {wanted}."
+        return f"the term `{show(expression)}` is {expression.curvature.lower()}, not {wanted}."
+    return f"the term `{show(expression)}` has no known curvature. {_spelling(expression)}"
+
+
+def _spelling(product: cp.Expression) -> str:
+    """How to write `trace(F.T @ L @ F)` or `f @ L @ f`, if it is like those."""
+    variables, matrices = product.variables(), [c for c in product.constants() if c.ndim == 2]
+    if len(variables) != 1 or not matrices:
+        return "Products of variables need cp.square, cp.sum_squares or cp.quad_form."
+    name = variables[0].name()
+    if variables[0].ndim < 2:
+        return f"Write {name} @ L @ {name} as cp.quad_form({name}, L, assume_PSD=True)."
     return (
-        f"the term `{_show(expression)}` has no known curvature. Products of variables need "
-        "cp.square, cp.sum_squares or cp.quad_form(..., assume_PSD=True)."
+        f"Write trace({name}.T @ L @ {name}) as sum(cp.quad_form({name}[:, c], L, assume_PSD=True) "
+        f"for c in range({name}.shape[1])), or as cp.sum_squares(B @ {name}) if L = B.T @ B."
     )
-
-
-def _show(term: Any) -> str:
-    with np.printoptions(threshold=4, edgeitems=1, precision=3):
-        return shorten(str(term), 160)

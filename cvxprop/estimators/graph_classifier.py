@@ -5,12 +5,13 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from cvxprop.core.solution import normalize_mass, read_prior
+from cvxprop.core.solution import ClassificationSolution, best_codes, normalize_mass, read_prior
+from cvxprop.core.solving import solve
 from cvxprop.estimators.base import Classifier, parameters
 from cvxprop.estimators.graph_mixin import GraphMixin
 from cvxprop.estimators.label_sets import LabelSets
 from cvxprop.graphs.graph import Graph
-from cvxprop.support.errors import InputError
+from cvxprop.support.errors import DegenerateWarning, InputError, warn
 from cvxprop.support.labels import UNKNOWN
 
 
@@ -55,6 +56,10 @@ class GraphClassifier(GraphMixin, Classifier):
             distributions = _as_distributions(scaled, self._shares)
         self.label_distributions_, self.unreached_ = distributions, unreached
         self.transduction_ = self._decide(distributions)
+        solution = getattr(self, "solution_", None)
+        if isinstance(solution, ClassificationSolution) and not self._multilabel:
+            tied = solution.tied & (self.class_prior is None or ~(scores > 0).any(axis=1))
+            self.transduction_[tied] = self.classes_[best_codes(solution)[tied]]
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -81,7 +86,11 @@ class GraphClassifier(GraphMixin, Classifier):
     def _propagate(self, graph: Graph, labels: LabelSets) -> tuple[np.ndarray, np.ndarray]:
         """Scores that are not negative (for a label matrix, probabilities), and the unreached."""
         self.problem_ = self._make_problem(graph, labels.as_categorical())
-        self.solution_ = self.problem_.solve(self.solver)
+        self.solution_ = solve(self.problem_, self.solver)
+        for warning in self.problem_.solution_warnings(self.solution_):
+            rescaled = self.class_prior is not None and not self.solution_.tied.any()
+            if not (rescaled and isinstance(warning, DegenerateWarning)):
+                warn(str(warning), type(warning))
         return self.solution_.scores, self.solution_.unreached
 
 

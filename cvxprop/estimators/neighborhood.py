@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from cvxprop.core.classification import unreached_warnings
+from cvxprop.core.meaning import unreached_warnings
 from cvxprop.estimators.base import checked_features
 from cvxprop.graphs.builders import (
     knn_graph,

@@ -111,7 +111,10 @@ def generic_alternation(problem: LEAD, solver: str, options: Mapping[str, Any]) 
         return signs_of_largest(x.round(4), count)
 
     local = _alternate(problem, fit, relabel)
-    return dataclasses.replace(outcomes[-1], x=local.x, gap=local.bound, info=local.info)
+    value = objective(problem, local.x)
+    return dataclasses.replace(
+        outcomes[-1], x=local.x, value=value, gap=local.bound, info=local.info
+    )
 
 
 def _alternate(

@@ -26,7 +26,7 @@ from cvxprop.support.errors import SolveError
 from cvxprop.support.memory import require_memory
 
 _DENSE = 500
-_DENSE_RESCUE = 4000  # Lanczos can stall where many components have no label
+_DENSE_RESCUE = 4000  # Lanczos can stall on a graph of many components
 _ON_SPHERE = 1e-5
 
 shortcut(SGT, "shape")(lambda problem: (problem.graph.n_nodes,))
@@ -98,8 +98,7 @@ def completed(problem: SGT, solver: str, options: Mapping[str, Any]) -> Outcome:
     v = problem.basis.coordinates @ outcome.x
     if not problem.extra_terms:
         x = problem.eigenvectors @ complete_to_sphere(*problem.quadratic[:2], n, v)
-        gap = outcome.gap + max(objective(problem, x) - outcome.value, 0.0)
-        return dataclasses.replace(outcome, x=x, gap=gap)
+        return dataclasses.replace(outcome, x=x)
     if abs(v @ v / n - 1) > _ON_SPHERE:  # completing could break the user's terms
         raise SolveError(
             f"With the extra terms the relaxation is loose: its answer has v'v = {v @ v:.6g}, "

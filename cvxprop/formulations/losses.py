@@ -6,6 +6,7 @@ import cvxpy as cp
 import numpy as np
 
 from cvxprop.compiler import UnreadableError, summands_of
+from cvxprop.compiler.compiled import assigned
 from cvxprop.core.statement import call_user_function, require_convex
 from cvxprop.numerics.forms.losses import EntryLoss
 from cvxprop.support.errors import InputError
@@ -24,6 +25,19 @@ def checked_loss(function: Any, name: str, argument: cp.Expression, *others: Any
         )
     require_convex(loss, f"Your {name}")
     return loss
+
+
+def is_one_sided(loss: cp.Expression) -> bool:
+    """Whether the domain of the loss of a variable ends at zero, as that of `d**3` does."""
+    limits = [c for c in loss.domain if c.variables() and not c.expr.is_nonpos()]
+    if not limits or any(parameter.value is None for parameter in loss.parameters()):
+        return False
+
+    def allows(value: float) -> bool:
+        with assigned({variable: np.full(variable.shape, value) for variable in loss.variables()}):
+            return not any(np.any(limit.violation()) for limit in limits)
+
+    return allows(1e-9) != allows(-1e-9)
 
 
 def typical_size(loss: cp.Expression) -> float:

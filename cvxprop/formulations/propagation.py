@@ -9,15 +9,23 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxprop.core.graph_problem import GraphProblem
-from cvxprop.formulations.losses import checked_loss, typical_size
+from cvxprop.core.solution import ClassificationSolution
+from cvxprop.formulations.losses import checked_loss, is_one_sided, typical_size
 from cvxprop.graphs.graph import mean_degree
 from cvxprop.numerics.structure import inverse_roots
 from cvxprop.support.checks import as_array, as_choice, as_number, read_only
-from cvxprop.support.errors import InputError
+from cvxprop.support.errors import DegenerateWarning, InputError
 from cvxprop.support.labels import UNKNOWN
 
 EdgeLoss = Callable[[cp.Expression], cp.Expression]
 LabelLoss = Callable[[cp.Expression, np.ndarray], cp.Expression] | None
+
+
+class _PresentScale:
+    """The `scale` of a loss with Parameters, which follows their values until it is set."""
+
+    def __get__(self, problem: Any, owner: type) -> float:
+        return 1.0 if problem is None else problem._scale_for(problem._sample_edge_losses())  # noqa: SLF001
 
 
 class Propagation(GraphProblem):
@@ -64,6 +72,9 @@ class Propagation(GraphProblem):
     (array([0, 0, 1, 1, 1]), True)
     """
 
+    scale = _PresentScale()  # type: ignore[assignment]
+    _is_one_sided = False
+
     def __init__(
         self,
         graph: Any,
@@ -92,13 +103,12 @@ class Propagation(GraphProblem):
                 f"bounds={bounds} must contain the clamped labels, 0 and 1, and the class shares "
                 "of unreached nodes. Widen it, or give a label_loss."
             )
-        k = len(self.classes)
-        edge_size = typical_size(
-            self._edge_losses(cp.Variable((self.graph.n_edges or 1, k), name="d"))
-        )
+        edge_losses = self._sample_edge_losses()
         if label_loss is not None:
-            self._label_losses(cp.Variable((int(self.fitted.sum()), k), name="F"))
-        self.scale = edge_size * (1.0 if self.normalized else mean_degree(self.graph))
+            self._label_losses(cp.Variable((int(self.fitted.sum()), len(self.classes)), name="F"))
+        self._is_one_sided = is_one_sided(edge_losses)
+        if not edge_losses.parameters():
+            self.scale = self._scale_for(edge_losses)
 
     @cached_property
     def boundary(self) -> np.ndarray:
@@ -125,6 +135,26 @@ class Propagation(GraphProblem):
             constraints.append(F[self.boundary] == self.boundary_values[self.boundary])
         return cp.Problem(cp.Minimize(total), constraints)
 
+    def solution_warnings(self, solution: ClassificationSolution) -> list[Warning]:
+        """Also says if the edge loss orders the nodes, which is hardly ever meant."""
+        warnings = super().solution_warnings(solution)
+        if not self._is_one_sided:
+            return warnings
+        message = (
+            "Your edge_loss is defined for differences of one sign only, so CVXPY makes that sign "
+            "a constraint on every edge. For a power of a difference, take cp.abs first."
+        )
+        others = [w for w in warnings if not isinstance(w, DegenerateWarning)]
+        return [*others, DegenerateWarning(message)]
+
+    def _sample_edge_losses(self) -> cp.Expression:
+        return self._edge_losses(
+            cp.Variable((self.graph.n_edges or 1, len(self.classes)), name="d")
+        )
+
+    def _scale_for(self, edge_losses: cp.Expression) -> float:
+        return typical_size(edge_losses) * (1.0 if self.normalized else mean_degree(self.graph))
+
     def _edge_losses(self, differences: cp.Expression) -> cp.Expression:
         return checked_loss(self.edge_loss, "edge_loss", differences)
 
@@ -140,7 +170,7 @@ class MinCut(Propagation):
         minimise  sum_e w_e |F_i - F_j|   subject to F = Y on the labelled nodes
 
     The optimum need not be unique. With more than two classes, a node may be on no class's side;
-    it is then reported as unreached.
+    its scores are then zero, it is `tied`, and its neighbours decide its label.
 
     Parameters
     ----------
@@ -170,10 +200,6 @@ class MinCut(Propagation):
 
     def __init__(self, graph: Any, y: Any, *, unlabeled: Any = UNKNOWN) -> None:
         super().__init__(graph, y, edge_loss=cp.abs, unlabeled=unlabeled)
-
-    def unreached_at(self, x: np.ndarray) -> np.ndarray:
-        """The unreached nodes, and those that `x` puts on no class's side."""
-        return self.unreached | (x.max(axis=1) < 1e-6)
 
 
 def _read_bounds(bounds: Any) -> tuple[float, float]:

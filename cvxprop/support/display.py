@@ -23,7 +23,7 @@ def shorten(text: str, width: int) -> str:
 
 
 class Table:
-    """A title, rows and notes that show well in a terminal and in Jupyter."""
+    """A title, findings, rows, notes and code that show well in a terminal and in Jupyter."""
 
     def __init__(
         self,
@@ -31,17 +31,22 @@ class Table:
         rows: Sequence[Sequence[Any]],
         header: Sequence[str] = (),
         notes: Sequence[str] = (),
+        *,
+        findings: Sequence[str] = (),
+        code: str = "",
     ) -> None:
         self._title = shorten(title, 400)
         self._header = list(header)
         self._rows = [[brief(cell, 200) for cell in row] for row in rows]
         self._notes = [shorten(note, 600) for note in notes]
+        self._findings, self._code = [shorten(finding, 600) for finding in findings], code
 
     def __repr__(self) -> str:
         rows = [self._header, *self._rows] if self._header and self._rows else self._rows
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-        return "\n  ".join([self._title, *lines, *self._notes])
+        code = [f"  {line}" for line in self._code.splitlines()]
+        return "\n  ".join([self._title, *self._findings, *lines, *self._notes, *code])
 
     def _repr_html_(self) -> str:
         def row(cells: Sequence[str], tag: str) -> str:
@@ -49,8 +54,12 @@ class Table:
             return f"<tr>{''.join(parts)}</tr>" if cells else ""
 
         body = row(self._header, "th") + "".join(row(cells, "td") for cells in self._rows)
-        notes = "".join(f"<p>{_html(note)}</p>" for note in self._notes)
-        return f"<div><b>{_html(self._title)}</b><table>{body}</table>{notes}</div>"
+        findings, notes = (
+            "".join(f"<p>{_html(line)}</p>" for line in lines)
+            for lines in (self._findings, self._notes)
+        )
+        code = f"<pre>{escape(self._code)}</pre>" * bool(self._code)
+        return f"<div><b>{_html(self._title)}</b>{findings}<table>{body}</table>{notes}{code}</div>"
 
 
 def _html(text: str) -> str:

@@ -95,6 +95,18 @@ class UnreachedWarning(UserWarning):
     """
 
 
+class DegenerateWarning(UserWarning):
+    """The labels say little: some nodes are tied between classes, or nearly all take one class.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> with warnings.catch_warnings(action="ignore", category=cx.DegenerateWarning):
+    ...     cx.Harmonic(path, [0, -1, -1, -1, 1]).solve().tied
+    array([False, False,  True, False, False])
+    """
+
+
 class FallbackWarning(UserWarning):
     """LEAD trusted no point, so its answer is the baseline's.
 

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from cvxprop.core.solution import ClassificationSolution, Solution
 from cvxprop.support.checks import as_count
 from cvxprop.support.display import Displayed, Table
 from cvxprop.support.errors import InputError
+from cvxprop.verification.residual import Residual
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,7 @@ class Row:
     name : str
         The candidate's name.
     verdict : {"pass", "fail", "inconclusive"}
-        The verdict, which `note` explains.
+        The verdict, which `note` explains: a line for each finding, the likeliest cause first.
     objective, gap : float
         Its objective, and how much worse that is than the reference's.
     violation : float
@@ -54,6 +56,12 @@ class Row:
     note: str = ""
     x: np.ndarray | None = field(default=None, repr=False, compare=False)
     reference: Solution | None = field(default=None, repr=False, compare=False)
+    _residual: Residual | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def residual(self) -> np.ndarray | None:
+        """As `Report.residual`, for this candidate."""
+        return None if self._residual is None else self._residual.value
 
     @property
     def ok(self) -> bool:
@@ -65,19 +73,21 @@ class Row:
 class Report(Displayed):
     """What `verify` found. It is true if it is `ok`.
 
-    `reference`, `difference` and `worst` are about the first candidate that did not pass, or else
-    about the first.
+    `reference`, `difference`, `residual` and `worst` are about the first candidate that did not
+    pass, or else about the first.
 
     Attributes
     ----------
-    problem : str
-        The name of the problem's class.
+    problem : str or Problem
+        The name of the problem's class; from `falsify`, the failing problem itself.
     rows : tuple of Row
         A verdict, with its figures, for each candidate.
     note : str
-        Why nothing was checked, if so.
+        What concerns all rows, such as why nothing was checked.
     local : bool
         Whether only local optimality was checked.
+    code : str
+        From `falsify`, a few lines that rebuild the failing problem.
 
     Examples
     --------
@@ -86,10 +96,11 @@ class Report(Displayed):
     ('fail', 1.0)
     """
 
-    problem: str
+    problem: Any
     rows: tuple[Row, ...]
     note: str = ""
     local: bool = False
+    code: str = ""
 
     @property
     def ok(self) -> bool:
@@ -118,6 +129,16 @@ class Report(Displayed):
         if self.reference is None or (x := focus_of(self).x) is None:
             return None
         return x - self.reference.x
+
+    @property
+    def residual(self) -> np.ndarray | None:
+        """How far each entry of the candidate's `x` is from stationary.
+
+        For a smooth objective to minimise, this is its gradient. In general it is the smallest
+        subgradient that the constraints leave unbalanced, and is huge where one is broken. It is
+        None where the problem is not convex.
+        """
+        return focus_of(self).residual if self.rows else None
 
     def worst(self, n: int = 5) -> pd.DataFrame:
         """The entries of `x` where the candidate is furthest from the reference.
@@ -169,22 +190,29 @@ class Report(Displayed):
         rows = [
             [
                 row.name,
+                row.verdict,
                 cell(row.objective, ".8g"),
                 *(cell(value, ".1e") for value in (row.gap, row.violation, row.distance)),
                 cell(row.labels_differ, "d"),
                 *(cell(value, ".3f") for value in (row.seconds, row.generic_seconds)),
-                row.verdict,
             ]
             for row in self.rows
         ]
-        header = ["candidate", "objective", "gap", "violation", "distance", "labels differ"]
-        header += ["seconds", "generic", "verdict"]
-        notes = [f"{row.name}: {row.note}" for row in self.rows if row.note]
+        header = ["candidate", "verdict", "objective", "gap", "violation", "distance"]
+        header += ["labels differ", "seconds", "reference seconds"]
+
+        def notes(ok: bool) -> list[str]:
+            rows = [row for row in self.rows if row.ok == ok]
+            lines = [(row.name, line) for row in rows for line in row.note.splitlines()]
+            return [f"{name}: " * (len(self.rows) > 1) + line for name, line in lines]
+
+        name = self.problem if isinstance(self.problem, str) else type(self.problem).__name__
         against = f" against {self.reference.solver}" if self.reference else ""
-        title = f"{self.problem}{against}: {'ok' if self.ok else self.verdict}"
+        title = f"{name}{against}: {'ok' if self.ok else self.verdict}"
         title += " (local: each step is optimal given the other)" if self.local and self.ok else ""
         title += " (local check)" if self.local and not self.ok else ""
-        return Table(title, rows, header, [self.note, *notes] if self.note else notes)
+        closing = [*notes(ok=True), *self.note.splitlines()]
+        return Table(title, rows, header, closing, findings=notes(ok=False), code=self.code)
 
 
 def focus_of(report: Report) -> Row:

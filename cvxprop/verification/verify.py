@@ -1,30 +1,26 @@
-"""`verify`: check a fast path, or a user's own answer, against the generic solver."""
+"""`verify`: check a fast path, or a user's own answer, against the statement."""
 
 import dataclasses
-import math
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from time import perf_counter
+from contextlib import ExitStack
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 
-from cvxprop.core.choice import applicable, choose
 from cvxprop.core.generic import check_solver_name
-from cvxprop.core.points import as_point, assess_at, certificate_at
 from cvxprop.core.problem import Problem
-from cvxprop.core.registry import FastPath, shortcut_for
-from cvxprop.core.solution import Answer, ClassificationSolution, Solution, gap_unit
-from cvxprop.core.solving import DEFAULT_TOL, solution_of, solve_generically
+from cvxprop.core.registry import shortcut_for
+from cvxprop.core.statement import one_reading
 from cvxprop.core.structured import STRUCTURED
 from cvxprop.support.checks import as_number
 from cvxprop.support.errors import InputError, SolveError, TooLargeError
+from cvxprop.verification.candidates import Candidate, candidates
+from cvxprop.verification.examiner import Examiner
+from cvxprop.verification.plain import Plain, left_as_found
+from cvxprop.verification.references import failure_note
 from cvxprop.verification.report import Report, Row
-
-_VISIBLE_DIFFERENCE = 1e-3
-_SOLVER_NOISE = 1e-5  # a smaller optimum may be zero, and cannot serve as a unit
+from cvxprop.verification.rows import diagnosed, row_for
 
 
 def verify(
@@ -38,19 +34,24 @@ def verify(
 
     Where no registered fast path applies, it checks the structured solver.
 
-    A candidate is judged by the statement alone. It passes if it is feasible, and
-    `f - f_generic <= tol * max(|f_generic|, 1e-3 * problem.scale)`.
+    A candidate is judged by the statement alone. It passes if it is as feasible and as good as the
+    optimum would be with each entry moved by `tol` times its own size. No constant in the
+    objective, and no choice of units, changes the verdict. A failing report says first what is
+    most likely wrong.
 
     Parameters
     ----------
     problem : Problem or cvxpy.Problem
         The statement to judge by.
-    candidate : array_like, Solution, str or callable, optional
-        A value of `x`, a fast path's name, or a function like a fast path.
+    candidate : array_like, dict, Solution, str or callable, optional
+        A value of the main variable; a dict from variables, or their names, to values; a fast
+        path's name; or a function of the problem that returns a value or a dict. Variables that
+        are left out are minimised over.
     solver : str
-        The CVXPY solver that gives the reference, or "generic" for one that suits the problem.
+        The CVXPY solver that gives the reference; "generic" for one that suits the problem; or
+        "structured" to judge by that solver's dual bound, at sizes beyond the others.
     tol : float, optional
-        The tolerance. The default is 1e-6, or a fast path's own.
+        The tolerance. The default is 1e-6, a fast path's own, or what a `Solution` was solved to.
 
     Returns
     -------
@@ -59,222 +60,86 @@ def verify(
 
     Examples
     --------
-    >>> problem = cx.Harmonic(path, [0, -1, -1, -1, 1])
-    >>> cx.verify(problem).ok, cx.verify(problem, np.zeros((5, 2))).ok
-    (True, False)
+    >>> problem = cx.LocalGlobal(path, [0, -1, -1, -1, 1], alpha=0.9)
+    >>> cx.verify(problem).ok
+    True
+    >>> L, mu = problem.graph.laplacian(normalized=True).toarray(), problem.mu
+    >>> slip = np.linalg.solve(2 * L + mu * np.eye(5), mu * problem.targets)
+    >>> print(cx.verify(problem, slip).rows[0].note.splitlines()[0])
+    This is the optimum for alpha=0.947, not 0.9.
     """
-    if isinstance(problem, cp.Problem):
-        with _left_as_found(problem):
-            return _verify(_Plain(problem), problem, candidate, solver, tol)
-    if not isinstance(problem, Problem):
-        raise InputError(f"problem must be a cvxprop or CVXPY Problem, not {type(problem)}.")
-    return _verify(problem, problem, candidate, solver, tol)
+    return report_on(problem, candidate, solver, tol, forgiving=candidate is None, diagnose=True)
 
 
-def _verify(
-    problem: Problem[Any], subject: Any, candidate: Any, solver: str, tol: float | None
+def report_on(
+    subject: Any, given: Any, solver: str, tol: float | None, *, forgiving: bool, diagnose: bool
 ) -> Report:
-    check_solver_name(solver, [])
+    """`verify`. If `forgiving`, a candidate that raises an exception fails."""
+    if not isinstance(subject, Problem | cp.Problem):
+        raise InputError(f"problem must be a cvxprop or CVXPY Problem, not {type(subject)}.")
+    check_solver_name(solver, [STRUCTURED.name])
     tol = None if tol is None else as_number(tol, "tol")
-    title = type(subject).__name__
-
-    paths = _paths_to_check(problem, candidate)
-    if not paths:
-        reason = "Nothing to check: no fast path applies (see explain()). Pass a candidate."
-        return Report(title, (), reason)
-    attempts = [_attempt(problem, subject, path, tol, candidate is not None) for path in paths]
-    rows: list[Row] = []
-    reference, local = None, False
-    for attempt in attempts:
-        steps = None if attempt.fault else _local_steps(problem, attempt.x)
-        if steps is None:
-            reference = reference or _Reference.of(problem, solver)
-            rows.append(_judge(problem, attempt, reference))
-            continue
-        local = True
-        for name, (step, x) in steps.items():
-            part = dataclasses.replace(attempt, name=f"{attempt.name}: {name}", x=x)
-            rows.append(_judge(step, part, _Reference.of(step, solver)))
-    return Report(title, tuple(rows), local=local)
+    with ExitStack() as stack:
+        if isinstance(subject, cp.Problem):
+            stack.enter_context(left_as_found(subject))
+        problem = Plain(subject) if isinstance(subject, cp.Problem) else subject
+        stack.enter_context(one_reading(problem))
+        found = candidates(problem, given, tol, forgiving=forgiving)
+        cases = [case for candidate in found for case in _cases(candidate)]
+        panel = _Panel(solver, diagnose)
+        with np.errstate(all="ignore"):
+            rows = tuple(map(panel.row, cases))
+    nothing = "Nothing to check: no fast path applies (see explain()). Pass a candidate."
+    local = any(case is not candidate for case, candidate in zip(cases, found, strict=False))
+    return Report(type(subject).__name__, rows, panel.advice if rows else nothing, local)
 
 
-def _local_steps(problem: Problem[Any], x: np.ndarray) -> Any:
-    """For a problem solved by alternation: each step at `x`, with the point it should give."""
-    steps = shortcut_for(problem, "steps")
-    return steps(problem, x) if steps else None
+def _cases(candidate: Candidate) -> Iterator[Candidate]:
+    """For a problem solved by alternation, each step with the point that it should give."""
+    steps = shortcut_for(candidate.problem, "steps")
+    if candidate.fault or not steps:
+        yield candidate
+        return
+    if candidate.x is None or candidate.others:
+        raise InputError(f"{type(candidate.problem).__name__} takes a candidate for x alone.")
+    for name, (step, x) in steps(candidate.problem, candidate.x).items():
+        yield dataclasses.replace(candidate, name=f"{candidate.name}: {name}", problem=step, x=x)
 
 
-class _Plain(Problem):
-    """A user's `cvxpy.Problem`."""
+class _Panel:
+    """One examiner for each problem."""
 
-    def __init__(self, problem: cp.Problem) -> None:
-        self._problem = problem
-        # It has no scale of its own, so see whether its objective is tiny at an ordinary point.
-        for variable in problem.variables():
-            variable.save_value(np.random.default_rng(0).uniform(0.5, 1, variable.shape))
-        with np.errstate(all="ignore"), suppress(TypeError, ValueError):
-            typical = abs(float(problem.objective.value))
-            self.scale = typical if 0 < typical < 1e-3 else 1.0
+    def __init__(self, solver: str, diagnose: bool) -> None:
+        self._solver, self._diagnose, self.advice = solver, diagnose, ""
+        self._examiners: dict[int, Examiner] = {}
 
-    def formulate(self) -> cp.Problem:
-        return self._problem
-
-
-@contextmanager
-def _left_as_found(problem: cp.Problem) -> Iterator[None]:
-    """Give the user's variables and duals back their names and values."""
-    duals = [dual for constraint in problem.constraints for dual in constraint.dual_variables]
-    saved = [(leaf, leaf.name(), leaf.value) for leaf in (*problem.variables(), *duals)]
-    try:
-        yield
-    finally:
-        for leaf, name, value in saved:
-            leaf._name = name  # noqa: SLF001  CVXPY has no public way to rename
-            leaf.save_value(value)
-
-
-@dataclass(frozen=True)
-class _Attempt:
-    """What a candidate gave; `fault` says why it cannot be judged."""
-
-    name: str
-    x: Any
-    tol: float
-    seconds: float
-    fault: str = ""
+    def row(self, candidate: Candidate) -> Row:
+        problem = candidate.problem
+        bare = Row(candidate.name, "fail", seconds=candidate.seconds, x=candidate.x)
+        if candidate.fault:
+            return dataclasses.replace(bare, note=candidate.fault)
+        with one_reading(problem):
+            try:
+                if id(problem) not in self._examiners:
+                    self._examiners[id(problem)] = Examiner(problem, self._solver, candidate)
+                examiner = self._examiners[id(problem)]
+                found = examiner.examine(candidate)
+            except (SolveError, TooLargeError) as error:
+                note = failure_note(problem, self._solver, error)
+                return dataclasses.replace(bare, verdict="inconclusive", note=note)
+            row = row_for(examiner, candidate, found)
+            self.advice = examiner.advice or self.advice
+            if candidate.is_transposed:
+                return _of_a_transpose(row)
+            failed = row.verdict == "fail" and self._diagnose
+            return diagnosed(examiner, found, row) if failed else row
 
 
-@dataclass(frozen=True)
-class _Reference:
-    """The generic solver's solution; `doubt` says why it cannot serve as a check."""
-
-    solution: Solution | None
-    sense: int = 1
-    doubt: str = ""
-
-    @classmethod
-    def of(cls, problem: Problem[Any], solver: str) -> "_Reference":
-        started = perf_counter()
-        try:
-            outcome = solve_generically(problem, solver, {})
-            seconds = perf_counter() - started
-            certificate = certificate_at(problem, outcome.x)
-            answer = Answer(outcome.x, certificate, outcome.info, duals=outcome.duals)
-            solution = solution_of(problem, answer, outcome.solver, started)
-        except (SolveError, TooLargeError) as error:
-            return cls(None, doubt=f"the generic solver failed. {error}")
-        judged = assess_at(problem, outcome.x).objective
-        if not math.isfinite(judged):  # a hair outside an atom's domain
-            judged = outcome.value
-        solution = dataclasses.replace(solution, objective=judged, seconds=seconds)
-        doubt = "" if outcome.accurate else f"{outcome.solver} is inaccurate here; try solver=."
-        return cls(solution, outcome.sense, doubt)
-
-
-def _paths_to_check(problem: Problem[Any], candidate: Any) -> list[FastPath]:
-    if candidate is None:
-        return applicable(problem)
-    if isinstance(candidate, str):
-        if (path := choose(problem, candidate)) is None:
-            raise InputError(f"{candidate!r} is no fast path. A CVXPY solver goes in solver=.")
-        return [path]
-    if callable(candidate):
-        return [FastPath(getattr(candidate, "__name__", "candidate").strip("<>"), candidate)]
-    return [FastPath("candidate", lambda _: candidate)]
-
-
-def _attempt(
-    problem: Problem[Any], subject: Any, path: FastPath, tol: float | None, alone: bool
-) -> _Attempt:
-    tol = tol or path.tol or DEFAULT_TOL
-    started = perf_counter()
-    try:
-        returned = path.run(problem if path is STRUCTURED else subject, tol)
-        seconds = perf_counter() - started
-        x = returned.x if isinstance(returned, Answer | Solution) else returned
-        x = as_point(problem, x, "The candidate", finite=False)
-    except Exception as error:
-        if alone:  # the user wants their own traceback
-            raise
-        return _Attempt(path.name, None, tol, math.nan, f"raised {type(error).__name__}: {error}")
-    fault = "" if np.isfinite(x).all() else "it holds NaN or infinite values."
-    return _Attempt(path.name, x, tol, seconds, fault)
-
-
-def _judge(problem: Problem[Any], attempt: _Attempt, reference: _Reference) -> Row:
-    generic, x, tol = reference.solution, attempt.x, attempt.tol
-    row = Row(attempt.name, "fail", seconds=attempt.seconds, x=x, reference=generic)
-    if attempt.fault:
-        return dataclasses.replace(row, note=attempt.fault)
-    if generic is None:
-        return dataclasses.replace(row, verdict="inconclusive", note=reference.doubt)
-
-    size = max(float(np.abs(generic.x).max()), _SOLVER_NOISE * problem.variable_scale)
-    try:
-        assessment = assess_at(problem, x, size)
-        if not math.isfinite(assessment.objective):  # perhaps only by rounding, at a domain's edge
-            assessment = assess_at(problem, np.where(np.abs(x) < 1e-9 * size, 0.0, x), size)
-    except SolveError as error:
-        note = f"the other variables could not be minimised over. {error}"
-        return dataclasses.replace(row, verdict="inconclusive", note=note)
-    gap = reference.sense * (assessment.objective - generic.objective)
-    allowed = tol * gap_unit(generic.objective, problem.scale)
-    distance = float(np.abs(x - generic.x).max())
-    changed = _labels_that_differ(problem, x, generic)
-
-    factor = None
-    if reference.doubt:
-        verdict, note = "inconclusive", reference.doubt
-    elif assessment.relative_violation > tol:
-        verdict, note = "fail", f"infeasible: it breaks a constraint by {assessment.violation:.2g}."
-    elif gap < -allowed and assessment.relative_violation > 1e-3 * tol:
-        note = (
-            f"it beats the generic solver, but breaks a constraint by {assessment.violation:.2g}."
-        )
-        verdict = "inconclusive"
-    elif not math.isfinite(gap):
-        verdict, note = "fail", "it is outside the domain of the objective."
-    elif gap > allowed:
-        verdict, note = "fail", f"its objective is worse by {gap:.2g}; {allowed:.2g} is allowed."
-    else:
-        verdict, note = "pass", _describe_pass(distance, size, changed)
-    if verdict == "fail" and (factor := _constant_factor(x, generic.x)) is not None:
-        note += f" It is right up to a constant factor: it is {factor:.6g} times the reference."
+def _of_a_transpose(row: Row) -> Row:
+    shape = np.shape(row.x)  # type: ignore[arg-type]
+    mismatch = f"has shape {shape[::-1]}, but the variable x has {shape}."
+    if not row.ok:
+        raise InputError(f"The candidate {mismatch} Its transpose does not pass either.")
     return dataclasses.replace(
-        row,
-        verdict=verdict,
-        objective=assessment.objective,
-        gap=gap,
-        violation=assessment.violation,
-        distance=distance,
-        labels_differ=changed,
-        generic_seconds=generic.seconds,
-        factor=factor,
-        note=note,
+        row, verdict="fail", note=f"It is right up to a transpose: it {mismatch}"
     )
-
-
-def _labels_that_differ(problem: Problem[Any], x: np.ndarray, generic: Solution) -> int | None:
-    if not isinstance(generic, ClassificationSolution):
-        return None
-    scores = solution_of(problem, Answer(x, objective=0.0), "", 0.0).scores
-    return int((scores.argmax(axis=1) != generic.scores.argmax(axis=1)).sum())
-
-
-def _describe_pass(distance: float, size: float, changed: int | None) -> str:
-    differences = [f"x differs by {distance:.2g}"] if distance > _VISIBLE_DIFFERENCE * size else []
-    differences += [f"{changed} label(s) differ"] if changed else []
-    if not differences:
-        return ""
-    return (
-        f"the objective is as good, but {' and '.join(differences)}: "
-        "the optimum is not unique, or is too flat for the objective to tell."
-    )
-
-
-def _constant_factor(x: np.ndarray, reference: np.ndarray) -> float | None:
-    if x.size < 2 or not x.any() or not reference.any():
-        return None
-    factor = float(np.sum(x * reference) / np.sum(reference**2))
-    proportional = np.abs(x - factor * reference).max() <= 1e-4 * np.abs(x).max()
-    return factor if proportional and abs(factor - 1) > 1e-4 else None

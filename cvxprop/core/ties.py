@@ -1,0 +1,61 @@
+"""Nodes whose best scores are equal, as far as the solver's accuracy can tell."""
+
+import math
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxprop.numerics.laplacian import DirichletProblem
+from cvxprop.numerics.structure import Structure
+
+_BY_CHANCE = 1e-5  # a lead below this, over the number of nodes, is hardly ever a real one
+_LADDER = 10.0 ** -np.arange(3, 10)
+_UNCERTIFIED = 10  # small leads that it takes to suspect noise, where no accuracy is known
+_LEAK = 1e-6
+
+
+def best_classes(scores: np.ndarray, rows: np.ndarray, accuracy: float) -> np.ndarray:
+    """A mask of the scores that equal their row's largest, in the `rows` where there are several.
+
+    An inexact solver leaves noise on a tie. That shows as many leads below its relative `accuracy`,
+    with few just above them.
+    """
+    best = np.zeros(scores.shape, dtype=bool)
+    size = max(scores.max(), -scores.min())
+    behind = _row_maxima(scores)[:, None] - scores
+    close = behind <= 10 * _LADDER[0] * size
+    close = np.flatnonzero(rows & (np.einsum("ij->i", close, dtype=np.intp) > 1))
+    if not len(close):
+        return best
+    leads = np.partition(behind[close], 1, axis=1)[:, 1]
+    noise = 0.0
+    for level in size * _LADDER[accuracy >= _LADDER][::-1]:
+        below = np.count_nonzero(leads <= level)
+        above = np.count_nonzero(leads <= 10 * level) - below
+        if below > 3 * above + _UNCERTIFIED * math.isinf(accuracy):
+            noise = level
+    margins = np.maximum(noise, _BY_CHANCE / len(scores) * np.abs(scores[close]).max(axis=1))
+    best[close] = (behind[close] <= margins[:, None]) & (leads <= margins)[:, None]
+    return best
+
+
+def accuracy_of(bound: float, kind: str, unit: float) -> float:
+    """About how far off a score may be, given a certificate. A gap is of second order in that."""
+    return bound / (unit or 1.0) if kind == "error" else math.sqrt(bound / (unit or 1.0))
+
+
+def neighbours_votes(weights: sp.csr_array, codes: np.ndarray, best: np.ndarray) -> np.ndarray:
+    """For each tied node, the chance that a walk from it meets each class of untied node first."""
+    tied, votes = np.asarray(best.any(axis=1)), np.zeros(best.shape)
+    nodes = np.union1d(np.flatnonzero(tied), weights[tied].indices)
+    around = Structure(sp.csr_array(weights[nodes][:, nodes]))
+    free, known = tied[nodes] & (around.degrees > 0), np.eye(best.shape[1])[codes[nodes]]
+    walk = DirichletProblem(around, ~free, _LEAK * around.degrees * free)
+    # Rounded, so that noise does not decide where the neighbours are tied too.
+    votes[nodes] = walk.minimize(1e-7, known * ~tied[nodes, None]).x.round(4)
+    return votes
+
+
+def _row_maxima(scores: np.ndarray) -> np.ndarray:
+    """Several times as fast as `max(axis=1)` on few columns."""
+    return np.take_along_axis(scores, scores.argmax(axis=1)[:, None], axis=1)[:, 0]

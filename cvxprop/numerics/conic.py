@@ -1,0 +1,146 @@
+"""A conic program in its own natural units, solved again and again around the best point so far."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
+from scipy.sparse.linalg import lsqr
+
+from cvxprop.support.errors import SolveError
+
+# From (P, q, A, b) to the point, the slacks and the duals.
+ConeSolver = Callable[..., tuple[np.ndarray, np.ndarray, np.ndarray]]
+
+_OBJECTIVE_SAY = 0.03  # in the units; tiny weights are common there, and mean little
+_ORDINARY = 2.0  # decades within which a unit is left at 1
+_ROUNDS = 3
+_CLOSEST = 1e-7
+
+
+@dataclass(frozen=True)
+class Iterate:
+    """A point and its duals. For each block: how far its value may be from the minimum."""
+
+    v: np.ndarray
+    z: np.ndarray
+    gaps: np.ndarray
+    relative_gaps: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class ConicProgram:
+    """Minimise `v'Pv / 2 + q'v` with `b - Av` in a product of cones.
+
+    `cones` numbers the cone of each row. A linear constraint is a cone of its own.
+    """
+
+    P: sp.csr_array
+    q: np.ndarray
+    A: sp.csr_array
+    b: np.ndarray
+    cones: np.ndarray
+
+    @cached_property
+    def blocks(self) -> np.ndarray:
+        """A number for each column and then each cone. Those that differ share nothing."""
+        (rows, columns), n = self.A.nonzero(), len(self.q)
+        ends = np.c_[[columns, n + self.cones[rows]], self.P.nonzero()]
+        size = n + self.cones.max(initial=-1) + 1
+        links = sp.coo_array((np.ones(ends.shape[1]), tuple(ends)), shape=(size, size))
+        return connected_components(links, directed=False)[1]
+
+    @cached_property
+    def units(self) -> np.ndarray:
+        """The size of each entry that brings all coefficients closest to 1, on a log scale.
+
+        This is Curtis and Reid's scaling, which no change of units can alter.
+        """
+        n, size = len(self.q), len(self.blocks)
+        objective = size + self.blocks[:n]
+        A, P = self.A.tocoo(), self.P.tocoo()
+        (in_b,), (in_q,) = self.b.nonzero(), self.q.nonzero()
+        equations = [
+            (1.0, A.data, [A.col, n + self.cones[A.row]]),
+            (1.0, self.b[in_b], [n + self.cones[in_b]]),
+            (_OBJECTIVE_SAY, P.data, [P.row, P.col, objective[P.row]]),
+            (_OBJECTIVE_SAY, self.q[in_q], [in_q, objective[in_q]]),
+            (1e-3 * _OBJECTIVE_SAY, np.ones(n), [np.arange(n)]),  # where nothing decides
+        ]
+        parts, logs = [], []
+        for say, values, unknowns in equations:
+            rows, shape = np.tile(np.arange(len(values)), len(unknowns)), (len(values), 2 * size)
+            entries = (np.full(len(rows), say), (rows, np.concatenate(unknowns)))
+            parts.append(sp.csr_array(entries, shape=shape))
+            logs.append(-say * np.log10(np.abs(values)))
+        matrix = sp.vstack(parts, format="csr")
+        lengths = np.sqrt(matrix.power(2).sum(axis=0)).clip(1e-12)
+        found = lsqr(matrix / lengths, np.concatenate(logs), atol=1e-9, btol=1e-9, iter_lim=300)[0]
+        decades = (found / lengths)[:n]
+        return 10.0 ** np.where(np.abs(decades) < _ORDINARY, 0.0, decades)
+
+    def refinements(self, solve: ConeSolver) -> Iterator[Iterate]:
+        """Ever better iterates. Each solve is centred on the one before, and looks closer."""
+        n, blocks = len(self.q), self.blocks
+        units, best = self._first(solve)
+        yield best
+        curved = np.zeros(blocks.max() + 1, dtype=bool)
+        curved[blocks[n:][np.bincount(self.cones) > 1]] = True
+        for _ in range(_ROUNDS):
+            # Seen from close by, a curved cone is lost to rounding.
+            zoom = np.where(curved, 1.0, 10 * np.sqrt(best.relative_gaps)).clip(_CLOSEST, 1.0)
+            units = np.maximum(units * zoom[blocks[:n]], 1e-12 * np.abs(best.v))
+            try:
+                new = self._solve_around(best.v, units, solve)
+            except SolveError:
+                return
+            if not (better := new.gaps < best.gaps).any():
+                return
+            best = Iterate(
+                np.where(better[blocks[:n]], new.v, best.v),
+                np.where(better[blocks[n + self.cones]], new.z, best.z),
+                np.where(better, new.gaps, best.gaps),
+                np.where(better, new.relative_gaps, 1.0),
+            )
+            yield best
+
+    def _first(self, solve: ConeSolver) -> tuple[np.ndarray, Iterate]:
+        """In the natural units, or as given if those mislead, as a huge bound can."""
+        origin, ones = np.zeros(len(self.q)), np.ones(len(self.q))
+        if (self.units == 1).all():
+            return ones, self._solve_around(origin, ones, solve)
+        try:
+            return self.units, self._solve_around(origin, self.units, solve)
+        except SolveError:
+            return ones, self._solve_around(origin, ones, solve)
+
+    def _solve_around(self, centre: np.ndarray, units: np.ndarray, solve: ConeSolver) -> Iterate:
+        n, count = len(self.q), self.blocks.max() + 1
+        columns, rows = self.blocks[:n], self.blocks[n + self.cones]
+        A, b = sp.csr_array(self.A * units), self.b - self.A @ centre
+        P, q = sp.csr_array(self.P * units * units[:, None]), (self.q + self.P @ centre) * units
+        row_sizes = _largest(self.cones, np.maximum(_row_sizes(A), np.abs(b)))[self.cones]
+        worths = _largest(columns, np.maximum(_row_sizes(P), np.abs(q)), count)
+        A, b = A / row_sizes[:, None], b / row_sizes
+        P, q = P / worths[columns, None], q / worths[columns]
+        v, s, z = solve(P, q, A, b)
+        if not np.isfinite(np.r_[v, s, z]).all():
+            raise SolveError("The solver returned NaN or infinite values.")
+        slack = np.abs(np.bincount(self.cones, s * z))
+        gaps = np.bincount(self.blocks[n:], slack, count).astype(float)
+        gaps += np.bincount(rows, np.abs(z * (A @ v + s - b)), count)
+        gaps += np.bincount(columns, np.abs(P @ v + q + A.T @ z) * np.abs(v).clip(1), count)
+        return Iterate(centre + units * v, z * worths[rows] / row_sizes, gaps * worths, gaps)
+
+
+def _row_sizes(matrix: sp.csr_array) -> np.ndarray:
+    return abs(matrix).max(axis=1).toarray().ravel() if matrix.nnz else np.zeros(matrix.shape[0])
+
+
+def _largest(groups: np.ndarray, values: np.ndarray, count: int = 0) -> np.ndarray:
+    """The largest value in each group, or 1 where that is 0."""
+    largest = np.zeros(max(count, groups.max(initial=-1) + 1))
+    np.maximum.at(largest, groups, values)
+    return np.where(largest > 0, largest, 1.0)

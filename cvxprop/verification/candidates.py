@@ -1,0 +1,124 @@
+"""Run what is to be checked, and read what it gives."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from time import perf_counter
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from cvxprop.core.choice import applicable, choose
+from cvxprop.core.points import as_point, shape_of
+from cvxprop.core.problem import Problem
+from cvxprop.core.registry import FastPath
+from cvxprop.core.solution import Answer, Certificate, Solution
+from cvxprop.core.solving import DEFAULT_TOL
+from cvxprop.core.statement import statement_of
+from cvxprop.core.structured import structured
+from cvxprop.support.checks import as_array
+from cvxprop.support.errors import InputError
+from cvxprop.verification.plain import Plain, variable_for
+from cvxprop.verification.verdict import Standard
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """What was given for `x` and for `others`, which are keyed by a variable or its name.
+
+    A `fault` says why there is nothing to judge.
+    """
+
+    name: str
+    problem: Problem[Any]
+    standard: Standard
+    seconds: float = math.nan
+    x: np.ndarray | None = None
+    others: Mapping[Any, np.ndarray] = field(default_factory=dict)
+    is_transposed: bool = False
+    fault: str = ""
+
+
+def candidates(
+    problem: Problem[Any], given: Any, tol: float | None, *, forgiving: bool
+) -> list[Candidate]:
+    """Each answer that `given` stands for. If `forgiving`, an exception is that answer's fault."""
+    found = []
+    for path in _paths(problem, given):
+        try:
+            found.append(_run(problem, path, tol))
+        except Exception as error:
+            if not forgiving:  # the user wants their own traceback
+                raise
+            fault = f"It raised {type(error).__name__}: {error}"
+            found.append(Candidate(path.name, problem, Standard(DEFAULT_TOL), fault=fault))
+    return found
+
+
+def _paths(problem: Problem[Any], given: Any) -> list[FastPath]:
+    if given is None:
+        return applicable(problem)
+    if isinstance(given, str):
+        if (path := choose(problem, given)) is None:
+            raise InputError(f"{given!r} is no fast path. A CVXPY solver goes in solver=.")
+        return [path]
+    if callable(given):
+        return [FastPath(getattr(given, "__name__", "candidate").strip("<>"), given)]
+    return [FastPath("candidate", lambda _: given)]
+
+
+def _run(problem: Problem[Any], path: FastPath, tol: float | None) -> Candidate:
+    is_users = isinstance(problem, Plain) and path.function is not structured
+    started = perf_counter()
+    returned = path.run(problem.stated if is_users else problem, tol or path.tol or DEFAULT_TOL)  # type: ignore[attr-defined]
+    seconds = perf_counter() - started
+    value: Any = returned.x if isinstance(returned, Answer | Solution) else returned
+    if isinstance(problem, Plain) and is_users:
+        problem = problem.about(value)
+    candidate = Candidate(path.name, problem, _standard(path, returned, tol), seconds)
+    candidate = (_with_values if isinstance(value, Mapping) else _with_x)(candidate, value)
+    values = [v for v in (candidate.x, *candidate.others.values()) if v is not None]
+    if all(np.isfinite(value).all() for value in values):
+        return candidate
+    return replace(candidate, fault="It holds NaN or infinite values.")
+
+
+def _standard(path: FastPath, returned: Any, tol: float | None) -> Standard:
+    solved_to = returned.tol if isinstance(returned, Solution) else None
+    tol = tol or max(solved_to or 0.0, DEFAULT_TOL if solved_to else path.tol or DEFAULT_TOL)
+    if solved_to is None and path.function is not structured:
+        return Standard(tol)
+    certificate = returned.certificate
+    is_gap = isinstance(certificate, Certificate) and certificate.kind != "error"
+    return Standard(tol, as_a_whole=True, least_variation=certificate.unit if is_gap else 0.0)
+
+
+def _with_x(candidate: Candidate, value: Any) -> Candidate:
+    x = as_array(value, "The candidate", finite=False)
+    if x.ndim == 2 and x.shape != shape_of(candidate.problem) == x.shape[::-1]:
+        return replace(candidate, x=x.T, is_transposed=True)
+    return replace(candidate, x=as_point(candidate.problem, x, "The candidate", finite=False))
+
+
+def _with_values(candidate: Candidate, given: Mapping[Any, Any]) -> Candidate:
+    if not given:
+        raise InputError("The candidate is an empty dict. Give a value for at least one variable.")
+    statement, values = statement_of(candidate.problem), {}
+    for key, value in given.items():
+        variable = variable_for(key, statement.problem.variables())
+        if variable in values:
+            raise InputError(f"The candidate gives {variable.name()} twice.")
+        values[variable] = _as_value(variable, value)
+    return replace(candidate, x=values.pop(statement.x, None), others=values)
+
+
+def _as_value(variable: cp.Variable, value: Any) -> np.ndarray:
+    name = f"The candidate's {variable.name()}"
+    if variable.is_complex():
+        array = np.array(value, dtype=complex)
+    else:
+        array = as_array(value, name, finite=False)
+    if array.shape != variable.shape:
+        raise InputError(f"{name} has shape {array.shape}, but the variable has {variable.shape}.")
+    return array

@@ -1,0 +1,136 @@
+"""All that a point must meet: constraints, variables' attributes, and atoms' domains."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from cvxpy.atoms.affine.index import index, special_index
+from cvxpy.constraints import Equality, Inequality, NonNeg, NonPos, Zero
+
+from cvxprop.compiler.refusal import show
+from cvxprop.verification.rewriting import evaluable, substituted
+from cvxprop.verification.summands import dense
+
+_ENTRYWISE = Equality | Inequality | NonNeg | NonPos | Zero
+_MOST_NAMED = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Condition:
+    """A constraint, and what to call it. A `title` may have `{}` for the constraint's text."""
+
+    constraint: cp.Constraint
+    title: str = "the constraint `{}`"
+
+    @cached_property
+    def _evaluable(self) -> cp.Constraint:
+        return evaluable(self.constraint)
+
+    def __str__(self) -> str:
+        return self.title.replace("{}", show(self.constraint), 1)
+
+    def levels(self) -> np.ndarray:
+        """What it restricts, at the variables' present values."""
+        constraint = self._evaluable
+        sides = [constraint.expr] if isinstance(constraint, _ENTRYWISE) else constraint.args
+        return np.concatenate([dense(side.value).ravel() for side in sides])
+
+    def violations(self) -> np.ndarray:
+        """By how much each entry is broken now; for a cone, the whole."""
+        constraint = self._evaluable
+        if isinstance(constraint, Equality | Zero):
+            excess = np.abs(self.levels())
+        elif isinstance(constraint, _ENTRYWISE):
+            excess = (-self.levels() if isinstance(constraint, NonNeg) else self.levels()).clip(0)
+        else:
+            excess = np.max(constraint.violation()).reshape(1)
+        return np.nan_to_num(excess, nan=np.inf, posinf=np.inf)
+
+    def worth(self, changes: np.ndarray) -> np.ndarray:
+        """The violations that these changes of the `levels` can cause."""
+        entrywise = isinstance(self.constraint, _ENTRYWISE)
+        return changes if entrywise else np.linalg.norm(changes).reshape(1)
+
+    def places(self, entries: np.ndarray) -> str:
+        """Names some entries: as those of a variable, if one side only picks from it."""
+        name, shape = "entry ", self.constraint.shape
+        if not isinstance(self.constraint, _ENTRYWISE) or not shape:
+            return ""
+        picks = [side for side in self.constraint.args if not side.is_constant()]
+        if len(picks) == 1 and picks[0].shape == shape and (variable := _picked(picks[0])):
+            numbers = cp.Constant(np.arange(variable.size).reshape(variable.shape))
+            entries = dense(substituted(picks[0], {variable.id: numbers}).value).take(entries)
+            name, shape = variable.name(), variable.shape
+        first = np.transpose(np.unravel_index(entries[:_MOST_NAMED].astype(int), shape))
+        more = f" and {len(entries) - len(first):,} more" * (len(entries) > len(first))
+        return ", ".join(f"{name}{place.tolist()}" for place in first) + more
+
+
+def declared(variable: cp.Variable, plain: cp.Expression) -> Iterator[Condition]:
+    """What the variable's attributes, other than being integer, demand of a stand-in for it."""
+    for name, setting in variable.attributes.items():
+        if setting is not None and setting is not False:
+            title = f"the attribute `{name}` of {variable.name()}"
+            yield from (Condition(c, title) for c in _demands(name, variable, plain))
+
+
+def domains(expressions: list[Any]) -> Iterator[Condition]:
+    """CVXPY evaluates an atom outside its domain without complaint: `inv_pos(-1)` is -1."""
+    for expression in expressions:
+        for constraint in expression.domain:
+            holds = isinstance(constraint, Inequality) and constraint.expr.is_nonpos()
+            if constraint.variables() and not holds:
+                yield Condition(constraint, "an atom's domain, `{}`")
+
+
+def marked(variable: cp.Variable, attribute: str) -> np.ndarray:
+    """A mask of the entries that are declared "integer" or "boolean"."""
+    if not (setting := variable.attributes[attribute]):
+        return np.zeros(variable.shape, dtype=bool)
+    # CVXPY projects only for a variable that has one attribute.
+    probe = cp.Variable(variable.shape, **{attribute: setting})
+    return np.asarray(probe.project(np.full(variable.shape, 0.25)) == 0)
+
+
+def _demands(attribute: str, variable: cp.Variable, x: cp.Expression) -> list[cp.Constraint]:
+    match attribute:
+        case "nonneg" | "pos":
+            return [x >= 0]
+        case "nonpos" | "neg":
+            return [x <= 0]
+        case "bounds":
+            ends = (dense(getattr(end, "value", end)) for end in variable.bounds)
+            return _between(x, *ends)
+        case "boolean":
+            mask = marked(variable, attribute)
+            return _between(x, np.where(mask, 0, -np.inf), np.where(mask, 1, np.inf))
+        case "symmetric" | "hermitian":
+            return [x == x.H]
+        case "PSD" | "NSD":
+            return [x == x.H, x >> 0 if attribute == "PSD" else x << 0]
+        case "imag":
+            return [cp.real(x) == 0]
+        case "diag" | "sparsity":
+            absent = np.ones(x.shape, dtype=bool)
+            present = np.diag_indices(x.shape[0]) if attribute == "diag" else variable.sparse_idx
+            absent[tuple(present)] = False
+            return [x[absent] == 0] if absent.any() else []
+    return []
+
+
+def _between(x: cp.Expression, lower: np.ndarray, upper: np.ndarray) -> list[cp.Constraint]:
+    constraints = []
+    for end, compare in ((lower, cp.Expression.__ge__), (upper, cp.Expression.__le__)):
+        end = np.broadcast_to(end.astype(float), x.shape)
+        if (finite := np.isfinite(end)).any():
+            constraints.append(compare(x, end) if finite.all() else compare(x[finite], end[finite]))
+    return constraints
+
+
+def _picked(side: cp.Expression) -> cp.Variable | None:
+    while isinstance(side, index | special_index) or type(side).__name__.endswith("_wrap"):
+        side = side.args[0]
+    return side if isinstance(side, cp.Variable) else None

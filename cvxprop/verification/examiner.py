@@ -1,0 +1,146 @@
+"""Take candidates through ever better optima of one problem, until each has its verdict."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from cvxprop.core.assess import auxiliary_values
+from cvxprop.core.points import auxiliaries_at, judging_statement
+from cvxprop.core.problem import Problem
+from cvxprop.support.errors import InfeasibleError, SolveError
+from cvxprop.verification.candidates import Candidate
+from cvxprop.verification.explicit import Explicit
+from cvxprop.verification.feasibility import Feasibility
+from cvxprop.verification.optima import Optimum, Program
+from cvxprop.verification.references import References, route_for
+from cvxprop.verification.verdict import Comparison, Verdict
+
+
+@dataclass(frozen=True)
+class Examination:
+    """A verdict, and what it rests on. The `point` is complete unless it is infeasible."""
+
+    verdict: Verdict
+    given: np.ndarray
+    point: np.ndarray
+    feasibility: Feasibility
+    optimum: Optimum
+    comparison: Comparison
+
+
+class Examiner:
+    """The optima are shared by all candidates, and found near the `first`."""
+
+    def __init__(self, problem: Problem[Any], solver: str, first: Candidate) -> None:
+        self.problem, self._asked, self._first = problem, solver, first
+        self._solver = route_for(problem, solver)
+
+    @property
+    def advice(self) -> str:
+        """What to tell the user about the choice of solver."""
+        if self._solver != self._asked:
+            return 'The generic solver would take many minutes, so this used solver="structured".'
+        return self.references.advice
+
+    @cached_property
+    def explicit(self) -> Explicit:
+        """The statement that points are judged by."""
+        return Explicit(judging_statement(self.problem, self._first.x))
+
+    @cached_property
+    def references(self) -> References:
+        """The optima."""
+        near, tol = self._given(self._first), self._first.standard.tol
+        return References(self.problem, self.explicit, self._solver, tol, near)
+
+    def examine(self, candidate: Candidate) -> Examination:
+        """The first final verdict, or else the best. With no optimum, the solver's error."""
+        given, found = self._given(candidate), []
+        for optimum in self.references:
+            found.append(self._against(optimum, candidate, given))
+            if found[-1].verdict.is_final:
+                break
+        last = min(found[::-1], key=lambda e: (not e.verdict.is_final, e.verdict.word != "pass"))
+        asked = found[0].optimum
+        if self._solver.upper() == asked.solver != last.optimum.solver and (
+            self._is_optimal(asked.point, last.comparison)
+        ):
+            return replace(last, optimum=asked)
+        return last
+
+    def _is_optimal(self, point: np.ndarray, comparison: Comparison) -> bool:
+        point = comparison.inside_domain(point)
+        found = comparison.feasibility(point)
+        return not found.breaches and comparison.verdict(point, found.strain).word == "pass"
+
+    def _given(self, candidate: Candidate) -> np.ndarray:
+        """The candidate as a point, with NaN for what is left to be minimised over."""
+        statement, values = self.explicit.statement, dict(candidate.others)
+        if candidate.x is not None:
+            known = {} if values else auxiliaries_at(self.problem, candidate.x)
+            values |= auxiliary_values(statement, known) | {statement.x: candidate.x}
+        return self.explicit.point(values)
+
+    def _against(self, optimum: Optimum, candidate: Candidate, given: np.ndarray) -> Examination:
+        comparison = Comparison(self.explicit, optimum, self.references.blocks, candidate.standard)
+        feasibility = comparison.feasibility(given)
+
+        def concluded(verdict: Verdict, point: np.ndarray = given) -> Examination:
+            return Examination(verdict, given, point, feasibility, optimum, comparison)
+
+        if feasibility.breaches:
+            return concluded(Verdict("fail", "\n".join(map(str, feasibility.breaches[:3]))))
+        if not np.isnan(given).any():
+            point = comparison.inside_domain(given)
+            return concluded(comparison.verdict(point, feasibility.strain), point)
+        try:
+            return concluded(*self._with_the_rest(given, comparison, candidate.standard.tol))
+        except InfeasibleError:
+            reason = "It is infeasible: no values of the other variables meet the constraints."
+            return concluded(Verdict("fail", reason))
+        except SolveError as error:
+            reason = f"The other variables could not be minimised over. {error}"
+            return concluded(Verdict("inconclusive", reason))
+
+    def _with_the_rest(
+        self, given: np.ndarray, comparison: Comparison, tol: float
+    ) -> tuple[Verdict, np.ndarray]:
+        """The verdict on the best completion. A failure needs that to be known well enough."""
+        verdict, point = Verdict("inconclusive", "The other variables could not be found."), given
+        for rest in self._completions(given, comparison, tol):
+            completed = comparison.inside_domain(rest.point)
+            if (found := comparison.feasibility(completed)).breaches:
+                continue
+            point, verdict = completed, comparison.verdict(completed, found.strain)
+            if verdict.word != "fail":
+                break
+            gap = np.sum(self.explicit.values(point) - self.explicit.values(comparison.best))
+            if not math.isfinite(gap) or np.sum(rest.gaps) < 1e-2 * abs(gap):
+                break
+            verdict = Verdict("inconclusive", "The other variables were found too roughly.")
+        return verdict, point
+
+    def _completions(
+        self, given: np.ndarray, comparison: Comparison, tol: float
+    ) -> Iterator[Optimum]:
+        explicit, held = self.explicit, ~np.isnan(given)
+        near = np.where(held, given, comparison.best)
+        with suppress(SolveError):
+            yield from Program(explicit, near, held).optima()
+        # Rounding can leave an equality that ties the variables together with no solution.
+        moves = 0.1 * tol * np.maximum(np.abs(near), comparison.floors)
+        within = [
+            cp.abs(
+                (variable - near[at].reshape(variable.shape)) / moves[at].reshape(variable.shape)
+            )
+            <= 1
+            for variable, at in zip(explicit.variables, explicit.places, strict=True)
+            if held[at].all()
+        ]
+        yield from Program(explicit, near, constraints=tuple(within)).optima()

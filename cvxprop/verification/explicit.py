@@ -1,0 +1,125 @@
+"""A statement on plain variables, with every condition written out, as a function of one vector."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from cvxpy.atoms.affine import wraps
+
+from cvxprop.core.statement import Statement, is_unnamed
+from cvxprop.verification.conditions import Condition, declared, domains, marked
+from cvxprop.verification.rewriting import rewritten, substituted
+from cvxprop.verification.summands import Summands
+
+# What the DCP rules may need to know of a variable.
+_PROPERTIES = {
+    "is_nonneg": wraps.nonneg_wrap,
+    "is_nonpos": wraps.nonpos_wrap,
+    "is_psd": wraps.psd_wrap,
+    "is_nsd": wraps.nsd_wrap,
+}
+
+
+class Explicit:
+    """A *point* holds the entries of all `variables`, each at its `places`.
+
+    It minimises the `objective` under the `stated` conditions. It is a copy, with the Parameters'
+    present values, and nothing here touches the user's own variables.
+    """
+
+    def __init__(self, statement: Statement) -> None:
+        self.statement, problem = statement, statement.problem
+        self.originals = problem.variables()
+        self.stated: list[Condition] = []
+        self.variables, stand_ins = [], {}
+        for original in self.originals:
+            variable, plain = _plain(original, original is statement.x)
+            self.variables.append(variable)
+            self.stated += declared(original, plain)
+            stand_ins[original.id] = _with_properties(plain, original)
+        ends = np.cumsum([0, *(variable.size for variable in self.variables)])
+        self.places, self.size = list(map(slice, ends[:-1], ends[1:])), int(ends[-1])
+
+        objective = substituted(problem.objective.expr, stand_ins)
+        self.summands = Summands(objective, statement.sense)
+        self.objective = statement.sense * rewritten(objective, _without_indicator)
+        names = {constraint.id: name for name, constraint in statement.named.items()}
+        self.named: dict[Any, cp.Constraint] = {}
+        for constraint in problem.constraints:
+            copy = substituted(constraint, stand_ins)
+            name = names.get(constraint.id, getattr(constraint, "label", None))
+            called = f", called {name!r}" * isinstance(name, str)
+            self.stated.append(Condition(copy, Condition.title + called))
+            if constraint.id in names:
+                self.named[name] = copy
+        self.stated += map(Condition, self.summands.indicated)
+
+    @cached_property
+    def conditions(self) -> list[Condition]:
+        """The stated conditions, and those of the atoms' domains."""
+        sides = [side for condition in self.stated for side in condition.constraint.args]
+        return [*self.stated, *domains([self.objective, *sides])]
+
+    @cached_property
+    def discrete(self) -> np.ndarray:
+        """A mask of the entries that must be integers."""
+        mask = np.zeros(self.size, dtype=bool)
+        for original, places in zip(self.originals, self.places, strict=True):
+            if not original.is_complex():
+                mask[places] = (marked(original, "integer") | marked(original, "boolean")).ravel()
+        return mask
+
+    def places_of(self, original: cp.Variable) -> slice:
+        """Where a variable of the statement lies in a point."""
+        return self.places[[variable.id for variable in self.originals].index(original.id)]
+
+    def point(self, values: Mapping[cp.Variable, Any]) -> np.ndarray:
+        """The point with these values of the statement's variables, and NaN for the others."""
+        point = np.full(self.size, np.nan)
+        for original, value in values.items():
+            parts = [np.real(value), np.imag(value)] if original.is_complex() else value
+            point[self.places_of(original)] = np.ravel(parts)
+        return point
+
+    def x(self, point: np.ndarray) -> np.ndarray:
+        """The main variable's value."""
+        return point[self.places_of(self.statement.x)].reshape(self.statement.x.shape).copy()
+
+    def assign(self, point: np.ndarray) -> None:
+        """Give the variables these values."""
+        for variable, places in zip(self.variables, self.places, strict=True):
+            variable.save_value(point[places].reshape(variable.shape))
+
+    def values(self, point: np.ndarray) -> np.ndarray:
+        """The summands of the objective."""
+        self.assign(point)
+        return self.summands.values()
+
+    def stated_value(self, point: np.ndarray) -> float:
+        """The objective as the user wrote it, with its constants and its sense."""
+        return self.statement.sense * float(self.values(point).sum() + self.summands.constant)
+
+
+def _plain(original: cp.Variable, is_main: bool) -> tuple[cp.Variable, cp.Expression]:
+    """A real variable without attributes, and what stands for the original."""
+    if not original.is_complex():
+        name = "x" if is_main and is_unnamed(original) else original.name()
+        variable = cp.Variable(original.shape, name=name)
+        return variable, variable
+    variable = cp.Variable((2, original.size), name=original.name())
+    return variable, cp.reshape(variable[0] + 1j * variable[1], original.shape, order="C")
+
+
+def _with_properties(plain: cp.Expression, original: cp.Variable) -> cp.Expression:
+    for test, wrap in _PROPERTIES.items():
+        if getattr(original, test)() and (original.ndim == 2 or "sd" not in test):
+            return wrap(plain)
+    if original.attributes["hermitian"]:
+        return wraps.hermitian_wrap(plain)
+    return wraps.symmetric_wrap(plain) if original.attributes["symmetric"] else plain
+
+
+def _without_indicator(node: Any) -> Any:
+    return cp.Constant(0.0) if isinstance(node, cp.transforms.indicator) else node

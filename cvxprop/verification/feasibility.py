@@ -1,0 +1,126 @@
+"""Which conditions a point breaks by more than a small move of its entries could explain."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cvxprop.verification.conditions import Condition
+from cvxprop.verification.explicit import Explicit
+
+_PROBES = 4
+_MARGIN = 1.5  # the probes are not quite the worst move
+_BESIDE_A_CONSTANT = 1e-4  # of the floor: where a constraint has a size of its own
+
+
+@dataclass(frozen=True)
+class Breach:
+    """A broken condition. Its `strain` is the violation in multiples of what is allowed."""
+
+    name: str
+    places: str
+    violation: float
+    strain: float
+
+    def __str__(self) -> str:
+        where = f", at {self.places}" * bool(self.places)
+        return f"It is infeasible: it breaks {self.name} by {self.violation:.2g}{where}."
+
+
+@dataclass(frozen=True)
+class Feasibility:
+    """The largest violation, the largest strain, and the breaches, worst first."""
+
+    violation: float
+    strain: float
+    breaches: list[Breach]
+
+
+def feasibility(
+    explicit: Explicit,
+    point: np.ndarray,
+    other: np.ndarray,
+    floors: np.ndarray,
+    tol: float,
+    *,
+    floors_everywhere: bool = False,
+) -> Feasibility:
+    """Of a point that is compared with another. Variables that are NaN in it have no say.
+
+    The `floors` are the sizes of zeros. They count where a constraint compares with zero.
+    """
+    pairs = zip(explicit.variables, explicit.places, strict=True)
+    unknown = {variable.id for variable, places in pairs if np.isnan(point[places]).any()}
+    conditions = [
+        condition
+        for condition in explicit.conditions
+        if not any(variable.id in unknown for variable in condition.constraint.variables())
+    ]
+    explicit.assign(point := np.nan_to_num(point))
+    violations = {condition: condition.violations() for condition in conditions}
+    broken = [condition for condition in conditions if violations[condition].any()]
+    sizes = np.maximum(np.abs(point), np.abs(other))
+    loose, strict = (
+        _changes(explicit, broken, point, other, tol * np.maximum(sizes, share * floors))
+        for share in (1.0, _BESIDE_A_CONSTANT)
+    )
+    explicit.assign(np.zeros(len(point)))
+    found = _fractions(explicit, point, tol)
+    for condition, with_floor, without in zip(broken, loose, strict, strict=True):
+        has_size = np.nan_to_num(condition.levels(), posinf=0.0, neginf=0.0) != 0
+        changes = np.where(has_size & (not floors_everywhere), without, with_floor)
+        violation = violations[condition]
+        strains = np.where(violation > 0, violation / (_MARGIN * condition.worth(changes)), 0.0)
+        found.append(_breach(condition, violation, strains))
+    found.sort(key=lambda breach: -breach.strain)
+    return Feasibility(
+        max((breach.violation for breach in found), default=0.0),
+        found[0].strain if found else 0.0,
+        [breach for breach in found if breach.strain > 1],
+    )
+
+
+def _changes(
+    explicit: Explicit,
+    conditions: list[Condition],
+    point: np.ndarray,
+    other: np.ndarray,
+    moves: np.ndarray,
+) -> list[np.ndarray]:
+    """The most that such moves are seen to change each level of each condition."""
+    if not conditions:
+        return []
+    explicit.assign(point)
+    levels = [condition.levels() for condition in conditions]
+    changes = [np.zeros(level.shape) for level in levels]
+    generator = np.random.default_rng(0)
+    shares = generator.uniform(0.5, 1, (_PROBES, len(point)))
+    shares *= generator.choice([-1.0, 1.0], shares.shape)
+    for move in (moves, (other - point).clip(-moves, moves), *(shares * moves)):
+        explicit.assign(point + move)
+        for condition, level, change in zip(conditions, levels, changes, strict=True):
+            seen = np.nan_to_num(np.abs(condition.levels() - level), posinf=0.0)
+            np.maximum(change, seen, out=change)
+    return changes
+
+
+def _breach(condition: Condition, violations: np.ndarray, strains: np.ndarray) -> Breach:
+    strains = np.nan_to_num(strains, nan=np.inf, posinf=np.inf)
+    entries = np.flatnonzero(strains > 1)
+    if not len(entries):
+        return Breach("", "", float(violations.max()), float(strains.max()))
+    entries = entries[np.argsort(-violations[entries], kind="stable")]
+    worst = float(violations[entries[0]])
+    return Breach(str(condition), condition.places(entries), worst, float(strains.max()))
+
+
+def _fractions(explicit: Explicit, point: np.ndarray, tol: float) -> list[Breach]:
+    """A breach for each variable with entries that should be integers."""
+    fractions, found = np.abs(point - point.round()) * explicit.discrete, []
+    for variable, places in zip(explicit.variables, explicit.places, strict=True):
+        if worst := float(fractions[places].max()):
+            place = np.unravel_index(fractions[places].argmax(), variable.shape)
+            where = f"{variable.name()}{list(map(int, place))}" * bool(place)
+            found.append(
+                Breach(f"the need for integers in {variable.name()}", where, worst, worst / tol)
+            )
+    return found

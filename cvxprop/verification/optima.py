@@ -1,0 +1,177 @@
+"""Minimise an explicit statement with a generic solver, in whatever units it is written."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from types import SimpleNamespace
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+import scipy.sparse as sp
+
+from cvxprop.core.cost import require_generic_memory
+from cvxprop.core.generic import solve_statement
+from cvxprop.core.statement import Statement
+from cvxprop.numerics.conic import ConicProgram
+from cvxprop.support.errors import InfeasibleError, SolveError, UnboundedError
+from cvxprop.verification.explicit import Explicit
+from cvxprop.verification.rewriting import in_own_units, substituted
+
+_COMPARISON = cp.constraints.Equality | cp.constraints.Inequality
+_TIGHT = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), 1e-12)
+
+
+@dataclass(frozen=True)
+class Optimum:
+    """A point, and how far off its value is: for each of `Program.blocks`, or for the whole."""
+
+    point: np.ndarray
+    gaps: np.ndarray
+    solver: str
+    duals: Mapping[Any, Any] = field(default_factory=dict)
+
+    def gap_in(self, blocks: np.ndarray) -> float:
+        """How far the value of these blocks may be from their minimum."""
+        return float(self.gaps[blocks].sum() if self.gaps.ndim else self.gaps)
+
+
+class Program:
+    """The statement plus a `penalty`, over the entries that are not `held`.
+
+    The point `near` gives the held entries their values, and says how large the others may be.
+    """
+
+    def __init__(
+        self,
+        explicit: Explicit,
+        near: np.ndarray,
+        held: np.ndarray | None = None,
+        penalty: Any = 0.0,
+        constraints: tuple[cp.Constraint, ...] = (),
+    ) -> None:
+        self._explicit, self._near = explicit, np.nan_to_num(near, nan=1.0)
+        pairs = list(zip(explicit.variables, explicit.places, strict=True))
+        self._free = [(v, places) for v, places in pairs if held is None or not held[places].all()]
+        free = {variable.id for variable, _ in self._free}
+        constants = {
+            v.id: cp.Constant(near[at].reshape(v.shape)) for v, at in pairs if v.id not in free
+        }
+        stated = [condition.constraint for condition in explicit.stated]
+        # A residual may vanish at the point itself, and then tells nothing of its unit.
+        explicit.assign(self._near * np.random.default_rng(0).uniform(0.5, 1.5, len(near)))
+        self._constraints = {
+            id(c): substituted(in_own_units(c), constants)
+            for c in [*stated, *constraints]
+            if any(variable.id in free for variable in c.variables())
+        }
+        self._objective = substituted(in_own_units(explicit.objective), constants) + penalty
+
+    def optima(self, solver: str = "generic") -> Iterator[Optimum]:
+        """Ever better optima. Only one with integer variables is found by the `solver` named."""
+        if any(self._explicit.discrete[places].any() for _, places in self._free):
+            yield self._mixed_integer(solver)
+            return
+        require_generic_memory(self._problem, "CLARABEL")
+        problem, (data, chain, inverse) = self._problem, self._data
+
+        def solve(P: Any, q: np.ndarray, A: Any, b: np.ndarray) -> tuple[Any, Any, Any]:
+            scaled = data | {"P": sp.csc_array(P), "c": q, "A": sp.csc_array(A), "b": b}
+            raw = chain.solver.solve_via_data(scaled, False, False, dict(_TIGHT))
+            if "PrimalInfeasible" in str(raw.status):
+                raise InfeasibleError("CLARABEL found the problem infeasible.")
+            if "DualInfeasible" in str(raw.status):
+                raise UnboundedError("CLARABEL found the problem unbounded.")
+            return np.array(raw.x), np.array(raw.s), np.array(raw.z)
+
+        for iterate in self._conic.refinements(solve):
+            point, duals = self._spread(iterate.v, self._near), {}
+            if named := self._explicit.named:
+                figures = dict.fromkeys(("obj_val", "solve_time", "iterations"), 0)
+                raw = SimpleNamespace(x=iterate.v, z=iterate.z, status="Solved", **figures)
+                problem.unpack(chain.invert(raw, inverse))
+                solved = {name: self._constraints.get(id(c)) for name, c in named.items()}
+                duals = {name: c.dual_value for name, c in solved.items() if c is not None}
+            yield Optimum(point, iterate.gaps, "CLARABEL", duals)
+
+    @cached_property
+    def blocks(self) -> np.ndarray:
+        """A number for each entry of a point. Those that differ share no term and no constraint."""
+        return self._spread(self._conic.blocks, np.zeros(len(self._near), dtype=int))
+
+    @cached_property
+    def units(self) -> np.ndarray:
+        """How large the coefficients suggest that each entry of a point is."""
+        return self._spread(self._conic.units, np.ones(len(self._near)))
+
+    @cached_property
+    def _problem(self) -> cp.Problem:
+        problem = cp.Problem(cp.Minimize(self._objective), list(self._constraints.values()))
+        used = {variable.id for variable in problem.variables()}
+        unused = sum(0 * cp.sum(v) for v, _ in self._free if v.id not in used)
+        return cp.Problem(cp.Minimize(self._objective + unused), problem.constraints)
+
+    @cached_property
+    def _data(self) -> tuple[dict[str, Any], Any, Any]:
+        try:
+            return self._problem.get_problem_data("CLARABEL", ignore_dpp=True, solver_opts={})
+        except (cp.SolverError, cp.DCPError, ValueError) as error:
+            raise SolveError(f"CLARABEL cannot solve this problem: {error}") from error
+
+    @cached_property
+    def _conic(self) -> ConicProgram:
+        data = self._data[0]
+        dims, n = data["dims"], len(data["c"])
+        P, A = (sp.csr_array(matrix, copy=True) for matrix in (data.get("P", (n, n)), data["A"]))
+        for matrix in (P, A):
+            matrix.eliminate_zeros()
+        sizes = [1] * (dims.zero + dims.nonneg) + [*dims.soc]
+        sizes += [order * (order + 1) // 2 for order in dims.psd] + [3] * (dims.exp + len(dims.p3d))
+        sizes += [len(powers) + 1 for powers in getattr(dims, "pnd", ())]
+        cones = np.repeat(np.arange(len(sizes)), sizes)
+        return ConicProgram(P, data["c"], A, data["b"].clip(-1e300, 1e300), cones)
+
+    def _spread(self, by_column: np.ndarray, default: np.ndarray) -> np.ndarray:
+        """From the conic program's order to that of a point."""
+        starts, spread = self._data[0]["param_prob"].var_id_to_col, default.copy()
+        for variable, places in self._free:
+            entries = by_column[starts[variable.id] :][: variable.size]
+            spread[places] = entries.reshape(variable.shape, order="F").ravel()
+        return spread
+
+    def _mixed_integer(self, solver: str) -> Optimum:
+        """Its solvers' tolerances are absolute, so bring all that is not an integer near 1."""
+        explicit, stand_ins = self._explicit, {}
+        for variable, places in self._free:
+            discrete = explicit.discrete[places].reshape(variable.shape)
+            units = self.units[places].reshape(variable.shape)
+            whole, rest = cp.Variable(variable.shape, integer=True), cp.Variable(variable.shape)
+            mixed = cp.multiply(discrete, whole) + cp.multiply(units * ~discrete, rest)
+            stand_ins[variable.id] = (
+                whole if discrete.all() else mixed if discrete.any() else units.max() * rest
+            )
+        probes = np.random.default_rng(0).uniform(0.5, 1, (3, len(self._near)))
+        probes *= np.where(explicit.discrete, 1.0, self.units)
+
+        def size(expression: cp.Expression) -> float:
+            values = []
+            for probe in probes:
+                explicit.assign(probe)
+                values.append(expression.value)
+            spread = float(np.nan_to_num(np.ptp(values, axis=0), posinf=0.0).max())
+            return spread if spread and not 1e-2 < spread < 1e4 else 1.0
+
+        constraints = [
+            c.copy([side / size(c.expr) for side in c.args]) if isinstance(c, _COMPARISON) else c
+            for c in self._constraints.values()
+        ]
+        problem = cp.Problem(
+            cp.Minimize(substituted(self._objective, stand_ins)),
+            [substituted(constraint, stand_ins) for constraint in constraints],
+        )
+        statement = Statement(problem, problem.variables()[0], {})
+        outcome = solve_statement(statement, solver, size(self._objective), {})
+        point = self._near.copy()
+        for variable, places in self._free:
+            point[places] = np.ravel(stand_ins[variable.id].value)
+        return Optimum(point, np.array(0.0 if outcome.accurate else np.inf), outcome.solver)

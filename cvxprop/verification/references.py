@@ -1,0 +1,167 @@
+"""Ever better optima of a problem, found when they are needed and then kept."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from cvxprop.compiler import Compiled
+from cvxprop.core.choice import seconds_if_generic
+from cvxprop.core.cost import require_generic_memory
+from cvxprop.core.problem import Problem
+from cvxprop.core.registry import shortcut_for
+from cvxprop.core.solving import solve_generically
+from cvxprop.core.statement import require_dcp, statement_of
+from cvxprop.core.structured import STRUCTURED, answer_of, compiled_of, steps_in
+from cvxprop.numerics.forms import first_point, minimize
+from cvxprop.numerics.forms.quadratic import may_be_one_solve
+from cvxprop.support.errors import InputError, SolveError, TooLargeError
+from cvxprop.verification.explicit import Explicit
+from cvxprop.verification.optima import Optimum, Program
+from cvxprop.verification.parts import Blocks
+
+_SLOW, _HOPELESS = 10.0, 300.0  # seconds of the generic solver
+_STRUCTURED_SECONDS = 30.0
+_MOST_ENTRIES_APART = 20_000  # beyond this, finding the blocks costs more than the structured solve
+_ADVICE = 'solver="structured" judges by a dual bound, at sizes beyond the generic solver.'
+
+
+def route_for(problem: Problem[Any], solver: str) -> str:
+    """The solver to take. It raises `TooLargeError` before a statement is copied in vain."""
+    if solver == STRUCTURED.name:
+        if reason := _obstacle(problem):
+            raise InputError(f'solver="structured" does not apply: {reason}.')
+    elif not shortcut_for(problem, "generic"):
+        require_dcp(statement := statement_of(problem))
+        require_generic_memory(statement.problem, solver.upper())
+        hopeless = solver == "generic" and seconds_if_generic(problem) > _HOPELESS
+        return STRUCTURED.name if hopeless and not _obstacle(problem) else solver
+    return solver
+
+
+def failure_note(problem: Problem[Any], solver: str, error: Exception) -> str:
+    """Why there is no optimum to compare with, and what may help."""
+    if solver == STRUCTURED.name:
+        return f"The structured solver failed. {error}"
+    helps = isinstance(error, TooLargeError) and not _obstacle(problem)
+    return f"The generic solver failed. {error}" + f" {_ADVICE}" * helps
+
+
+def _obstacle(problem: Problem[Any]) -> str | None:
+    if shortcut_for(problem, "generic"):
+        return "the problem has its own way with the generic solver"
+    return STRUCTURED.obstacle(problem)
+
+
+class References:
+    """Iterating gives the optima. If there is none, it raises the solver's error.
+
+    The point `near` says how large the entries may be, and the structured solver starts there.
+    """
+
+    def __init__(
+        self, problem: Problem[Any], explicit: Explicit, solver: str, tol: float, near: np.ndarray
+    ) -> None:
+        self._problem, self._explicit, self._near = problem, explicit, near
+        self.solver, self._tol, self.seconds = solver, tol, 0.0
+        self._found: list[Optimum] = []
+        self._error: Exception | None = None
+        self._pending = self._structured() if solver == STRUCTURED.name else self._generic()
+
+    def __iter__(self) -> Iterator[Optimum]:
+        yield from list(self._found)
+        while optimum := self._next():
+            self._found.append(optimum)
+            yield optimum
+        if not self._found:
+            raise self._error or SolveError("It returned NaN or infinite values.")
+
+    @property
+    def advice(self) -> str:
+        """A pointer to the structured solver, if the generic one was slow."""
+        slow = self.solver != STRUCTURED.name and self.seconds > _SLOW
+        return _ADVICE if slow and not _obstacle(self._problem) else ""
+
+    @cached_property
+    def blocks(self) -> Blocks:
+        """How the entries of a point hang together."""
+        explicit = self._explicit
+        sizes = [variable.size for variable in explicit.variables]
+        variables = np.repeat(np.arange(len(sizes)), sizes)
+        too_large = self.solver == STRUCTURED.name and explicit.size > _MOST_ENTRIES_APART
+        if self._is_stated and not too_large:
+            with suppress(SolveError):
+                return Blocks(variables, self._program.blocks, self._program.units)
+        unit = np.abs(self._found[0].point).max() or self._problem.variable_scale
+        return Blocks(variables, np.zeros_like(variables), np.full(explicit.size, unit))
+
+    @cached_property
+    def _is_stated(self) -> bool:
+        """Whether points are judged by the convex statement, and not by one that it relaxes."""
+        return shortcut_for(self._problem, "judge") is None
+
+    @cached_property
+    def _program(self) -> Program:
+        return Program(self._explicit, self._near)
+
+    def _next(self) -> Optimum | None:
+        started = perf_counter()
+        try:
+            return next((o for o in self._pending if np.isfinite(o.point).all()), None)
+        except (SolveError, TooLargeError) as error:
+            self._error = error
+            return None
+        finally:
+            self.seconds += perf_counter() - started
+
+    def _generic(self) -> Iterator[Optimum]:
+        if self._explicit.discrete.any() and not shortcut_for(self._problem, "generic"):
+            yield from self._program.optima(self.solver)
+            return
+        as_asked = self.solver != "generic" or shortcut_for(self._problem, "generic")
+        if as_asked:
+            yield self._as_solve_would()
+        if not self._is_stated:
+            return
+        with suppress(SolveError):
+            yield from self._program.optima()
+        if not as_asked:  # a candidate that is far off misleads about the units
+            with suppress(*[SolveError] * bool(self._found)):
+                yield self._as_solve_would()
+        if self._found:
+            yield from Program(self._explicit, self._found[-1].point).optima()
+
+    def _as_solve_would(self) -> Optimum:
+        outcome = solve_generically(self._problem, self.solver, {})
+        values = dict(outcome.values) if self._is_stated else {}
+        point = self._explicit.point(values | {self._explicit.statement.x: outcome.x})
+        value = self._explicit.stated_value(point)
+        gap = outcome.gap_at(value if math.isfinite(value) else outcome.value)
+        return Optimum(point, np.array(gap), outcome.solver, outcome.duals)
+
+    def _structured(self) -> Iterator[Optimum]:
+        explicit = self._explicit
+        if not isinstance(compiled := compiled_of(self._problem), Compiled):
+            raise compiled
+        form, layout, tol = compiled.form, compiled.layout, self._tol
+        start = {v: self._near[explicit.places_of(v)].reshape(v.shape) for v in layout.variables}
+        start = {v: value for v, value in start.items() if np.isfinite(value).all()}
+        X, duals, steps = layout.pack(start, first_point(form)), None, _steps_for(compiled)
+        stages = [] if may_be_one_solve(form) else [max(tol, 1e-3), tol / 2, tol / 20]
+        for stage in [*stages, tol / 1e3, tol / 1e6]:
+            found = minimize(form, stage, steps, X, duals)
+            X, duals, steps = found.x, found.duals, steps - found.info.get("iterations", 0)
+            compiled.check(X, found.review.value + form.constant)
+            answer = answer_of(explicit.statement, compiled, found)
+            gap = np.array(found.review.gap)
+            yield Optimum(explicit.point(layout.unpack(X)), gap, self.solver, answer.duals or {})
+            if steps <= 0:
+                return
+
+
+def _steps_for(compiled: Compiled) -> int:
+    return max(steps_in(compiled.form, _STRUCTURED_SECONDS), 200)

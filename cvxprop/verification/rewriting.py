@@ -1,0 +1,94 @@
+"""Copies of CVXPY expressions with some nodes replaced."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from cvxpy.atoms.affine.wraps import nsd_wrap, psd_wrap
+
+from cvxprop.compiler.linear import exponent
+
+_ORDINARY = 100.0  # an argument within this factor of 1 is left as it is
+
+
+def rewritten(node: Any, visit: Callable[[Any], Any]) -> Any:
+    """The tree with `visit` applied to each node, from the leaves up."""
+    done: dict[int, Any] = {}
+
+    def copy(node: Any) -> Any:
+        if id(node) not in done:
+            args = [copy(arg) for arg in node.args]
+            if all(new is old for new, old in zip(args, node.args, strict=True)):
+                done[id(node)] = visit(node)
+            elif isinstance(node, cp.transforms.indicator):
+                done[id(node)] = visit(cp.transforms.indicator(args))
+            else:
+                done[id(node)] = visit(node.copy(args))
+        return done[id(node)]
+
+    return copy(node)
+
+
+def substituted(node: Any, leaves: Mapping[int, Any]) -> Any:
+    """The tree with variables replaced by their `id`, and each Parameter by its present value."""
+
+    def visit(leaf: Any) -> Any:
+        if isinstance(leaf, cp.Parameter):
+            value = cp.Constant(leaf.value)
+            if leaf.attributes["PSD"] or leaf.attributes["NSD"]:
+                return psd_wrap(value) if leaf.attributes["PSD"] else nsd_wrap(value)
+            return value
+        return leaves.get(leaf.id, leaf) if isinstance(leaf, cp.Variable) else leaf
+
+    return rewritten(node, visit)
+
+
+def evaluable(node: Any) -> Any:
+    """The tree with atoms that refuse to evaluate an asymmetric matrix given its symmetric part."""
+
+    def visit(atom: Any) -> Any:
+        if isinstance(atom, cp.lambda_max):
+            return atom.copy([(atom.args[0] + atom.args[0].T) / 2])
+        return atom
+
+    return rewritten(node, visit)
+
+
+def in_own_units(node: Any) -> Any:
+    """The same function, with each atom whose cone holds a constant given an argument near 1.
+
+    The arguments' sizes are read from the variables' present values.
+    """
+
+    def visit(atom: Any) -> Any:
+        if not isinstance(atom, cp.Expression) or not (rule := _rule_for(atom)):
+            return atom
+        size = float(np.abs(atom.args[0].value).max())
+        if not 0 < size < np.inf or 1 / _ORDINARY < size < _ORDINARY:
+            return atom
+        return rule(size, atom.copy([atom.args[0] / size, *atom.args[1:]]))
+
+    return rewritten(node, visit)
+
+
+def _is_huber(atom: Any) -> bool:
+    """`cp.huber` is a class in some versions of CVXPY, and a function in others."""
+    return type(atom) is type(cp.huber(0))
+
+
+def _rule_for(atom: Any) -> Callable[[float, Any], Any] | None:
+    """How to get the atom back from the same atom of its argument divided by a size."""
+    if not atom.args or atom.args[0].is_constant():
+        return None
+    if (power := exponent(atom)) is not None:
+        return lambda size, small: size**power * small
+    if isinstance(atom, cp.QuadForm | cp.quad_over_lin) and atom.args[1].is_constant():
+        return lambda size, small: size**2 * small
+    if _is_huber(atom):
+        return lambda size, small: size**2 * cp.huber(small.args[0], atom.M.value / size)
+    if type(atom) is cp.log:
+        return lambda size, small: small + np.log(size)
+    if type(atom) is cp.entr:
+        return lambda size, small: size * small - np.log(size) * atom.args[0]
+    return None
