@@ -1,0 +1,140 @@
+"""Realistic slips in a derivation, each with the diagnosis that it must get."""
+
+import pickle
+
+import cvxpy as cp
+import numpy as np
+import pytest
+
+import cvxprop as cx
+from tests.cases import islands, labelled_graph
+
+GRAPH, Y = labelled_graph()
+SPREAD, HARMONIC = cx.LocalGlobal(GRAPH, Y, alpha=0.9), cx.Harmonic(GRAPH, Y)
+POISSON = cx.Poisson(GRAPH, Y)
+W, D, I = GRAPH.weights.toarray(), GRAPH.degrees[:, None], np.eye(40)  # noqa: E741
+S, L, T = GRAPH.normalized().toarray(), GRAPH.laplacian().toarray(), SPREAD.targets
+F, H, P = (problem.solve().x for problem in (SPREAD, HARMONIC, POISSON))
+Z = np.random.default_rng(0).normal(size=40)
+solve = np.linalg.solve
+
+
+def denoising(weight, matrix=L):
+    f = cp.Variable(40, name="f")
+    smoothness = cp.quad_form(f, matrix, assume_PSD=True)
+    return cp.Problem(cp.Minimize(cp.sum_squares(f - Z) + weight * smoothness))
+
+
+def lasso():
+    x = cp.Variable(40)
+    weight = cp.Parameter(name="lam", nonneg=True, value=0.6)
+    return cp.Problem(cp.Minimize(cp.sum_squares(x - Z) + weight * cp.norm1(x)))
+
+
+def regression():
+    A, B = np.random.default_rng(1).normal(size=(2, 10, 3))
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(A @ cp.Variable((3, 3)) - B)))
+    return problem, np.linalg.lstsq(A, B, rcond=None)[0]
+
+
+def soft(**arguments):
+    return cx.Propagation(GRAPH, Y, label_loss=lambda F, Y: cp.square(F - Y), **arguments)
+
+
+def textbook(p):
+    S = p.graph.normalized().toarray()
+    return (1 - p.alpha) * solve(np.eye(len(S)) - p.alpha * S, p.targets)
+
+
+def capped():
+    return HARMONIC.with_terms(constraints=lambda F: {"cap": F[6:, 0] <= 0.5})
+
+
+SLIPS = {
+    "no 1 - alpha": (SPREAD, solve(I - 0.9 * S, T), "a constant factor: it is 10 times"),
+    "2L for L": (SPREAD, solve(2 * (I - S) + I / 9, T / 9), "alpha=0.947, not 0.9"),
+    "L/2 for L": (SPREAD, solve((I - S) / 2 + I / 9, T / 9), "alpha=0.818, not 0.9"),
+    "alpha for 1 - alpha": (SPREAD, 0.9 * solve(I - 0.1 * S, T), "alpha=0.1, not 0.9"),
+    "left in the walk's variables": (SPREAD, F / np.sqrt(D), "each is divided by √d"),
+    "the wrong way back": (SPREAD, F * np.sqrt(D), "each is multiplied by √d"),
+    "scores for x": (SPREAD, F / F.sum(axis=1, keepdims=True), "rows: its rows sum to 1"),
+    "an isolated node": (cx.LocalGlobal(*islands()), textbook, "only on the isolated node 8"),
+    "classes as they first appear": (HARMONIC, H[:, [1, 2, 0]], "columns [1, 2, 0]"),
+    "a class in each row": (HARMONIC, H.T, "a transpose"),
+    "plus and minus one": (HARMONIC, 2 * H - 1, "2 times the optimum minus 1"),
+    "labels not put back": (HARMONIC, H - T, "at x[0, 0], x[1, 1], x[2, 2] and 3 more"),
+    "a constraint forgotten": (capped(), H, "called 'cap'"),
+    "W - D for L": (POISSON, -P, "its sign"),
+    "the plain mean for the degrees'": (
+        POISSON,
+        P - P.mean(axis=0),
+        "a shift of each of the columns",
+    ),
+    "the label weight squared": (
+        soft(label_weight=3.0),
+        soft(label_weight=9.0).solve().x,
+        "label_weight=9, not 3",
+    ),
+    "the other Laplacian": (
+        soft(bounds=None),
+        soft(bounds=None, normalized=True).solve().x,
+        "normalized=True",
+    ),
+    "a threshold not halved": (lasso(), np.sign(Z) * (np.abs(Z) - 0.6).clip(0), "lam=1.2, not 0.6"),
+    "a penalty dropped": (lasso(), Z, "lam=0, not 0.6"),
+    "a term counted twice": (
+        denoising(1.0),
+        solve(I + 2 * L, Z),
+        "`sum_squares(f - [40])` times 0.5",
+    ),
+    "not centred": (denoising(1.0), solve(I + L, Z - Z.mean()), "a shift: it is the optimum plus"),
+    "the product the wrong way round": (regression()[0], regression()[1].T, "a transpose"),
+}
+
+
+@pytest.mark.parametrize("name", SLIPS)
+def test_the_report_begins_with_the_slip(name):
+    problem, candidate, diagnosis = SLIPS[name]
+    report = cx.verify(problem, candidate)
+    assert report.verdict == "fail"
+    assert diagnosis in repr(report).splitlines()[1]
+
+
+def test_noise_gets_no_false_explanation():
+    noisy = F + 0.01 * np.random.default_rng(0).normal(size=F.shape)
+    assert cx.verify(SPREAD, noisy).rows[0].note.startswith("Its residual reaches")
+
+
+def test_the_search_leaves_a_parameter_as_it_was():
+    problem = lasso()
+    assert not cx.verify(problem, Z).ok
+    assert problem.parameters()[0].value == 0.6
+
+
+@pytest.mark.parametrize("solver", ["generic", "structured"])
+def test_the_residual_of_a_smooth_objective_is_its_gradient(solver):
+    x = solve(I + 2 * L, Z)
+    gradient, accuracy = 2 * (x - Z) + 2 * L @ x, 1e-5 if solver == "generic" else 5e-2
+    residual = cx.verify(denoising(1.0), x, solver=solver).residual
+    np.testing.assert_allclose(residual, gradient, atol=accuracy * np.abs(gradient).max())
+
+
+def test_the_residual_leaves_out_what_constraints_and_kinks_balance():
+    assert np.abs(cx.verify(HARMONIC, H).residual).max() < 1e-5
+    x = np.sign(Z) * (np.abs(Z) - 0.3).clip(0)
+    x[np.abs(Z).argmax()] *= 1.1
+    assert np.flatnonzero(np.abs(cx.verify(lasso(), x).residual) > 1e-4) == [np.abs(Z).argmax()]
+
+
+def test_the_residual_is_summarised_by_rows_class_and_degree():
+    weights = np.ones((40, 3))
+    weights[:, 1] = np.linspace(1.5, 3, 40)
+    note = cx.verify(SPREAD, solve(I - 0.9 * S, 0.1 * weights * T)).rows[0].note
+    assert "and 0 on the unlabelled rows; by class, 1: 0.1" in note
+    loose = cx.verify(denoising(1.0), solve(I + L, Z + D[:, 0] ** 2 / 50)).rows[0].note
+    assert "it grows with the degree (rank correlation 1.00)" in loose
+
+
+def test_a_report_keeps_its_residual_in_a_pickle():
+    report = cx.verify(SPREAD, F)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(report)).residual, report.residual)
