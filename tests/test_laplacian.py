@@ -1,5 +1,7 @@
 """The tuned solver: every method, against closed forms, with honest certificates."""
 
+from fractions import Fraction
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -131,3 +133,19 @@ def test_large_graphs_choose_by_shape_and_threads_change_nothing():
 
     random = sp.random_array((8000, 8000), density=1e-3, rng=0)
     assert cx.Harmonic(random + random.T, ends(8000)).solve().info["method"] == "cg"
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_poissons_bound_holds_at_the_level_of_rounding(seed):
+    graph, y = labelled_graph(12 + 3 * seed, 3, seed)
+    y[6 : 6 + seed % 3] = 0
+    problem = cx.Poisson(graph, y)
+    solution = problem.solve(method="direct")
+    # The optimality conditions, refined with residuals that are exact.
+    W, d = graph.weights.toarray(), graph.degrees[:, None]
+    bordered = np.block([[graph.laplacian().toarray(), d], [d.T, 0]])
+    exact = np.vectorize(Fraction, otypes=[object])
+    W, x, sources = exact(W), exact(solution.x), exact(problem.sources)
+    d = W.sum(axis=1, keepdims=True)
+    residual = np.r_[sources - d * x + W @ x, -d.T @ x].astype(float)
+    assert np.abs(np.linalg.solve(bordered, residual)[:-1]).max() <= solution.certificate
