@@ -8,6 +8,8 @@ import scipy.sparse as sp
 
 from cvxprop.numerics.structure import with_values
 
+_UNLIKE = 100.0
+
 
 def compact(array: np.ndarray) -> np.ndarray:
     """The array, with each axis along which it does not vary cut to length 1."""
@@ -94,6 +96,19 @@ class Affine:
     def typical_coefficients(self) -> np.ndarray:
         """The mean magnitude of each entry's coefficients, as a compact array."""
         return self.row_norms / self.magnitudes.mapped(np.sign).row_norms.clip(1)
+
+    @cached_property
+    def entry_units(self) -> np.ndarray | None:
+        """One over each entry's mean coefficient, where those differ by orders of magnitude.
+
+        It is a compact array like `X`, with 0 for entries that are not read.
+        """
+        if self.takes_differences:
+            return None
+        one = np.ones((1, 1))
+        sums, counts = self.magnitudes.adjoint(one), self.magnitudes.mapped(np.sign).adjoint(one)
+        units = np.divide(counts, sums, np.zeros(sums.shape), where=sums > 0)
+        return units if units.max() > _UNLIKE * units.min(where=units > 0, initial=np.inf) else None
 
     @cached_property
     def support(self) -> np.ndarray:

@@ -81,7 +81,7 @@ class Judge:
             if excess.max() <= rounding:
                 gap += np.sum(excess * np.abs(X))
             else:
-                excess_gap = largest * excess.sum()
+                excess_gap = np.sum(excess * self._own_sizes(X, largest))
         if not gap + excess_gap < height / 2 and np.isfinite(
             height
         ):  # the floor may be the minimum
@@ -99,6 +99,15 @@ class Judge:
             forces=forces,
             multipliers=duals.slopes[count:],
         )
+
+    def unit_at(self, X: np.ndarray) -> float:
+        """What the gap of a review would be relative to. It makes the tables fine enough too."""
+        form, X = self.form, self.form.settled(X)
+        arguments = [term.argument(X) for term in form.terms]
+        pairs = zip(form.terms, arguments, strict=True)
+        parts = [weighted_sum(term.loss, term.weights, argument) for term, argument in pairs]
+        parts += [*form.entry_parts(X), *(quadratic.product(X)[1] for quadratic in form.quadratics)]
+        return self._yardstick.measure(X, parts, arguments)[0]
 
     def least_gap(self, X: np.ndarray, duals: Duals) -> float:
         """A part of the gap that needs no look at a term's table, or 0 if that saves nothing."""
@@ -138,6 +147,15 @@ class Judge:
         if isinstance(term.loss, EntryLoss):
             return np.clip(slopes, *self.tables[term].below.conjugate.domain, out=slopes)
         return term.loss.project(slopes)
+
+    def _own_sizes(self, X: np.ndarray, largest: float) -> np.ndarray | float:
+        """The largest entry; or more, for an entry whose coefficients are far below the others'."""
+        sizes: np.ndarray | float = largest
+        for units in (term.argument.entry_units for term in self.form.dualised):
+            if units is not None:
+                reach = np.max(np.abs(X) / np.where(units > 0, units, np.inf))
+                sizes = np.maximum(sizes, reach * units)
+        return sizes
 
     def _conjugate(self, term: Term) -> Callable[[np.ndarray], np.ndarray]:
         entrywise = isinstance(term.loss, EntryLoss)

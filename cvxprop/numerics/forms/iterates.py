@@ -23,6 +23,7 @@ _MOST_THREADS = 8  # each has forces of its own, which must all be added up
 _WORK_PER_THREAD = 300_000
 _CONSTRAINT_SHARE = 0.2  # of the objective's inertia, at first
 _LEAST_INERTIA = 1e-6  # of the mean, for an entry that no dualised part reads
+_UNREAD = 1e-20
 _PRIMAL_BIAS = 1.5  # measured: the best fixed steps favour the primal side
 _LEAST_SHARE = 0.05  # and at least
 
@@ -81,10 +82,11 @@ class Iterates:
     def prepare(self, steps: list[float]) -> None:
         """Take these dual steps from now on, on the latest tables."""
         self._version = self._tables.version
-        self.inertia = np.full(self.primal.state.shape, self._least_inertia)
+        self.inertia = np.zeros(self.primal.state.shape)
         for dual, step in zip(self.duals, steps, strict=True):
             dual.prepare(step, self._curve(dual.term) if isinstance(dual, TermDual) else None)
             self.inertia += step * dual.inertia
+        self.inertia[self.inertia < _UNREAD * self._least_inertia] = self._least_inertia
         self.primal.prepare(
             self.inertia, [self._tables[part].near for part in self._form.separables]
         )

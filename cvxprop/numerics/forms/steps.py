@@ -167,7 +167,10 @@ class QuadraticDual(Dual):
 def term_inertia(term: Term) -> np.ndarray:
     """A diagonal above `A' W A`, as a compact array."""
     argument = term.argument
-    return argument.magnitudes.adjoint(compact(term.weights * argument.row_norms))
+    if (units := argument.entry_units) is None:
+        return argument.magnitudes.adjoint(compact(term.weights * argument.row_norms))
+    sums = argument.magnitudes.adjoint(term.weights * argument.magnitudes.linear(units))
+    return sums / np.where(units > 0, units, 1.0)
 
 
 def quadratic_inertia(quadratic: Quadratic, shape: tuple[int, ...]) -> np.ndarray:
