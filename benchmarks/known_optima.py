@@ -96,6 +96,34 @@ def barrier(rng, n):
     return Known(lambda x: (c @ x - a @ cp.log(x), []), a / c, rng.uniform(3, 6, n))
 
 
+def all_zero(rng, n):
+    b = rng.uniform(-1, 1, n)
+
+    def state(x):
+        return cp.sum_squares(x - b) / 2 + 2 * cp.norm1(x), [(x, "<=", 1e6)]
+
+    return Known(state, np.zeros(n), b)
+
+
+def exact_penalty(rng, n):
+    b, weight = rng.normal(size=n), 10.0 ** rng.integers(2, 7)
+
+    def state(x):
+        return cp.sum_squares(x - b) + weight * cp.abs(cp.sum(x)), []
+
+    return Known(state, b - b.mean(), (other := rng.normal(size=n)) - other.mean())
+
+
+def precision(rng, _):
+    B = rng.normal(size=(8, 3))
+    S = B.T @ B / 8
+
+    def state(x):
+        return cp.sum(cp.multiply(S, x)) - cp.log_det(x), [(x, "==", x.T)]
+
+    return Known(state, np.linalg.inv(S), 4 * np.linalg.inv(S))
+
+
 def huber(rng, n):
     b = rng.normal(0, 2, n)
     best = np.where(np.abs(b) <= 2, b / 2, b - np.sign(b))
@@ -111,7 +139,7 @@ def nearest_psd(rng, _):
 
 FAMILIES = [
     *(least_squares, smoothing_at_a_level, harmonic, box, lasso, exact_fit),
-    *(vertex, ball, gibbs, barrier, huber, nearest_psd),
+    *(vertex, ball, gibbs, barrier, huber, nearest_psd, all_zero, exact_penalty, precision),
 ]
 DISGUISES = ("constant", "x", "objective", "constraint", "unrelated")
 _RELATIONS = {"==": "__eq__", "<=": "__le__", ">>": "__rshift__"}

@@ -139,3 +139,9 @@ def test_cvxpys_own_options_reach_cvxpy():
     problem = cx.Harmonic(*labelled_graph())
     solution = problem.solve("CLARABEL", canon_backend="SCIPY", ignore_dpp=True)
     np.testing.assert_allclose(solution.x, problem.solve().x, atol=1e-6)
+
+
+@pytest.mark.parametrize("solver", [None, "generic"])
+def test_scores_that_cancel_are_tied(solver):
+    with pytest.warns(cx.DegenerateWarning):
+        assert np.flatnonzero(cx.Poisson(path(41), ends(41)).solve(solver).tied) == [20]

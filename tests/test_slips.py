@@ -63,6 +63,8 @@ SLIPS = {
     "a class in each row": (HARMONIC, H.T, "a transpose"),
     "plus and minus one": (HARMONIC, 2 * H - 1, "2 times the optimum minus 1"),
     "labels not put back": (HARMONIC, H - T, "at x[0, 0], x[1, 1], x[2, 2] and 3 more"),
+    "L_ul for W_ul": (HARMONIC, 2 * T - H, "On the unlabelled rows, it is right up to its sign"),
+    "two at once": (SPREAD, solve(I - 0.5 * S, T), "2 times the optimum for alpha=0.5, not 0.9"),
     "a constraint forgotten": (capped(), H, "called 'cap'"),
     "W - D for L": (POISSON, -P, "its sign"),
     "the plain mean for the degrees'": (
@@ -138,3 +140,19 @@ def test_the_residual_is_summarised_by_rows_class_and_degree():
 def test_a_report_keeps_its_residual_in_a_pickle():
     report = cx.verify(SPREAD, F)
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(report)).residual, report.residual)
+
+
+def test_the_one_wrong_variable_is_named():
+    w, b = cp.Variable(name="w"), cp.Variable(name="b")
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(w * Z + b - (2 * Z + 3))))
+    assert (
+        cx.verify(problem, {w: 2, b: -3})
+        .rows[0]
+        .note.startswith("It differs from the optimum only in b.")
+    )
+
+
+def test_a_loose_bound_does_not_blur_the_residual():
+    x = cp.Variable(3)
+    problem = cp.Problem(cp.Minimize(cp.sum(x)), [x >= 0, x <= 1e4])
+    np.testing.assert_allclose(cx.verify(problem, [1, 0, 0]).residual, [1, 0, 0], atol=1e-4)

@@ -184,3 +184,75 @@ def test_a_rough_generic_solve_claims_no_more_than_is_true(eps):
     problem = cx.Propagation(*moons(), edge_loss=cp.abs)
     rough = problem.solve("SCS", eps=eps)
     assert rough.objective - cx.MinCut(*moons()).solve().objective <= rough.certificate
+
+
+def hard_cases():
+    """A problem, its optimum, and points that are plainly wrong."""
+    x, w, Z = cp.Variable(3, name="x"), cp.Variable(2), cp.Variable((2, 2))
+    X, y, on = cp.Variable((2, 2), PSD=True), cp.Variable(), cp.Variable(boolean=True)
+    mixed_units = cp.sum_squares(np.array([[1, 0], [0, 1e9], [1, 1e9]]) @ w - [1, 2, 4])
+    return {
+        "trace of an inverse": (minimize(cp.tr_inv(X) + cp.trace(X)), np.eye(2), 1.1 * np.eye(2)),
+        "a loose bound": (
+            minimize(-x @ [1, 2, 3], x >= 0, cp.sum(x) <= 1, x <= 1e9),
+            [0, 0, 1],
+            [0, 0, 0],
+        ),
+        "zero, in a loose box": (
+            minimize(cp.sum(x), x >= 0, x <= 1e6),
+            [0, 0, 0],
+            [1, 0, 0],
+            [-0.01, 0, 0],
+        ),
+        "a feature in other units": (minimize(mixed_units), [4 / 3, 7e-9 / 3], [0, 0], [1, 2e-9]),
+        "a steep hinge": (
+            minimize(cp.sum_squares(w) + 1e6 * cp.sum(cp.pos(1 - w))),
+            [1, 1],
+            [1.01, 1.01],
+        ),
+        "a big M": (
+            minimize(cp.abs(y - 5) + 3 * on, y <= 1e7 * on, y >= 0),
+            {y: 5, on: 1},
+            {y: 0, on: 0},
+        ),
+        "a slack constraint": (
+            minimize(cp.sum_squares(x - [1e4, 1, 2]), x[0] <= 5e3, cp.sum(x) <= 1e5),
+            [5e3, 1, 2],
+            [5e3, 2, 1],
+        ),
+        "a constant in an atom": (
+            minimize(cp.max(x + 1e9), cp.sum(x) == 3),
+            [1, 1, 1],
+            [1.2, 0.8, 1],
+        ),
+        "two cones at once": (
+            minimize(0, cp.SOC(cp.Constant([1e6, 1.0]), Z)),
+            [[1e6, 1], [0, 0]],
+            [[1e6, 2], [0, 0]],
+        ),
+        "any feasible point": (
+            minimize(0, x[0] >= 1e6, x[1] >= 0, cp.sum(x) <= 3e6),
+            [1e6, 0, 1],
+            [1e6, -1, 1],
+        ),
+    }
+
+
+@pytest.mark.parametrize("name", hard_cases())
+def test_hard_cases(name):
+    problem, right, *wrongs = hard_cases()[name]
+    assert cx.verify(problem, right).verdict == "pass"
+    assert {cx.verify(problem, wrong).verdict for wrong in wrongs} == {"fail"}
+
+
+@pytest.mark.filterwarnings("ignore::cvxprop.AccuracyWarning")
+@pytest.mark.parametrize("unit", [1e5, 1e6, 1e7, 1e9])
+def test_the_structured_gap_is_true_for_a_feature_in_other_units(unit):
+    w = cp.Variable(2)
+    problem = minimize(cp.sum_squares(np.array([[1, 0], [0, unit], [1, unit]]) @ w - [1, 2, 4]))
+    solution = cx.solve(problem)
+    assert (
+        solution.certificate.kind != "gap"
+        or solution.objective - 1 / 3 <= solution.certificate + 1e-12
+    )
+    assert not cx.verify(problem, [0, 3 / unit], solver="structured").ok

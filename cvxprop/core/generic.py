@@ -26,7 +26,7 @@ _SETTINGS: dict[str, dict[str, Any]] = {
     "OSQP": {"eps_abs": 1e-9, "eps_rel": 1e-9, "max_iter": 100_000},
 }
 _MIXED_INTEGER_SETTINGS: dict[str, dict[str, Any]] = {
-    "HIGHS": {"mip_rel_gap": 0.0, "mip_abs_gap": 0.0},
+    "HIGHS": {"mip_rel_gap": 0.0, "mip_abs_gap": 0.0, "mip_feasibility_tolerance": 1e-9},
     "SCIPY": {"scipy_options": {"method": "highs", "mip_rel_gap": 0.0}},
     "GUROBI": {"MIPGap": 0.0},
 }

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 DEFAULT_TOL = 1e-6
 _PATIENCE = 0.25  # seconds that the structured solver gets beyond the generic solver's own time
 _LONGEST_HANDOVER = 300.0  # seconds
+_TOLERANCE_OPTIONS = ("eps", "eps_abs", "eps_rel", "tol_gap_rel", "tol_feas")  # of CVXPY's solvers
 
 
 def solve(
@@ -62,7 +63,8 @@ def solve(
             answer, name = _answer_or_hand_over(problem, path, tol, start, options)
         else:
             answer, name = _fast_answer(problem, path, tol, start, options), path.name
-        solution = solution_of(problem, answer, name, started, tol)
+        asked = [options[name] for name in _TOLERANCE_OPTIONS if name in options]
+        solution = solution_of(problem, answer, name, started, max([tol, *asked]))
     if answer.certificate is not None:
         warn_if_uncertified(solution, tol)
     return solution

@@ -34,7 +34,9 @@ def best_classes(scores: np.ndarray, rows: np.ndarray, accuracy: float) -> np.nd
         above = np.count_nonzero(leads <= 10 * level) - below
         if below > 3 * above + _UNCERTIFIED * math.isinf(accuracy):
             noise = level
-    margins = np.maximum(noise, _BY_CHANCE / len(scores) * np.abs(scores[close]).max(axis=1))
+    # Scores with signs cancel, where others fade.
+    sizes = scores[close].max(axis=1).clip(-scores.min())
+    margins = np.maximum(noise, _BY_CHANCE / len(scores) * sizes)
     best[close] = (behind[close] <= margins[:, None]) & (leads <= margins)[:, None]
     return best
 

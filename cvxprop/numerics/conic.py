@@ -17,6 +17,7 @@ ConeSolver = Callable[..., tuple[np.ndarray, np.ndarray, np.ndarray]]
 _OBJECTIVE_SAY = 0.03  # in the units; tiny weights are common there, and mean little
 _ORDINARY = 2.0  # decades within which a unit is left at 1
 _ROUNDS = 3
+_SLACK = 1e-2
 _CLOSEST = 1e-7
 
 
@@ -80,6 +81,15 @@ class ConicProgram:
         found = lsqr(matrix / lengths, np.concatenate(logs), atol=1e-9, btol=1e-9, iter_lim=300)[0]
         decades = (found / lengths)[:n]
         return 10.0 ** np.where(np.abs(decades) < _ORDINARY, 0.0, decades)
+
+    def without_slack(self, v: np.ndarray) -> "ConicProgram":
+        """Less the linear constraints that are far from binding at `v`, which may have NaN."""
+        slack = self.b - self.A @ v > _SLACK * (np.abs(self.b) + abs(self.A) @ np.abs(v))
+        kept = ~(slack & (self.b != 0) & (np.bincount(self.cones) == 1)[self.cones])
+        if kept.all():
+            return self
+        cones = np.unique(self.cones[kept], return_inverse=True)[1]
+        return ConicProgram(self.P, self.q, self.A[kept], self.b[kept], cones)
 
     def refinements(self, solve: ConeSolver) -> Iterator[Iterate]:
         """Ever better iterates. Each solve is centred on the one before, and looks closer."""

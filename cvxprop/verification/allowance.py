@@ -6,7 +6,8 @@ The allowance is `tol * min(H, V) + N`, plus rounding.
 - `V` is how much the objective changes when the entries move by their spread.
 - `N` is how much it changes when each entry moves by `tol` times its own size. Of that, the slope
   counts only as far as the objective could fall along it, so a level common to all entries adds
-  next to nothing.
+  next to nothing. And no summand lends more than the point itself changes it, so a steep penalty
+  that is zero excuses no loss elsewhere.
 """
 
 from dataclasses import dataclass
@@ -54,11 +55,18 @@ class Landscape:
         """How far the objective lies below its chord, halfway along a move."""
         return _finite_sum(self._changes(move) / 2 - self._changes(move / 2))
 
-    def allowance(self, tol: float, towards: np.ndarray, least_variation: float = 0.0) -> float:
-        """For a point that lies this way from the centre, without the rounding."""
+    def allowances(
+        self, tol: float, towards: np.ndarray, least_variation: float = 0.0
+    ) -> tuple[float, float]:
+        """For the point this far from the centre; and the larger one for any point."""
         directions = [np.sign(towards), np.sign(self.centre), *self._signs]
         moves = [tol * self.sizes * direction for direction in directions]
-        ups, downs = np.array([[self._finite_rise(s * m) for m in moves] for s in (1, -1)])
+        rises, reach = [], np.zeros(len(self._values))
+        for move in (side * move for side in (1, -1) for move in moves):
+            changes = np.nan_to_num(self._changes(move), posinf=0.0, neginf=0.0)
+            rises.append(changes.sum())
+            np.maximum(reach, np.abs(changes), out=reach)
+        ups, downs = np.reshape(rises, (2, -1))
         slopes = (ups - downs) / 2
         steepest = int(np.abs(slopes).argmax())
         slope, downhill = abs(slopes[steepest]), -np.sign(slopes[steepest]) * moves[steepest]
@@ -68,7 +76,9 @@ class Landscape:
                 break
             fall = max(lower, fall)
         nearby = np.abs(ups + downs).max() / 2 + np.clip(tol * fall, _SLOPE_SHARE * slope, slope)
-        return float(tol * min(self.height, max(self.variation, least_variation)) + nearby)
+        used = np.fmin(reach, np.abs(self._changes(towards))).sum()
+        base = tol * min(self.height, max(self.variation, least_variation)) + self.rounding()
+        return float(base + min(nearby, used)), float(base + nearby)
 
     def rounding(self) -> float:
         """How far float64 may be off in a `rise`: in the sum, and inside the summands."""

@@ -51,7 +51,7 @@ class Condition:
 
     def worth(self, changes: np.ndarray) -> np.ndarray:
         """The violations that these changes of the `levels` can cause."""
-        entrywise = isinstance(self.constraint, _ENTRYWISE)
+        entrywise = isinstance(self._evaluable, _ENTRYWISE)
         return changes if entrywise else np.linalg.norm(changes).reshape(1)
 
     def places(self, entries: np.ndarray) -> str:

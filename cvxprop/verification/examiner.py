@@ -88,7 +88,8 @@ class Examiner:
         return self.explicit.point(values)
 
     def _against(self, optimum: Optimum, candidate: Candidate, given: np.ndarray) -> Examination:
-        comparison = Comparison(self.explicit, optimum, self.references.blocks, candidate.standard)
+        blocks = self.references.blocks_at(optimum.point)
+        comparison = Comparison(self.explicit, optimum, blocks, candidate.standard)
         feasibility = comparison.feasibility(given)
 
         def concluded(verdict: Verdict, point: np.ndarray = given) -> Examination:

@@ -71,6 +71,16 @@ class Explicit:
                 mask[places] = (marked(original, "integer") | marked(original, "boolean")).ravel()
         return mask
 
+    @cached_property
+    def owners(self) -> np.ndarray:
+        """The position of each entry's variable."""
+        return np.repeat(np.arange(len(self.variables)), [v.size for v in self.variables])
+
+    @property
+    def main_name(self) -> str:
+        """What the main variable is called."""
+        return str(self.variables[self.owners[self.places_of(self.statement.x)][0]].name())
+
     def places_of(self, original: cp.Variable) -> slice:
         """Where a variable of the statement lies in a point."""
         return self.places[[variable.id for variable in self.originals].index(original.id)]

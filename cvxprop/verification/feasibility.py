@@ -58,9 +58,8 @@ def feasibility(
     explicit.assign(point := np.nan_to_num(point))
     violations = {condition: condition.violations() for condition in conditions}
     broken = [condition for condition in conditions if violations[condition].any()]
-    sizes = np.maximum(np.abs(point), np.abs(other))
     loose, strict = (
-        _changes(explicit, broken, point, other, tol * np.maximum(sizes, share * floors))
+        _changes(explicit, broken, point, other, tol * np.maximum(np.abs(point), share * floors))
         for share in (1.0, _BESIDE_A_CONSTANT)
     )
     explicit.assign(np.zeros(len(point)))

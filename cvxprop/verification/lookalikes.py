@@ -13,11 +13,15 @@ _MOST_COLUMNS = 500
 
 @dataclass(frozen=True)
 class Lookalike:
-    """What the candidate is right up to, and the `image` of the optimum under that change."""
+    """What the candidate is right up to, and the `image` of the optimum under that change.
+
+    A vague one has a free number for each row or column.
+    """
 
     change: str
     image: np.ndarray
     factor: float | None = None
+    is_vague: bool = False
 
     def __str__(self) -> str:
         return f"It is right up to {self.change}."
@@ -27,7 +31,7 @@ def lookalike(
     x: np.ndarray, optimum: np.ndarray, degrees: np.ndarray | None, sharpness: float
 ) -> Lookalike | None:
     """The simplest change that leaves only the share `sharpness` of the difference unexplained."""
-    if not optimum.any():
+    if not optimum.any() or (np.ptp(x) == 0 < np.ptp(optimum)):
         return None
     difference, size = np.linalg.norm(x - optimum), np.linalg.norm(x)
     detail = max(np.linalg.norm(x - x.mean()), 1e-3 * size if np.ptp(optimum) == 0 else 0.0)
@@ -79,7 +83,7 @@ def _by_line(x: np.ndarray, optimum: np.ndarray) -> Iterator[Lookalike]:
         if np.mean(np.abs(factors - 1) > 1e-4) > 0.25:  # fewer are better named one by one
             unit = np.allclose(x.sum(axis=axis), 1)
             change = f"a scaling of the {lines}" + f": its {lines} sum to 1" * unit
-            yield Lookalike(change, factors * optimum)
+            yield Lookalike(change, factors * optimum, is_vague=not unit)
         shifts = np.mean(x - optimum, axis=axis, keepdims=True)
         if axis == 0 or x.shape[1] > 2:
             yield Lookalike(f"a shift of each of the {lines}", optimum + shifts)

@@ -16,15 +16,17 @@ from cvxprop.core.statement import Statement
 from cvxprop.numerics.conic import ConicProgram
 from cvxprop.support.errors import InfeasibleError, SolveError, UnboundedError
 from cvxprop.verification.explicit import Explicit
+from cvxprop.verification.parts import Blocks
 from cvxprop.verification.rewriting import in_own_units, substituted
 
 _COMPARISON = cp.constraints.Equality | cp.constraints.Inequality
 _TIGHT = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), 1e-12)
+_CAUTIOUS = {"max_step_fraction": 0.7}  # long steps can cycle on a degenerate problem
 
 
 @dataclass(frozen=True)
 class Optimum:
-    """A point, and how far off its value is: for each of `Program.blocks`, or for the whole."""
+    """A point, and how far off its value is: for each block that is solved apart, or for the whole."""
 
     point: np.ndarray
     gaps: np.ndarray
@@ -78,6 +80,8 @@ class Program:
         def solve(P: Any, q: np.ndarray, A: Any, b: np.ndarray) -> tuple[Any, Any, Any]:
             scaled = data | {"P": sp.csc_array(P), "c": q, "A": sp.csc_array(A), "b": b}
             raw = chain.solver.solve_via_data(scaled, False, False, dict(_TIGHT))
+            if "Solved" not in str(raw.status) and "Infeasible" not in str(raw.status):
+                raw = chain.solver.solve_via_data(scaled, False, False, _TIGHT | _CAUTIOUS)
             if "PrimalInfeasible" in str(raw.status):
                 raise InfeasibleError("CLARABEL found the problem infeasible.")
             if "DualInfeasible" in str(raw.status):
@@ -94,15 +98,20 @@ class Program:
                 duals = {name: c.dual_value for name, c in solved.items() if c is not None}
             yield Optimum(point, iterate.gaps, "CLARABEL", duals)
 
-    @cached_property
-    def blocks(self) -> np.ndarray:
-        """A number for each entry of a point. Those that differ share no term and no constraint."""
-        return self._spread(self._conic.blocks, np.zeros(len(self._near), dtype=int))
-
-    @cached_property
-    def units(self) -> np.ndarray:
-        """How large the coefficients suggest that each entry of a point is."""
-        return self._spread(self._conic.units, np.ones(len(self._near)))
+    def blocks_at(self, optimum: np.ndarray) -> Blocks:
+        """How the entries hang together there, where constraints that are slack have no say."""
+        conic, explicit = self._conic, self._explicit
+        starts, v = self._data[0]["param_prob"].var_id_to_col, np.full(len(conic.q), np.nan)
+        for variable, places in self._free:
+            entries = optimum[places].reshape(variable.shape).ravel(order="F")
+            v[starts[variable.id] :][: variable.size] = entries
+        binding = conic if explicit.discrete.any() else conic.without_slack(v)
+        numbers, solved = (
+            self._spread(program.blocks, np.zeros(explicit.size, dtype=int))
+            for program in (binding, conic)
+        )
+        units = self._spread(np.minimum(binding.units, conic.units), np.ones(explicit.size))
+        return Blocks(explicit.owners, numbers, solved, units)
 
     @cached_property
     def _problem(self) -> cp.Problem:
@@ -142,16 +151,17 @@ class Program:
     def _mixed_integer(self, solver: str) -> Optimum:
         """Its solvers' tolerances are absolute, so bring all that is not an integer near 1."""
         explicit, stand_ins = self._explicit, {}
+        all_units = self._spread(self._conic.units, np.ones(explicit.size))
         for variable, places in self._free:
             discrete = explicit.discrete[places].reshape(variable.shape)
-            units = self.units[places].reshape(variable.shape)
+            units = all_units[places].reshape(variable.shape)
             whole, rest = cp.Variable(variable.shape, integer=True), cp.Variable(variable.shape)
             mixed = cp.multiply(discrete, whole) + cp.multiply(units * ~discrete, rest)
             stand_ins[variable.id] = (
                 whole if discrete.all() else mixed if discrete.any() else units.max() * rest
             )
         probes = np.random.default_rng(0).uniform(0.5, 1, (3, len(self._near)))
-        probes *= np.where(explicit.discrete, 1.0, self.units)
+        probes *= np.where(explicit.discrete, 1.0, all_units)
 
         def size(expression: cp.Expression) -> float:
             values = []
@@ -174,4 +184,5 @@ class Program:
         point = self._near.copy()
         for variable, places in self._free:
             point[places] = np.ravel(stand_ins[variable.id].value)
+        point = np.where(explicit.discrete, point.round(), point)  # 1e-7 times a big M is not 0
         return Optimum(point, np.array(0.0 if outcome.accurate else np.inf), outcome.solver)

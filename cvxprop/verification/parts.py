@@ -13,22 +13,31 @@ _MOST_PARTS = 12
 
 @dataclass(frozen=True)
 class Blocks:
-    """For each entry of a point: its variable, its independent block, and its natural unit."""
+    """For each entry of a point: its variable, its independent block, and its natural unit.
+
+    The blocks that were `solved` apart may be larger.
+    """
 
     variables: np.ndarray
     numbers: np.ndarray
+    solved: np.ndarray
     units: np.ndarray
 
-    def scales(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def scales(self, point: np.ndarray, *, by_entry: bool) -> tuple[np.ndarray, np.ndarray]:
         """The largest magnitude of each entry's variable in its block, and where that is zero.
 
-        There it gives the natural unit instead, or the rest of the variable's size if that is less.
+        There it gives a natural unit instead, or the rest of the variable's size if that is less.
+        `by_entry`, an entry in smaller units than the others gets a smaller scale.
         """
         keys = np.unique(self.numbers * len(point) + self.variables, return_inverse=True)[1]
-        largest, units = _largest(keys, np.abs(point)), _largest(keys, self.units)
-        zero = largest <= _NEGLIGIBLE * units
+        largest = _largest(keys, np.abs(point))
+        # A large unit may come from a mere offset, so it counts only as a source of noise.
+        units = np.minimum(self.units, (_NEGLIGIBLE * self.units).clip(1))
+        zero = _largest(keys, np.abs(point) / units) <= _NEGLIGIBLE
         elsewhere = _largest(self.variables, np.where(zero, 0.0, largest))
         fallback = np.where(elsewhere > 0, np.minimum(units, elsewhere), units)
+        if by_entry:
+            largest = np.minimum(largest, self.units * _largest(keys, np.abs(point) / self.units))
         return np.where(zero, fallback, largest), zero
 
     def parts(self, scales: np.ndarray) -> list[np.ndarray]:

@@ -86,18 +86,14 @@ class References:
         slow = self.solver != STRUCTURED.name and self.seconds > _SLOW
         return _ADVICE if slow and not _obstacle(self._problem) else ""
 
-    @cached_property
-    def blocks(self) -> Blocks:
+    def blocks_at(self, optimum: np.ndarray) -> Blocks:
         """How the entries of a point hang together."""
-        explicit = self._explicit
-        sizes = [variable.size for variable in explicit.variables]
-        variables = np.repeat(np.arange(len(sizes)), sizes)
-        too_large = self.solver == STRUCTURED.name and explicit.size > _MOST_ENTRIES_APART
-        if self._is_stated and not too_large:
+        size = self._explicit.size
+        if self._is_stated and not (self.solver == STRUCTURED.name and size > _MOST_ENTRIES_APART):
             with suppress(SolveError):
-                return Blocks(variables, self._program.blocks, self._program.units)
-        unit = np.abs(self._found[0].point).max() or self._problem.variable_scale
-        return Blocks(variables, np.zeros_like(variables), np.full(explicit.size, unit))
+                return self._program.blocks_at(optimum)
+        unit, one = np.abs(optimum).max() or self._problem.variable_scale, np.zeros(size, dtype=int)
+        return Blocks(self._explicit.owners, one, one, np.full(size, unit))
 
     @cached_property
     def _is_stated(self) -> bool:

@@ -9,6 +9,7 @@ from cvxpy.atoms.affine.wraps import nsd_wrap, psd_wrap
 
 from cvxprop.compiler.linear import exponent
 
+_OF_SYMMETRIC = cp.lambda_max | cp.log_det | cp.tr_inv | cp.von_neumann_entr
 _ORDINARY = 100.0  # an argument within this factor of 1 is left as it is
 
 
@@ -45,12 +46,16 @@ def substituted(node: Any, leaves: Mapping[int, Any]) -> Any:
 
 
 def evaluable(node: Any) -> Any:
-    """The tree with atoms that refuse to evaluate an asymmetric matrix given its symmetric part."""
+    """The tree as it is best evaluated. Atoms that refuse an asymmetric matrix get its mean."""
 
     def visit(atom: Any) -> Any:
-        if isinstance(atom, cp.lambda_max):
-            return atom.copy([(atom.args[0] + atom.args[0].T) / 2])
-        return atom
+        if isinstance(atom, cp.SOC):  # so that each of its cones is judged apart
+            bound, vectors = atom.args
+            axis = atom.axis if vectors.ndim > 1 else None
+            return cp.norm(vectors, 2, axis=axis) <= bound
+        if not isinstance(atom, _OF_SYMMETRIC):
+            return atom
+        return atom.copy([(arg + arg.H) / 2 for arg in atom.args])
 
     return rewritten(node, visit)
 

@@ -13,7 +13,7 @@ from cvxprop.core.structured import STRUCTURED
 from cvxprop.verification.candidates import Candidate
 from cvxprop.verification.examiner import Examination, Examiner
 from cvxprop.verification.locations import Nodes
-from cvxprop.verification.lookalikes import lookalike
+from cvxprop.verification.lookalikes import Lookalike, lookalike
 from cvxprop.verification.report import Row
 from cvxprop.verification.residual import residual_at
 from cvxprop.verification.settings import other_setting
@@ -53,23 +53,52 @@ def diagnosed(examiner: Examiner, found: Examination, row: Row) -> Row:
     x, reference, problem = row.x, row.reference, examiner.problem
     if x is None or reference is None or not np.isfinite(x).all():
         return row
-    optimum, factor = examiner.explicit.x(found.comparison.best), None
+    optimum, alike = examiner.explicit.x(found.comparison.best), None
     nodes = Nodes.of(problem, examiner.explicit.statement, reference)
     sharpness = _ROUGH if reference.solver == STRUCTURED.name else _SHARP
+    differing = _differing_variables(examiner, found)
     causes: list[str | None] = []
+    if differing:
+        causes.append(f"It differs from the optimum only in {', '.join(differing)}.")
+    if differing and examiner.explicit.main_name not in differing:
+        return dataclasses.replace(row, note=f"{causes[0]}\n{row.note}")
     if np.abs(x - optimum).max() > 1e-9 * np.abs(optimum).max():
         alike = lookalike(x, optimum, nodes.degrees, sharpness)
-        factor = alike.factor if alike else None
-        causes += [nodes.isolation(x - optimum), str(alike) if alike else None]
+        causes += [nodes.isolation(x - optimum), _likeness(x, optimum, nodes, alike, sharpness)]
         if not examiner.explicit.discrete.any():
-            causes.append(other_setting(problem, x, optimum, sharpness))
+            causes.append(other_setting(problem, x, optimum, sharpness, scaled=not any(causes)))
+    where = None if any(causes) else nodes.confinement(x - optimum)
     if found.feasibility.breaches:
-        lines = [*causes, row.note, None if any(causes) else nodes.confinement(x - optimum)]
+        lines = [*causes, row.note, where]
     else:
-        causes = causes if any(causes) else [nodes.confinement(x - optimum)]
         residual = None if shortcut_for(problem, "generic") else row.residual
-        lines = [*causes, None if residual is None else nodes.summary(residual), row.note]
-    return dataclasses.replace(row, note="\n".join(filter(None, lines)), factor=factor)
+        lines = [*causes, where, None if residual is None else nodes.summary(residual), row.note]
+    note = "\n".join(filter(None, lines))
+    return dataclasses.replace(row, note=note, factor=alike.factor if alike else None)
+
+
+def _differing_variables(examiner: Examiner, found: Examination) -> list[str]:
+    """Of several that were given, those that are wrong, if some others are right."""
+    explicit, best = examiner.explicit, found.comparison.best
+    is_wrong = {
+        variable.name(): np.abs(found.given - best)[at].max() > 1e-5 * np.abs(best[at]).max()
+        for variable, at in zip(explicit.variables, explicit.places, strict=True)
+        if not np.isnan(found.given[at]).any()
+    }
+    return [] if all(is_wrong.values()) else [name for name, wrong in is_wrong.items() if wrong]
+
+
+def _likeness(
+    x: np.ndarray, optimum: np.ndarray, nodes: Nodes, alike: Lookalike | None, sharpness: float
+) -> str | None:
+    """Where labels are clamped, a slip shows on the unlabelled rows alone."""
+    labeled = nodes.labeled
+    if (alike is None or alike.is_vague) and labeled is not None and not labeled.all():
+        degrees = None if nodes.degrees is None else nodes.degrees[~labeled]
+        rest = lookalike(x[~labeled], optimum[~labeled], degrees, sharpness)
+        if rest and not rest.is_vague and np.allclose(x[labeled], optimum[labeled], atol=1e-7):
+            return f"On the unlabelled rows, it is right up to {rest.change}."
+    return str(alike) if alike else None
 
 
 def _reference(examiner: Examiner, found: Examination) -> Solution:

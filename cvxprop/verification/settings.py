@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from numbers import Real
 from time import perf_counter
 from typing import Any
@@ -30,11 +30,11 @@ from cvxprop.verification.plain import Plain
 
 _QUICK = 2.0  # seconds for which the generic solver's accuracy is worth the wait
 _PATIENCE = 15.0  # seconds after which no further solve is begun
-_MOST_STEPS, _MOST_TERMS = 16, 5
+_MOST_STEPS, _MOST_TERMS, _FEW_ENTRIES = 16, 5, 5
 _NOT_SETTINGS = ("y", "unlabeled", "random_state")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Setting:
     """`problem_at` gives the problem with another `value`, for the length of a block."""
 
@@ -44,12 +44,16 @@ class _Setting:
 
 
 def other_setting(
-    problem: Problem[Any], x: np.ndarray, optimum: np.ndarray, sharpness: float
+    problem: Problem[Any], x: np.ndarray, optimum: np.ndarray, sharpness: float, *, scaled: bool
 ) -> str | None:
-    """Says which setting leaves only the share `sharpness` of the difference unexplained."""
-    allowed, deadline = sharpness * np.linalg.norm(x - optimum), perf_counter() + _PATIENCE
+    """Says which setting leaves only the share `sharpness` of the difference unexplained.
 
-    def miss(setting: _Setting, value: Any) -> np.ndarray | None:
+    If none does, and `scaled`, it tries each again with a constant factor besides.
+    """
+    deadline, settings = perf_counter() + _PATIENCE, list(_settings(problem))
+
+    @cache
+    def optimum_at(setting: _Setting, value: Any) -> np.ndarray | None:
         if perf_counter() > deadline:
             return None
         try:
@@ -57,12 +61,23 @@ def other_setting(
                 found = _optimum_of(changed, x)
         except (SolveError, ValueError, TypeError, ArithmeticError):
             return None
-        return (found - x).ravel() if found.shape == x.shape and np.isfinite(found).all() else None
+        return found if found.shape == x.shape and np.isfinite(found).all() else None
 
-    for setting in _settings(problem):
-        value = _search(setting, partial(miss, setting), (optimum - x).ravel(), allowed)
-        if value is not None:
-            return setting.describe(*_told_apart(value, setting.value))
+    def factor(found: np.ndarray, free: bool) -> float:
+        return float(np.vdot(x, found) / np.vdot(found, found)) if free and found.any() else 1.0
+
+    def miss(setting: _Setting, free: bool, value: Any) -> np.ndarray | None:
+        found = optimum_at(setting, value)
+        return None if found is None else (factor(found, free) * found - x).ravel()
+
+    for free in (False, True)[: 1 + (scaled and x.size > _FEW_ENTRIES)]:
+        first = (factor(optimum, free) * optimum - x).ravel()
+        for setting in settings:
+            allowed = float(sharpness * np.linalg.norm(first))
+            value = _search(setting, partial(miss, setting, free), first, allowed)
+            if value is not None and (found := optimum_at(setting, value)) is not None:
+                times = f"{factor(found, free):.4g} times " * free
+                return f"This is {times}the optimum {setting.describe(*_told_apart(value, setting.value))}."
     return None
 
 
@@ -82,7 +97,7 @@ def _optimum_of(problem: Problem[Any], x: np.ndarray) -> np.ndarray:
 
 def _settings(problem: Problem[Any]) -> Iterator[_Setting]:
     def named(name: str) -> Callable[[str, str], str]:
-        return lambda found, given: f"This is the optimum for {name}={found}, not {given}."
+        return lambda found, given: f"for {name}={found}, not {given}"
 
     def replaced(name: str, value: Any) -> AbstractContextManager[Problem[Any]]:
         return nullcontext(problem.replace(**{name: value}))
@@ -124,8 +139,7 @@ def _weights(stated: cp.Problem, x: cp.Variable) -> Iterator[_Setting]:
 
     def described(kind: str, found: str, _: str) -> str:
         term = f"the term `{show(kinds[kind][0])}`" + " and its like" * (len(kinds[kind]) > 1)
-        how = "without {}" if found == "0" else f"with {{}} times {found}"
-        return f"This is the optimum {how.replace('{}', term)}."
+        return f"without {term}" if found == "0" else f"with {term} times {found}"
 
     for kind in kinds if 1 < len(kinds) <= _MOST_TERMS else ():
         yield _Setting(1.0, partial(reweighted, kind), partial(described, kind))
@@ -169,7 +183,7 @@ def _search(
     best, left = tried[0]
     if best < start and (none := miss(0.0)) is not None and np.linalg.norm(none) < allowed:
         return 0.0
-    return value_at(best) if np.linalg.norm(left) < allowed else None
+    return value_at(best) if np.linalg.norm(left) < allowed and abs(best - start) > 1e-4 else None
 
 
 def _coordinate(setting: _Setting) -> tuple[float, Callable[[float], float]]:

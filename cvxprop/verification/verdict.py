@@ -51,7 +51,7 @@ class Comparison:
     ) -> None:
         self._explicit, self._optimum, self._blocks = explicit, optimum, blocks
         self._standard = standard
-        self._scales, self._zero = blocks.scales(optimum.point)
+        self._scales, self._zero = blocks.scales(optimum.point, by_entry=not standard.as_a_whole)
         small = self._zero | standard.as_a_whole
         self.floors = np.where(small, self._scales, FLOOR * self._scales)
         self.noise = 1e-5 * explicit.x(self._scales).max()
@@ -90,8 +90,8 @@ class Comparison:
         """Whether the objective is constant from the optimum to this point."""
         around = self._landscape(self.best, np.ones(len(point), dtype=bool))
         move = point - self.best
-        gap, rounding = around.rise(move), around.rounding()
-        if abs(gap) > _SLACK * around.allowance(min(self._standard.tol, 1e-6), move) + rounding:
+        allowed = around.allowances(min(self._standard.tol, 1e-6), move)[1]
+        if abs(around.rise(move)) > _SLACK * allowed + around.rounding():
             return False
         if self._explicit.objective.is_pwl():
             return True
@@ -105,24 +105,25 @@ class Comparison:
         explicit, standard, move = self._explicit, self._standard, point - self.best
         around = self._landscape(self.best, part)
         gap = around.rise(move)
-        doubt = self._optimum.gap_in(np.unique(self._blocks.numbers[part]))
+        doubt = self._optimum.gap_in(np.unique(self._blocks.solved[part]))
         if explicit.summands.are_nonnegative:
             doubt = min(doubt, around.height)
         if gap < 0:
             around = self._landscape(np.where(part, point, self.best), part)
-        allowed = around.allowance(standard.tol, move, standard.least_variation) + around.rounding()
+            move = -move
+        allowed, resolution = around.allowances(standard.tol, move, standard.least_variation)
 
         if gap - (doubt if their_strain > _SLACK else 0.0) > allowed:
             where = self._names(part) if not part.all() else ""
             reason = f"Its objective is worse by {gap:.2g}{where}; {allowed:.2g} is allowed."
             return Verdict("fail", reason)
         solver = self._optimum.solver
-        if gap + doubt < -_TOO_GOOD * allowed:
+        if gap + doubt < -_TOO_GOOD * resolution:
             if strain > _SLACK:
                 reason = f"It is infeasible: it gains {-gap:.2g} by breaking a constraint slightly."
                 return Verdict("fail", reason)
             return Verdict("inconclusive", f"It beats {solver} by {-gap:.2g}; try solver=.")
-        if max(gap, min(doubt, gap + doubt)) <= allowed:
+        if gap <= allowed and min(doubt, gap + doubt) <= max(allowed, _SLACK * resolution):
             return Verdict("pass", narrow=gap + doubt > allowed)
         known = f"only to {doubt:.2g}" if math.isfinite(doubt) else "with no bound"
         reason = f"{solver} finds the optimum {known}, and {allowed:.2g} is allowed."
