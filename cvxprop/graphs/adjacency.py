@@ -48,10 +48,9 @@ def read_adjacency(
 
 def require_symmetric(matrix: sp.csr_array, name: str, remedy: str) -> sp.csr_array:
     """The matrix, with any asymmetry that is only rounding averaged away."""
-    transposed = matrix.T.tocsr()
-    parts = ("indptr", "indices", "data")
-    if all(np.array_equal(getattr(matrix, part), getattr(transposed, part)) for part in parts):
+    if _is_symmetric(matrix):
         return matrix
+    transposed = matrix.T.tocsr()
     mean = (matrix + transposed) / 2
     single = np.array_equal(matrix.data, matrix.data.clip(max=1e38).astype(np.float32))
     rounding = 1e-5 if single else 1e-10
@@ -67,6 +66,14 @@ def require_symmetric(matrix: sp.csr_array, name: str, remedy: str) -> sp.csr_ar
         )
     mean.eliminate_zeros()
     return mean
+
+
+def _is_symmetric(matrix: sp.csr_array) -> bool:
+    """By products of the weights' bits modulo 2**64, which are exact and need no transpose."""
+    bits = matrix.data.view(np.uint64)
+    hashed = with_values(matrix, bits ^ (bits >> np.uint64(32)))
+    probe = np.random.default_rng(0).integers(2**64, size=matrix.shape[0], dtype=np.uint64) | 1
+    return np.array_equal(hashed @ probe, hashed.T @ probe)
 
 
 def _from_networkx(graph: Any, name: str) -> tuple[sp.csr_array, pd.Index]:
