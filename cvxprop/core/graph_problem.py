@@ -65,7 +65,7 @@ class GraphProblem(ClassificationProblem):
         """Also lets the neighbours of tied nodes decide their labels."""
         solution = super().make_solution(plain)
         if not (best := tied_classes(solution)).any():
-            return solution
+            return dataclasses.replace(solution, _untied=solution.scores)
         votes = neighbours_votes(self.graph.weights, solution.scores.argmax(axis=1), best)
         return dataclasses.replace(solution, _votes=votes)
 

@@ -177,6 +177,7 @@ class ClassificationSolution(Solution):
     index: pd.Index
     _shares: np.ndarray
     _votes: np.ndarray | None = None
+    _untied: np.ndarray | None = None  # the scores, once they are known to have no tie
 
     @property
     def tied(self) -> np.ndarray:
@@ -184,6 +185,8 @@ class ClassificationSolution(Solution):
 
         Their neighbours decide their labels. Unreached nodes do not count as tied.
         """
+        if self._untied is self.scores:
+            return np.zeros(len(self.scores), dtype=bool)
         return np.einsum("ij->i", tied_classes(self))
 
     @property

@@ -22,12 +22,13 @@ def best_classes(scores: np.ndarray, rows: np.ndarray, accuracy: float) -> np.nd
     """
     best = np.zeros(scores.shape, dtype=bool)
     size = max(scores.max(), -scores.min())
-    behind = _row_maxima(scores)[:, None] - scores
-    close = behind <= 10 * _LADDER[0] * size
-    close = np.flatnonzero(rows & (np.einsum("ij->i", close, dtype=np.intp) > 1))
+    tops = _row_maxima(scores)[:, None]
+    near_top = scores >= tops - 10 * _LADDER[0] * size
+    close = np.flatnonzero(rows & (np.einsum("ij->i", near_top, dtype=np.int32) > 1))
     if not len(close):
         return best
-    leads = np.partition(behind[close], 1, axis=1)[:, 1]
+    behind = tops[close] - scores[close]
+    leads = np.partition(behind, 1, axis=1)[:, 1]
     noise = 0.0
     for level in size * _LADDER[accuracy >= _LADDER][::-1]:
         below = np.count_nonzero(leads <= level)
@@ -37,7 +38,7 @@ def best_classes(scores: np.ndarray, rows: np.ndarray, accuracy: float) -> np.nd
     # Scores with signs cancel, where others fade.
     sizes = scores[close].max(axis=1).clip(-scores.min())
     margins = np.maximum(noise, _BY_CHANCE / len(scores) * sizes)
-    best[close] = (behind[close] <= margins[:, None]) & (leads <= margins)[:, None]
+    best[close] = (behind <= margins[:, None]) & (leads <= margins)[:, None]
     return best
 
 
