@@ -1,5 +1,6 @@
 """The tuned solver: every method, against closed forms, with honest certificates."""
 
+from dataclasses import astuple
 from fractions import Fraction
 
 import numpy as np
@@ -8,7 +9,7 @@ import scipy.sparse as sp
 from threadpoolctl import threadpool_limits
 
 import cvxprop as cx
-from cvxprop.numerics.laplacian import LaplacianSystem, direct, multigrid
+from cvxprop.numerics.laplacian import LaplacianSystem, coarsening, direct
 from cvxprop.numerics.laplacian.direct import eliminate
 from cvxprop.numerics.laplacian.iterative import Iterative
 from cvxprop.numerics.laplacian.multigrid import Level
@@ -99,8 +100,8 @@ def random_walk(n):
 def test_the_compiled_residual_equals_the_plain_one():
     walk, (x, b) = random_walk(300)
     with ThreadPool() as pool:
-        compiled = Iterative(Level(walk), pool, "cg", False).residual(x, b)
-    for found, expected in zip(compiled, walk.residual(x, b), strict=True):
+        compiled = Iterative(Level(walk, None), pool, "cg", False).residual(x, b)
+    for found, expected in zip(astuple(compiled), astuple(walk.residual(x, b)), strict=True):
         np.testing.assert_allclose(found, expected, rtol=1e-9)
 
 
@@ -110,14 +111,26 @@ def test_solves_share_one_set_up(monkeypatch, method):
     system = LaplacianSystem(Structure(graph.weights), np.zeros(3000), y >= 0)
     first, second = (np.where((y >= 0)[:, None], values, 0.0) for values in ([1.0], [2.0, -3.0]))
     np.testing.assert_allclose(system.solve(first, 1e-8, method=method).x, 1, atol=1e-8)
-    for module, set_up in ((direct, "symmetric_lu"), (multigrid, "coarsen")):
+    for module, set_up in ((direct, "symmetric_lu"), (coarsening, "_group")):
         monkeypatch.delattr(module, set_up)
     np.testing.assert_allclose(system.solve(second, 1e-8, method=method).x - [2, -3], 0, atol=1e-8)
 
 
+def test_other_labels_share_the_graphs_hierarchy(monkeypatch):
+    graph, y = labelled_graph(6000, k=8)
+    first = cx.Harmonic(graph, y).solve(method="multigrid")
+    monkeypatch.delattr(coarsening, "_group")
+    for labels in (11, 600, 3000):
+        more = np.where(np.arange(6000) < labels, np.arange(6000) % 3, -1)
+        again = cx.Harmonic(graph, more).solve(method="multigrid", warm_start=first)
+        assert again.info["iterations"] <= first.info["iterations"] + 3
+        direct = cx.Harmonic(graph, more).solve(method="direct")
+        np.testing.assert_allclose(again.x, direct.x, atol=1e-6)
+
+
 def test_elimination_solves_the_system():
     walk, (_, b) = random_walk(900)
-    assert np.abs(walk.residual(eliminate(walk, b), b)[0]).max() < 1e-13
+    assert np.abs(walk.residual(eliminate(walk, b), b).values).max() < 1e-13
 
 
 def test_large_graphs_choose_by_shape_and_threads_change_nothing():

@@ -60,6 +60,11 @@ def padded_width(width: int) -> int:
     return width if width <= 2 else -(-width // 4) * 4
 
 
+def register_width(width: int) -> int:
+    """The same for rows that are read at random, which should not straddle a cache line."""
+    return 16 if padded_width(width) == 12 else padded_width(width)
+
+
 class _Vector(types.Type):
     def __init__(self, dtype: types.Float, width: int) -> None:
         self.dtype, self.width = dtype, width

@@ -1,5 +1,7 @@
 """The quadratic energy of values on a graph."""
 
+from functools import partial
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -16,12 +18,15 @@ def edge_energy(weights: sp.csr_array, x: np.ndarray) -> float:
     """`sum_e w_e ||x_i - x_j||^2`, each edge once."""
     if len(x) > SMALL:
         from cvxprop.numerics.laplacian import coarsening, kernels  # imports Numba
+        from cvxprop.numerics.laplacian.iterative import column_blocks
 
         pattern = map(coarsening.unsigned, (weights.indptr, weights.indices))
         graph = (*pattern, read_only(weights.data.view()))
         x = np.require(x, requirements=["C", "W"])
         with ThreadPool() as pool:
-            return float(sum(pool.run(kernels.energy, split_rows(weights.indptr), graph, x)))
+            run = partial(pool.run, kernels.energy, split_rows(weights.indptr), graph, x)
+            blocks = column_blocks(x.shape[1])
+            return float(sum(sum(run(first, (0,) * width)) for first, width in blocks))
     centred = x - np.einsum("ij->j", x) / len(x)
     own = np.einsum("i,ij,ij", weights @ np.ones(len(x)), centred, centred)
     energy = own - np.einsum("ij,ij", centred, weights @ centred)

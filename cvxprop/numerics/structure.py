@@ -1,13 +1,17 @@
 """What the solvers need to know of a graph's shape, each worked out once."""
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.sparse import csgraph
 from scipy.sparse.linalg import SuperLU, splu
 
-_SHALLOW = 8
+if TYPE_CHECKING:
+    from cvxprop.numerics.laplacian.coarsening import Coarsening
+
+_SHALLOW, _THIN = 8, 100
 
 
 def entry_rows(matrix: sp.csr_array) -> np.ndarray:
@@ -108,6 +112,12 @@ class Structure:
                 return True
         return False
 
+    @cached_property
+    def is_thin(self) -> bool:
+        """Whether it is so like a path or a tree that a factorisation has hardly any fill."""
+        few_edges = self.weights.nnz < 3 * self.size  # which is quick to see
+        return few_edges and bool(self.separator_sizes.max() <= _THIN)
+
     @property
     def order(self) -> np.ndarray:
         """An order that puts neighbours close together in memory."""
@@ -122,6 +132,13 @@ class Structure:
         rows = self.weights[order]
         columns = positions_in(order)[rows.indices]
         return order, sp.csr_array((rows.data, columns, rows.indptr), shape=rows.shape)
+
+    @cached_property
+    def coarsening(self) -> "Coarsening":
+        """The multigrid hierarchy of the `reordered` weights, which all solves share."""
+        from cvxprop.numerics.laplacian.coarsening import Coarsening  # imports Numba
+
+        return Coarsening(self.reordered[1])
 
     @cached_property
     def separator_sizes(self) -> np.ndarray:

@@ -1,29 +1,17 @@
 """Coarse graphs for multigrid: merge strongly linked nodes, and add up their links."""
 
-from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
 from numpy import ndarray
 
 from cvxprop.numerics.compiled import kernel
-from cvxprop.numerics.laplacian.walk import Walk
+from cvxprop.support.checks import read_only
 
-_STRONG = 0.1  # a link is strong from this share of its node's strongest
-_SMALL_GROUP = 8
+_STRONG = 0.7  # a link is strong from this share of its node's strongest
+_SMALL_GROUP = 6
 _LARGEST_GROUP = 32
-_WELL_GROUNDED = 0.6  # from this leak, smoothing alone settles a node
-_LEAST_GROUND = 1e-7  # of an aggregate's mass; float32 cannot resolve less
-
-
-@dataclass(frozen=True)
-class Aggregates:
-    """Each node's group (one past the last, for none), each group's members, and their weights."""
-
-    group_of: ndarray
-    starts: ndarray
-    members: ndarray
-    shares: ndarray
 
 
 def unsigned(indices: ndarray) -> ndarray:
@@ -33,42 +21,46 @@ def unsigned(indices: ndarray) -> ndarray:
     return view
 
 
-def coarsen(walk: Walk) -> tuple[Aggregates, Walk]:
-    """The aggregates of a walk, and the walk between them."""
-    links = (unsigned(walk.steps.indptr), unsigned(walk.steps.indices), walk.steps.data)
-    group_of, count = _group(*links, walk.leak >= _WELL_GROUNDED)
-    starts, members = _list_members(group_of, count)
-    mass = walk.mass.clip(np.finfo(float).tiny)
-    indptr, indices, values, ground = _merge(*links, walk.leak, mass, group_of, starts, members)
+class Coarsening:
+    """Each node's group (one past the last, for none), each group's members, and their graph.
 
-    weights = sp.csr_array((values, indices, indptr), shape=(count, count))
-    degrees = weights @ np.ones(count)
-    floor = _LEAST_GROUND * np.bincount(group_of, mass, count + 1)[:count]
-    ground = np.maximum(ground, floor - degrees)
-    shares = mass[members] / (degrees + ground)[group_of[members]]
-    aggregates = Aggregates(group_of, starts, members, shares.astype(np.float32))
-    return aggregates, Walk.of(weights, ground, np.zeros(count, dtype=bool))
+    It depends on the weights alone, so it serves any labels.
+    """
+
+    def __init__(self, weights: sp.csr_array) -> None:
+        links = (
+            unsigned(weights.indptr),
+            unsigned(weights.indices),
+            read_only(weights.data.view()),
+        )
+        self.group_of, count = _group(*links)
+        self.starts, self.members = _list_members(self.group_of, count)
+        indptr, indices, values = _merge(*links, self.group_of, self.starts, self.members)
+        self.weights = sp.csr_array((values.copy(), indices.copy(), indptr), shape=(count, count))
+
+    @cached_property
+    def coarser(self) -> "Coarsening":
+        """The same for the graph of the groups."""
+        return Coarsening(self.weights)
 
 
 @kernel
-def _group(
-    indptr: ndarray, indices: ndarray, steps: ndarray, left_out: ndarray
-) -> tuple[ndarray, int]:
+def _group(indptr: ndarray, indices: ndarray, weights: ndarray) -> tuple[ndarray, int]:
     """A free node gathers its free strong neighbours; with too few, it joins its strongest."""
-    n = len(left_out)
+    n = len(indptr) - 1
     group_of = np.full(n, n, np.uint32)
-    free = ~left_out
+    free = indptr[1:] > indptr[:-1]
     count = 0
     for i in range(n):
         if not free[i]:
             continue
         strongest, partner = 0.0, i
         for entry in range(indptr[i], indptr[i + 1]):
-            if steps[entry] > strongest and not left_out[indices[entry]]:
-                strongest, partner = steps[entry], indices[entry]
+            if weights[entry] > strongest:
+                strongest, partner = weights[entry], indices[entry]
         size = 1
         for entry in range(indptr[i], indptr[i + 1]):
-            size += free[indices[entry]] and steps[entry] >= _STRONG * strongest
+            size += free[indices[entry]] and weights[entry] >= _STRONG * strongest
         free[i] = False
         if size < _SMALL_GROUP and not free[partner]:
             group_of[i] = group_of[partner]
@@ -76,7 +68,7 @@ def _group(
         group_of[i], room = count, _LARGEST_GROUP - 1
         for entry in range(indptr[i], indptr[i + 1]):
             j = indices[entry]
-            if room and free[j] and steps[entry] >= _STRONG * strongest:
+            if room and free[j] and weights[entry] >= _STRONG * strongest:
                 group_of[j], free[j] = count, False
                 room -= 1
         count += 1
@@ -104,36 +96,32 @@ def _list_members(group_of: ndarray, count: int) -> tuple[ndarray, ndarray]:
 def _merge(
     indptr: ndarray,
     indices: ndarray,
-    steps: ndarray,
-    leak: ndarray,
-    mass: ndarray,
+    weights: ndarray,
     group_of: ndarray,
     starts: ndarray,
     members: ndarray,
-) -> tuple[ndarray, ndarray, ndarray, ndarray]:
-    """The CSR weights between groups, and each group's ground: its leaks and links to no group."""
+) -> tuple[ndarray, ndarray, ndarray]:
+    """The CSR weights between groups."""
     count = len(starts) - 1
     new_indptr = np.zeros(count + 1, np.int32)
     new_indices = np.empty(len(indices) + 1, np.int32)
     values = np.empty(len(indices))
-    ground = np.zeros(count)
     sums = np.zeros(count + 1)
     seen_by = np.full(count + 1, -1, np.int32)
-    used = 0
+    used = np.uint64(0)
     for group in range(count):
         seen_by[group] = seen_by[count] = group
         for position in range(starts[group], starts[group + 1]):
             i = members[position]
-            sums[count] += mass[i] * leak[i]
             for entry in range(indptr[i], indptr[i + 1]):
                 other = group_of[indices[entry]]
-                sums[other] += mass[i] * steps[entry]
+                sums[other] += weights[entry]
                 new_indices[used] = other  # kept only if new; a branch here would mispredict
-                used += seen_by[other] != group
+                used += np.uint64(seen_by[other] != group)
                 seen_by[other] = group
-        for entry in range(new_indptr[group], used):
-            values[entry], sums[new_indices[entry]] = sums[new_indices[entry]], 0.0
-        ground[group] = sums[count]
+        for entry in range(np.uint64(new_indptr[group]), used):
+            other = np.uint32(new_indices[entry])
+            values[entry], sums[other] = sums[other], 0.0
         sums[group] = sums[count] = 0.0
         new_indptr[group + 1] = used
-    return new_indptr, new_indices[:used], values[:used], ground
+    return new_indptr, new_indices[:used], values[:used]

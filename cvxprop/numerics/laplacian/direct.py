@@ -36,8 +36,15 @@ class SparseLU:
         """Add `A^-1 residual` to `x`, and say whether that worked."""
         if self._factor is None:
             return False
-        x[self._free] += self._factor.solve(review.residual[self._free])
+        x += self.solve(review.residual)
         return True
+
+    def solve(self, residual: np.ndarray) -> np.ndarray:
+        """`A^-1 residual`, or the residual itself if there is no factor."""
+        x = np.where(self._free[:, None], residual, 0.0)
+        if self._factor is not None:
+            x[self._free] = self._factor.solve(residual[self._free])
+        return x
 
 
 def eliminate(walk: Walk, b: np.ndarray) -> np.ndarray:

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cvxprop.numerics.laplacian.walk import ROUNDING, Walk
+from cvxprop.numerics.laplacian.walk import ROUNDING, Residual, Walk
 from cvxprop.numerics.m_matrix import error_bound
 
-Residual = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
+ResidualOf = Callable[[np.ndarray, np.ndarray], Residual]
 
 UNDERFLOW = 1e-280  # a row whose sum is smaller has too few digits left to rank its classes
 _FLOOR = 1e-9 * UNDERFLOW  # added to every sum, to keep the witness positive
@@ -51,17 +51,16 @@ class AbsoluteGoal:
         self._walk, self._k, self._tol = walk, k, tol
         self.spare_column = (~walk.fixed).astype(float)
 
-    def review(self, x: np.ndarray, b: np.ndarray, residual_of: Residual) -> Review:
+    def review(self, x: np.ndarray, b: np.ndarray, residual_of: ResidualOf) -> Review:
         """Judge the block `x`."""
         k = self._k
-        residual, rounding = residual_of(x, b)
-        sizes = column_sizes(residual)
-        slack = sizes + column_sizes(rounding)
+        residual = residual_of(x, b)
+        sizes, slack = residual.column_sizes, residual.column_slack
         longest = max(x[:, k].max(), 1.0)
         bound = error_bound(longest, slack[:k], 1 - slack[k])
         targets = np.full(len(sizes), _SAFETY * self._tol / longest)
         targets[k] = _WITNESS_RESIDUAL
-        return Review(bound, residual, sizes, targets)
+        return Review(bound, residual.values, sizes, targets)
 
 
 class RelativeGoal:
@@ -76,11 +75,11 @@ class RelativeGoal:
         self._walk, self._tol = walk, tol
         self.spare_column = np.zeros(len(walk.leak))
 
-    def review(self, x: np.ndarray, b: np.ndarray, residual_of: Residual) -> Review:
+    def review(self, x: np.ndarray, b: np.ndarray, residual_of: ResidualOf) -> Review:
         """Judge the block `x`."""
         walk, free = self._walk, ~self._walk.fixed
-        residual, rounding = residual_of(x, b)
-        slack = np.einsum("ij->i", np.abs(residual))
+        found = residual_of(x, b)
+        residual, slack, sizes = found.values, found.row_sizes, found.column_sizes
         # The sum's error is at most that of all entries, so that is what the bound covers.
         sums = np.abs(np.einsum("ij->i", x)) + _FLOOR
         smallest, largest = sums[free].min(), sums[free].max()
@@ -97,18 +96,20 @@ class RelativeGoal:
         if np.all(slack < image / stretch):
             if power:
                 image = np.where(free, _least_image(witness, residual_of), np.inf)
-            bound = error_bound(stretch, slack + np.einsum("ij->i", rounding), image)
-        residual[slack > loudest] = 0.0
-        sizes = column_sizes(residual)
+            bound = error_bound(stretch, found.row_slack, image)
+        if not bound <= self._tol and (settled := slack > loudest).any():
+            residual[settled] = 0.0
+            sizes = column_sizes(residual)
         # A row's entries add up, so all columns may be within `allowed` and the row still not be.
         return Review(
             bound, residual, sizes, np.full(len(sizes), min(allowed.min(), sizes.max() / 4))
         )
 
 
-def _least_image(witness: np.ndarray, residual_of: Residual) -> np.ndarray:
+def _least_image(witness: np.ndarray, residual_of: ResidualOf) -> np.ndarray:
     """A lower bound on `A t`."""
     block = np.zeros((len(witness), 4))
     block[:, 0] = witness
-    negated, rounding = residual_of(block, np.zeros_like(block))
-    return -negated[:, 0] - rounding[:, 0]
+    negated = residual_of(block, np.zeros_like(block))
+    # Twice, for the rounding of this difference.
+    return -negated.values[:, 0] - 2 * (negated.row_slack - negated.row_sizes)

@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from cvxprop.numerics.compiled import register_width
 from cvxprop.numerics.laplacian import kernels
 from cvxprop.numerics.laplacian.goals import Review
 from cvxprop.numerics.laplacian.multigrid import Cycle, Level
+from cvxprop.numerics.laplacian.walk import Residual
 from cvxprop.numerics.threads import ThreadPool
 
 _WIDEST = 16
@@ -20,38 +22,38 @@ class Iterative:
         self._level, self._pool = level, pool
         self._may_deepen = may_deepen and method == "cg"
         self._cycle: Cycle | None = None
-        self._outputs: tuple[np.ndarray, ...] = ()
         self.name, self.iterations = method, 0
 
-    def residual(self, x: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """`Walk.residual`, compiled. The next call for as many columns overwrites the result."""
-        level, walk = self._level, self._level.walk
-        self._outputs = self._outputs or (np.empty_like(x), np.empty_like(x))
-        out, rounding = self._outputs
-        if out.shape != x.shape or not b.any():
-            out, rounding = np.empty_like(x), np.empty_like(x)
-        graph = (*level.graph[:2], walk.steps.data, walk.leak)
-        for first, width in _column_blocks(x.shape[1]):
-            arguments = (graph, walk.fixed, (x, b, out, rounding), first, (0,) * width)
-            self._pool.run(kernels.residual, level.ranges, *arguments)
-        return out, rounding
+    def residual(self, x: np.ndarray, b: np.ndarray) -> Residual:
+        """`Walk.residual`, compiled."""
+        level, walk, out = self._level, self._level.walk, np.empty_like(x)
+        graph, sums = (*level.graph[:2], walk.steps.data, walk.leak), np.zeros((2, len(x)))
+        largest = []
+        for first, width in column_blocks(x.shape[1]):
+            arguments = (graph, walk.fixed, (x, b, out, sums), first, (0,) * width)
+            largest.append(np.max(self._pool.run(kernels.residual, level.ranges, *arguments), 0))
+        # The kernel's maximum skips NaN, and its sums do not.
+        sizes, slack = np.hstack(largest) + 0 * sums[1].sum()
+        return Residual(out, sizes, slack, *sums)
 
     def correct(self, x: np.ndarray, review: Review) -> bool:
         """Add an approximation of `A^-1 residual` to `x`, and say whether that worked."""
         level, run = self._level, self._pool.run
         most_taken = 0
-        for first, width in _column_blocks(x.shape[1]):
+        for first, width in column_blocks(x.shape[1]):
             columns = slice(first, first + width)
             if (review.sizes[columns] <= review.targets[columns]).all():
                 continue
             sizes = review.sizes[columns].clip(np.finfo(float).tiny)
             targets = (review.targets[columns] / sizes).clip(_FLOAT32_GAIN)
-            if self._cycle is None or self._cycle.r.shape[1] != width:
-                self._cycle = Cycle(level, width, self._pool, deep=self.name == "multigrid")
+            if self._cycle is None or self._cycle.r.shape[1] != register_width(width):
+                self._cycle = Cycle(
+                    level, register_width(width), self._pool, deep=self.name == "multigrid"
+                )
             cycle = self._cycle
             run(kernels.copy_columns, level.ranges, review.residual, first, 1 / sizes, cycle.r)
             budget = _STEPS_BEFORE_MULTIGRID if self._may_deepen else _MOST_STEPS[self.name]
-            steps = cycle.solve(budget, targets)
+            steps = cycle.solve(budget, np.append(targets, np.ones(cycle.r.shape[1] - width)))
             if not np.isfinite(cycle.x.sum()):
                 return False
             run(kernels.add_columns, level.ranges, cycle.x, first, sizes, x)
@@ -62,6 +64,6 @@ class Iterative:
         return True
 
 
-def _column_blocks(columns: int) -> list[tuple[int, int]]:
+def column_blocks(columns: int) -> list[tuple[int, int]]:
     """The first column and the width of each block."""
     return [(first, min(_WIDEST, columns - first)) for first in range(0, columns, _WIDEST)]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from cvxprop.numerics.compiled import helper, kernel, load, store, zeros
+from cvxprop.numerics.compiled import helper, kernel, load, store, total, zeros
 from cvxprop.numerics.laplacian.walk import ROUNDING, ROUNDINGS_PER_ROW
 
 Arrays = tuple[ndarray, ...]
@@ -23,34 +23,36 @@ DAMPING = 0.85  # of the Jacobi smoother
 def _product(graph: Arrays, x: ndarray, i: int, lanes: Lanes) -> Any:
     """Row `i` of `A x`."""
     indptr, indices, steps, leak, _ = graph
-    own = load(x, i, lanes, 0)
-    total = leak[i] * own
+    own = load(x, i, lanes, None)
+    result = leak[i] * own
     for entry in range(indptr[i], indptr[i + 1]):
-        total = total + steps[entry] * (own - load(x, indices[entry], lanes, 0))
-    return total
+        result = result + steps[entry] * (own - load(x, indices[entry], lanes, None))
+    return result
 
 
 @helper
 def _rows(first: Any, second: Any, lanes: Lanes) -> ndarray:
     rows = np.empty((2, len(lanes)), np.float32)
-    store(rows, 0, first, 0)
-    store(rows, 1, second, 0)
+    store(rows, 0, first, None)
+    store(rows, 1, second, None)
     return rows
 
 
 @kernel
-def multiply(
-    start: int, stop: int, graph: Arrays, p: ndarray, r: ndarray, q: ndarray, lanes: Lanes
+def redirect(
+    start: int, stop: int, graph: Arrays, blocks: Arrays, keep: ndarray, lanes: Lanes
 ) -> ndarray:
-    """Set `q = A p`; return `<p, q>` and `<p, r>`."""
-    mass = graph[4]
+    """Set `p = z + keep p` and `q = A p`; return `<p, q>` and `<p, r>`."""
+    z, r, p, q = blocks
+    mass, factor = graph[4], load(keep, 0, lanes, None)
     curvature = slope = zeros(p, lanes)
     for i in range(start, stop):
-        row = _product(graph, p, i, lanes)
-        store(q, i, row, 0)
-        weighted = mass[i] * load(p, i, lanes, 0)
-        curvature = curvature + weighted * row
-        slope = slope + weighted * load(r, i, lanes, 0)
+        image = _product(graph, z, i, lanes) + factor * load(q, i, lanes, None)
+        row = load(z, i, lanes, None) + factor * load(p, i, lanes, None)
+        store(q, i, image, None)
+        store(p, i, row, None)
+        curvature = curvature + mass[i] * row * image
+        slope = slope + mass[i] * row * load(r, i, lanes, None)
     return _rows(curvature, slope, lanes)
 
 
@@ -60,31 +62,23 @@ def advance(
 ) -> ndarray:
     """Set `x += length p` and `r -= length q`; return `max |r|` and `<r, q>`."""
     x, r, p, q = blocks
-    step = load(length, 0, lanes, 0)
+    step = load(length, 0, lanes, None)
     largest = overlap = zeros(x, lanes)
     for i in range(start, stop):
-        store(x, i, load(x, i, lanes, 0) + step * load(p, i, lanes, 0), 0)
-        image = load(q, i, lanes, 0)
-        row = load(r, i, lanes, 0) - step * image
-        store(r, i, row, 0)
+        store(x, i, load(x, i, lanes, None) + step * load(p, i, lanes, None), None)
+        image = load(q, i, lanes, None)
+        row = load(r, i, lanes, None) - step * image
+        store(r, i, row, None)
         largest = max(largest, abs(row))
         overlap = overlap + mass[i] * row * image
     return _rows(largest, overlap, lanes)
 
 
 @kernel
-def redirect(start: int, stop: int, p: ndarray, z: ndarray, keep: ndarray, lanes: Lanes) -> None:
-    """Set `p = z + keep p`."""
-    factor = load(keep, 0, lanes, 0)
-    for i in range(start, stop):
-        store(p, i, load(z, i, lanes, 0) + factor * load(p, i, lanes, 0), 0)
-
-
-@kernel
 def presmooth(start: int, stop: int, graph: Arrays, r: ndarray, u: ndarray, lanes: Lanes) -> None:
     """Set `u` to the residual left by the guess `DAMPING r`."""
     for i in range(start, stop):
-        store(u, i, load(r, i, lanes, 0) - DAMPING * _product(graph, r, i, lanes), 0)
+        store(u, i, load(r, i, lanes, None) - DAMPING * _product(graph, r, i, lanes), None)
 
 
 @kernel
@@ -94,10 +88,10 @@ def restrict(
     """Gather the residual `u` into a range of groups."""
     starts, members, shares = groups
     for group in range(start, stop):
-        total = zeros(u, lanes)
+        result = zeros(u, lanes)
         for position in range(starts[group], starts[group + 1]):
-            total = total + shares[position] * load(u, members[position], lanes, 0)
-        store(coarse, group, total, 0)
+            result = result + shares[position] * load(u, members[position], lanes, None)
+        store(coarse, group, result, None)
 
 
 @kernel
@@ -106,7 +100,9 @@ def prolong(
 ) -> None:
     """Set `u` to the guess `DAMPING r` plus each node's coarse correction."""
     for i in range(start, stop):
-        store(u, i, DAMPING * load(r, i, lanes, 0) + load(coarse, group_of[i], lanes, 0), 0)
+        store(
+            u, i, DAMPING * load(r, i, lanes, None) + load(coarse, group_of[i], lanes, None), None
+        )
 
 
 @kernel
@@ -116,10 +112,10 @@ def smooth(start: int, stop: int, graph: Arrays, blocks: Arrays, lanes: Lanes) -
     mass = graph[4]
     overlap = zeros(u, lanes)
     for i in range(start, stop):
-        left = load(r, i, lanes, 0) - _product(graph, u, i, lanes)
-        row = load(u, i, lanes, 0) + DAMPING * left
-        store(z, i, row, 0)
-        overlap = overlap + mass[i] * row * load(q, i, lanes, 0)
+        left = load(r, i, lanes, None) - _product(graph, u, i, lanes)
+        row = load(u, i, lanes, None) + DAMPING * left
+        store(z, i, row, None)
+        overlap = overlap + mass[i] * row * load(q, i, lanes, None)
     return _rows(overlap, overlap, lanes)
 
 
@@ -127,10 +123,10 @@ def smooth(start: int, stop: int, graph: Arrays, blocks: Arrays, lanes: Lanes) -
 def dense_product(matrix: ndarray, r: ndarray, z: ndarray, lanes: Lanes) -> None:
     """Set `z = matrix r`, without waking the threads of BLAS, which would then spin."""
     for i in range(len(matrix)):
-        total = zeros(r, lanes)
+        result = zeros(r, lanes)
         for j in range(len(matrix)):
-            total = total + matrix[i, j] * load(r, j, lanes, 0)
-        store(z, i, total, 0)
+            result = result + matrix[i, j] * load(r, j, lanes, None)
+        store(z, i, result, None)
 
 
 @kernel
@@ -139,7 +135,7 @@ def copy_columns(
 ) -> None:
     """Set the float32 `target` to some scaled columns of the float64 `source`."""
     for i in range(start, stop):
-        for column in range(target.shape[1]):
+        for column in range(len(scales)):
             target[i, column] = source[i, np.uint64(first + column)] * scales[column]
 
 
@@ -149,41 +145,48 @@ def add_columns(
 ) -> None:
     """Add the scaled float32 `source` to some columns of the float64 `target`."""
     for i in range(start, stop):
-        for column in range(source.shape[1]):
+        for column in range(len(scales)):
             target[i, np.uint64(first + column)] += source[i, column] * scales[column]
 
 
 @kernel
 def residual(
     start: int, stop: int, graph: Arrays, fixed: ndarray, blocks: Arrays, first: int, lanes: Lanes
-) -> None:
-    """`Walk.residual` in float64, for the columns from `first`."""
+) -> ndarray:
+    """`Walk.residual` in float64, for the columns from `first`. It adds to the rows' `sums`."""
     indptr, indices, steps, leak = graph
-    x, b, out, rounding = blocks
+    x, b, out, sums = blocks
+    sizes = slacks = zeros(x, lanes)
     for i in range(start, stop):
         own, wanted = load(x, i, lanes, first), load(b, i, lanes, first)
-        total = leak[i] * own
-        magnitude = abs(total) + abs(wanted)
+        product = leak[i] * own
+        magnitude = abs(product) + abs(wanted)
         for entry in range(indptr[i], indptr[i + 1]):
             term = steps[entry] * (own - load(x, indices[entry], lanes, first))
-            total = total + term
+            product = product + term
             magnitude = magnitude + abs(term)
         roundings = 0.0 if fixed[i] else float(indptr[i + 1] - indptr[i]) + ROUNDINGS_PER_ROW
-        store(out, i, wanted - total, first)
-        store(rounding, i, ROUNDING * roundings * magnitude, first)
+        store(out, i, wanted - product, first)
+        size = abs(wanted - product)
+        slack = size + ROUNDING * roundings * magnitude
+        sizes, slacks = max(sizes, size), max(slacks, slack)
+        sums[0, i] += total(size)
+        sums[1, i] += total(slack)
+    largest = np.empty((2, len(lanes)))
+    store(largest, 0, sizes, None)
+    store(largest, 1, slacks, None)
+    return largest
 
 
 @kernel
-def energy(start: int, stop: int, graph: Arrays, x: ndarray) -> float:
-    """The weighted squared differences across the edges `i < j`; `graph` holds CSR weights."""
+def energy(start: int, stop: int, graph: Arrays, x: ndarray, first: int, lanes: Lanes) -> float:
+    """The weighted squared differences across the edges `j < i`; `graph` holds CSR weights."""
     indptr, indices, weights = graph
-    total = 0.0
+    result = zeros(x, lanes)
     for i in range(start, stop):
+        own, row = load(x, i, lanes, first), zeros(x, lanes)
         for entry in range(indptr[i], indptr[i + 1]):
-            j = indices[entry]
-            if j > i:
-                squares = 0.0
-                for column in range(x.shape[1]):
-                    squares += (x[i, column] - x[j, column]) ** 2
-                total += weights[entry] * squares
-    return total
+            difference = own - load(x, min(indices[entry], np.uint32(i)), lanes, first)
+            row = row + weights[entry] * difference * difference
+        result = result + row
+    return total(result)

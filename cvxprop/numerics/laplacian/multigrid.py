@@ -1,10 +1,11 @@
 """Aggregation multigrid in float32: the hierarchy, and conjugate gradients preconditioned by it.
 
 Jacobi smoothing removes the error that varies between neighbours. What is left is nearly constant
-on small groups of nodes, so it is solved for on the graph of those groups, by two steps of this
-same method (Notay's K-cycle). The smallest graph is solved by its inverse.
+on small groups of nodes, so it is solved for on the graph of those groups, by this same method:
+with two steps where that is cheap (Notay's K-cycle). The smallest graph is solved by its inverse.
 """
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -12,28 +13,51 @@ import numpy as np
 from cvxprop.numerics.compiled import aligned_zeros
 from cvxprop.numerics.conjugate_gradients import iterate
 from cvxprop.numerics.laplacian import kernels
-from cvxprop.numerics.laplacian.coarsening import Aggregates, coarsen, unsigned
+from cvxprop.numerics.laplacian.coarsening import Coarsening, unsigned
 from cvxprop.numerics.laplacian.walk import Walk
 from cvxprop.numerics.threads import ThreadPool, split_rows
 
 _COARSEST = 150
-_TWO_STEPS_BELOW = 0.3  # of the finer graph's entries; above it, a second step costs too much
+_WELL_GROUNDED = 0.6  # from this leak, smoothing alone settles a node
+_LEAST_GROUND = 1e-7  # of a group's mass; float32 cannot resolve less
+_OVERHEAD = 40_000  # the calls of one visit to a level, counted as entries of its graph
+_BUDGET = 0.6  # of the finest level's work: the most that a second step may bring a level's up to
+_SHRINKING = 0.6  # of that share, from each level to the next
 
 
 class Level:
-    """One graph of a hierarchy. It holds no work arrays, so any number of solves can share it."""
+    """One graph of a hierarchy, with its ground. `coarsening` gives the groups, when needed."""
 
-    def __init__(self, walk: Walk) -> None:
-        self.walk, self.size = walk, len(walk.leak)
+    def __init__(self, walk: Walk, coarsening: Callable[[], Coarsening]) -> None:
+        self.walk, self.size, self._coarsening = walk, len(walk.leak), coarsening
         numbers = (part.astype(np.float32) for part in (walk.steps.data, walk.leak, walk.mass))
         self.graph = (unsigned(walk.steps.indptr), unsigned(walk.steps.indices), *numbers)
         self.ranges = split_rows(walk.steps.indptr)
+        self.work = walk.steps.nnz + 4 * self.size + _OVERHEAD
 
     @cached_property
-    def coarser(self) -> "tuple[Aggregates, Level] | None":
-        """The groups and their graph, unless every node is well grounded and needs no help."""
-        groups, walk = coarsen(self.walk)
-        return (groups, Level(walk)) if len(walk.leak) else None
+    def coarser(self) -> "tuple[np.ndarray, tuple[np.ndarray, ...], Level] | None":
+        """Each node's group, each group's members with their shares, and the groups' level.
+
+        A well-grounded node is left out, and a link to it is ground. None if that is all nodes.
+        """
+        walk, left_out = self.walk, self.walk.leak >= _WELL_GROUNDED
+        if left_out.all():
+            return None
+        groups = self._coarsening()
+        count = groups.weights.shape[0]
+        mass = np.where(left_out, 0.0, walk.diagonal)
+        leak = walk.leak + walk.steps @ left_out.astype(float) if left_out.any() else walk.leak
+        ground, total = (
+            np.bincount(groups.group_of, v, count + 1)[:count] for v in (mass * leak, mass)
+        )
+        degrees = groups.weights @ np.ones(count)
+        ground = np.maximum(ground, _LEAST_GROUND * total - degrees)
+        coarse = Walk.of(groups.weights, ground, ~(total > 0))
+        shares = mass[groups.members] / coarse.diagonal[groups.group_of[groups.members]]
+        lists = (groups.starts, groups.members, shares.astype(np.float32))
+        group_of = np.where(left_out, np.uint32(count), groups.group_of)
+        return group_of, lists, Level(coarse, lambda: groups.coarser)
 
     @cached_property
     def inverse(self) -> np.ndarray:
@@ -46,10 +70,12 @@ class Cycle:
     """The iterates of one solve on a level and, if `deep`, on the levels below it.
 
     Set `r`, and call `solve` or `precondition`. Every block has extra rows that stay zero, for
-    finer nodes that are in no group.
+    finer nodes that are in no group. A coarser level gets a second step if its `budget` allows.
     """
 
-    def __init__(self, level: Level, width: int, pool: ThreadPool, deep: bool) -> None:
+    def __init__(
+        self, level: Level, width: int, pool: ThreadPool, deep: bool, budget: float | None = None
+    ) -> None:
         self.level, self._lanes, self._run = level, (0,) * width, pool.run
         # One allocation is large enough to get huge pages, which speed up the random reads.
         rows = -(-(level.size + 1) // 16) * 16
@@ -58,11 +84,12 @@ class Cycle:
         self._overlap = np.zeros(width, np.float32)
         self._coarse: Cycle | None = None
         if deep and level.coarser is not None:
-            self._groups, coarse = level.coarser
-            self._group_ranges = split_rows(4 * self._groups.starts.astype(np.int64))
-            self._coarse = Cycle(coarse, width, pool, deep=coarse.size > _COARSEST)
-            sparser = coarse.walk.steps.nnz < _TWO_STEPS_BELOW * level.walk.steps.nnz
-            self._coarse_steps = 1 + sparser
+            self._group_of, self._lists, coarse = level.coarser
+            self._group_ranges = split_rows(4 * self._lists[0].astype(np.int64))
+            budget = _BUDGET * level.work if budget is None else _SHRINKING * budget
+            self._coarse_steps = 1 + (2 * coarse.work <= budget)
+            deep = coarse.size > _COARSEST
+            self._coarse = Cycle(coarse, width, pool, deep, budget / self._coarse_steps)
         else:
             self.z = self.r
 
@@ -76,24 +103,26 @@ class Cycle:
         """Smooth, correct on the coarse graph, smooth again: `z`, near `A^-1 r`."""
         if (coarse := self._coarse) is None:
             return self._overlap
-        level, groups, run, lanes = self.level, self._groups, self._run, self._lanes
-        lists, r, u = (groups.starts, groups.members, groups.shares), self.r, self._u
+        level, run, lanes, r, u = self.level, self._run, self._lanes, self.r, self._u
         run(kernels.presmooth, level.ranges, level.graph, r, u, lanes)
-        run(kernels.restrict, self._group_ranges, lists, u, coarse.r, lanes)
+        run(kernels.restrict, self._group_ranges, self._lists, u, coarse.r, lanes)
+        correction = coarse.x
         if coarse.level.size <= _COARSEST:
-            kernels.dense_product(coarse.level.inverse, coarse.r, coarse.x, lanes)
-        else:
+            kernels.dense_product(coarse.level.inverse, coarse.r, correction, lanes)
+        elif self._coarse_steps > 1:
             coarse.solve(self._coarse_steps)
-        run(kernels.prolong, level.ranges, groups.group_of, r, coarse.x, u, lanes)
+        else:
+            coarse.precondition()
+            correction = coarse.z
+        run(kernels.prolong, level.ranges, self._group_of, r, correction, u, lanes)
         parts = run(kernels.smooth, level.ranges, level.graph, (u, r, self._q, self.z), lanes)
-        return np.sum(parts, axis=0)[1]
+        return _total(parts)[1]
 
     def redirect(self, keep: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """See `conjugate_gradients.Iterates`."""
-        level, p, lanes = self.level, self._p, self._lanes
-        self._run(kernels.redirect, level.ranges, p, self.z, keep[None], lanes)
-        parts = self._run(kernels.multiply, level.ranges, level.graph, p, self.r, self._q, lanes)
-        curvature, slope = np.sum(parts, axis=0)
+        level, blocks = self.level, (self.z, self.r, self._p, self._q)
+        arguments = (level.graph, blocks, keep[None], self._lanes)
+        curvature, slope = _total(self._run(kernels.redirect, level.ranges, *arguments))
         return curvature, slope
 
     def advance(self, length: np.ndarray) -> bool:
@@ -101,5 +130,9 @@ class Cycle:
         level, blocks = self.level, (self.x, self.r, self._p, self._q)
         arguments = (level.graph[4], blocks, length[None], self._lanes)
         parts = self._run(kernels.advance, level.ranges, *arguments)
-        self._overlap = np.sum(parts, axis=0)[1]
+        self._overlap = _total(parts)[1]
         return self._targets is not None and bool((np.max(parts, 0)[0] <= self._targets).all())
+
+
+def _total(parts: list[np.ndarray]) -> np.ndarray:
+    return sum(parts[1:], parts[0])

@@ -11,7 +11,7 @@ from cvxprop.numerics.laplacian.direct import SparseLU, eliminate, is_dense
 from cvxprop.numerics.laplacian.goals import (
     AbsoluteGoal,
     RelativeGoal,
-    Residual,
+    ResidualOf,
     Review,
     column_sizes,
 )
@@ -87,7 +87,9 @@ class LaplacianSystem:
         n, k = values.shape
         require_memory(64 * n * (k + 4), f"{k:,} classes on {n:,} nodes", "Use fewer classes.")
         with np.errstate(all="ignore"):  # an overflow shows in the bound
-            if method == "direct" or (method == "auto" and self._small):
+            if method == "direct" or (
+                method == "auto" and (self._small or self._structure.is_thin)
+            ):
                 return self._solve_directly(values, tol, relative)
             order = self._structure.reordered[0]
             state = _Refinement(self._hierarchy.walk, order, values, tol, relative, start)
@@ -131,8 +133,10 @@ class LaplacianSystem:
     def _hierarchy(self) -> "Level":
         from cvxprop.numerics.laplacian.multigrid import Level  # imports Numba
 
-        order, weights = self._structure.reordered
-        return Level(Walk.of(weights, self._ground[order], self._boundary[order]))
+        structure = self._structure
+        order, weights = structure.reordered
+        walk = Walk.of(weights, self._ground[order], self._boundary[order])
+        return Level(walk, lambda: structure.coarsening)
 
     def _iterative(self, pool: ThreadPool, method: str) -> "Iterative":
         from cvxprop.numerics.laplacian.iterative import Iterative
@@ -188,7 +192,7 @@ class _Refinement:
         self._review = self._goal.review(self._x, self._b, self._walk.residual)
         self._info = {"method": "direct", "iterations": 0}
 
-    def refine(self, corrector: Corrector, residual_of: Residual) -> None:
+    def refine(self, corrector: Corrector, residual_of: ResidualOf) -> None:
         least, stalls = np.inf, 0
         for rounds_left in reversed(range(_MOST_ROUNDS)):
             review = self._review = self._goal.review(self._x, self._b, residual_of)

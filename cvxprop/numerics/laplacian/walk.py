@@ -22,33 +22,49 @@ _ENTRIES_PER_CHUNK = 2**22
 
 
 @dataclass(frozen=True)
+class Residual:
+    """`b - A x`, the largest magnitude in each of its columns, and the sum of those in each row.
+
+    The *slack* is that plus what rounding may have moved it by.
+    """
+
+    values: np.ndarray
+    column_sizes: np.ndarray
+    column_slack: np.ndarray
+    row_sizes: np.ndarray
+    row_slack: np.ndarray
+
+
+@dataclass(frozen=True)
 class Walk:
     """The operator above. It is symmetric in the inner product weighted by `mass`."""
 
     steps: sp.csr_array
     leak: np.ndarray
-    mass: np.ndarray
+    diagonal: np.ndarray
     fixed: np.ndarray
 
     @classmethod
     def of(cls, weights: sp.csr_array, ground: np.ndarray, fixed: np.ndarray) -> "Walk":
         """The walk of `L + diag(ground)`."""
         diagonal = np.where(fixed, np.inf, weights @ np.ones(len(fixed)) + ground)
-        mass = np.where(fixed, 0.0, diagonal)
         return cls(
-            divide_rows(weights, diagonal),
-            np.where(fixed, 1.0, ground / diagonal),
-            mass / (mass.max(initial=0.0) or 1.0),
-            fixed,
+            divide_rows(weights, diagonal), np.where(fixed, 1.0, ground / diagonal), diagonal, fixed
         )
+
+    @property
+    def mass(self) -> np.ndarray:
+        """The diagonal on the free nodes, as a share of its largest entry."""
+        mass = np.where(self.fixed, 0.0, self.diagonal)
+        return mass / (mass.max(initial=0.0) or 1.0)
 
     def free_part(self) -> tuple[sp.csr_array, np.ndarray]:
         """The steps and leaks among the free nodes, where a step to a fixed node is a leak."""
         free = ~self.fixed
         return self.steps[free][:, free], (self.leak + self.steps @ self.fixed.astype(float))[free]
 
-    def residual(self, x: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """`b - A x`, and how far rounding may have moved it. `kernels` has a fast twin."""
+    def residual(self, x: np.ndarray, b: np.ndarray) -> Residual:
+        """Of `x`. `kernels` has a fast twin."""
         product = self.leak[:, None] * x
         magnitude = np.abs(product) + np.abs(b)
         n = len(x)
@@ -63,4 +79,6 @@ class Walk:
             product[rows] += gather @ differences
             magnitude[rows] += gather @ np.abs(differences)
         roundings = np.where(self.fixed, 0, np.diff(self.steps.indptr) + ROUNDINGS_PER_ROW)
-        return b - product, ROUNDING * roundings[:, None] * magnitude
+        sizes = np.abs(values := b - product)
+        slack = sizes + ROUNDING * roundings[:, None] * magnitude
+        return Residual(values, sizes.max(0), slack.max(0), sizes.sum(1), slack.sum(1))
