@@ -96,22 +96,22 @@ def spin():
 def machine(X, truth):
     """The product kernel against the memory's speed, and a solve beside a busy core."""
     W, y = cx.knn_graph(X).weights, data.few_labels(truth, 10)
-    n, width, source, target = len(y), 12, np.ones(2**25), np.ones(2**25)
+    n, width, source, target = len(y), 16, np.ones(2**25), np.ones(2**25)
     with ThreadPool() as pool:
         ordered = Structure(W).reordered[1]
-        level = Level(Walk.of(ordered, np.zeros(n), y >= 0))
-        blocks = (aligned_zeros(n, width) for _ in "prq")
+        level = Level(Walk.of(ordered, np.zeros(n), y >= 0), None)
+        blocks = (aligned_zeros(n, width) for _ in "ru")
         arguments = (level.graph, *blocks, (0,) * width)
         parts = list(zip(np.split(target, 8), np.split(source, 8), strict=True))
         times = race(
             {
                 "copy": lambda: pool.run(np.copyto, parts),
-                "product": lambda: pool.run(kernels.multiply, level.ranges, *arguments),
+                "product": lambda: pool.run(kernels.presmooth, level.ranges, *arguments),
             },
             repeats=30,
         )
     bandwidth = 2 * source.nbytes / times["copy"][0]
-    streamed = (8 * W.nnz + 12 * n + 3 * 4 * width * n) / times["product"][0]
+    streamed = (8 * W.nnz + 12 * n + 2 * 4 * width * n) / times["product"][0]
     print(
         f"A product takes {1e3 * times['product'][0]:.2f} ms, at {streamed / 1e9:.1f} GB/s: "
         f"{streamed / bandwidth:.0%} of the {bandwidth / 1e9:.1f} GB/s of a large copy"

@@ -26,7 +26,7 @@ _CAUTIOUS = {"max_step_fraction": 0.7}  # long steps can cycle on a degenerate p
 
 @dataclass(frozen=True)
 class Optimum:
-    """A point, and how far off its value is: for each block that is solved apart, or for the whole."""
+    """A point, and how far off its value is: for each separate block, or for the whole."""
 
     point: np.ndarray
     gaps: np.ndarray

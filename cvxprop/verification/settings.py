@@ -77,7 +77,8 @@ def other_setting(
             value = _search(setting, partial(miss, setting, free), first, allowed)
             if value is not None and (found := optimum_at(setting, value)) is not None:
                 times = f"{factor(found, free):.4g} times " * free
-                return f"This is {times}the optimum {setting.describe(*_told_apart(value, setting.value))}."
+                which = setting.describe(*_told_apart(value, setting.value))
+                return f"This is {times}the optimum {which}."
     return None
 
 

@@ -20,7 +20,9 @@ The methods. A mistake in one costs time, but cannot give a wrong answer a good 
 - `primal_dual`: the restarts of the `iterates`, which begin at the `starts` with the `step_sizes`.
   Its `steps` are in NumPy for small Forms. Large ones are put in order by `locality`, and take
   `compiled_steps` on the `kernels`.
-- `projection`: the same method on the constraints alone, to meet them closely.
+- `multipliers`: for large Forms of that `suitability`, rounds of `descent` on smooth `envelopes`,
+  in a Laplacian `metric` and along the `row_sums`. If it stalls, `primal_dual` goes on.
+- `projection`: the primal-dual method on the constraints alone, to meet them closely.
 """
 
 from cvxprop.numerics.forms.form import Form

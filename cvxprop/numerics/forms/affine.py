@@ -122,6 +122,19 @@ class Affine:
         in_pairs = np.array_equal(left.indptr, 2 * np.arange(left.shape[0] + 1))
         return in_pairs and np.array_equal(left.data[::2], -left.data[1::2])
 
+    @cached_property
+    def joins_pairs(self) -> bool:
+        """Whether each row compares two rows of `X`, column by column, as an edge does."""
+        left = self.left
+        if self.flat or self.right is not None or (np.diff(left.indptr) != 2).any():
+            return False
+        return bool((left.data[::2] * left.data[1::2] < 0).all())
+
+    @property
+    def has_long_rows(self) -> bool:
+        """Whether its entries are sums of many, as the sizes of classes are."""
+        return self.left.nnz >= 100 * self.left.shape[0]
+
     def ones(self) -> np.ndarray:
         """An `X` of ones, with one column where that can stand for all."""
         rows = self.left.shape[1] // (self.width if self.flat else 1)

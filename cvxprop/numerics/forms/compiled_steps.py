@@ -64,10 +64,17 @@ class CompiledPrimal(Primal):
 
 
 class CompiledTermDual(TermDual):
-    """`TermDual`."""
+    """`TermDual`. Each step of a `trial` starts from the anchor, and not from the last."""
 
     def __init__(
-        self, term: Term, slopes: np.ndarray, shared: Shared, inertia: np.ndarray, pool: ThreadPool
+        self,
+        term: Term,
+        slopes: np.ndarray,
+        shared: Shared,
+        inertia: np.ndarray,
+        pool: ThreadPool,
+        *,
+        trial: bool = False,
     ) -> None:
         dtype, argument = shared.mix.dtype, term.argument
         super().__init__(term, slopes[:0], shared, inertia)
@@ -108,7 +115,7 @@ class CompiledTermDual(TermDual):
             self._by_entry = tuple(_padded(part, lanes, dtype)[0] for part in by_entry)
         self._matrix = (unsigned(left.indptr), unsigned(indices), values.astype(dtype))
         self._x, self._forces = x, forces
-        self._blocks = (x, blocks[0][0], blocks[1][0], row_weights)
+        self._blocks = (x, blocks[0][0], blocks[1][0], row_weights, blocks[trial][0])
         ranges = even_ranges(left.indptr, len(forces), lanes + 2)
         cuts = [start // abreast * abreast for start, _ in ranges] + [left.shape[0]]
         self._ranges = list(zip(cuts, cuts[1:], forces, strict=False))
@@ -195,7 +202,12 @@ def _places(entries: np.ndarray, shared: Shared) -> np.ndarray:
 def _prox(curve: Curve, step: float, number: Any) -> kernels.Ramps | kernels.Lookup:
     line = curve.dual_prox(step)
     if len(curve.points) > 2 * FEW_PIECES and not any(line.ends):
-        return _lookup(line.inputs, line.outputs, np.mean(curve.slopes_at(np.zeros(1))), number)
+        # The grid is finest at the slope at 0, where a kink is likely; unless that is a barrier's.
+        centre, is_inside = (
+            np.mean(curve.slopes_at(np.zeros(1))),
+            curve.points[0] < 0 < curve.points[-1],
+        )
+        return _lookup(line.inputs, line.outputs, centre if is_inside else 0.0, number)
     start, stop, slope = line.ramps().T
     level = line(np.zeros(1)).item() - np.sum(slope * np.clip(0.0, start, stop))
     ramps = np.column_stack([slope, slope * start, slope * stop]).astype(number)

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from cvxprop.numerics.forms.affine import Affine, rows_of
+from cvxprop.numerics.forms.affine import Affine, compact, rows_of
 from cvxprop.numerics.forms.losses import IS_ZERO, EntryLoss, LogSumExp, RowLoss
-from cvxprop.numerics.structure import Structure, coupling_graph
+from cvxprop.numerics.structure import Structure, coupling_graph, entry_rows
 
 _CACHED_ENTRIES = 2**15
 _SMALL = 15_000  # products; up to here NumPy is done before the kernels would compile
@@ -76,6 +76,18 @@ class Separable:
         """The loss's argument at a point of the box. Only rounding puts it outside the domain."""
         return (self.factor * X.take(self.entries) + self.offset).clip(*self.loss.domain)
 
+    def as_term(self, shape: tuple[int, ...]) -> Term:
+        """The same part, for an `X` of this shape."""
+        count = len(self.entries)
+        picks = (np.ones(count), self.entries, np.arange(count + 1))
+        left = sp.csr_array(picks, shape=(count, shape[0] * shape[1]))
+        factor, offset, weights = (
+            compact(part[:, None]) for part in (self.factor, self.offset, self.weights)
+        )
+        return Term(
+            self.loss, Affine(left, (count, 1), shape[1], None, True, factor, offset), weights
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Quadratic:
@@ -88,6 +100,13 @@ class Quadratic:
     weights: np.ndarray
     flat: bool = False
     graph: Structure | None = None
+
+    @cached_property
+    def joins_rows(self) -> bool:
+        """Whether it pulls rows of `X` together as a Laplacian does, perhaps a normalised one."""
+        if self.flat or self.graph is not None:
+            return not self.flat
+        return bool((self.matrix.data[entry_rows(self.matrix) != self.matrix.indices] <= 0).all())
 
     def columns(self, X: np.ndarray) -> np.ndarray:
         """The vectors that the matrix acts on."""
@@ -150,6 +169,14 @@ class Form:
         width = self.lower.shape[1]
         products = sum(term.argument.expanded_size for term in self.dualised)
         return products + sum(q.matrix.nnz * (1 if q.flat else width) for q in self.quadratics)
+
+    @cached_property
+    def has_own_columns(self) -> bool:
+        """Whether each column of `X` is a problem of its own."""
+        return not any(q.flat for q in self.quadratics) and all(
+            isinstance(t.loss, EntryLoss) and not t.argument.flat and t.argument.right is None
+            for t in self.dualised
+        )
 
     @cached_property
     def is_small(self) -> bool:

@@ -17,10 +17,8 @@ from cvxprop.numerics.forms.steps import (
     term_inertia,
 )
 from cvxprop.numerics.forms.tabulation import Tabulation
-from cvxprop.numerics.threads import ThreadPool, thread_count
+from cvxprop.numerics.threads import ThreadPool
 
-_MOST_THREADS = 8  # each has forces of its own, which must all be added up
-_WORK_PER_THREAD = 300_000
 _CONSTRAINT_SHARE = 0.2  # of the objective's inertia, at first
 _LEAST_INERTIA = 1e-6  # of the mean, for an entry that no dualised part reads
 _UNREAD = 1e-20
@@ -43,10 +41,7 @@ class Iterates:
         exact: bool = False,
     ) -> None:
         self._form, self._tables, self.exact = form, tables, exact
-        threads = max(1, min(thread_count(), _MOST_THREADS, form.work // _WORK_PER_THREAD))
-        self._shared = Shared.of(
-            X.shape, 1 if form.is_small else threads, dtype, pads=not form.is_small
-        )
+        self._shared = Shared.for_form(form, dtype)
         forces = self._shared.forces[..., : X.shape[1]]
 
         extent, count = step_sizes.extent(form, X), len(form.terms)

@@ -167,15 +167,17 @@ def move_slopes(
     `by_entry` holds the factors, offsets and weights that differ between columns, each with a row
     for every row of the matrix or one for all. `pairs` says that every row has two coefficients.
     The proximal map takes `wide` lanes at once, which may span rows; so `start` is a multiple of
-    `ROWS_ABREAST`, and the slopes have spare rows up to one.
+    `ROWS_ABREAST`, and the slopes have spare rows up to one. The step starts from the `source`,
+    which is the slopes or their anchor.
     """
     indptr, indices, values = matrix
-    x, slopes, anchor, weights = blocks
+    x, slopes, anchor, weights, source = blocks
     step, mix = numbers
     old, new, home, measures = mix[0], mix[1], mix[2], mix[3] > 0
     batch, length = np.zeros((_BATCH, len(lanes)), x.dtype), zeros(x, lanes)
     wide_batch, zero, far = batch.reshape(-1, len(wide)), zeros(x, wide), x.size > _CACHED
     wide_slopes, wide_anchor = slopes.reshape(-1, len(wide)), anchor.reshape(-1, len(wide))
+    wide_source = source.reshape(-1, len(wide))
     for begin in range(start, stop, _BATCH):
         base, count = np.uint64(begin), np.uint64(min(_BATCH, stop - begin))
         for e in range(count):
@@ -197,7 +199,7 @@ def move_slopes(
 
         first = begin * len(lanes) // len(wide)
         for e in range((np.int64(count) * len(lanes) + len(wide) - 1) // len(wide)):
-            current = load(wide_slopes, first + e, wide, None)
+            current = load(wide_source, first + e, wide, None)
             moved = _dual_prox(prox, current + step * load(wide_batch, e, wide, None), zero)
             mixed = old * current + home * load(wide_anchor, first + e, wide, None) + new * moved
             store(wide_slopes, first + e, mixed, None)

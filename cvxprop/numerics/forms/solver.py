@@ -1,13 +1,15 @@
 """Minimise a Form: choose a method, review its points, and stop when one will do."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from cvxprop.numerics.forms.duality import Judge
 from cvxprop.numerics.forms.form import Form
+from cvxprop.numerics.forms.iterates import Iterates
 from cvxprop.numerics.forms.locality import Reordering
 from cvxprop.numerics.forms.primal_dual import PrimalDual
 from cvxprop.numerics.forms.projection import projected
@@ -16,12 +18,18 @@ from cvxprop.numerics.forms.rays import require_bounded
 from cvxprop.numerics.forms.repair import repaired
 from cvxprop.numerics.forms.review import Duals, Review, combined
 from cvxprop.numerics.forms.starts import first_point, no_duals, warm_duals
+from cvxprop.numerics.forms.suitability import suits_multipliers
 from cvxprop.numerics.result import Result
 from cvxprop.numerics.threads import ThreadPool
 from cvxprop.support.errors import SolveError
 from cvxprop.support.memory import require_memory
 from cvxprop.support.tasks import progress_bar
 
+if TYPE_CHECKING:
+    from cvxprop.numerics.forms.multipliers import Multipliers
+
+_REMEASURED = 1e-5  # of the lag at which the unit was taken: by then it may be out of date
+_MOST_CLOSINGS = 10
 _FLOAT32_TOL = 2e-5
 _REVIEW_GROWTH = 2.5  # a review is due when the steps taken have grown by this factor
 _FUTILE = 15.0  # steps that shrink so much without a better gap are on too rough a model
@@ -109,9 +117,47 @@ class _Search:
                 return info
             X = self.best.X
         dtype = float if form.is_small or self._tol < _FLOAT32_TOL else np.float32
+        taken = 0
+        if max_iter > 1 and suits_multipliers(form, judge.tables, X):
+            taken, is_done = self._descend((X, duals), dtype, max_iter)
+            if is_done:
+                return {"method": "multipliers", "iterations": taken}
+            if hasattr(self, "best") and np.isfinite(self.best.value):
+                X, duals = self.best.X, self.duals
         run = PrimalDual(form, judge.tables, (X, duals), dtype, self._pool)
-        self._iterate(run, max_iter)
-        return {"iterations": run.taken}
+        self._iterate(run, max(max_iter - taken, 1))
+        return {"iterations": taken + run.taken}
+
+    def _descend(
+        self, start: tuple[np.ndarray, Duals], dtype: type, max_iter: int
+    ) -> tuple[int, bool]:
+        """Rounds of multipliers, while they make headway: the steps, and whether that is all."""
+        from cvxprop.numerics.forms.multipliers import Multipliers  # imports Numba
+
+        judge, run = self.judge, Multipliers(self.judge, start, dtype, self._pool)
+        allowed, balanced, measured_at = 0.0, np.inf, 0.0
+        lags, shortfalls = [np.inf] * 4, [np.inf] * 2
+        with progress_bar("multipliers") as bar, suppress(FloatingPointError):
+            while True:
+                was_closing = run.run_round(max_iter, allowed, balanced, bar.update)
+                if not was_closing and run.lag < max(lags[-4:]) / 2 and run.taken < max_iter:
+                    if not measured_at or run.lag < allowed < _REMEASURED * measured_at:
+                        allowed, measured_at = self._tol * judge.unit_at(run.X), run.lag
+                        # With a graph's energy, the bound is of second order in the forces.
+                        balanced = np.inf if judge.energy else allowed / 2
+                    lags.append(run.lag)
+                    continue
+                shortfall = self._review(run, run.taken, last=True)
+                if shortfall <= 1 or run.taken >= max_iter:
+                    return run.taken, True
+                if not (was_closing and shortfall < max(shortfalls[-2:]) / 2 + 1):
+                    break
+                shortfalls.append(shortfall)
+                allowed, lags = allowed / min(shortfall, 10), [np.inf] * 4
+                balanced = min(balanced, run.imbalance / min(shortfall, 10))
+                if len(shortfalls) > _MOST_CLOSINGS:
+                    break
+        return run.taken, False
 
     def _iterate(self, run: PrimalDual, max_iter: int) -> None:
         """A review costs many steps, so the steps' length says when one may succeed."""
@@ -123,7 +169,9 @@ class _Search:
                 if run.length > 1.5 * enough and not overdue and not run.is_stuck:
                     continue
                 version, reviewed_at = self.judge.tables.version, run.taken
-                shortfall = self._review(run, last=run.taken >= max_iter or run.is_stuck)
+                shortfall = self._review(
+                    run.iterates, run.taken, last=run.taken >= max_iter or run.is_stuck
+                )
                 if shortfall <= 1 or run.taken >= max_iter:
                     return
                 if shortfall < closest / 2 or version != self.judge.tables.version:
@@ -137,10 +185,10 @@ class _Search:
                 gap = self.best.local_gap / max(self.best.unit, 1e-300)
                 bar.set_postfix_str(f"gap {gap:.1e}", refresh=False)
 
-    def _review(self, run: PrimalDual, *, last: bool) -> float:
+    def _review(self, iterates: "Iterates | Multipliers", taken: int, *, last: bool) -> float:
         """Try to finish from the run's point, and say how many times too long its steps are."""
         form, judge, tol = self._form, self.judge, self._tol
-        X, duals = run.iterates.point()
+        X, duals = iterates.point()
         self.duals = duals
         if not np.isfinite(X).all():
             raise FloatingPointError("its iterates overflowed")
@@ -152,17 +200,15 @@ class _Search:
             return 0.0
         shortfall = review.gap_shortfall(tol)
         earlier, self._earlier = self._earlier, review
-        if not review.is_feasible(tol) and run.taken >= self._project_after:
+        if not review.is_feasible(tol) and taken >= self._project_after:
             lasting = (
                 earlier is not None
                 and review.violation > earlier.violation / 1.2
                 and review.violation > 1e-3
             )
             if shortfall <= 1 or lasting:
-                self._project_after = int(1.3 * run.taken)
-                nearest = projected(
-                    form, review.X, run.iterates.inertia, tol, run.taken + 100, self._pool
-                )
+                self._project_after = int(1.3 * taken)
+                nearest = projected(form, review.X, iterates.inertia, tol, taken + 100, self._pool)
                 if nearest is not None:
                     review = judge.review(nearest, duals)
                     if self._keep(review):
@@ -171,7 +217,7 @@ class _Search:
             if earlier is None or np.abs(review.X).max() > 1.05 * np.abs(earlier.X).max():
                 require_bounded(form, review.X, review.X - (earlier.X if earlier else self._start))
             if shortfall <= self._repair_below and review.inner_gap <= tol * review.unit:
-                mended = repaired(judge, review, duals, run.iterates.stiffness, self._pool)
+                mended = repaired(judge, review, duals, iterates.stiffness, self._pool)
                 if self._keep(mended) or shortfall <= _LAST_REPAIR:
                     return 0.0
                 self._repair_below = max(shortfall / 5, _LAST_REPAIR)

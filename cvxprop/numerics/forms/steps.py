@@ -16,6 +16,10 @@ from cvxprop.numerics.forms.affine import compact
 from cvxprop.numerics.forms.curves import Curve
 from cvxprop.numerics.forms.form import Form, Quadratic, Separable, Term
 from cvxprop.numerics.forms.losses import EntryLoss
+from cvxprop.numerics.threads import thread_count
+
+_MOST_THREADS = 8  # each has forces of its own, which must all be added up
+_WORK_PER_THREAD = 300_000
 
 
 @dataclass(frozen=True)
@@ -31,9 +35,10 @@ class Shared:
     width: int
 
     @classmethod
-    def of(cls, shape: tuple[int, ...], threads: int, dtype: type, *, pads: bool) -> "Shared":
-        """Zeros, for an `X` of this shape."""
-        rows, width = shape
+    def for_form(cls, form: Form, dtype: type) -> "Shared":
+        """Zeros, with forces for as many threads as the Form has work for."""
+        (rows, width), pads = form.lower.shape, not form.is_small
+        threads = min(thread_count(), _MOST_THREADS, form.work // _WORK_PER_THREAD) * pads or 1
         blocks: np.ndarray = np.zeros((threads + 1, rows, width), dtype)
         if pads:
             from cvxprop.numerics.compiled import aligned_zeros, padded_width  # imports Numba

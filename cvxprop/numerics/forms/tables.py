@@ -6,6 +6,7 @@ extended, lie below it. The cells are split until the two are close.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.optimize import isotonic_regression
@@ -25,6 +26,18 @@ class Table:
 
     near: Curve
     below: Curve
+
+    @cached_property
+    def smooth(self) -> Curve:
+        """The near curve without its kinks: a chord's slope is taken at its middle."""
+        near = self.near
+        if near is self.below or len(near.points) < 6:
+            return near
+        points, slopes = (near.points[1:-2:2] + near.points[2::2]) / 2, near.slopes[2::2]
+        points = np.r_[near.points[0], points, near.points[-1]]
+        slopes = np.r_[near.slopes[0], slopes, near.slopes[-1]]
+        rises = np.diff(points) * (slopes[:-1] + slopes[1:]) / 2
+        return Curve(points, slopes, near.values[0] + np.append(0, rises.cumsum()), near.bends)
 
 
 def tabulate(function: Function, low: float, high: float, relative: float, floor: float) -> Table:
