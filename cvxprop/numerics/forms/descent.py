@@ -43,7 +43,8 @@ class Descent:
         self._held = (free, held[1].astype(dtype))
         self._ranges = even_ranges(np.arange(rows + 1), len(shared.forces), 3 * lanes)
         self._lanes, self._lengths = (0,) * lanes, np.ones(lanes)
-        self.imbalance = np.inf
+        self.imbalance, self._mix = np.inf, shared.mix
+        self._mix[:] = (0, 1, 0, -1)
 
     def set_entries(self, *parts: np.ndarray) -> None:
         """The gradient and the curvature at no move, the box around that, and its stiffness."""
@@ -74,8 +75,10 @@ class Descent:
         return self._total(energies * lengths / 2)
 
     def finish(self) -> None:
-        """Leave the envelopes' slopes at the present move."""
+        """Leave the envelopes' slopes at the present move. Trials do not store theirs."""
+        self._mix[3] = 0
         self._evaluate()
+        self._mix[3] = -1
 
     def forces(self) -> np.ndarray:
         """The gradient without the box, and before the rows' sums are held."""

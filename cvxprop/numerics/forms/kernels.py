@@ -168,12 +168,13 @@ def move_slopes(
     for every row of the matrix or one for all. `pairs` says that every row has two coefficients.
     The proximal map takes `wide` lanes at once, which may span rows; so `start` is a multiple of
     `ROWS_ABREAST`, and the slopes have spare rows up to one. The step starts from the `source`,
-    which is the slopes or their anchor.
+    which is the slopes or their anchor. If the mix ends below 0, only the forces are kept.
     """
     indptr, indices, values = matrix
     x, slopes, anchor, weights, source = blocks
     step, mix = numbers
     old, new, home, measures = mix[0], mix[1], mix[2], mix[3] > 0
+    keeps = mix[3] >= 0
     batch, length = np.zeros((_BATCH, len(lanes)), x.dtype), zeros(x, lanes)
     wide_batch, zero, far = batch.reshape(-1, len(wide)), zeros(x, wide), x.size > _CACHED
     wide_slopes, wide_anchor = slopes.reshape(-1, len(wide)), anchor.reshape(-1, len(wide))
@@ -201,9 +202,10 @@ def move_slopes(
         for e in range((np.int64(count) * len(lanes) + len(wide) - 1) // len(wide)):
             current = load(wide_source, first + e, wide, None)
             moved = _dual_prox(prox, current + step * load(wide_batch, e, wide, None), zero)
-            mixed = old * current + home * load(wide_anchor, first + e, wide, None) + new * moved
-            store(wide_slopes, first + e, mixed, None)
-            store(wide_batch, e, moved - current, None)
+            if keeps:
+                mixed = old * current + home * load(wide_anchor, first + e, wide, None)
+                store(wide_slopes, first + e, mixed + new * moved, None)
+            store(wide_batch, e, moved - current if keeps else moved, None)
 
         for e in range(count if measures else np.uint64(0)):
             change = load(batch, e, lanes, None)
@@ -217,7 +219,8 @@ def move_slopes(
 
         for e in range(count):
             row = base + e
-            flow = weights[row] * load(slopes, row, lanes, None)
+            flow = load(slopes, row, lanes, None) if keeps else load(batch, e, lanes, None)
+            flow = weights[row] * flow
             if by_entry is not None:
                 flow = flow * _of_row(by_entry[0], row, lanes) * _of_row(by_entry[2], row, lanes)
             if pairs is None:

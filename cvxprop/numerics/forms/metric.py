@@ -55,11 +55,11 @@ class _Links:
         return weights, (left.T @ (stiffness * (first + second))).clip(0)
 
     def _present(self, rows: slice) -> np.ndarray:
-        secants = self._envelope.secants(rows)
-        known = secants[:: len(secants) // _SAMPLE + 1]
+        known = self._envelope.secants(self._sample)
         if not (known > 0).any():  # there are no multipliers yet
-            return np.full(len(secants), self._envelope.stiffness / 2)
+            return np.full(len(self._curvatures[rows]), self._envelope.stiffness / 2)
         usual = np.median(known[known > 0])
+        secants = known if rows is self._sample else self._envelope.secants(rows)
         return np.nan_to_num(secants, nan=usual).clip(_SOFTEST_EDGE * usual)
 
 

@@ -42,7 +42,6 @@ class Multipliers:
         (X, duals), form = start, judge.form
         self._form, self._judge, self._pool, self._first_duals = form, judge, pool, duals
         self._shared = Shared.for_form(form, dtype)
-        self._shared.mix[:] = (0, 1, 0, 0)
         self._extent = step_sizes.extent(form, X)
         self._envelopes: dict[Term | Separable, Envelope] = {}
         for term, slopes in zip(form.terms, duals.slopes, strict=False):
@@ -151,10 +150,11 @@ class Multipliers:
             if part in form.constraints:
                 is_slow = envelope in self._slow or envelope.term.argument.has_long_rows
                 envelope.stiffen(_CONSTRAINT_GROWTH if is_slow else 1.0)
-            elif is_closing:  # a gentle envelope is nearly a square, which is balanced soonest
+            elif is_closing and envelope.term.is_tabulated:
+                # Its curvature may have no bound. A gentle envelope's has, and is balanced sooner.
                 envelope.stiffness = envelope.gentle
             elif self.taken:
-                envelope.stiffen(_TERM_GROWTH)
+                envelope.stiffen(_TERM_GROWTH if envelope.term.is_tabulated else 2 * _TERM_GROWTH)
             envelope.centre(X, self._curve(part))
         pressed = np.einsum("ij->i", self._reactions != 0, dtype=float) / X.shape[1]
         self._metric.fit(list(envelopes.values()), pressed * self._box_stiffness, self._extent)
