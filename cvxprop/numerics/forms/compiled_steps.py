@@ -115,7 +115,7 @@ class CompiledTermDual(TermDual):
             self._by_entry = tuple(_padded(part, lanes, dtype)[0] for part in by_entry)
         self._matrix = (unsigned(left.indptr), unsigned(indices), values.astype(dtype))
         self._x, self._forces = x, forces
-        self._blocks = (x, blocks[0][0], blocks[1][0], row_weights, blocks[trial][0])
+        self._blocks = (x, blocks[0][0], blocks[1][0], row_weights)
         ranges = even_ranges(left.indptr, len(forces), lanes + 2)
         cuts = [start // abreast * abreast for start, _ in ranges] + [left.shape[0]]
         self._ranges = list(zip(cuts, cuts[1:], forces, strict=False))
@@ -124,6 +124,7 @@ class CompiledTermDual(TermDual):
             True if (np.diff(left.indptr) == 2).all() else None,
             (0,) * lanes,
             (0,) * wide,
+            trial or None,
         )
 
     def prepare(self, step: float, curve: Curve | None) -> None:

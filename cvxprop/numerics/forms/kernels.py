@@ -161,24 +161,24 @@ def move_slopes(
     pairs: bool | None,
     lanes: Lanes,
     wide: Lanes,
+    trial: bool | None,
 ) -> float:
     """`TermDual.advance`, a batch of rows at a time, in one short loop for each stage.
 
     `by_entry` holds the factors, offsets and weights that differ between columns, each with a row
     for every row of the matrix or one for all. `pairs` says that every row has two coefficients.
     The proximal map takes `wide` lanes at once, which may span rows; so `start` is a multiple of
-    `ROWS_ABREAST`, and the slopes have spare rows up to one. The step starts from the `source`,
-    which is the slopes or their anchor. If the mix ends below 0, only the forces are kept.
+    `ROWS_ABREAST`, and the slopes have spare rows up to one. A `trial` starts from the anchor,
+    and keeps only the forces if the mix ends below 0. What is None is compiled away.
     """
     indptr, indices, values = matrix
-    x, slopes, anchor, weights, source = blocks
+    x, slopes, anchor, weights = blocks
     step, mix = numbers
     old, new, home, measures = mix[0], mix[1], mix[2], mix[3] > 0
-    keeps = mix[3] >= 0
+    keeps = trial is None or mix[3] >= 0
     batch, length = np.zeros((_BATCH, len(lanes)), x.dtype), zeros(x, lanes)
     wide_batch, zero, far = batch.reshape(-1, len(wide)), zeros(x, wide), x.size > _CACHED
     wide_slopes, wide_anchor = slopes.reshape(-1, len(wide)), anchor.reshape(-1, len(wide))
-    wide_source = source.reshape(-1, len(wide))
     for begin in range(start, stop, _BATCH):
         base, count = np.uint64(begin), np.uint64(min(_BATCH, stop - begin))
         for e in range(count):
@@ -200,7 +200,10 @@ def move_slopes(
 
         first = begin * len(lanes) // len(wide)
         for e in range((np.int64(count) * len(lanes) + len(wide) - 1) // len(wide)):
-            current = load(wide_source, first + e, wide, None)
+            if trial is None:
+                current = load(wide_slopes, first + e, wide, None)
+            else:
+                current = load(wide_anchor, first + e, wide, None)
             moved = _dual_prox(prox, current + step * load(wide_batch, e, wide, None), zero)
             if keeps:
                 mixed = old * current + home * load(wide_anchor, first + e, wide, None)
