@@ -10,7 +10,7 @@ from cvxprop.core.structured import TOL, compiled_of, obstacle, structured
 from cvxprop.fastpaths.laplacian import shape_of_targets
 from cvxprop.formulations.propagation import MinCut, Propagation
 from cvxprop.graphs.graph import structure_of
-from cvxprop.numerics.cuts import minimum_cut
+from cvxprop.numerics.cuts import minimum_cuts
 from cvxprop.numerics.forms import Form
 from cvxprop.numerics.forms.losses import LogSumExp, MaxNorm
 from cvxprop.numerics.laplacian import DirichletProblem
@@ -106,9 +106,11 @@ def max_flow(problem: MinCut) -> Answer:
     """One maximum flow per class. The flows' values certify the cuts."""
     F, gap, two = problem.boundary_values.copy(), 0.0, len(problem.classes) == 2
     reached, graph = ~problem.unreached, problem.graph
-    for column in [1] if two else range(F.shape[1]):
-        sources = problem.targets[:, column] == 1
-        cut = minimum_cut(graph.weights, sources, problem.labeled & ~sources)
+    columns = [1] if two else range(F.shape[1])
+    sides = [problem.targets[:, column] == 1 for column in columns]
+    for column, cut in zip(
+        columns, minimum_cuts(graph.weights, sides, problem.labeled), strict=True
+    ):
         F[reached, column], gap = cut.x[reached], gap + cut.bound
     if two:  # one cut serves both columns, and leaves no node on neither side
         F[reached, 0], gap = 1 - F[reached, 1], 2 * gap

@@ -1,20 +1,43 @@
-"""Minimum cuts with real capacities, from SciPy's integer maximum flow."""
+"""Minimum cuts with real capacities. Small graphs use SciPy's flow, and wait for no compiler."""
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import breadth_first_order, maximum_flow
 
+from cvxprop.numerics.laplacian.system import SMALL
 from cvxprop.numerics.result import Result
 from cvxprop.numerics.structure import entry_rows, with_values
+from cvxprop.numerics.threads import ThreadPool
 
 _CAPACITY = 2**29  # no flow exceeds it, so an arc and its reverse together fit in 32 bits
 _MOST_ROUNDS = 80
 
 
-def minimum_cut(weights: sp.csr_array, sources: np.ndarray, sinks: np.ndarray) -> Result:
-    """A mask of the sources' side of a minimum cut. The bound is its excess over a flow.
+def minimum_cuts(weights: sp.csr_array, groups: list[np.ndarray], held: np.ndarray) -> list[Result]:
+    """Each group's side of its minimum cut from the other `held` nodes, as a mask.
 
-    Each round scales the capacities that are left, rounds them down, and pushes what flow fits.
+    The bound is the cut's excess over a flow.
+    """
+    if len(held) <= SMALL:
+        return [_by_integer_flows(weights, group, held & ~group) for group in groups]
+    from cvxprop.numerics.flows import Network  # imports Numba
+
+    once = (rows := entry_rows(weights)) < weights.indices
+    ends, capacities = np.column_stack([rows[once], weights.indices[once]]), weights.data[once]
+    network = Network(ends, len(held), capacities, capacities)
+
+    def cut_off(group: np.ndarray) -> Result:
+        side, _, flow = network.cut(group, held & ~group)
+        cut = capacities[side[ends[:, 0]] != side[ends[:, 1]]].sum()
+        return Result(side, max(cut - flow, 0.0) + 1e-12 * cut)
+
+    with ThreadPool() as pool:
+        return pool.run(cut_off, [(group,) for group in groups])
+
+
+def _by_integer_flows(weights: sp.csr_array, sources: np.ndarray, sinks: np.ndarray) -> Result:
+    """Each round scales the capacities that are left, rounds them down, and pushes what fits.
+
     The part of the cut that is still unfilled sets the next round's scale.
     """
     merged = np.where(sources, 0, np.where(sinks, 1, np.arange(len(sources)) + 2)).astype(np.int32)

@@ -16,7 +16,7 @@ The certificate, which alone decides that we are done:
 The methods. A mistake in one costs time, but cannot give a wrong answer a good bound:
 
 - `solver`: the choice among them, and when to ask for a certificate.
-- `quadratic`: one Laplacian solve.
+- `quadratic`: one Laplacian solve. `min_cuts`: one maximum flow for each column.
 - `primal_dual`: the restarts of the `iterates`, which begin at the `starts` with the `step_sizes`.
   Its `steps` are in NumPy for small Forms. Large ones are put in order by `locality`, and take
   `compiled_steps` on the `kernels`.

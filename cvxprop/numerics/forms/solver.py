@@ -11,6 +11,7 @@ from cvxprop.numerics.forms.duality import Judge
 from cvxprop.numerics.forms.form import Form
 from cvxprop.numerics.forms.iterates import Iterates
 from cvxprop.numerics.forms.locality import Reordering
+from cvxprop.numerics.forms.min_cuts import solve_by_cuts
 from cvxprop.numerics.forms.primal_dual import PrimalDual
 from cvxprop.numerics.forms.projection import projected
 from cvxprop.numerics.forms.quadratic import may_be_one_solve, solve_quadratic
@@ -106,13 +107,15 @@ class _Search:
         solved = judge.energy and solve_quadratic(form, judge.energy, accuracy, X if warm else None)
         if solved:
             X, duals, info = solved[0].x, solved[1], solved[0].info
+        elif cut := solve_by_cuts(form, self._pool):
+            (X, duals), info = cut, {"method": "minimum cuts", "iterations": 0}
         else:
             duals, info = (
                 warm_duals(judge, X, earlier) if warm else no_duals(form, X),
                 {"iterations": 0},
             )
         self.duals, self._start = duals, X
-        if solved or warm:
+        if solved or cut or warm:
             if self._keep(judge.review(X, duals)):
                 return info
             X = self.best.X
