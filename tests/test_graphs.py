@@ -105,6 +105,19 @@ def test_every_search_is_exact(monkeypatch, small, features, metric, offset):
     distances, indices = nearest(X, 7, metric)
     np.testing.assert_allclose(distances, np.sort(exact)[:, :7], rtol=1e-9, atol=1e-14)
     np.testing.assert_allclose(np.take_along_axis(exact, indices, 1), distances, atol=1e-12)
+    queries = X[::-3] + 0.1
+    exact = cdist(queries, X, metric.replace("manhattan", "cityblock"))
+    distances, _ = nearest(X, 7, metric, queries)
+    np.testing.assert_allclose(distances, np.sort(exact)[:, :7], rtol=1e-9, atol=1e-14)
+
+
+def test_rows_that_mostly_repeat_find_their_copies(monkeypatch):
+    monkeypatch.setattr(search, "_SMALL", 0)
+    X = np.r_[np.random.default_rng(0).integers(2, size=(900, 3)), [[0.5, 0, 0]] * 3]
+    distances, indices = nearest(X, 7, "euclidean")
+    np.testing.assert_array_equal(distances[-1], [0, 0, *[0.5] * 5])
+    assert not distances[:900].any()
+    assert all(len({row, *found}) == 8 for row, found in enumerate(indices))
 
 
 @pytest.mark.parametrize("unit", [1e-200, 1e200])

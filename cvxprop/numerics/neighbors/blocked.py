@@ -19,37 +19,52 @@ _LANES = (0,) * _PANEL
 _BLOCK = 1024
 
 
-def candidates(points: ndarray, count: int) -> tuple[ndarray, ndarray]:
-    """Each point's `count` candidates, and a distance that all other points are sure to exceed."""
-    n, features = points.shape
-    centre = points.mean(axis=0)
-    unit = max(np.ptp(points, axis=0).max(), np.finfo(float).tiny)
-    padded = -(-n // _PANEL) * _PANEL
-    rows = aligned_zeros(padded, features)
-    for start in range(0, n, _BLOCK):
-        rows[:n][start : start + _BLOCK] = (points[start : start + _BLOCK] - centre) / unit
+def candidates(points: ndarray, count: int, queries: ndarray | None) -> tuple[ndarray, ndarray]:
+    """Each query's `count` candidates, and a distance that all other points are sure to exceed.
+
+    Without queries, those of each point among the others.
+    """
+    features, centre = points.shape[1], points.mean(axis=0)
+    # Queries come first, in blocks of their own.
+    sets = [points] if queries is None else [queries, points]
+    n, skipped = len(sets[0]), 0 if queries is None else -(-len(queries) // _BLOCK) * _BLOCK
+    unit = max(
+        max(np.abs(end(part, axis=0) - centre).max() for part in sets for end in (np.min, np.max)),
+        np.finfo(float).tiny,
+    )
+    padded = -(-(skipped + len(points)) // _PANEL) * _PANEL
+    rows, is_real = aligned_zeros(padded, features), np.zeros(padded, dtype=bool)
+    for first, part in zip((0, skipped), sets, strict=False):
+        is_real[first : first + len(part)] = True
+        for start in range(0, len(part), _BLOCK):
+            block = (part[start : start + _BLOCK] - centre) / unit
+            rows[first + start :][: len(block)] = block
     panels = aligned_zeros(padded // _PANEL * features, _PANEL)
     panels.reshape(-1, features, _PANEL)[:] = rows.reshape(-1, _PANEL, features).transpose(0, 2, 1)
     norms = np.einsum("ij,ij->i", rows, rows, dtype=float)
 
     # A pair's score is minus half its squared distance: its product plus both offsets.
     offsets = (-norms / 2).astype(np.float32)
-    offsets[n:] = -np.inf
+    offsets[~is_real] = -np.inf
     worst = np.full(padded, -np.inf, np.float32)
     worst[n:] = np.inf
     lists = (np.full((padded, count), -np.inf, np.float32), np.full((padded, count), -1, np.int32))
     blocks = -(-padded // _BLOCK)
     with ThreadPool() as pool:
-        # No block is in two pairs of a turn, so no list is shared between threads.
-        for turn in progress(range(blocks), "neighbours"):
-            pairs = [(a, b) for a in range(blocks) if a <= (b := (turn - a) % blocks)]
+        # No block that keeps lists is in two pairs of a turn, so threads share no list.
+        for turn in progress(range(skipped // _BLOCK, blocks), "neighbours"):
+            if queries is None:
+                pairs = [(a, b) for a in range(blocks) if a <= (b := (turn - a) % blocks)]
+            else:
+                pairs = [(a, turn) for a in range(skipped // _BLOCK)]
             pool.run(_compare_blocks, pairs, rows, panels, offsets[None], worst[None], lists)
 
     # A point nearer than the worst candidate has a norm within that distance of this one's.
     squared = -2 * worst[:n].astype(float)
     reach = np.sqrt(norms[:n]) + np.sqrt(np.abs(squared))
     rounding = 2 * (features + 8) * np.finfo(np.float32).eps * reach**2 + 1e-36
-    return lists[1][:n].astype(np.intp), np.sqrt((squared - rounding).clip(0)) * unit
+    found = lists[1][:n].astype(np.intp)
+    return np.where(found < 0, -1, found - skipped), np.sqrt((squared - rounding).clip(0)) * unit
 
 
 @kernel

@@ -16,7 +16,7 @@ METRICS = ("euclidean", "manhattan", "cosine")
 _SMALL = 10_000**2  # pairs; up to here a scan is done before the kernel would compile
 _TREE_FEATURES = 10
 _SPARE_CANDIDATES = 4
-_MOST_TIES = 200
+_MOST_TIES, _SAMPLE = 200, 2000
 _CHUNK = 2**22  # entries of a temporary array
 _TIE_BITS = 36  # distances that agree in this many bits are tied, whatever the order of summation
 
@@ -101,8 +101,8 @@ def _search(
             return _by_tree(_dense(points), k, metric, _dense(asked), own)
         if approximate:
             return _by_index(_dense(points), k, metric, _dense(asked), own)
-        if own is not None and metric == "euclidean" and values.size > 0.1 * n * features:
-            return _by_kernel(_dense(points), k)
+        if metric == "euclidean" and values.size > 0.1 * n * features:
+            return _by_kernel(_dense(points), k, None if queries is None else _dense(queries))
     return _by_scan(points, k, metric, asked, own)
 
 
@@ -113,13 +113,16 @@ def _dense(points: Matrix) -> np.ndarray:
 def _by_tree(
     points: np.ndarray, k: int, metric: str, queries: np.ndarray, own: np.ndarray | None
 ) -> Neighbors:
-    tree = KDTree(points, balanced_tree=False)
-    order = np.arange(len(queries)) if own is None else tree.indices  # near queries run together
     count = k + (own is not None)
+    kept = _without_crowds(points, count)
+    tree = KDTree(points if kept is None else points[kept], balanced_tree=False)
+    in_order = own is not None and kept is None  # then near queries run together
+    order = tree.indices if in_order else np.arange(len(queries))
     distances, indices = np.empty((len(queries), count)), np.empty((len(queries), count), np.intp)
     distances[order], indices[order] = tree.query(
         queries[order], range(1, count + 1), p=1 + (metric == "euclidean"), workers=thread_count()
     )
+    indices = indices if kept is None else kept[indices]
     if own is None:
         return distances, indices
     others = indices != own[:, None]
@@ -127,16 +130,26 @@ def _by_tree(
     return distances[others].reshape(-1, k), indices[others].reshape(-1, k)
 
 
-def _by_kernel(points: np.ndarray, k: int) -> Neighbors:
+def _without_crowds(points: np.ndarray, count: int) -> np.ndarray | None:
+    """The first `count` copies of each row, if rows repeat much. A tree cannot split copies."""
+    sample = points[:: len(points) // _SAMPLE + 1]
+    if len(np.unique(sample, axis=0)) > 0.99 * len(sample):
+        return None
+    order = np.lexsort(points.T)
+    is_spare = (points[order[count:]] == points[order[:-count]]).all(axis=1)
+    return np.sort(np.delete(order, count + np.flatnonzero(is_spare)))
+
+
+def _by_kernel(points: np.ndarray, k: int, queries: np.ndarray | None) -> Neighbors:
     from cvxprop.numerics.neighbors.blocked import candidates  # imports Numba
 
-    proposed, others_beyond = candidates(points, min(k + _SPARE_CANDIDATES, len(points) - 1))
-    distances, indices = _best_of(points, points, proposed, k, "euclidean")
-    unsure = np.flatnonzero(distances[:, -1] > others_beyond)
+    asked, count = points if queries is None else queries, len(points) - (queries is None)
+    proposed, others_beyond = candidates(points, min(k + _SPARE_CANDIDATES, count), queries)
+    distances, indices = _best_of(asked, points, proposed, k, "euclidean")
+    unsure = np.flatnonzero(~(distances[:, -1] <= others_beyond))
     if len(unsure):
-        distances[unsure], indices[unsure] = _by_scan(
-            points, k, "euclidean", points[unsure], unsure
-        )
+        own = unsure if queries is None else None
+        distances[unsure], indices[unsure] = _by_scan(points, k, "euclidean", asked[unsure], own)
     return distances, indices
 
 
