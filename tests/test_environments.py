@@ -156,3 +156,17 @@ def test_approximate_neighbours_find_nearly_all(monkeypatch):
     monkeypatch.setattr(search, "_SMALL", 0)
     found = cx.knn_graph(X, weights="binary", approximate=True).weights
     assert (exact * found).sum() > 0.97 * exact.sum()
+
+
+def test_compiling_says_so_once_where_a_person_is_watching(tmp_path):
+    program = (
+        "import sys, numpy as np; sys.stderr.isatty = lambda: True;"
+        "from cvxprop.numerics.laplacian.coarsening import _list_members as kernel;"
+        "kernel(np.zeros(3, np.uint32), 1); kernel(np.zeros(3, np.int64), 1)"
+    )
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    runs = [
+        subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True)
+        for _ in range(2)
+    ]
+    assert [(run.returncode, run.stderr.count(b"compiling")) for run in runs] == [(0, 1), (0, 0)]

@@ -19,8 +19,11 @@ from typing import Any
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.core import types
+from numba.core import event, types
 from numba.extending import intrinsic, models, overload, register_model
+
+from cvxprop.support.errors import is_ours
+from cvxprop.support.tasks import announce
 
 _CACHE_LINE = 64
 _MOST_OCTAVES = 48
@@ -40,6 +43,23 @@ def kernel(function: Callable[..., Any] | None = None, *, reorders: bool = False
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # no writable folder for the cache
         return numba.njit(**options)(function)
+
+
+class _Announcer(event.Listener):
+    """Says once that a kernel is being compiled. Reading one from the cache raises no event."""
+
+    has_spoken = False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.has_spoken and is_ours(started.data["dispatcher"].py_func.__module__):
+            self.has_spoken = True
+            announce("cvxprop is compiling its kernels. Later runs read them from a cache.")
+
+    def on_end(self, _: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
 
 
 def helper(function: Callable[..., Any]) -> Any:

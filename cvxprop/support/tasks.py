@@ -25,6 +25,12 @@ def progress(items: Iterable[Any], description: str, total: int | None = None) -
     return progress_bar(description, items, total) if _watched() else items
 
 
+def announce(line: str) -> None:
+    """Show a line, where a person is watching."""
+    if _watched():
+        tqdm.write(line, sys.stderr)
+
+
 def _watched() -> bool:
     return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
 
