@@ -8,6 +8,7 @@ import pytest
 import scipy.sparse as sp
 
 import cvxprop as cx
+from cvxprop.core import ties
 from tests.cases import blobs, ends, labelled_graph, path
 from tests.test_verdicts import moons
 
@@ -145,3 +146,12 @@ def test_cvxpys_own_options_reach_cvxpy():
 def test_scores_that_cancel_are_tied(solver):
     with pytest.warns(cx.DegenerateWarning):
         assert np.flatnonzero(cx.Poisson(path(41), ends(41)).solve(solver).tied) == [20]
+
+
+@pytest.mark.filterwarnings("ignore::cvxprop.DegenerateWarning")
+def test_both_ways_of_counting_votes_agree(monkeypatch):
+    X, y, _ = cloud()
+    problem = cx.MinCut(cx.knn_graph(X), y)
+    by_factor = problem.solve().labels
+    monkeypatch.setattr(ties, "_QUICK_TO_FACTOR", 0)
+    np.testing.assert_array_equal(problem.solve().labels, by_factor)

@@ -5,13 +5,15 @@ import math
 import numpy as np
 import scipy.sparse as sp
 
+from cvxprop.numerics import conjugate_gradients
 from cvxprop.numerics.laplacian import DirichletProblem
+from cvxprop.numerics.laplacian.system import SMALL
 from cvxprop.numerics.structure import Structure
 
 _BY_CHANCE = 1e-5  # a lead below this, over the number of nodes, is hardly ever a real one
 _LADDER = 10.0 ** -np.arange(3, 10)
 _UNCERTIFIED = 10  # small leads that it takes to suspect noise, where no accuracy is known
-_LEAK = 1e-6
+_LEAK, _QUICK_TO_FACTOR = 1e-6, 300
 
 
 def best_classes(scores: np.ndarray, rows: np.ndarray, accuracy: float) -> np.ndarray:
@@ -53,10 +55,23 @@ def neighbours_votes(weights: sp.csr_array, codes: np.ndarray, best: np.ndarray)
     nodes = np.union1d(np.flatnonzero(tied), weights[tied].indices)
     around = Structure(sp.csr_array(weights[nodes][:, nodes]))
     free, known = tied[nodes] & (around.degrees > 0), np.eye(best.shape[1])[codes[nodes]]
-    walk = DirichletProblem(around, ~free, _LEAK * around.degrees * free)
-    # Rounded, so that noise does not decide where the neighbours are tied too.
-    votes[nodes] = walk.minimize(1e-7, known * ~tied[nodes, None]).x.round(4)
+    known *= ~tied[nodes, None]
+    if len(nodes) <= SMALL and around.separator_sizes.max() > _QUICK_TO_FACTOR:
+        known[free] = _harmonic_by_products(around, free, known)
+    else:
+        walk = DirichletProblem(around, ~free, _LEAK * around.degrees * free)
+        known = walk.minimize(1e-5, known).x
+    votes[nodes] = known.round(3)  # so that noise does not decide where neighbours are tied too
     return votes
+
+
+def _harmonic_by_products(graph: Structure, free: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """On a small graph that is slow to factor. It needs no certificate, and waits for no kernel."""
+    roots, links = np.sqrt(graph.degrees[free])[:, None], graph.weights[free]
+    S = sp.csr_array(links[:, free] / roots / roots.T)
+    sources = links @ known / roots
+    targets = np.full(known.shape[1], 1e-6 * sources.max())
+    return conjugate_gradients.solve(lambda P, _: (1 + _LEAK) * P - S @ P, sources, targets) / roots
 
 
 def _row_maxima(scores: np.ndarray) -> np.ndarray:
