@@ -7,7 +7,7 @@ from sklearn.manifold import TSNE
 from cvxprop.numerics.structure import divide_rows
 
 _BY_SPRINGS = 150
-_MOST_NODES = 5000
+_FINE_UP_TO, _MOST_NODES = 500, 5000
 _SKETCH = 64
 _SMOOTHING_STEPS = 10
 
@@ -27,7 +27,7 @@ def embed(weights: sp.csr_array, keep: np.ndarray) -> np.ndarray:
     sketch /= np.linalg.norm(sketch, axis=1, keepdims=True)
     shown = np.argsort(generator.random(n) - keep * (keep.sum() < _MOST_NODES / 2))[:_MOST_NODES]
     layout = np.full((n, 2), np.nan)
-    layout[shown] = TSNE(perplexity=min(60, n // 4), max_iter=500, random_state=0).fit_transform(
-        sketch[shown]
-    )
+    coarse = {"angle": 0.9, "max_iter": 400} if n > _FINE_UP_TO else {"max_iter": 500}
+    tsne = TSNE(perplexity=min(40, n // 4), random_state=0, **coarse)
+    layout[shown] = tsne.fit_transform(sketch[shown])
     return layout
