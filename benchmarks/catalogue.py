@@ -49,6 +49,16 @@ def huber(d):
     return cp.huber(d, 0.1)
 
 
+LOSSES = {
+    "Huber": huber,
+    "absolute value": cp.abs,
+    "power 1.5": lambda d: cp.abs(d) ** 1.5,
+    "power 3": lambda d: cp.abs(d) ** 3,
+    "dead zone": lambda d: cp.pos(cp.abs(d) - 0.05),
+    "asymmetric": lambda d: cp.maximum(2 * d, -d),
+}
+
+
 def simplex(F):
     return {"rows": cp.sum(F, axis=1) == 1}
 

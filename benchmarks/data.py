@@ -80,11 +80,18 @@ def fashion_mnist(folder):
     return X.astype(float), read("labels-idx1", 8).astype(int)
 
 
-def blobs(n, classes=10):
-    """The weights of the 10-NN graph of overlapping blobs in the plane, and the blobs."""
+def three_classes(X, truth, n):
+    """The graph of the first `n` images of three classes, and their classes."""
+    rows = np.flatnonzero(truth < 3)[:n]
+    return cx.knn_graph(X[rows]), truth[rows]
+
+
+def blobs(n, classes=10, dimensions=2):
+    """The weights of the 10-NN graph of overlapping blobs, and the blobs."""
     generator = np.random.default_rng(0)
     truth = generator.integers(classes, size=n)
-    X = generator.uniform(-4, 4, (classes, 2))[truth] + generator.normal(size=(n, 2))
+    centres = generator.uniform(-4, 4, (classes, dimensions)) * (2 / dimensions) ** 0.5
+    X = centres[truth] + generator.normal(size=(n, dimensions))
     return cx.knn_graph(X).weights, truth
 
 

@@ -1,6 +1,5 @@
-"""Your own loss against Clarabel, at full size, and with wrong labels; and Poisson learning."""
+"""Your own loss against generic solvers, at full size, and with wrong labels; and Poisson."""
 
-import warnings
 from functools import partial
 
 import cvxpy as cp
@@ -8,63 +7,61 @@ import numpy as np
 
 import cvxprop as cx
 from benchmarks import data, peers
-from benchmarks.measure import in_fresh_process, race, show, timed
-
-LOSSES = {
-    "Huber": lambda d: cp.huber(d, 0.1),
-    "absolute value": cp.abs,
-    "power 1.5": lambda d: cp.abs(d) ** 1.5,
-    "dead zone": lambda d: cp.pos(cp.abs(d) - 0.05),
-    "asymmetric": lambda d: cp.maximum(2 * d, -d),
-}
+from benchmarks.catalogue import LOSSES
+from benchmarks.measure import in_fresh_process, race, ratios, show, take_turns
+from benchmarks.statements import PEERS, fashion, with_peers
 
 
-def three_classes(X, truth, n):
-    rows = np.flatnonzero(truth < 3)[:n]
-    return cx.knn_graph(X[rows]), truth[rows]
+def _statement(name, case, _):
+    return cx.Propagation(case.graph, case.y, edge_loss=LOSSES[name])
 
 
-def solve(graph, y, loss, *solver, **options):
-    return cx.Propagation(graph, y, edge_loss=loss).solve(*solver, **options)
+def generic(folder):
+    statements = {name: partial(_statement, name) for name in LOSSES}
+    rows = with_peers(statements, fashion(folder, 3000, 3), PEERS)
+    show("3,000 images, 3 classes, to a gap of 1e-4, against the fastest of four solvers", rows)
 
 
-def clarabel(folder):
-    X, truth = data.fashion_mnist(folder)
-    rows = []
-    for n in (2000, 5000):
-        graph, classes = three_classes(X, truth, n)
-        for name, loss in LOSSES.items():
-            run = partial(solve, graph.weights, data.few_labels(classes, 10), loss)
-            fast, ours = race({"": run}, repeats=6)[""]
-            with warnings.catch_warnings(action="ignore"):
-                slow, theirs = timed(partial(run, "CLARABEL", tol_gap_rel=1e-4, tol_gap_abs=1e-4))
-            excess = f"{ours.objective / theirs.objective - 1:.0e}"
-            rows.append(
-                {
-                    "nodes": n,
-                    "loss": name,
-                    "seconds": fast,
-                    "Clarabel": slow,
-                    "ratio": slow / fast,
-                    "excess": excess,
-                }
+def _beside_harmonic(W, truth, balanced=False):
+    y = data.few_labels(truth, 10)
+
+    def solve(W, y, truth):
+        problem = cx.Propagation(W, y, edge_loss=LOSSES["Huber"])
+        sums = {1: 1, 0: np.bincount(truth)}
+        if balanced:
+            problem = problem.with_terms(
+                constraints=lambda F: [cp.sum(F, axis=axis) == sums[axis] for axis in sums]
             )
-    show("Both to a gap of 1e-4; the excess is our objective's over Clarabel's", rows)
+        return problem.solve()
 
-
-def all_images(folder):
-    X, truth = data.fashion_mnist(folder)
-    W, y = cx.knn_graph(X).weights, data.few_labels(truth, 10)
-    solve(W[:3000, :3000], truth[:3000], LOSSES["Huber"])  # load the kernels
-    harmonic, _ = race({"": lambda: cx.Harmonic(W, y).solve()})[""]
-    seconds, solution = timed(partial(solve, W, y, LOSSES["Huber"]))
-    return seconds, harmonic, solution.info["iterations"]
+    few = np.arange(6000) % (truth.max() + 1)  # to load the kernels
+    line = cx.knn_graph(np.random.default_rng(0).normal(size=(6000, 3)))
+    solve(line, data.few_labels(few, 10), few), cx.Harmonic(line, data.few_labels(few, 10)).solve()
+    solvers = {"Huber": partial(solve, W, y, truth), "harmonic": lambda: cx.Harmonic(W, y).solve()}
+    runs, results = take_turns(solvers, patience=60.0)
+    solution = results["Huber"]
+    assert solution.certificate.kind == "gap"
+    assert solution.certificate.meets(1e-4)
+    figures = {"seconds": float(np.median(runs["Huber"])), "steps": solution.info["iterations"]}
+    return figures | ratios(runs["Huber"], runs["harmonic"])
 
 
 def full_size(folder):
-    (seconds, harmonic, steps), peak = in_fresh_process(all_images, folder)
-    print(f"Huber, 70,000 nodes, 10 classes: {seconds:.1f} s in {steps} steps, peak {peak:.2f} GB,")
-    print(f"{seconds / harmonic:.0f} times the harmonic solve")
+    X, truth = data.fashion_mnist(folder)
+    graphs = {
+        "Fashion-MNIST, 10 classes": lambda: (cx.knn_graph(X).weights, truth),
+        "2-D, 100,000 nodes, 10 classes": partial(data.blobs, 100_000),
+        "2-D, 1,000,000 nodes, 3 classes": partial(data.blobs, 1_000_000, 3),
+        "8-D, 1,000,000 nodes, 3 classes, with simplex rows and class sizes": lambda: (
+            *data.blobs(1_000_000, 3, dimensions=8),
+            True,
+        ),
+    }
+    for name, make in graphs.items():
+        figures, peak = in_fresh_process(_beside_harmonic, *make())
+        show(
+            "Huber, and its ratio to the harmonic solve", [{"graph": name} | figures | {"GB": peak}]
+        )
 
 
 def poisson(folder):
@@ -92,7 +89,7 @@ def poisson(folder):
 
 
 def wrong_labels(folder, trials=5):
-    graph, truth = three_classes(*data.fashion_mnist(folder), 3000)
+    graph, truth = data.three_classes(*data.fashion_mnist(folder), 3000)
     fits = {"clamped": {}, "absolute label loss": {"label_loss": lambda F, Y: cp.abs(F - Y)}}
     rows = []
     for name, loss in ({"square": cp.square} | LOSSES).items():
@@ -114,4 +111,4 @@ def wrong_labels(folder, trials=5):
 
 
 if __name__ == "__main__":
-    data.run_parts(__doc__, clarabel, full_size, poisson, wrong_labels)
+    data.run_parts(__doc__, generic, full_size, poisson, wrong_labels)

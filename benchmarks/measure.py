@@ -4,6 +4,7 @@ import multiprocessing
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from statistics import median
 
 import pandas as pd
 
@@ -16,9 +17,15 @@ def timed(function):
 
 
 def race(contenders, repeats=5, patience=10.0):
-    """Each contender's best time and result, taking turns; a slow one stops after `patience` s."""
+    """Each contender's median time and result, in turns; a slow one stops after `patience` s."""
     runs, results = take_turns(contenders, repeats, patience)
-    return {name: (min(runs[name]), results[name]) for name in contenders}
+    return {name: (median(runs[name]), results[name]) for name in contenders}
+
+
+def ratios(slow, fast):
+    """The median and the range of the ratios of runs that took turns."""
+    each = [first / second for first, second in zip(slow, fast, strict=False)]
+    return {"ratio": median(each), "range": f"{min(each):.3g} to {max(each):.3g}"}
 
 
 def take_turns(contenders, repeats=5, patience=10.0):

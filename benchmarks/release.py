@@ -10,7 +10,7 @@ import numpy as np
 
 import cvxprop as cx
 from benchmarks import data
-from benchmarks.losses import LOSSES, three_classes
+from benchmarks.catalogue import LOSSES
 from benchmarks.measure import show, timed
 from compat.releases import COMMITS, ROOT, Release
 
@@ -60,7 +60,7 @@ def _solve_with(loss, W, y):
 
 def losses(folder):
     X, truth = data.fashion_mnist(folder)
-    graphs = {n: three_classes(X, truth, n) for n in (2000, 5000)}
+    graphs = {n: data.three_classes(X, truth, n) for n in (2000, 5000)}
     with both_versions() as workers:
         rows = [
             {"nodes": n, "loss": loss}
@@ -69,6 +69,17 @@ def losses(folder):
             for loss in LOSSES
         ]
     show("Seconds for each loss, with 3 classes", rows)
+
+
+def full_size(folder):
+    X, truth = data.fashion_mnist(folder)
+    W, y, rows = cx.knn_graph(X).weights, data.few_labels(truth, 10), []
+    with both_versions() as workers:
+        for loss in ("power 3", "power 1.5", "absolute value"):
+            side_by_side(workers, _solve_with, loss, W[:6000, :6000], truth[:6000], repeats=1)
+            times = {k: w.submit(_solve_with, loss, W, y).result() for k, w in workers.items()}
+            rows.append({"loss": loss} | times | {"ratio": times["today"] / times["release"]})
+    show("Seconds on 70,000 images with 10 classes, in one run", rows)
 
 
 def release_huber(W, y):
@@ -99,4 +110,4 @@ def laplacian(folder):
 
 
 if __name__ == "__main__":
-    data.run_parts(__doc__, laplacian, losses)
+    data.run_parts(__doc__, laplacian, losses, full_size)

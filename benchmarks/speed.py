@@ -10,7 +10,7 @@ from sklearn.neighbors import NearestNeighbors
 
 import cvxprop as cx
 from benchmarks import data, peers
-from benchmarks.measure import in_fresh_process, race, show, timed
+from benchmarks.measure import in_fresh_process, race, ratios, show, take_turns, timed
 from cvxprop.numerics.compiled import aligned_zeros
 from cvxprop.numerics.laplacian import kernels
 from cvxprop.numerics.laplacian.multigrid import Level
@@ -21,26 +21,24 @@ from cvxprop.numerics.threads import ThreadPool
 LAPLACE = {"GraphLearning laplace": peers.graphlearning_laplace}
 
 
-def against(case, method, W, y, others, repeats=5):
+def against(case, method, W, y, others):
     """A row per peer. Our time runs from the sparse matrix to the certified solution."""
     problem = method(W, y)
     exact = problem.solve(tol=1e-8)
     contenders = {name: partial(peer, W, y) for name, peer in others.items()}
-    results = race({"ours": lambda: method(W, y).solve().x} | contenders, repeats)
-    errors = {
-        name: np.abs(problem.scores(F) - exact.scores).max() for name, (_, F) in results.items()
-    }
-    ours = results["ours"][0]
+    runs, results = take_turns({"ours": lambda: method(W, y).solve().x} | contenders, patience=45.0)
+    errors = {name: np.abs(problem.scores(F) - exact.scores).max() for name, F in results.items()}
     return [
         {
             "problem": f"{method.__name__}, {case}",
-            "seconds": ours,
+            "seconds": float(np.median(runs["ours"])),
             "error": f"{errors['ours']:.0e}",
             "peer": name,
-            "its seconds": results[name][0],
+            "its seconds": float(np.median(runs[name])),
             "its error": f"{errors[name]:.0e}",
-            "ratio": results[name][0] / ours,
+            "runs": len(runs[name]),
         }
+        | ratios(runs[name], runs["ours"])
         for name in others
     ]
 
@@ -65,7 +63,7 @@ def classes(X, truth):
     fifths = pd.Series(X[:, 0]).groupby(truth).transform(lambda x: pd.qcut(x, 5, labels=False))
     for k, labels in ((2, truth % 2), (3, truth % 3), (50, 5 * truth + fifths.to_numpy(int))):
         y = data.few_labels(labels, 10)
-        rows += against(f"Fashion-MNIST, {k} classes", cx.Harmonic, W, y, LAPLACE, 3)
+        rows += against(f"Fashion-MNIST, {k} classes", cx.Harmonic, W, y, LAPLACE)
     return rows
 
 
@@ -76,7 +74,7 @@ def shapes():
         ("2-D, 1,000,000 nodes", data.blobs(1_000_000), {"SciPy splu": peers.scipy_splu}),
         ("power law, 200,000 nodes", data.power_law(200_000), LAPLACE),
     ):
-        rows += against(case, cx.Harmonic, W, data.few_labels(truth, 10), others, 3)
+        rows += against(case, cx.Harmonic, W, data.few_labels(truth, 10), others)
     growth = rows[2]["seconds"] / rows[0]["seconds"]
     print(f"1,000,000 nodes take {growth:.1f} times as long as 100,000")
     print(f"and peak at {in_fresh_process(million_nodes)[1]:.2f} GB, with building the graph")
@@ -86,6 +84,18 @@ def shapes():
 def million_nodes():
     W, truth = data.blobs(1_000_000)
     cx.Harmonic(W, data.few_labels(truth, 10)).solve()
+
+
+def again(X, truth):
+    """A solve after five more labels, from the earlier answer, against one from the weights."""
+    graph, y = cx.knn_graph(X), data.few_labels(truth, 10)
+    earlier, new = cx.Harmonic(graph, y).solve(), np.random.default_rng(1).choice(len(y), 5)
+    y[new] = truth[new]
+    solves = {
+        "warm": lambda: cx.Harmonic(graph, y).solve(warm_start=earlier),
+        "cold": lambda: cx.Harmonic(graph.weights, y).solve(),
+    }
+    show("Warm over cold", [ratios(*take_turns(solves, repeats=9)[0].values())])
 
 
 def spin():
@@ -163,7 +173,9 @@ def neighbors(X):
 
 
 if __name__ == "__main__":
-    options = data.arguments(__doc__, "fashion", "classes", "shapes", "machine", "neighbors")
+    options = data.arguments(
+        __doc__, "fashion", "classes", "shapes", "again", "machine", "neighbors"
+    )
     X, truth = data.fashion_mnist(options.data)
     tables = {
         "fashion": partial(fashion, X, truth),
@@ -173,6 +185,8 @@ if __name__ == "__main__":
     rows = [row for part in options.only if part in tables for row in tables[part]()]
     if rows:
         show("From a sparse matrix and labels to scores", rows)
+    if "again" in options.only:
+        again(X, truth)
     if "machine" in options.only:
         machine(X, truth)
         refusals()

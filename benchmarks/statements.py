@@ -20,6 +20,7 @@ PEERS = {
     "CLARABEL": {"tol_gap_rel": TOL, "tol_gap_abs": 1e-8, "tol_feas": 1e-6},
     "SCS": {"eps": TOL},
     "OSQP": {"eps_abs": TOL, "eps_rel": TOL, "max_iter": 100_000},
+    "PIQP": {"eps_abs": 1e-6, "eps_duality_gap_rel": TOL},
 }
 
 
@@ -70,13 +71,13 @@ def fashion(folder, n=None, classes=10):
     return Case.of(cx.knn_graph(X[rows]).weights, truth[rows], data.few_labels(truth[rows], 10))
 
 
-def against_peers(folder, rounds=5):
+def with_peers(statements, case, solvers, rounds=5):
     """Each peer runs once. The fastest whose value is right then takes turns with us."""
-    case, rows, peers = fashion(folder, 3000, 5), [], Peers()
-    for name, statement in CATALOGUE.items():
+    rows, peers = [], Peers()
+    for name, statement in statements.items():
         solution, best, seconds = ours(statement, case), None, []
         assert solution.certificate.meets(TOL)
-        for solver in PEERS:
+        for solver in solvers:
             run = peers.run(statement, case, solver, min([CAP, *seconds]))
             if run and abs(run[1] - solution.objective) <= 2 * TOL * abs(solution.objective):
                 best, seconds = solver, [run[0]]
@@ -89,6 +90,11 @@ def against_peers(folder, rounds=5):
         row = {"statement": name, "seconds": float(np.median(own)), "peer": best or "all capped"}
         rows.append(row | {"its seconds": theirs, "ratio": theirs / row["seconds"]})
     peers.close()
+    return rows
+
+
+def against_peers(folder):
+    rows = with_peers(CATALOGUE, fashion(folder, 3000, 5), ("CLARABEL", "SCS", "OSQP"))
     show(f"3,000 images, 5 classes; a peer is stopped after {CAP:g} s", rows)
     print(f"\nGeometric mean: {np.exp(np.mean(np.log([row['ratio'] for row in rows]))):.0f}")
 
