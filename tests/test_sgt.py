@@ -109,3 +109,11 @@ def test_the_full_problem_is_certified_beside_many_unlabelled_components():
     graph, y = labelled_graph(450, 2)
     W = sp.block_diag([graph.weights, *(path(3, 10.0 ** -(i % 6)) for i in range(40))])
     assert cx.SGT(W, [*y, *[-1] * 120], n_components=None).solve().certificate.meets(1e-6)
+
+
+def test_a_large_constant_in_the_relaxation_blurs_no_verdict():
+    X, _, truth = blobs(30, 2, spread=2.0)
+    y = np.where(np.arange(30) < 12, truth, -1)
+    problem = cx.SGT(cx.knn_graph(X, 5), y, n_components=None, form="compact")
+    assert cx.verify(problem).ok
+    assert problem.solve("generic").certificate.meets(1e-6)

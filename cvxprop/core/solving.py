@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
 DEFAULT_TOL = 1e-6
 _PATIENCE = 0.25  # seconds that the structured solver gets beyond the generic solver's own time
 _LONGEST_HANDOVER = 300.0  # seconds
+_TIGHTER = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), 1e-10)
 _TOLERANCE_OPTIONS = ("eps", "eps_abs", "eps_rel", "tol_gap_rel", "tol_feas")  # of CVXPY's solvers
 
 
@@ -58,7 +60,7 @@ def solve(
         if path is None:
             if solver is None:
                 warn_if_slow(problem, f"only that takes the options {', '.join(options)}")
-            answer, name = _generic_answer(problem, solver or "generic", options)
+            answer, name = _close_generic_answer(problem, solver or "generic", tol, options)
         elif solver is None and path.function is structured and (path is STRUCTURED or not options):
             answer, name = _answer_or_hand_over(problem, path, tol, start, options)
         else:
@@ -190,6 +192,21 @@ def _fast_answer(
         raise SolveError(f"The fast path {path.name!r} gave no usable answer: {error}") from None
     certificate = certificate_at(problem, x) if answer.certificate is None else answer.certificate
     return dataclasses.replace(answer, x=x, certificate=certificate)
+
+
+def _close_generic_answer(
+    problem: Problem[Any], solver: str, tol: float, options: Mapping[str, Any]
+) -> tuple[Answer, str]:
+    """Clarabel's own tolerance leaves out constants, so ask again if its gap is too large."""
+    answer, name = _generic_answer(problem, solver, options)
+    bound = answer.certificate
+    if options or name != "CLARABEL" or bound is None or bound.kind != "gap":
+        return answer, name
+    if not bound.meets(tol) and math.isfinite(bound):
+        with suppress(SolveError):
+            closer = _generic_answer(problem, solver, _TIGHTER)[0]
+            answer = closer if (closer.certificate or 0.0) < bound else answer
+    return answer, name
 
 
 def _generic_answer(

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from time import perf_counter
 from typing import Any
@@ -122,6 +123,7 @@ class References:
         if as_asked:
             yield self._as_solve_would()
         if not self._is_stated:
+            yield from self._with_finer_bounds()
             return
         with suppress(SolveError):
             yield from self._program.optima()
@@ -130,6 +132,15 @@ class References:
                 yield self._as_solve_would()
         if self._found:
             yield from Program(self._explicit, self._found[-1].point).optima()
+
+    def _with_finer_bounds(self) -> Iterator[Optimum]:
+        """The same point, with the lower bounds that ever better optima of the relaxation give."""
+        relaxed = Explicit(statement_of(self._problem))
+        for first in self._found[:1]:
+            value, near = self._explicit.stated_value(first.point), self._explicit.x(first.point)
+            for optimum in Program(relaxed, relaxed.point({relaxed.statement.x: near})).optima():
+                above = relaxed.statement.sense * (value - relaxed.stated_value(optimum.point))
+                yield replace(first, gaps=np.array(max(above + optimum.gaps.sum(), 0.0)))
 
     def _as_solve_would(self) -> Optimum:
         outcome = solve_generically(self._problem, self.solver, {})
