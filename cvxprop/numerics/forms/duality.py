@@ -150,12 +150,16 @@ class Judge:
 
     def _own_sizes(self, X: np.ndarray, largest: float) -> np.ndarray | float:
         """The largest entry; or more, for an entry whose coefficients are far below the others'."""
-        sizes: np.ndarray | float = largest
-        for units in (term.argument.entry_units for term in self.form.dualised):
-            if units is not None:
-                reach = np.max(np.abs(X) / np.where(units > 0, units, np.inf))
-                sizes = np.maximum(sizes, reach * units)
-        return sizes
+        arguments = [term.argument for term in self.form.dualised]
+        if self.form.quadratics or all(argument.entry_units is None for argument in arguments):
+            return largest
+        sizes = np.full(X.shape, np.inf)
+        for argument in arguments:  # the term that reads an entry most strongly decides
+            own: np.ndarray | float = largest
+            if (units := argument.entry_units) is not None:
+                own = units * np.max(np.abs(X) / np.where(units > 0, units, np.inf))
+            np.minimum(sizes, np.maximum(own, largest), out=sizes, where=argument.support)
+        return np.where(np.isinf(sizes), largest, sizes)
 
     def _conjugate(self, term: Term) -> Callable[[np.ndarray], np.ndarray]:
         entrywise = isinstance(term.loss, EntryLoss)
