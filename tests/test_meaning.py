@@ -122,7 +122,7 @@ def test_a_trace_of_a_product_gets_its_spelling():
             return cp.Problem(cp.Minimize(cp.trace(F.T @ self.graph.laplacian() @ F)))
 
     with pytest.raises(
-        cx.InputError, match=r"`trace\(F.T @ \[40 x 40\] @ F\)`.*quad_form\(F\[:, c\]"
+        cx.InputError, match=r"`(trace\()?F.T @ \[40 x 40\] @ F\)?`.*quad_form\(F\[:, c\]"
     ):
         Trace(*labelled_graph()).solve()
 

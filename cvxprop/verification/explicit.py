@@ -10,7 +10,7 @@ from cvxpy.atoms.affine import wraps
 
 from cvxprop.core.statement import Statement, is_unnamed
 from cvxprop.verification.conditions import Condition, declared, domains, marked
-from cvxprop.verification.rewriting import rewritten, substituted
+from cvxprop.verification.rewriting import nsd_wrap, rewritten, substituted
 from cvxprop.verification.summands import Summands
 
 # What the DCP rules may need to know of a variable.
@@ -18,7 +18,7 @@ _PROPERTIES = {
     "is_nonneg": wraps.nonneg_wrap,
     "is_nonpos": wraps.nonpos_wrap,
     "is_psd": wraps.psd_wrap,
-    "is_nsd": wraps.nsd_wrap,
+    "is_nsd": nsd_wrap,
 }
 
 

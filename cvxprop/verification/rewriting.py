@@ -5,12 +5,24 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from cvxpy.atoms.affine.wraps import nsd_wrap, psd_wrap
+from cvxpy.atoms.affine.wraps import psd_wrap
 
 from cvxprop.compiler.linear import exponent
 
 _OF_SYMMETRIC = cp.lambda_max | cp.log_det | cp.tr_inv | cp.von_neumann_entr
 _ORDINARY = 100.0  # an argument within this factor of 1 is left as it is
+
+
+class nsd_wrap(psd_wrap):
+    """Asserts that a matrix is negative semidefinite."""
+
+    def is_psd(self) -> bool:
+        """It is not."""
+        return False
+
+    def is_nsd(self) -> bool:
+        """It is."""
+        return True
 
 
 def rewritten(node: Any, visit: Callable[[Any], Any]) -> Any:
@@ -40,6 +52,8 @@ def substituted(node: Any, leaves: Mapping[int, Any]) -> Any:
             if leaf.attributes["PSD"] or leaf.attributes["NSD"]:
                 return psd_wrap(value) if leaf.attributes["PSD"] else nsd_wrap(value)
             return value
+        if isinstance(leaf, cp.QuadForm) and not leaf.variables():  # CVXPY 1.6 trips over it
+            return cp.Constant(leaf.value)
         return leaves.get(leaf.id, leaf) if isinstance(leaf, cp.Variable) else leaf
 
     return rewritten(node, visit)
