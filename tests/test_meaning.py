@@ -121,9 +121,11 @@ def test_a_trace_of_a_product_gets_its_spelling():
             F = cp.Variable(self.targets.shape, name="F")
             return cp.Problem(cp.Minimize(cp.trace(F.T @ self.graph.laplacian() @ F)))
 
-    with pytest.raises(
-        cx.InputError, match=r"`(trace\()?F.T @ \[40 x 40\] @ F\)?`.*quad_form\(F\[:, c\]"
-    ):
+    product = r"F.T @ \[40 x 40\] @ F"
+    # Only later versions of CVXPY merge the trace and the product into one term.
+    merges = isinstance(cp.trace(cp.Variable((2, 2)) @ np.eye(2)).args[0], cp.multiply)
+    term = rf"trace\({product}\)" if merges else product
+    with pytest.raises(cx.InputError, match=rf"`{term}`.*quad_form\(F\[:, c\]"):
         Trace(*labelled_graph()).solve()
 
 

@@ -99,7 +99,7 @@ def test_a_long_generic_solve_warns_once_and_names_its_cause(monkeypatch, nothin
         cx.PerformanceWarning, match=r"norm1.*cp.sum\(cp.abs\(M\)\) is fast"
     ) as caught:
         assert problem.solve().solver == "CLARABEL"
-    assert [warning.category for warning in caught].count(cx.PerformanceWarning) == 1
+    assert [warning.category for warning in caught] == [cx.PerformanceWarning, cx.DegenerateWarning]
 
 
 def test_a_stalled_solve_hands_over():
