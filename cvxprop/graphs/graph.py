@@ -111,8 +111,8 @@ class Graph(Displayed):
     @property
     def incidence(self) -> sp.csr_array:
         """The unweighted `m x n` matrix `B` for which `B @ F` holds `F_i - F_j` for each edge."""
-        m = self.n_edges
-        parts = (np.tile([1.0, -1.0], m), self.edges.flatten(), np.arange(0, 2 * m + 1, 2))
+        m, ends = self.n_edges, self.edges.flatten()
+        parts = (np.tile([1.0, -1.0], m), ends, np.arange(0, 2 * m + 1, 2, dtype=ends.dtype))
         return sp.csr_array(parts, shape=(m, self.n_nodes))
 
     def laplacian(self, *, normalized: bool = False) -> sp.csr_array:

@@ -77,6 +77,12 @@ class Affine:
             offset=np.zeros((1, 1)),
         )
 
+    def of_rows(self, rows: np.ndarray) -> "Affine":
+        """As a function of `X[rows]`, with the other rows at 0."""
+        if self.flat:
+            rows = (rows[:, None] * self.width + np.arange(self.width)).ravel()
+        return replace(self, left=self.left[:, rows])
+
     def times(self, factor: np.ndarray) -> "Affine":
         """The product with an array, entry by entry."""
         offset = self.offset * factor if self._is_shifted else self.offset

@@ -14,7 +14,7 @@ from cvxprop.numerics.forms.enclosure import enclosure
 from cvxprop.numerics.forms.energy import GraphEnergy
 from cvxprop.numerics.forms.form import Form, Separable, Term, weighted_sum
 from cvxprop.numerics.forms.losses import EntryLoss
-from cvxprop.numerics.forms.review import Duals, Review, relative_violation
+from cvxprop.numerics.forms.review import Duals, Review, violation_at
 from cvxprop.numerics.forms.tabulation import Tabulation
 from cvxprop.numerics.forms.yardstick import Yardstick
 
@@ -48,16 +48,14 @@ class Judge:
         parts = [*form.entry_parts(X), *losses, *(value for _, value in products)]
         unit, height = self._yardstick.measure(X, parts, arguments)
 
-        forces, gap, violation, drift = form.linear.copy(), sum(losses), 0.0, 0.0
+        forces, gap, drift = form.linear.copy(), sum(losses), 0.0
         for position, (term, argument) in enumerate(zip(form.dualised, arguments, strict=True)):
             slopes = self.tangent(term, duals.slopes[position])
             if position < count:
                 gap += weighted_sum(self._conjugate(term), term.weights, slopes)
                 slopes *= term.weights
             else:
-                excess = term.excess(argument)
-                drift += np.einsum("ij,ij", np.abs(slopes), excess)
-                violation = max(violation, relative_violation(term, excess, X))
+                drift += np.einsum("ij,ij", np.abs(slopes), term.excess(argument))
             gap -= np.einsum("ij,ij", slopes, argument)
             forces += term.argument.adjoint(slopes)
 
@@ -94,7 +92,7 @@ class Judge:
             unit=float(unit),
             inner_gap=float(gap + _ROUNDING * np.abs(parts).sum()),
             excess_gap=float(excess_gap),
-            violation=violation,
+            violation=violation_at(form, X),
             drift=float(drift),
             forces=forces,
             multipliers=duals.slopes[count:],

@@ -22,7 +22,7 @@ from cvxprop.numerics.threads import ThreadPool
 _CONSTRAINT_SHARE = 0.2  # of the objective's inertia, at first
 _LEAST_INERTIA = 1e-6  # of the mean, for an entry that no dualised part reads
 _UNREAD = 1e-20
-_PRIMAL_BIAS = 1.5  # measured: the best fixed steps favour the primal side
+_PRIMAL_BIAS = 1.1  # measured: the best steps favour the primal side a little
 _LEAST_SHARE = 0.05  # and at least
 
 

@@ -15,7 +15,7 @@ from cvxprop.numerics.laplacian.coarsening import Coarsening
 from cvxprop.numerics.laplacian.direct import SparseLU
 from cvxprop.numerics.laplacian.multigrid import Cycle, Level
 from cvxprop.numerics.laplacian.walk import Walk
-from cvxprop.numerics.structure import entry_rows, links_of
+from cvxprop.numerics.structure import Structure, entry_rows, links_of
 from cvxprop.numerics.threads import ThreadPool
 
 _SAMPLE = 4000
@@ -124,11 +124,11 @@ class Metric:
         self._coarsening, self._ground = Coarsening(self._weights), np.full(size, np.inf)
 
     def _reground(self, ground: np.ndarray) -> None:
-        walk, graph = Walk.of(self._weights, ground, self._fixed), self._form.graph
-        thin = graph is not None and graph.is_thin
+        walk, thin = Walk.of(self._weights, ground, self._fixed), Structure(self._weights).is_thin
         self._ground, self._per_force = ground, 1 / walk.diagonal
         self._factors = SparseLU(walk) if thin else None
-        level = Level(walk, lambda: self._coarsening)
+        coarsening = self._coarsening
+        level = Level(walk, lambda: coarsening)
         self._cycle = Cycle(level, register_width(self._lanes), self._pool, deep=not thin)
         self.softest = self.softest or self._least_eigenvalue()
 

@@ -5,7 +5,8 @@ In each *round*, the terms, the constraints and the box are replaced by their `e
 descent is a Laplacian, so one step carries information across the whole graph.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 
 import numpy as np
 
@@ -67,7 +68,9 @@ class Multipliers:
         free = ~form.fixed
         held = (free, self._sums.shares(free) if self._sums else np.zeros(len(X)))
         self.X = self._sums.met(X, free) if self._sums else X
-        self._descent = Descent(self._shared, self._push, held, pool, apart=form.has_own_columns)
+        # A method would make a reference cycle, which keeps gigabytes until it is collected.
+        push = partial(_push, self._envelopes.values(), self._squares)
+        self._descent = Descent(self._shared, push, held, pool, apart=form.has_own_columns)
         self._metric = Metric(form, self._diagonal, self._shared.extrapolated.shape[1], pool)
         self._reactions, self._box_share = zeros, 0.0
         self._lags: dict[Envelope, float] = {}
@@ -134,12 +137,6 @@ class Multipliers:
     def _curve(self, part: Term | Separable) -> Curve | None:
         return self._judge.tables[part].smooth if isinstance(part.loss, EntryLoss) else None
 
-    def _push(self) -> None:
-        for envelope in self._envelopes.values():
-            envelope.evaluate()
-        for square in self._squares:
-            square.advance()
-
     @property
     def _box_stiffness(self) -> np.ndarray:
         return np.maximum(self._box_share * self._diagonal, self._least_box)
@@ -181,3 +178,10 @@ class Multipliers:
         self.lag = box_lag + sum(self._lags.values())
         if box_lag > last_fall:  # the box binds, by more than the descent's own error
             self._box_share = min(_BOX_GROWTH * self._box_share, 1.0)
+
+
+def _push(envelopes: Iterable[Envelope], squares: list[CompiledQuadraticDual]) -> None:
+    for envelope in envelopes:
+        envelope.evaluate()
+    for square in squares:
+        square.advance()

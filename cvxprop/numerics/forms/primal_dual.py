@@ -15,8 +15,8 @@ from cvxprop.numerics.forms.tabulation import Tabulation
 from cvxprop.numerics.threads import ThreadPool
 
 _STEPS_PER_TEST = 10
-_SUFFICIENT, _NECESSARY, _OVERDUE = 0.3, 0.8, 0.36
-_REBALANCE = 0.36  # of all steps so far: the stretch over which the two sides' moves are compared
+_SUFFICIENT, _NECESSARY, _OVERDUE = 0.38, 0.8, 0.36
+_REBALANCE = 0.15  # of all steps so far: the stretch over which the two sides' moves are compared
 _PLAIN = (0.0, 1.0, 0.0)
 _NOISE = 4.0  # roundings of `X`: a shorter step is no progress
 

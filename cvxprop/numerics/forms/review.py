@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cvxprop.numerics.forms.form import Form, Term
+from cvxprop.numerics.forms.form import Form
 
 FEASIBLE = 4e-7  # of a constraint's size; safely within the 1e-6 that is promised
 _SAMPLE = 2000
@@ -82,26 +82,23 @@ def combined(old: Review, new: Review, tol: float) -> Review:
 
 
 def violation_at(form: Form, X: np.ndarray) -> float:
-    """The largest `relative_violation` of any constraint."""
-    return max(relative_violation(c, c.excess(c.argument(X)), X) for c in form.constraints)
-
-
-def relative_violation(constraint: Term, excess: np.ndarray, X: np.ndarray) -> float:
     """The largest excess of a constraint's entry, relative to the size of what it compares.
 
     Neither a large entry that it does not read, nor a level common to all, adds to that size.
     """
-    if not excess.any():
+    excesses = [(c.argument, c.excess(c.argument(X))) for c in form.constraints]
+    if not (broken := [pair for pair in excesses if pair[1].any()]):
         return 0.0
-    argument, magnitudes = constraint.argument, np.abs(X)
-    largest_read = np.max(magnitudes, where=argument.support, initial=0.0)
-    scale = min(np.ptp(X), max(largest_read, ordinary_size(X)))
-    summed = argument.magnitudes.linear(magnitudes)
-    sizes = np.maximum(
-        np.maximum(summed, np.abs(argument.offset)), scale * argument.typical_coefficients
-    )
-    sizes = np.minimum(sizes, scale * argument.row_norms + 1e-6 * summed)
-    return float(np.max(excess / sizes.clip(1e-300)))
+    magnitudes, spread, ordinary, worst = np.abs(X), np.ptp(X), ordinary_size(X), []
+    for argument, excess in broken:
+        scale = min(spread, max(np.max(magnitudes * argument.support), ordinary))
+        summed = argument.magnitudes.linear(magnitudes)
+        sizes = np.maximum(
+            np.maximum(summed, np.abs(argument.offset)), scale * argument.typical_coefficients
+        )
+        sizes = np.minimum(sizes, scale * argument.row_norms + 1e-6 * summed)
+        worst.append(np.max(excess / sizes.clip(1e-300)))
+    return float(np.max(worst))
 
 
 def ordinary_size(X: np.ndarray) -> float:

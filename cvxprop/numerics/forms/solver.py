@@ -168,7 +168,7 @@ class _Search:
         with progress_bar("primal-dual") as bar:
             while True:
                 run.run_epoch(max_iter, enough, bar.update)
-                overdue = run.taken >= min(_REVIEW_GROWTH * reviewed_at + 20, max_iter)
+                overdue = run.taken >= min(_REVIEW_GROWTH * reviewed_at + 40, max_iter)
                 if run.length > 1.5 * enough and not overdue and not run.is_stuck:
                     continue
                 version, reviewed_at = self.judge.tables.version, run.taken
@@ -184,7 +184,7 @@ class _Search:
                         closest = np.inf
                     elif run.is_stuck:
                         return
-                enough = 0.8 * run.length / shortfall
+                enough = 1.1 * run.length / shortfall
                 gap = self.best.local_gap / max(self.best.unit, 1e-300)
                 bar.set_postfix_str(f"gap {gap:.1e}", refresh=False)
 
