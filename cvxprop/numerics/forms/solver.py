@@ -147,7 +147,7 @@ class _Search:
                     if not measured_at or run.lag < allowed < _REMEASURED * measured_at:
                         allowed, measured_at = self._tol * judge.unit_at(run.X), run.lag
                         # With a graph's energy, the bound is of second order in the forces.
-                        balanced = np.inf if judge.energy else allowed / 2
+                        balanced = np.inf if judge.energy else 0.75 * allowed
                     lags.append(run.lag)
                     continue
                 shortfall = self._review(run, run.taken, last=True)
