@@ -13,7 +13,7 @@ from cvxprop.numerics.forms.metric import Metric
 from cvxprop.numerics.forms.steps import Shared
 from cvxprop.numerics.threads import ThreadPool, even_ranges
 
-_NEAR = (0.25, 5.0)  # of a trial's length: a minimum in there is interpolated, and not evaluated
+_NEAR = (0.35, 5.0)  # of a trial's length: a minimum in there is interpolated, and not evaluated
 _FARTHEST = 1.8  # of that length: the longest step that is taken without a look
 _NEGLIGIBLE = 1e-3  # of the mean slope: a column so nearly done does not prolong a search
 _MOST_TRIALS = 12
