@@ -1,5 +1,8 @@
 """The Laplacian-preconditioned method, on graphs small enough for the generic solver to judge."""
 
+import gc
+import tracemalloc
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -67,10 +70,26 @@ def test_a_fine_tolerance():
     assert_solved(cx.Propagation(*labelled_graph(300), edge_loss=huber), tol=1e-8)
 
 
-def test_a_long_path_takes_few_steps():
-    solution = cx.Propagation(path(10_000), ends(10_000), edge_loss=huber).solve()
-    assert solution.objective == pytest.approx(2 / 9999, rel=1e-4)
+@pytest.mark.parametrize("n", [10_000, 100_000])
+def test_a_long_path_takes_few_steps(n):
+    solution = cx.Propagation(path(n), ends(n), edge_loss=huber).solve()
+    assert solution.objective == pytest.approx(2 / (n - 1), rel=1e-4)
     assert solution.info["iterations"] < 50
+
+
+def test_a_solve_leaves_no_large_arrays_to_the_garbage_collector():
+    problem = cx.Propagation(path(10_000), ends(10_000), edge_loss=huber)
+    problem.solve()
+    gc.collect()
+    gc.disable()
+    tracemalloc.start()
+    try:
+        problem.solve()
+        left, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert left < peak / 20
 
 
 def test_duals_are_the_generic_solvers():

@@ -17,7 +17,7 @@ _NEAR = (0.35, 5.0)  # of a trial's length: a minimum in there is interpolated, 
 _FARTHEST = 1.8  # of that length: the longest step that is taken without a look
 _NEGLIGIBLE = 1e-3  # of the mean slope: a column so nearly done does not prolong a search
 _MOST_TRIALS = 12
-_FOLLOWED = 0.15  # of a length's change, by the next trial: long and short steps tend to alternate
+_FOLLOWED = 0.4  # of a length's change, by the next trial: long and short steps tend to alternate
 
 
 class Descent:

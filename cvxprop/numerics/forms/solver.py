@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 _REMEASURED = 1e-5  # of the lag at which the unit was taken: by then it may be out of date
 _MOST_CLOSINGS = 10
 _FLOAT32_TOL = 2e-5
+_FEW_LINKS = 8  # products for each entry; with more, the graph is not worth a look
 _REVIEW_GROWTH = 2.5  # a review is due when the steps taken have grown by this factor
 _FUTILE = 15.0  # steps that shrink so much without a better gap are on too rough a model
 _FIRST_REPAIR, _LAST_REPAIR = 30.0, 0.05  # the local gaps, in tolerances, between which to try
@@ -88,6 +89,14 @@ def minimize(
     )
 
 
+def _number_type(form: Form, tol: float) -> type:
+    """float32 where it can: on a long path, neighbours differ by less than it resolves."""
+    if form.is_small or tol < _FLOAT32_TOL:
+        return float
+    has_few_links = form.work < _FEW_LINKS * form.lower.size
+    return float if has_few_links and form.graph and form.graph.is_thin else np.float32
+
+
 class _Search:
     """One solve, and the `best` that it knows."""
 
@@ -119,8 +128,7 @@ class _Search:
             if self._keep(judge.review(X, duals)):
                 return info
             X = self.best.X
-        dtype = float if form.is_small or self._tol < _FLOAT32_TOL else np.float32
-        taken = 0
+        dtype, taken = _number_type(form, self._tol), 0
         if max_iter > 1 and suits_multipliers(form, judge.tables, X):
             taken, is_done = self._descend((X, duals), dtype, max_iter)
             if is_done:
