@@ -32,17 +32,17 @@ def _beside_harmonic(W, truth, balanced=False):
             problem = problem.with_terms(
                 constraints=lambda F: [cp.sum(F, axis=axis) == sums[axis] for axis in sums]
             )
-        return problem.solve()
+        solution = problem.solve()
+        assert solution.certificate.kind == "gap"
+        assert solution.certificate.meets(1e-4)
+        return solution.info["iterations"]
 
     few = np.arange(6000) % (truth.max() + 1)  # to load the kernels
     line = cx.knn_graph(np.random.default_rng(0).normal(size=(6000, 3)))
     solve(line, data.few_labels(few, 10), few), cx.Harmonic(line, data.few_labels(few, 10)).solve()
     solvers = {"Huber": partial(solve, W, y, truth), "harmonic": lambda: cx.Harmonic(W, y).solve()}
     runs, results = take_turns(solvers, patience=60.0)
-    solution = results["Huber"]
-    assert solution.certificate.kind == "gap"
-    assert solution.certificate.meets(1e-4)
-    figures = {"seconds": float(np.median(runs["Huber"])), "steps": solution.info["iterations"]}
+    figures = {"seconds": float(np.median(runs["Huber"])), "steps": results["Huber"]}
     return figures | ratios(runs["Huber"], runs["harmonic"])
 
 

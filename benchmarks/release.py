@@ -2,6 +2,7 @@
 
 import multiprocessing
 import sys
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -38,12 +39,11 @@ def both_versions():
         yield {name: stack.enter_context(_worker(folder)) for name, folder in folders.items()}
 
 
-def side_by_side(workers, work, *arguments, repeats=9):
-    """The median seconds that `work` reports in each worker, after one run that compiles."""
-    runs = [
-        [pool.submit(work, *arguments).result() for pool in workers.values()]
-        for _ in range(repeats + 1)
-    ][1:]
+def side_by_side(workers, work, name, W, truth, repeats=9):
+    """The median seconds that `work` reports in each worker, over several draws of the labels."""
+    draws = [data.few_labels(truth, 10, seed) for seed in (0, *range(repeats))]
+    runs = [[pool.submit(work, name, W, y).result() for pool in workers.values()] for y in draws]
+    del runs[0]  # it compiles
     ratios = [today / release for today, release in runs]
     medians = dict(zip(workers, np.median(runs, axis=0).tolist(), strict=True))
     spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
@@ -55,7 +55,8 @@ def _solve(method, W, y):
 
 
 def _solve_with(loss, W, y):
-    return timed(lambda: cx.Propagation(W, y, edge_loss=LOSSES[loss]).solve())[0]
+    with warnings.catch_warnings(action="ignore"):  # about ties
+        return timed(lambda: cx.Propagation(W, y, edge_loss=LOSSES[loss]).solve())[0]
 
 
 def losses(folder):
@@ -64,7 +65,7 @@ def losses(folder):
     with both_versions() as workers:
         rows = [
             {"nodes": n, "loss": loss}
-            | side_by_side(workers, _solve_with, loss, graph.weights, data.few_labels(classes, 10))
+            | side_by_side(workers, _solve_with, loss, graph.weights, classes)
             for n, (graph, classes) in graphs.items()
             for loss in LOSSES
         ]
@@ -101,8 +102,7 @@ def laplacian(folder):
     }
     with both_versions() as workers:
         rows = [
-            {"problem": f"{method}, {name}"}
-            | side_by_side(workers, _solve, method, W, data.few_labels(classes, 10))
+            {"problem": f"{method}, {name}"} | side_by_side(workers, _solve, method, W, classes)
             for name, (W, classes) in graphs.items()
             for method in ("Harmonic", "LocalGlobal", "Poisson")
         ]

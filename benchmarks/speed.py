@@ -21,12 +21,12 @@ from cvxprop.numerics.threads import ThreadPool
 LAPLACE = {"GraphLearning laplace": peers.graphlearning_laplace}
 
 
-def against(case, method, W, y, others):
+def against(case, method, W, y, others, patience=45.0):
     """A row per peer. Our time runs from the sparse matrix to the certified solution."""
     problem = method(W, y)
     exact = problem.solve(tol=1e-8)
     contenders = {name: partial(peer, W, y) for name, peer in others.items()}
-    runs, results = take_turns({"ours": lambda: method(W, y).solve().x} | contenders, patience=45.0)
+    runs, results = take_turns({"ours": lambda: method(W, y).solve().x} | contenders, 5, patience)
     errors = {name: np.abs(problem.scores(F) - exact.scores).max() for name, F in results.items()}
     return [
         {
@@ -52,7 +52,7 @@ def fashion(X, truth):
     others = LAPLACE | {"scikit-learn LabelPropagation": peers.scikit_learn}
     walk = {"GraphLearning randomwalk": peers.graphlearning_randomwalk}
     return [
-        *against("Fashion-MNIST", cx.Harmonic, W, y, others),
+        *against("Fashion-MNIST", cx.Harmonic, W, y, others, patience=300.0),
         *against("Fashion-MNIST", cx.LocalGlobal, W, y, walk),
     ]
 

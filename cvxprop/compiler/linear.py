@@ -18,6 +18,7 @@ from cvxprop.compiler.layout import Layout
 from cvxprop.compiler.operand import Operand, TooDenseError, matrix_shape, stacked
 from cvxprop.compiler.refusal import UnreadableError, atom_name
 from cvxprop.numerics.forms.affine import compact
+from cvxprop.support.checks import with_short_indices
 
 # Atoms whose entries are those of their arguments, or 0. They go by name, which versions agree on.
 _BROADCASTS = ("promote", "broadcast_to")
@@ -63,7 +64,7 @@ def constant_matrix(node: cp.Expression, *, transposed: bool = False) -> sp.csr_
     if not sp.issparse(value):
         value = _checked(node, value, True)
     value = value.reshape(1, -1) if node.ndim < 2 else value.T if transposed else value
-    matrix = sp.csr_array(value)
+    matrix = with_short_indices(sp.csr_array(value))
     matrix.data = _checked(node, matrix.data, True)
     if not matrix.has_canonical_format:  # SciPy would sort the user's own arrays in place
         matrix = matrix.copy()

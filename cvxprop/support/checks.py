@@ -60,6 +60,11 @@ def as_matrix(value: Any, name: str) -> Matrix:
     check_finite(matrix, name)
     if not matrix.data.all():
         matrix.eliminate_zeros()
+    return with_short_indices(matrix)
+
+
+def with_short_indices(matrix: sp.csr_array) -> sp.csr_array:
+    """The same matrix, whose indices now take 32 bits if they fit."""
     if max(matrix.nnz, *matrix.shape) < 2**31:
         matrix.indices = matrix.indices.astype(np.int32, copy=False)
         matrix.indptr = matrix.indptr.astype(np.int32, copy=False)

@@ -96,7 +96,7 @@ class Affine:
     @cached_property
     def row_norms(self) -> np.ndarray:
         """The sum of the magnitudes of each entry's coefficients, as a compact array."""
-        return compact(self.magnitudes.linear(self.ones()))
+        return compact(self.mapped(np.abs).linear(self.ones()))  # `magnitudes` would be kept
 
     @cached_property
     def typical_coefficients(self) -> np.ndarray:

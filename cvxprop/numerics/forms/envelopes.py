@@ -8,6 +8,7 @@ from cvxprop.numerics.forms.compiled_steps import CompiledTermDual
 from cvxprop.numerics.forms.curves import Curve
 from cvxprop.numerics.forms.form import Term
 from cvxprop.numerics.forms.steps import Shared
+from cvxprop.numerics.structure import with_values
 from cvxprop.numerics.threads import ThreadPool
 
 _STIFFEST = 100.0
@@ -31,7 +32,8 @@ class Envelope:
         self._multipliers, self._number = np.empty_like(self.slopes), np.dtype(float)
         if argument.joins_pairs:  # its rounding only shifts the multipliers a little
             self._number = self.slopes.dtype
-            self._argument = replace(argument, left=argument.left.astype(self._number))
+            left = with_values(argument.left, argument.left.data.astype(self._number))
+            self._argument = replace(argument, left=left)
 
     @property
     def slopes(self) -> np.ndarray:

@@ -185,8 +185,7 @@ class Form:
             return self.part_of.is_small
         return self.work <= _SMALL or self.lower.shape[1] > _WIDEST
 
-    @cached_property
-    def graph(self) -> Structure | None:
+    def find_graph(self) -> Structure | None:
         """Which rows of `X` the largest part couples, if it is an operator on a graph."""
         parts = [(q.matrix, q.graph) for q in self.quadratics if not q.flat]
         parts += [(t.argument.left, None) for t in self.dualised if not t.argument.flat]

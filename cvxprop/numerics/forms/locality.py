@@ -38,7 +38,7 @@ class Reordering:
     @classmethod
     def of(cls, form: Form) -> "Reordering | None":
         """By its graph, if that may help."""
-        graph = form.graph if form.lower.size > _CACHED else None
+        graph = form.find_graph() if form.lower.size > _CACHED else None
         return None if graph is None or graph.is_shallow else cls(form, graph.order)
 
     def restored(self, X: np.ndarray) -> np.ndarray:

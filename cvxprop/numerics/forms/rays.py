@@ -32,7 +32,7 @@ def require_bounded(form: Form, X: np.ndarray, move: np.ndarray) -> None:
     """Raise if the objective keeps falling from a feasible `X`, as far as numbers can tell."""
     rays = [move]
     # The usual ray lifts whole components of the graph, and the iterates only come near to that.
-    if (graph := form.graph) is not None:
+    if (graph := form.find_graph()) is not None:
         rays.append((graph.component_means(np.ones(len(X))) @ move)[graph.components])
     if any(_falls_along(form, X, ray) for ray in rays):
         raise UnboundedError("The problem is unbounded: its objective improves without end.")

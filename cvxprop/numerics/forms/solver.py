@@ -93,8 +93,8 @@ def _number_type(form: Form, tol: float) -> type:
     """float32 where it can: on a long path, neighbours differ by less than it resolves."""
     if form.is_small or tol < _FLOAT32_TOL:
         return float
-    has_few_links = form.work < _FEW_LINKS * form.lower.size
-    return float if has_few_links and form.graph and form.graph.is_thin else np.float32
+    graph = form.find_graph() if form.work < _FEW_LINKS * form.lower.size else None
+    return float if graph and graph.is_thin else np.float32
 
 
 class _Search:

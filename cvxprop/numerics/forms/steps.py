@@ -173,7 +173,7 @@ def term_inertia(term: Term) -> np.ndarray:
     """A diagonal above `A' W A`, as a compact array."""
     argument = term.argument
     if (units := argument.entry_units) is None:
-        return argument.magnitudes.adjoint(compact(term.weights * argument.row_norms))
+        return argument.mapped(np.abs).adjoint(compact(term.weights * argument.row_norms))
     sums = argument.magnitudes.adjoint(term.weights * argument.magnitudes.linear(units))
     return sums / np.where(units > 0, units, 1.0)
 
