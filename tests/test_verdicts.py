@@ -1,5 +1,7 @@
 """Answers chosen to fool `verify`, in both directions."""
 
+from dataclasses import replace
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -93,6 +95,8 @@ def test_a_solution_is_judged_at_its_own_tolerance(loss):
 def test_a_rough_solution_fails_a_finer_tolerance():
     problem = cx.Propagation(*moons(), edge_loss=lambda d: cp.huber(d, 0.1))
     rough = problem.solve(tol=0.05)
+    rough = replace(rough, x=0.9 * rough.x + 0.1 * cx.Harmonic(*moons()).solve().x)
+    assert 1.0001 < problem.objective(rough) / rough.objective < 1.05
     assert (cx.verify(problem, rough).ok, cx.verify(problem, rough, tol=1e-6).ok) == (True, False)
 
 
