@@ -13,11 +13,9 @@ from cvxprop.numerics.forms.metric import Metric
 from cvxprop.numerics.forms.steps import Shared
 from cvxprop.numerics.threads import ThreadPool, even_ranges
 
-_NEAR = (0.35, 5.0)  # of a trial's length: a minimum in there is interpolated, and not evaluated
-_FARTHEST = 1.8  # of that length: the longest step that is taken without a look
+_NEAR = (0.45, 1.8)  # of a trial's length: a minimum in there is interpolated, and not evaluated
 _NEGLIGIBLE = 1e-3  # of the mean slope: a column so nearly done does not prolong a search
 _MOST_TRIALS = 12
-_FOLLOWED = 0.4  # of a length's change, by the next trial: long and short steps tend to alternate
 
 
 class Descent:
@@ -69,11 +67,11 @@ class Descent:
         self._run(kernels.redirect, self._ranges, self._p, self._z, self._rows(keep), self._lanes)
         self._energies, (at, slopes) = energies, self._search(-energies)
 
-        lengths = at * _ratio(energies, energies + slopes, 1.0).clip(_NEAR[0], _FARTHEST)
+        lengths = at * _ratio(energies, energies + slopes, 1.0).clip(*_NEAR)
         numbers = self._rows(lengths - at, _ratio(lengths - at, at))
         blocks = (self.move, self._p, self.gradient, self._earlier)
         self.imbalance = self._total(self._summed(kernels.interpolate, blocks, numbers)[0])
-        self._lengths *= np.where(lengths > 0, lengths / self._lengths, 1.0) ** _FOLLOWED
+        self._lengths = np.where(lengths > 0, lengths, self._lengths)
         return self._total(energies * lengths / 2)
 
     def finish(self) -> None:
