@@ -14,6 +14,7 @@ from .core.registry import shortcut as shortcut
 from .core.solution import Answer as Answer
 from .core.solution import Certificate as Certificate
 from .core.solution import Solution as Solution
+from .formulations.correct_and_smooth import correct_and_smooth as correct_and_smooth
 from .formulations.harmonic import Harmonic as Harmonic
 from .formulations.lead import LEAD as LEAD
 from .formulations.local_global import LocalGlobal as LocalGlobal
@@ -43,6 +44,8 @@ from .support.errors import SolveError as SolveError
 from .support.errors import TooLargeError as TooLargeError
 from .support.errors import UnreachedWarning as UnreachedWarning
 from .support.memory import memory_limit as memory_limit
+from .support.values import SoftLabels as SoftLabels
+from .support.values import Values as Values
 from .verification.falsify import falsify as falsify
 from .verification.report import Report as Report
 from .verification.verify import verify as verify

@@ -20,6 +20,7 @@ import problems.rank_l2_sdp
 import problems.ranking_svm
 import problems.relation
 import problems.sgt
+import problems.values
 
 
 def path(n, weights=1.0):
@@ -64,6 +65,7 @@ class Case:
     book: Callable | None = None
     unique: bool = True
     tol: float = 1e-6
+    unit: float = 1.0  # of `x`
 
 
 def harmonic_book(p):
@@ -161,7 +163,58 @@ def relation_case(shape, whole_rows=False, n_components=None):
     )
 
 
+def measurements(columns=None, ragged=False):
+    """Values of which a third are known, on the nodes of `labelled_graph`."""
+    generator = np.random.default_rng(0)
+    v = 20 + 5 * generator.normal(size=(40, columns) if columns else 40)
+    v[generator.random(v.shape if ragged else 40) < 0.67] = np.nan
+    return v
+
+
+def soft_labels():
+    P = np.random.default_rng(0).dirichlet([1, 1, 1], 40)
+    P[10:] = np.nan
+    return cx.SoftLabels(P)
+
+
+def values_case(v, weights=None, phi=None):
+    def make():
+        graph, y = labelled_graph()[0], cx.Values(v)
+        fit = {} if weights is None else {"label_loss": squared_error, "label_weight": weights}
+        if not (fit or phi):
+            return cx.Harmonic(graph, y)
+        return cx.Propagation(graph, y, edge_loss=phi or cp.square, **fit)
+
+    def book(p):
+        return problems.values.build(dense(p), v, weights, phi or cp.square)
+
+    return Case(make, book, phi is None, 1e-6 if phi is None else 1e-4, np.nanmax(v) - np.nanmin(v))
+
+
+def with_targets(method, y, book):
+    return Case(lambda: method(labelled_graph()[0], y), book)
+
+
+NODE_WEIGHTS = np.resize([0.1, 3.0, 0.0, 1.0], 40)
+ISLAND_VALUES = cx.Values([3.5, None, None, -2, None, None, None, None, 8])
+
 CASES = {
+    "values": values_case(measurements()),
+    "values-ragged": values_case(measurements(3, ragged=True)),
+    "values-weighted": values_case(measurements(2), NODE_WEIGHTS),
+    "values-weighted-ragged": values_case(measurements(3, ragged=True), NODE_WEIGHTS),
+    "values-total-variation": values_case(measurements(), NODE_WEIGHTS, cp.abs),
+    "values-huber-ragged": values_case(measurements(2, ragged=True), phi=cp.huber),
+    "values-islands": Case(lambda: cx.Harmonic(islands()[0], ISLAND_VALUES)),
+    "values-local-global": with_targets(
+        cx.LocalGlobal, cx.Values(measurements(2, ragged=True)), local_global_book
+    ),
+    "values-local-global-islands": Case(lambda: cx.LocalGlobal(islands()[0], ISLAND_VALUES)),
+    "soft-harmonic": with_targets(cx.Harmonic, soft_labels(), harmonic_book),
+    "soft-local-global": with_targets(cx.LocalGlobal, soft_labels(), local_global_book),
+    "soft-poisson": with_targets(
+        cx.Poisson, soft_labels(), lambda p: problems.poisson.build(dense(p), p.targets)
+    ),
     "huber": loss_case(edge_loss=lambda d: cp.huber(d, 0.1), unique=False),
     "elastic": loss_case(edge_loss=lambda d: 0.1 * cp.abs(d) + cp.square(d)),
     "wide-huber": loss_case(edge_loss=lambda d: cp.huber(d, 0.7)),

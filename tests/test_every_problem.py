@@ -28,7 +28,7 @@ def test_fast_paths_pass_against_the_generic_solver(case):
     report = cx.verify(case.make())
     assert report.ok, report
     if case.unique:
-        assert max(row.distance for row in report.rows) < case.tol**0.5
+        assert max(row.distance for row in report.rows) < case.unit * case.tol**0.5
 
 
 @cases(lambda case: case.book)

@@ -10,22 +10,31 @@ from typing_extensions import TypeVar
 from cvxprop.core.meaning import degenerate_warnings, unreached_warnings
 from cvxprop.core.problem import Problem
 from cvxprop.core.solution import ClassificationSolution, Solution
-from cvxprop.core.targets import ClassTargets
+from cvxprop.core.targets import (
+    ClassTargets,
+    Targets,
+    ValueTargets,
+    per_entry,
+    per_node,
+    read_targets,
+)
 from cvxprop.support.checks import read_only
-from cvxprop.support.labels import UNKNOWN, Labels, read_labels
+from cvxprop.support.labels import UNKNOWN, Labels
+
+_FAR_LEVEL = 100.0  # times the range of the values: generic solvers then lose too many digits
 
 C = TypeVar("C", bound=ClassificationSolution, default=ClassificationSolution)
 
 
 class ClassificationProblem(Problem[C]):
-    """A problem with partly known labels, whose solution has `labels`.
+    """A problem with partly known labels, whose solution has `labels`, or `values` for `Values`.
 
     `x` is read as the `n x k` scores unless `scores` is overridden. `GraphProblem` adds a graph.
 
     Parameters
     ----------
-    y : array_like, Series or dict
-        A label for each node. None, NaN, "" and -1 mean unknown.
+    y : array_like, Series, dict, SoftLabels or Values
+        A label for each node, where None, NaN, "" and -1 mean unknown; or numbers in their place.
     n_nodes : int, optional
         The number of nodes, if it is known apart from `y`.
     nodes : Index, optional
@@ -36,9 +45,9 @@ class ClassificationProblem(Problem[C]):
     Attributes
     ----------
     classes : ndarray
-        The classes, sorted.
+        The classes, sorted; or the names of the columns of `SoftLabels` or `Values`.
     labeled : ndarray of bool
-        Which nodes have a label.
+        Which nodes have a label. For `Values` whose columns have different gaps, it marks entries.
 
     Examples
     --------
@@ -58,30 +67,49 @@ class ClassificationProblem(Problem[C]):
         nodes: pd.Index | None = None,
         unlabeled: Any = UNKNOWN,
     ) -> None:
-        self._class_targets = ClassTargets(read_labels(y, n_nodes, nodes, unlabeled))
-        self.classes, self.labeled = self._class_targets.labels.classes, self._class_targets.known
+        self._given: Targets = read_targets(y, n_nodes, nodes, unlabeled)
+        self.classes, self.labeled = self._given.columns, self._given.known
+        if self.has_values:
+            low, high = float(self.target_range.min()), float(self.target_range.max())
+            self.variable_scale = high - low or abs(high) or 1.0
+            self.variable_offset = low if abs(low) > _FAR_LEVEL * self.variable_scale else 0.0
+            self.scale = self.variable_scale**2
+
+    @cached_property
+    def has_values(self) -> bool:
+        """Whether `y` is `Values`."""
+        return isinstance(self._given, ValueTargets)
 
     @cached_property
     def targets(self) -> np.ndarray:
-        """`Y`: one-hot on labelled rows, and zero on the others."""
-        return self._class_targets.matrix
+        """`Y`: one-hot rows, probabilities or values where they are known, and zero elsewhere."""
+        return self._given.matrix
+
+    @cached_property
+    def target_range(self) -> np.ndarray:
+        """Two rows: the least and the largest known value of each column; for classes, 0 and 1."""
+        return read_only(self._given.range)
 
     @cached_property
     def shares(self) -> np.ndarray:
-        """Each class's share of the labelled nodes."""
-        return read_only(self.targets[self.labeled].mean(axis=0))
+        """Each column's mean where it is known: for a class, its share of the labelled nodes."""
+        if not self.has_values:
+            return read_only(self.targets[self.labeled].mean(axis=0))
+        known, low = per_entry(self.labeled), self.target_range[0]
+        rows = known.any(axis=1)
+        return read_only(low + np.mean(self.targets[rows] - low, axis=0, where=known[rows]))
 
     @cached_property
     def unreached(self) -> np.ndarray:
         """A mask of the nodes that no label reaches."""
-        return read_only(np.zeros(len(self.labeled), dtype=bool))
+        return read_only(np.zeros(self.labeled.shape, dtype=bool))
 
     @cached_property
     def boundary_values(self) -> np.ndarray:
         """The values at which to hold nodes: `Y`, with `shares` on the unreached rows."""
         if not self.unreached.any():
             return self.targets
-        return read_only(np.where(self.unreached[:, None], self.shares, self.targets))
+        return read_only(np.where(per_entry(self.unreached), self.shares, self.targets))
 
     def scores(self, x: np.ndarray) -> np.ndarray:
         """The `n x k` scores that a point stands for.
@@ -116,21 +144,26 @@ class ClassificationProblem(Problem[C]):
     def make_solution(self, plain: Solution) -> C:
         """Adds the classes, the `scores` and the unreached nodes."""
         scores, unreached = self.scores(plain.x), self.unreached_at(plain.x)
-        return self._class_targets.read_out(plain, scores, unreached, self.shares)  # type: ignore[return-value]
+        return self._given.read_out(plain, scores, unreached, self.shares)  # type: ignore[return-value]
 
     def solution_warnings(self, solution: C) -> list[Warning]:
         """One warning about the unreached nodes, and one about ties or a single class."""
+        if self.has_values:
+            return unreached_warnings(solution.unreached, of_values=True)
         return unreached_warnings(solution.unreached) + degenerate_warnings(solution, self.shares)
 
     def __setstate__(self, state: tuple[dict[str, Any], list[str]]) -> None:
         super().__setstate__(state)
-        if "_class_targets" not in (attributes := vars(self)):  # pickled by version 0.1
+        if "_given" not in (attributes := vars(self)):  # pickled by version 0.1
             labels = Labels(self.classes, attributes["_codes"], attributes["_index"])
-            attributes["_class_targets"] = ClassTargets(labels)
+            attributes["_given"] = ClassTargets(labels)
 
     def _facts(self) -> dict[str, Any]:
+        labelled = per_node(self.labeled).sum()
         return {
-            "nodes": f"{len(self.labeled):,}, of which {self.labeled.sum():,} labelled",
-            "classes": ", ".join(map(str, self.classes)),
+            "nodes": f"{len(self.labeled):,}, of which {labelled:,} labelled",
+            "columns of values" if self.has_values else "classes": ", ".join(
+                map(str, self.classes)
+            ),
             **super()._facts(),
         }

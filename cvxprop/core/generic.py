@@ -12,6 +12,7 @@ import scipy.sparse as sp
 
 from cvxprop.core.cost import require_generic_memory
 from cvxprop.core.statement import Statement, require_dcp
+from cvxprop.core.units import rescaled
 from cvxprop.support.errors import (
     InfeasibleError,
     InputError,
@@ -60,11 +61,17 @@ def is_cvxpy_solver(name: str) -> bool:
 
 
 def solve_statement(
-    statement: Statement, solver: str, scale: float, options: Mapping[str, Any], unit: float = 1.0
+    statement: Statement,
+    solver: str,
+    scale: float,
+    options: Mapping[str, Any],
+    unit: float = 1.0,
+    offset: float = 0.0,
 ) -> Outcome:
     """Solve with a CVXPY solver, or with the one that suits the statement for "generic".
 
-    The solver sees the objective divided by `scale`, and the variables divided by `unit`.
+    The solver sees the objective divided by `scale`, and the variables divided by `unit`, after
+    `offset` is taken from `x`.
     """
     require_dcp(statement)
     stated = statement.problem
@@ -77,12 +84,14 @@ def solve_statement(
 
     objective, constraints = stated.objective, stated.constraints
     variables = stated.variables()
-    if 1e-3 < unit < 1e3 or any(v.attributes[a] for v in variables for a in _UNSCALABLE):
-        unit = 1.0
+    is_ordinary = 1e-3 < unit < 1e3 and not offset
+    if is_ordinary or any(v.attributes[a] for v in variables for a in _UNSCALABLE):
+        unit, offsets = 1.0, {}
     else:
-        objective = _rescaled(objective, unit)
+        offsets = {statement.x: offset} if offset and statement.x.sign == "UNKNOWN" else {}
+        objective = rescaled(objective, unit, offsets)
         constraints = [
-            c.copy([_rescaled(side, unit) / unit for side in c.args]) for c in constraints
+            c.copy([rescaled(side, unit, offsets) / unit for side in c.args]) for c in constraints
         ]
     solved = dict(zip(map(id, stated.constraints), constraints, strict=True))
     if solver == "SCS" and not constraints:  # SCS refuses a problem without any
@@ -90,7 +99,7 @@ def solve_statement(
     scaled = cp.Problem(type(objective)(objective.expr / scale), constraints)
     settings = (_MIXED_INTEGER_SETTINGS if stated.is_mixed_integer() else _SETTINGS).get(solver, {})
     optimum, gap = _run(scaled, solver, copy.deepcopy(settings) | dict(options))
-    values = {variable: unit * _value_of(variable) for variable in variables}
+    values = {v: unit * _value_of(v) + offsets.get(v, 0.0) for v in variables}
     return Outcome(
         x=np.array(values[statement.x], dtype=float),
         value=float(optimum) * scale,
@@ -118,18 +127,6 @@ def _suitable_solver(problem: cp.Problem) -> str:
 def _value_of(variable: cp.Variable) -> np.ndarray:
     value = variable.value_sparse if variable.attributes["sparsity"] else variable.value
     return np.asarray(value.toarray() if sp.issparse(value) else value)
-
-
-def _rescaled(node: Any, unit: float) -> Any:
-    """The expression with each variable counted in multiples of `unit`."""
-    if isinstance(node, cp.Variable):
-        return unit * node
-    if not node.variables():
-        return node
-    args = [_rescaled(arg, unit) for arg in node.args]
-    if isinstance(node, cp.QuadForm):  # CVXPY makes its argument a variable too
-        return unit**2 * node.copy([args[0] / unit, args[1]])
-    return node.copy(args)
 
 
 def _run(problem: cp.Problem, solver: str, settings: dict[str, Any]) -> tuple[float, float]:

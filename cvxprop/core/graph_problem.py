@@ -7,23 +7,23 @@ from typing import Any
 import numpy as np
 
 from cvxprop.core.classification import ClassificationProblem
-from cvxprop.core.solution import ClassificationSolution, Solution, tied_classes
+from cvxprop.core.solution import Solution, tied_classes
 from cvxprop.core.ties import neighbours_votes
 from cvxprop.graphs.graph import Graph, as_graph, structure_of
 from cvxprop.support.checks import read_only
 from cvxprop.support.labels import UNKNOWN
 
 
-class GraphProblem(ClassificationProblem):
-    """A classification problem on a graph, which finds the `unreached` nodes.
+class GraphProblem(ClassificationProblem[Any]):
+    """A problem of labels or values on a graph, which finds the `unreached` nodes.
 
     Parameters
     ----------
     graph : Graph, or anything that `Graph` accepts
         The nodes and their weights.
-    y : array_like, Series or dict
-        A label for each node. None, NaN, "" and -1 mean unknown. A Series or dict is aligned with
-        the nodes' names, if they have any.
+    y : array_like, Series, dict, SoftLabels or Values
+        A label for each node, where None, NaN, "" and -1 mean unknown; or numbers in their place.
+        A Series or dict is aligned with the nodes' names, if they have any.
     unlabeled : scalar, optional
         The mark of an unknown label, in place of -1. Pass None if -1 is a class.
 
@@ -61,9 +61,11 @@ class GraphProblem(ClassificationProblem):
         """A mask of the nodes in components that hold no label."""
         return read_only(~structure_of(self.graph).connected_to(self.labeled))
 
-    def make_solution(self, plain: Solution) -> ClassificationSolution:
+    def make_solution(self, plain: Solution) -> Any:
         """Also lets the neighbours of tied nodes decide their labels."""
         solution = super().make_solution(plain)
+        if self.has_values:
+            return solution
         if not (best := tied_classes(solution)).any():
             return dataclasses.replace(solution, _untied=solution.scores)
         votes = neighbours_votes(self.graph.weights, solution.scores.argmax(axis=1), best)

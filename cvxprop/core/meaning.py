@@ -11,12 +11,13 @@ _ZERO = 1e-3
 _SIMPLEX = "with_terms(constraints=lambda F: cp.sum(F, axis=1) == 1) puts the rows on the simplex."
 
 
-def unreached_warnings(unreached: np.ndarray) -> list[Warning]:
+def unreached_warnings(unreached: np.ndarray, *, of_values: bool = False) -> list[Warning]:
     """The one warning about nodes that no label reaches, if there are any."""
+    count = unreached.reshape(len(unreached), -1).any(axis=1).sum()
+    default = "mean of the known values" if of_values else "labelled class shares as scores"
     message = (
-        f"No label reaches {unreached.sum():,} of {len(unreached):,} nodes. They get the "
-        "labelled class shares as scores, and are marked as unreached. Label one in each "
-        "group, or use a graph with more neighbours."
+        f"No label reaches {count:,} of {len(unreached):,} nodes. They get the {default}, and are "
+        "marked as unreached. Label one in each group, or use a graph with more neighbours."
     )
     return [UnreachedWarning(message)] if unreached.any() else []
 

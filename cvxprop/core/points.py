@@ -27,7 +27,9 @@ def shape_of(problem: Problem[Any]) -> tuple[int, ...]:
 def as_point(problem: Problem[Any], x: Any, name: str, *, finite: bool = True) -> np.ndarray:
     """A checked copy of a value of the main variable."""
     point = as_array(x, name, finite=finite)
-    if point.shape != (shape := shape_of(problem)):
+    if (*point.shape, 1) == (shape := shape_of(problem)) and point.ndim == 1:
+        return point[:, None]
+    if point.shape != shape:
         raise InputError(f"{name} has shape {point.shape}, but the variable x has {shape}.")
     return point
 

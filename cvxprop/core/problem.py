@@ -34,6 +34,8 @@ class Problem(Immutable, Displayed, Generic[S]):
         The size of a typical term of the objective. Generic solves divide by it.
     variable_scale : float
         The size of a typical entry of the variables. Generic solves divide by it too.
+    variable_offset : float
+        A level that all entries of `x` are near. Generic solves subtract it first.
     extra_terms : tuple
         One entry for each call of `with_terms`.
 
@@ -51,6 +53,7 @@ class Problem(Immutable, Displayed, Generic[S]):
 
     scale: float = 1.0
     variable_scale: float = 1.0
+    variable_offset: float = 0.0
     extra_terms: tuple[Terms, ...] = ()
 
     def __init__(self) -> None:

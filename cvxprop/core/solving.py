@@ -106,7 +106,8 @@ def solve_generically(problem: Problem[Any], solver: str, options: Mapping[str, 
 def solve_as_stated(problem: Problem[Any], solver: str, options: Mapping[str, Any]) -> Outcome:
     """Give the statement to a CVXPY solver."""
     scale, unit = (as_number(getattr(problem, name), name) for name in ("scale", "variable_scale"))
-    return solve_statement(statement_of(problem), solver, scale, options, unit)
+    offset = as_number(problem.variable_offset, "variable_offset", -math.inf)
+    return solve_statement(statement_of(problem), solver, scale, options, unit, offset)
 
 
 def solution_of(

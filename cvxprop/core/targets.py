@@ -1,15 +1,19 @@
-"""What is known at the nodes, apart from any graph: its matrix, its default, and its read-out."""
+"""What is known at the nodes, apart from any graph: its matrix, its range, and its read-out."""
 
 import dataclasses
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from cvxprop.core.solution import ClassificationSolution, Solution
+from cvxprop.core.value_solution import ValueSolution
 from cvxprop.support.checks import read_only
 from cvxprop.support.errors import InputError
-from cvxprop.support.labels import Labels
+from cvxprop.support.labels import Labels, as_plain_array, marker_of, read_labels
+from cvxprop.support.values import SoftLabels, Values, rows_of
 
 
 @dataclass(frozen=True)
@@ -17,6 +21,11 @@ class ClassTargets:
     """One class at each of some nodes."""
 
     labels: Labels
+
+    @property
+    def columns(self) -> np.ndarray:
+        """What each column of the matrix stands for."""
+        return self.labels.classes
 
     @cached_property
     def known(self) -> np.ndarray:
@@ -26,26 +35,127 @@ class ClassTargets:
     @cached_property
     def matrix(self) -> np.ndarray:
         """`Y`: one-hot on the known rows, and zero on the others."""
-        matrix = np.zeros((len(self.known), len(self.labels.classes)))
+        matrix = np.zeros((len(self.known), len(self.columns)))
         matrix[self.known, self.labels.codes[self.known]] = 1.0
         return read_only(matrix)
+
+    @property
+    def range(self) -> np.ndarray:
+        """The least and the largest target of each column."""
+        return np.repeat([[0.0], [1.0]], len(self.columns), axis=1)
 
     def read_out(
         self, plain: Solution, scores: np.ndarray, unreached: np.ndarray, default: np.ndarray
     ) -> ClassificationSolution:
         """The solution with these scores, and with `default` as those of the unreached nodes."""
-        scores, shape = np.array(scores, dtype=float), (len(self.known), len(self.labels.classes))
-        if scores.shape != shape:
-            raise InputError(
-                f"The scores have shape {scores.shape}, not {shape}. "
-                "Override scores(x) to give a row per node and a column per class."
-            )
-        scores[unreached] = default
         return ClassificationSolution(
-            **vars(dataclasses.replace(plain, scores=scores)),
-            classes=self.labels.classes,
-            labeled=self.known,
-            unreached=unreached,
+            **_with_scores(self, plain, scores, unreached, default),
+            classes=self.columns,
             index=self.labels.index,
             _shares=default,
         )
+
+
+@dataclass(frozen=True)
+class SoftTargets(ClassTargets):
+    """The `probabilities` of the classes at some nodes, whose labels are the likeliest."""
+
+    probabilities: np.ndarray
+
+    @cached_property
+    def matrix(self) -> np.ndarray:
+        """`Y`: the probabilities on the known rows, and zero on the others."""
+        return read_only(np.where(self.known[:, None], self.probabilities, 0.0))
+
+
+@dataclass(frozen=True)
+class ValueTargets:
+    """Real `values` in the user's own shape, with NaN where they are unknown."""
+
+    values: np.ndarray
+    index: pd.Index
+    names: pd.Index | None
+
+    @cached_property
+    def columns(self) -> np.ndarray:
+        """The name of each column of the matrix."""
+        names = range(self.matrix.shape[1]) if self.names is None else self.names
+        return read_only(pd.Index(names).to_numpy(copy=True))
+
+    @cached_property
+    def known(self) -> np.ndarray:
+        """A mask of the nodes that have values; or of the entries, if the columns' gaps differ."""
+        known = ~np.isnan(self._table)
+        return read_only(known[:, 0].copy() if (known == known[:, :1]).all() else known)
+
+    @cached_property
+    def matrix(self) -> np.ndarray:
+        """`Y`: the known values, and zero elsewhere."""
+        matrix = np.zeros(self._table.shape)
+        matrix[self.known] = self._table[self.known]
+        return read_only(matrix)
+
+    @cached_property
+    def range(self) -> np.ndarray:
+        """The least and the largest target of each column."""
+        rows = self._table[self.known] if self.known.ndim == 1 else self._table
+        return np.array([np.nanmin(rows, axis=0), np.nanmax(rows, axis=0)])
+
+    def read_out(
+        self, plain: Solution, scores: np.ndarray, unreached: np.ndarray, default: np.ndarray
+    ) -> ValueSolution:
+        """The solution with these values, and with `default` as those of the unreached nodes."""
+        return ValueSolution(
+            **_with_scores(self, plain, scores, unreached, default),
+            index=self.index,
+            _names=self.names,
+            _shape=self.values.shape,
+        )
+
+    @property
+    def _table(self) -> np.ndarray:
+        return self.values.reshape(len(self.values), -1)
+
+
+Targets = ClassTargets | ValueTargets
+
+
+def read_targets(y: Any, n_nodes: int | None, nodes: pd.Index | None, unlabeled: Any) -> Targets:
+    """The targets that a user's `y` stands for."""
+    if not isinstance(y, Values | SoftLabels):
+        return ClassTargets(read_labels(y, n_nodes, nodes, unlabeled))
+    if marker_of(unlabeled) is unlabeled and not pd.isna(unlabeled):
+        raise InputError(f"unlabeled= is for classes. In {type(y).__name__}, NaN means unknown.")
+    rows = rows_of(y)
+    array, index = rows.for_nodes(n_nodes, nodes)
+    if isinstance(y, Values):
+        return ValueTargets(array, index, rows.columns)
+    codes = np.where(np.isnan(array[:, 0]), -1, array.argmax(axis=1))
+    classes = as_plain_array(rows.columns)
+    return SoftTargets(Labels(read_only(classes), read_only(codes), index), array)
+
+
+def per_entry(mask: np.ndarray) -> np.ndarray:
+    """An array by node or by entry, as one that broadcasts to the matrix."""
+    return mask.reshape(len(mask), -1)
+
+
+def per_node(mask: np.ndarray) -> np.ndarray:
+    """A mask by node or by entry, as one of the nodes that have any such entry."""
+    return mask if mask.ndim == 1 else np.asarray(mask.any(axis=1))
+
+
+def _with_scores(
+    targets: Targets, plain: Solution, scores: Any, unreached: np.ndarray, default: np.ndarray
+) -> dict[str, Any]:
+    scores, shape = np.array(scores, dtype=float), (len(targets.known), len(targets.columns))
+    if scores.shape == shape[:1] and shape[1] == 1:
+        scores = scores[:, None]
+    if scores.shape != shape:
+        raise InputError(
+            f"The scores have shape {scores.shape}, not {shape}. "
+            "Override scores(x) to give a row per node and a column per class."
+        )
+    scores[unreached] = np.broadcast_to(default, shape)[unreached]
+    masks = {"labeled": targets.known, "unreached": unreached}
+    return vars(dataclasses.replace(plain, scores=scores)) | masks

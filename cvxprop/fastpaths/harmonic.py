@@ -4,11 +4,9 @@ import numpy as np
 
 from cvxprop.core.registry import fast_path, shortcut
 from cvxprop.core.solution import Answer, Certificate
-from cvxprop.fastpaths.laplacian import bound_by_refining, shape_of_targets
+from cvxprop.fastpaths.laplacian import bound_by_refining, shape_of_targets, solve_for_targets
 from cvxprop.formulations.harmonic import Harmonic
-from cvxprop.graphs.graph import structure_of
 from cvxprop.numerics.energy import edge_energy
-from cvxprop.numerics.laplacian import DirichletProblem
 
 shortcut(Harmonic, "shape")(shape_of_targets)
 
@@ -18,10 +16,8 @@ def laplacian(
     problem: Harmonic, tol: float, warm_start: np.ndarray | None = None, method: str = "auto"
 ) -> Answer:
     """Solve `L_uu F_u = W_ul Y_l`."""
-    energy = DirichletProblem(structure_of(problem.graph), problem.labeled | problem.unreached)
-    result = energy.minimize(tol, problem.boundary_values, start=warm_start, method=method)
-    # The exact scores lie in [0, 1], so clipping only helps, and no error exceeds 1.
-    return Answer(result.x.clip(0, 1), Certificate(min(result.bound, 1.0)), result.info)
+    held = (problem.labeled | problem.unreached, np.zeros(problem.labeled.shape))
+    return solve_for_targets(problem, held, problem.boundary_values, tol, warm_start, method)
 
 
 @shortcut(Harmonic, "objective")

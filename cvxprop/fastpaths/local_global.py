@@ -4,7 +4,8 @@ import numpy as np
 
 from cvxprop.core.registry import fast_path, shortcut
 from cvxprop.core.solution import Answer, Certificate
-from cvxprop.fastpaths.laplacian import bound_by_refining, shape_of_targets
+from cvxprop.core.targets import per_entry
+from cvxprop.fastpaths.laplacian import bound_by_refining, columns_alike, shape_of_targets
 from cvxprop.formulations.local_global import LocalGlobal
 from cvxprop.graphs.graph import structure_of
 from cvxprop.numerics.energy import edge_energy
@@ -20,14 +21,42 @@ def laplacian(
     problem: LocalGlobal, tol: float, warm_start: np.ndarray | None = None, method: str = "auto"
 ) -> Answer:
     """Solve `(I - alpha S) F = (1 - alpha) Y`, to a relative accuracy in every row."""
-    structure = structure_of(problem.graph)
-    scales = inverse_roots(structure.degrees)
-    energy = DirichletProblem(structure, problem.unreached, problem.mu, scales)
+    if problem.has_values:
+        return _with_reach(problem, tol, method)
+    energy = _energy(problem, problem.unreached)
     result = energy.minimize(tol / (1 + tol), problem.targets, None, warm_start, method, True)
     if result.bound <= tol < (bound := _bound(result)):  # a hub's row can sum to more than 1
         tighter = 0.9 * tol * result.bound / bound
         result = energy.minimize(tighter, problem.targets, None, result.x, method, True)
     return Answer(result.x.clip(0), Certificate(_bound(result)), result.info)
+
+
+def _energy(problem: LocalGlobal, unreached: np.ndarray) -> DirichletProblem:
+    structure = structure_of(problem.graph)
+    return DirichletProblem(structure, unreached, problem.mu, inverse_roots(structure.degrees))
+
+
+def _with_reach(problem: LocalGlobal, tol: float, method: str) -> Answer:
+    """Solve for values put between 0 and 1, and for the reach as one more column."""
+    known, (low, high) = per_entry(problem.labeled), problem.target_range
+    spans, unit = high - low, float(np.abs(problem.target_range).max()) or 1.0
+    divisors = np.where(spans > 0, spans, 1.0)
+    anchors = (problem.targets - low) / divisors * known
+    x, reach, bound = np.empty(anchors.shape), np.empty(known.shape), 0.0
+    for columns, first in columns_alike(problem.labeled):
+        energy = _energy(problem, per_entry(problem.unreached)[:, first])
+        block = np.column_stack([anchors[:, columns], known[:, first]])
+        width = block.shape[1]  # a row's sum is at most this many times its reach
+        finer = tol / (1 + tol) / width / 2
+        result = energy.minimize(finer, block, None, None, method, True)
+        if (largest := result.x[:, -1].max()) > 1 and finer / largest < result.bound <= finer:
+            result = energy.minimize(finer / largest, block, None, result.x, method, True)
+        masses = result.x[:, -1:].clip(0)
+        x[:, columns] = spans[columns] * result.x[:, :-1].clip(0, masses) + low[columns] * masses
+        reach[:, columns], relative = masses, width * result.bound
+        bound = max(bound, relative / (1 - relative) * max(largest, 1) if relative < 1 else np.inf)
+    certificate = Certificate(bound * max(spans.max(), unit), unit=unit)
+    return Answer(x, certificate, {**result.info, "reach": reach})
 
 
 def _bound(result: Result) -> float:
@@ -49,4 +78,5 @@ def certificate(problem: LocalGlobal, x: np.ndarray) -> Certificate:
     """A bound on the largest error in `x` and in its scores."""
     refined, bound = bound_by_refining(laplacian, problem, x)
     in_scores = np.abs(problem.scores(x) - problem.scores(refined))[~problem.unreached_at(refined)]
-    return Certificate(bound + max(in_scores.max() - np.abs(x - refined).max(), 0.0))
+    beyond = max(in_scores.max() - np.abs(x - refined).max(), 0.0)
+    return Certificate(bound + beyond, unit=bound.unit)

@@ -1,19 +1,20 @@
 """Fast paths derived from the user's losses alone, and the exact one for the minimum cut."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from cvxprop.compiler import Compiled
 from cvxprop.core.registry import fast_path, shortcut
 from cvxprop.core.solution import Answer, Certificate, gap_unit
-from cvxprop.core.statement import statement_of
+from cvxprop.core.statement import remembered, statement_of
 from cvxprop.core.structured import TOL, compiled_of, obstacle, structured
-from cvxprop.fastpaths.laplacian import shape_of_targets
+from cvxprop.core.targets import per_entry
+from cvxprop.fastpaths.laplacian import shape_of_targets, solve_for_targets
 from cvxprop.formulations.propagation import MinCut, Propagation
-from cvxprop.graphs.graph import structure_of
 from cvxprop.numerics.cuts import minimum_cuts
 from cvxprop.numerics.forms import Form
 from cvxprop.numerics.forms.losses import LogSumExp, MaxNorm
-from cvxprop.numerics.laplacian import DirichletProblem
 from cvxprop.numerics.structure import inverse_roots
 from cvxprop.support.errors import InfeasibleError, SolveError
 
@@ -27,8 +28,8 @@ def _form(problem: Propagation) -> Form | None:
     return compiled.form if isinstance(compiled, Compiled) else None
 
 
-def _quadratic_pull(problem: Propagation) -> float | None:
-    """The weight of `(F - Y)^2` relative to `d^2`, if the losses are of that form."""
+def _quadratic_pull(problem: Propagation) -> np.ndarray | None:
+    """Each node's weight of `(F - Y)^2` relative to `d^2`, if the losses are of that form."""
     form, graph = _form(problem), problem.graph
     if form is None or form.dualised or form.separables or form.linear.any():
         return None
@@ -45,16 +46,19 @@ def _quadratic_pull(problem: Propagation) -> float | None:
             or misfit > _ROUNDING * quadratic.matrix.data.max()
         ):
             return None
-    pull = curvature.max()
-    plain = np.abs(curvature - pull * problem.fitted[:, None]).max() <= _ROUNDING * pull
-    centred = np.abs((form.centre - problem.targets)[curvature > 0]).max(initial=0.0) <= _ROUNDING
-    return pull / weight if plain and centred and (pull or problem.label_loss is None) else None
+    shares = (problem.fitted.T * problem.label_weight).T / np.max(problem.label_weight)
+    pull = curvature.max() / shares.max() * shares
+    plain = (np.abs(curvature - per_entry(pull)) <= _ROUNDING * per_entry(pull)).all()
+    misses = np.abs((form.centre - problem.fitted_targets)[curvature > 0])
+    centred = misses.max(initial=0.0) <= _ROUNDING * np.abs(problem.target_range).max()
+    return pull / weight if plain and centred and (pull.any() or not problem.label_loss) else None
 
 
 def _needs_plain_squares(problem: Propagation) -> str | None:
-    if _quadratic_pull(problem) is None:
+    if remembered(problem, "pull", lambda: _quadratic_pull(problem)) is None:
         return "the losses are not multiples of the plain squared differences"
-    if problem.bounds and (problem.normalized or problem.bounds[0] > 0 or problem.bounds[1] < 1):
+    bounds, low, high = problem.bounds, problem.target_range.min(), problem.target_range.max()
+    if bounds and (problem.normalized or bounds[0] > low or bounds[1] < high):
         return "the bounds may bind"
     return None
 
@@ -64,13 +68,17 @@ def laplacian(
     problem: Propagation, tol: float, warm_start: np.ndarray | None = None, method: str = "auto"
 ) -> Answer:
     """With squared losses, the optimum is one Laplacian solve."""
-    form, pull = _form(problem), (_quadratic_pull(problem) or 0.0) * problem.fitted
-    scales = inverse_roots(problem.graph.degrees * problem.normalized)
-    energy = DirichletProblem(structure_of(problem.graph), problem.boundary, pull, scales)
-    result = energy.minimize(tol, problem.boundary_values, start=warm_start, method=method)
-    F = result.x if problem.bounds is None else result.x.clip(*problem.bounds)
+    form, pull = _form(problem), remembered(problem, "pull", lambda: _quadratic_pull(problem))
     assert form is not None
-    return Answer(F, Certificate(result.bound), result.info, objective=form.objective(F))
+    assert pull is not None
+    scales = inverse_roots(problem.graph.degrees) if problem.normalized else None
+    anchors = problem.fitted_targets
+    if problem.unreached.any():
+        anchors = np.where(per_entry(problem.unreached), problem.boundary_values, anchors)
+    held = (problem.boundary, pull)
+    answer = solve_for_targets(problem, held, anchors, tol, warm_start, method, scales)
+    F = answer.x if problem.bounds is None else answer.x.clip(*problem.bounds)
+    return replace(answer, x=F, objective=form.objective(F))
 
 
 def _needs_plain_losses(problem: Propagation) -> str | None:

@@ -19,14 +19,14 @@ class Harmonic(GraphProblem):
 
     `x` and the scores are `F`, `n x k`. A node's score for a class is the chance that a random walk
     from it meets that class's labels first. Rows that no label reaches are held at the labelled
-    class shares.
+    class shares. For `Values`, `F` holds the values, and such rows are held at their mean.
 
     Parameters
     ----------
     graph : Graph, or anything that `Graph` accepts
         The nodes and their weights `w`.
-    y : array_like, Series or dict
-        A label for each node. None, NaN, "" and -1 mean unknown.
+    y : array_like, Series, dict, SoftLabels or Values
+        A label for each node, where None, NaN, "" and -1 mean unknown; or numbers in their place.
     unlabeled : scalar, optional
         The mark of an unknown label, in place of -1. Pass None if -1 is a class.
 
@@ -48,11 +48,12 @@ class Harmonic(GraphProblem):
 
     def __init__(self, graph: Any, y: Any, *, unlabeled: Any = UNKNOWN) -> None:
         super().__init__(graph, y, unlabeled=unlabeled)
-        self.scale = mean_degree(self.graph)
+        self.scale = mean_degree(self.graph) * (self.variable_scale**2 if self.has_values else 1.0)
 
     def formulate(self) -> cp.Problem:
         """The statement."""
         F = cp.Variable(self.targets.shape, name="x")
         boundary = self.labeled | self.unreached
-        energy = quadratic_energy(F, self.graph.laplacian())
+        offset = self.variable_offset  # it does not change the energy, but would drown its digits
+        energy = quadratic_energy(F - offset if offset else F, self.graph.laplacian())
         return cp.Problem(cp.Minimize(energy), [F[boundary] == self.boundary_values[boundary]])

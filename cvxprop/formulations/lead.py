@@ -29,7 +29,13 @@ from cvxprop.formulations.local_global import LocalGlobal
 from cvxprop.formulations.votes import learner_scores, read_graphs, votes_for
 from cvxprop.support.checks import as_array, as_number, read_only, refuse_entries, row_names
 from cvxprop.support.errors import FallbackWarning, InputError
-from cvxprop.support.labels import UNKNOWN, as_label_series, read_labels, require_two_classes
+from cvxprop.support.labels import (
+    UNKNOWN,
+    as_label_series,
+    read_labels,
+    refuse_targets,
+    require_two_classes,
+)
 
 MARGIN = 1 - 1e-6  # strict, because with perfect graphs every point lies on the margin
 
@@ -136,6 +142,7 @@ class LEAD(ClassificationProblem[LEADSolution]):
         self.predictions = read_only(np.asfortranarray(as_array(predictions, "predictions", 2)))
         n, n_graphs = self.predictions.shape
         nodes = row_names(predictions)
+        refuse_targets(y, "LEAD")
         super().__init__(y, n_nodes=n, nodes=nodes, unlabeled=unlabeled)
         require_two_classes(self.classes, "LEAD")
         self.c1, self.c2 = as_number(c1, "c1"), as_number(c2, "c2")

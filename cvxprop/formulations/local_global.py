@@ -1,15 +1,24 @@
 """Local and global consistency: smooth on the graph, and close to the labels everywhere."""
 
+import copy
+import dataclasses
+from functools import cached_property
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 
 from cvxprop.core.graph_problem import GraphProblem
+from cvxprop.core.solution import Solution
+from cvxprop.core.solving import solve
+from cvxprop.core.targets import per_entry
 from cvxprop.formulations.energy import quadratic_energy
 from cvxprop.numerics.laplacian.goals import UNDERFLOW
-from cvxprop.support.checks import as_number
+from cvxprop.support.checks import as_number, read_only
 from cvxprop.support.labels import UNKNOWN
+from cvxprop.support.values import Values
+
+_FINE = 1e-9
 
 
 class LocalGlobal(GraphProblem):
@@ -21,13 +30,14 @@ class LocalGlobal(GraphProblem):
 
     `x` is `F`, `n x k`. It fades with the distance from the labels, and the scores are its rows
     scaled to sum to 1. The certificate bounds the error of both, however small a row of `F` is.
+    For `Values`, `F` fades too, so the solution's values are `F / reach`.
 
     Parameters
     ----------
     graph : Graph, or anything that `Graph` accepts
         The nodes and their weights `w`.
-    y : array_like, Series or dict
-        A label for each node. None, NaN, "" and -1 mean unknown.
+    y : array_like, Series, dict, SoftLabels or Values
+        A label for each node, where None, NaN, "" and -1 mean unknown; or numbers in their place.
     alpha : float
         Between 0 and 1. The closer to 1, the further the labels spread.
     unlabeled : scalar, optional
@@ -57,6 +67,15 @@ class LocalGlobal(GraphProblem):
         self.alpha = as_number(alpha, "alpha", 0, 1)
         self.mu = (1 - self.alpha) / self.alpha
         super().__init__(graph, y, unlabeled=unlabeled)
+        if self.has_values:  # `F` fades to 0, whatever their level
+            self.variable_scale = float(np.abs(self.target_range).max()) or 1.0
+            self.variable_offset, self.scale = 0.0, self.variable_scale**2
+
+    @cached_property
+    def reach(self) -> np.ndarray:
+        """The `F` of targets that are 1 wherever they are known."""
+        ones = Values(np.where(per_entry(self.labeled), 1.0, np.nan))
+        return read_only(solve(LocalGlobal(self.graph, ones, alpha=self.alpha), tol=_FINE).x)
 
     def formulate(self) -> cp.Problem:
         """The statement."""
@@ -65,10 +84,21 @@ class LocalGlobal(GraphProblem):
         return cp.Problem(cp.Minimize(smoothness + self.mu * cp.sum_squares(F - self.targets)))
 
     def scores(self, x: np.ndarray) -> np.ndarray:
-        """The rows of `x`, scaled to sum to 1."""
-        sums = np.einsum("ij->i", np.abs(x))
-        return x / np.where(sums > 0, sums, 1.0)[:, None]
+        """The rows of `x`, scaled to sum to 1; or for values, divided by their `reach`."""
+        sums = self._masses(x)
+        return x / np.where(sums > 0, sums, 1.0)
 
     def unreached_at(self, x: np.ndarray) -> np.ndarray:
         """The unreached nodes, and those whose rows of `x` underflow."""
-        return self.unreached | (np.einsum("ij->i", np.abs(x)) < UNDERFLOW)
+        return self.unreached | (self._masses(x) < UNDERFLOW).reshape(self.unreached.shape)
+
+    def make_solution(self, plain: Solution) -> Any:
+        """Takes the `reach` from a solver that found it along with `x`."""
+        info, problem = dict(plain.info), self
+        if "reach" in info:
+            vars(problem := copy.copy(self))["reach"] = info.pop("reach")
+            plain = dataclasses.replace(plain, info=info)
+        return super(LocalGlobal, problem).make_solution(plain)
+
+    def _masses(self, x: np.ndarray) -> np.ndarray:
+        return self.reach if self.has_values else np.einsum("ij->i", np.abs(x))[:, None]

@@ -40,15 +40,15 @@ def is_one_sided(loss: cp.Expression) -> bool:
     return allows(1e-9) != allows(-1e-9)
 
 
-def typical_size(loss: cp.Expression) -> float:
-    """How much the loss of a variable varies between -1 and 1, or 1 if that cannot be told."""
+def typical_size(loss: cp.Expression, extent: float) -> float:
+    """How much the loss of a variable varies within `extent` of 0, or 1 if that cannot be told."""
     try:
         summands = summands_of(loss)
     except UnreadableError:
         return 1.0
     size = 0.0
     for summand in summands:
-        points = np.abs(summand.argument.row_norms).max() * np.linspace(-1, 1, 9)
+        points = np.abs(summand.argument.row_norms).max() * np.linspace(-extent, extent, 9)
         if isinstance(summand.loss, EntryLoss):
             points = summand.loss(points + summand.argument.offset.mean())
         spread = np.ptp(points) if np.isfinite(points).all() else np.inf

@@ -10,7 +10,10 @@ from cvxprop.core.graph_problem import GraphProblem
 from cvxprop.formulations.energy import quadratic_energy
 from cvxprop.graphs.graph import mean_degree, structure_of
 from cvxprop.support.checks import read_only
-from cvxprop.support.labels import UNKNOWN
+from cvxprop.support.labels import UNKNOWN, refuse_targets
+from cvxprop.support.values import Values
+
+_ALIKE = 1e-12
 
 
 class Poisson(GraphProblem):
@@ -24,14 +27,14 @@ class Poisson(GraphProblem):
     takes nearly every node. Sources that sum to zero do not have that fault.
 
     The mean and the constraint are taken in each component. `x` and the scores are `F`, except
-    that a component whose labels are of one class, where `F = 0`, scores 1 for it.
+    that a component whose labels are all the same, where `F = 0`, scores that label.
 
     Parameters
     ----------
     graph : Graph, or anything that `Graph` accepts
         The nodes and their weights `w`.
-    y : array_like, Series or dict
-        A label for each node. None, NaN, "" and -1 mean unknown.
+    y : array_like, Series, dict or SoftLabels
+        A label for each node, where None, NaN, "" and -1 mean unknown; or probabilities.
     unlabeled : scalar, optional
         The mark of an unknown label, in place of -1. Pass None if -1 is a class.
 
@@ -52,6 +55,7 @@ class Poisson(GraphProblem):
     """
 
     def __init__(self, graph: Any, y: Any, *, unlabeled: Any = UNKNOWN) -> None:
+        refuse_targets(y, "Poisson", Values)
         super().__init__(graph, y, unlabeled=unlabeled)
         self.scale = self.variable_scale = 1 / mean_degree(self.graph)
 
@@ -71,8 +75,11 @@ class Poisson(GraphProblem):
         return cp.Problem(cp.Minimize(energy / 2 - work), [means @ F == 0])
 
     def scores(self, x: np.ndarray) -> np.ndarray:
-        """`x`, plus 1 for the class of a component that has only one."""
-        return x + (self._label_means == 1)[self.graph.components]
+        """`x`, plus the label of a component that has only one."""
+        components, known = self.graph.components, self.labeled
+        differing = np.abs(self.sources[known]).max(axis=1) > _ALIKE
+        is_mixed = np.bincount(components[known], differing, len(self._label_means)) > 0
+        return x + (self._label_means * ~is_mixed[:, None])[components]
 
     @cached_property
     def _label_means(self) -> np.ndarray:

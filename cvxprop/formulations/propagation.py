@@ -10,12 +10,14 @@ import scipy.sparse as sp
 
 from cvxprop.core.graph_problem import GraphProblem
 from cvxprop.core.solution import ClassificationSolution
+from cvxprop.core.targets import per_entry, per_node
 from cvxprop.formulations.losses import checked_loss, is_one_sided, typical_size
-from cvxprop.graphs.graph import mean_degree
+from cvxprop.graphs.graph import mean_degree, structure_of
 from cvxprop.numerics.structure import inverse_roots
 from cvxprop.support.checks import as_array, as_choice, as_number, read_only
 from cvxprop.support.errors import DegenerateWarning, InputError
-from cvxprop.support.labels import UNKNOWN
+from cvxprop.support.labels import UNKNOWN, refuse_targets
+from cvxprop.support.values import node_weights
 
 EdgeLoss = Callable[[cp.Expression], cp.Expression]
 LabelLoss = Callable[[cp.Expression, np.ndarray], cp.Expression] | None
@@ -33,30 +35,31 @@ class Propagation(GraphProblem):
 
     ::
 
-        minimise  sum_e w_e edge_loss(F_i - F_j) + label_weight sum_l label_loss(F_i, Y_i)
+        minimise  sum_e w_e edge_loss(F_i - F_j) + sum_l label_weight_i label_loss(F_i, Y_i)
 
     over `F` within `bounds`. `x` and the scores are `F`, `n x k`. Rows that no label reaches are
-    held at the labelled class shares.
+    held at the labelled class shares, or at the mean of the known values.
 
     Parameters
     ----------
     graph : Graph, or anything that `Graph` accepts
         The nodes and their weights `w`.
-    y : array_like, Series or dict
-        A label for each node. None, NaN, "" and -1 mean unknown.
+    y : array_like, Series, dict, SoftLabels or Values
+        A label for each node, where None, NaN, "" and -1 mean unknown; or numbers in their place.
     edge_loss : callable
         From the `m x k` differences, for `i < j`, to a convex CVXPY expression with one value per
         entry or one per row.
     label_loss : callable, optional
         The same, from `(F, Y)`. Without it, the labels are clamped.
-    label_weight : float
-        The weight of the label loss.
+    label_weight : float, array_like, Series or dict
+        The weight of the label loss, or one for each node. A label of weight 0 is ignored.
     normalized : bool
         Whether the differences are those of `F_i / sqrt(d_i)`.
     fit : {"labeled", "all"}
-        The nodes over which the label loss is summed.
-    bounds : pair of float, or None
-        The least and the largest value of `F`.
+        The nodes over which the label loss is summed. An unknown row of `Y` is zero for classes,
+        and the mean of the known rows for `Values`.
+    bounds : pair of float, "auto" or None
+        The least and the largest value of `F`. "auto" is 0 and 1, or the range of known `Values`.
     unlabeled : scalar, optional
         The mark of an unknown label, in place of -1. Pass None if -1 is a class.
 
@@ -82,33 +85,43 @@ class Propagation(GraphProblem):
         *,
         edge_loss: EdgeLoss = cp.square,
         label_loss: LabelLoss = None,
-        label_weight: float = 1.0,
+        label_weight: Any = 1.0,
         normalized: bool = False,
         fit: str = "labeled",
-        bounds: tuple[float, float] | None = (0, 1),
+        bounds: tuple[float, float] | str | None = "auto",
         unlabeled: Any = UNKNOWN,
     ) -> None:
         super().__init__(graph, y, unlabeled=unlabeled)
         self.edge_loss, self.label_loss = edge_loss, label_loss
-        self.label_weight = as_number(label_weight, "label_weight")
         if normalized not in (True, False):
             raise InputError(f"normalized must be True or False, got {normalized!r}.")
         self.normalized, self.fit = bool(normalized), as_choice(fit, "fit", ("labeled", "all"))
-        self.bounds = None if bounds is None else _read_bounds(bounds)
+        self.label_weight = self._read_weights(label_weight)
+        self.bounds = _read_bounds(bounds, self.target_range)
         if label_loss is None and self.fit == "all":
             raise InputError('fit="all" needs a label_loss; without one, the labels are clamped.')
         held = self.boundary_values[self.boundary]
         if self.bounds and held.size and not np.array_equal(held, held.clip(*self.bounds)):
             raise InputError(
-                f"bounds={bounds} must contain the clamped labels, 0 and 1, and the class shares "
-                "of unreached nodes. Widen it, or give a label_loss."
+                f"bounds={bounds} must contain the clamped labels and the rows of unreached nodes, "
+                f"from {held.min():g} to {held.max():g}. Widen it, or give a label_loss."
             )
         edge_losses = self._sample_edge_losses()
         if label_loss is not None:
-            self._label_losses(cp.Variable((int(self.fitted.sum()), len(self.classes)), name="F"))
+            self._label_losses(
+                cp.Variable((int(self._fitted_rows.sum()), len(self.classes)), name="F")
+            )
         self._is_one_sided = is_one_sided(edge_losses)
         if not edge_losses.parameters():
             self.scale = self._scale_for(edge_losses)
+        elif self.has_values:
+            del self.scale
+
+    @cached_property
+    def unreached(self) -> np.ndarray:
+        """A mask of the nodes in components that hold no label of positive weight."""
+        counted = (self.labeled.T & (np.asarray(self.label_weight) > 0)).T
+        return read_only(~structure_of(self.graph).connected_to(counted))
 
     @cached_property
     def boundary(self) -> np.ndarray:
@@ -120,6 +133,13 @@ class Propagation(GraphProblem):
         """A mask of the nodes over which the label loss is summed."""
         return read_only(self.labeled | (self.fit == "all"))
 
+    @cached_property
+    def fitted_targets(self) -> np.ndarray:
+        """The `Y` that the label loss sees: `targets`, with their mean for unknown values."""
+        if not self.has_values or (self.fit == "labeled" and self.labeled.ndim == 1):
+            return self.targets
+        return read_only(np.where(per_entry(self.labeled), self.targets, self.shares))
+
     def formulate(self) -> cp.Problem:
         """The statement."""
         F, graph = cp.Variable(self.targets.shape, name="x"), self.graph
@@ -129,7 +149,11 @@ class Propagation(GraphProblem):
             B = sp.csr_array(B * inverse_roots(graph.degrees)) if self.normalized else B
             total += cp.sum(graph.edge_weights @ self._edge_losses(B @ F))
         if self.label_loss is not None:
-            total += self.label_weight * cp.sum(self._label_losses(F[self.fitted]))
+            losses, weight = self._label_losses(F[self._fitted_rows]), self.label_weight
+            is_one = np.isscalar(weight)
+            total += (
+                weight * cp.sum(losses) if is_one else cp.sum(weight[self._fitted_rows] @ losses)
+            )
         constraints = [] if self.bounds is None else [self.bounds[0] <= F, self.bounds[1] >= F]
         if self.boundary.any():
             constraints.append(F[self.boundary] == self.boundary_values[self.boundary])
@@ -147,19 +171,44 @@ class Propagation(GraphProblem):
         others = [w for w in warnings if not isinstance(w, DegenerateWarning)]
         return [*others, DegenerateWarning(message)]
 
+    @property
+    def _fitted_rows(self) -> np.ndarray:
+        rows = per_node(self.fitted)
+        return rows & (np.asarray(self.label_weight) > 0)
+
+    def _read_weights(self, weights: Any) -> Any:
+        if weights is None or np.isscalar(weights):
+            return as_number(weights, "label_weight")
+        if self.label_loss is None:
+            raise InputError(
+                "A weight for each label needs a label_loss, such as lambda F, Y: "
+                "cp.square(F - Y). Without one, the labels are clamped."
+            )
+        known = per_entry(self.labeled)
+        needed = per_node(self.labeled) | (self.fit == "all")
+        weights = node_weights(weights, "label_weight", needed, self.graph.nodes)
+        if not (weights @ known).all():
+            raise InputError("label_weight is 0 on every labelled node.")
+        return weights
+
     def _sample_edge_losses(self) -> cp.Expression:
         return self._edge_losses(
             cp.Variable((self.graph.n_edges or 1, len(self.classes)), name="d")
         )
 
     def _scale_for(self, edge_losses: cp.Expression) -> float:
-        return typical_size(edge_losses) * (1.0 if self.normalized else mean_degree(self.graph))
+        size = typical_size(edge_losses, self.variable_scale if self.has_values else 1.0)
+        return size * (1.0 if self.normalized else mean_degree(self.graph))
 
     def _edge_losses(self, differences: cp.Expression) -> cp.Expression:
         return checked_loss(self.edge_loss, "edge_loss", differences)
 
     def _label_losses(self, F: cp.Expression) -> cp.Expression:
-        return checked_loss(self.label_loss, "label_loss", F, self.targets[self.fitted])
+        rows = self._fitted_rows
+        Y = self.fitted_targets[rows]
+        if self.fitted.ndim > 1:  # an unknown entry of a row is always right
+            F = cp.multiply(self.fitted[rows] * 1.0, F) + ~self.fitted[rows] * Y
+        return checked_loss(self.label_loss, "label_loss", F, Y)
 
 
 class MinCut(Propagation):
@@ -199,13 +248,18 @@ class MinCut(Propagation):
     """
 
     def __init__(self, graph: Any, y: Any, *, unlabeled: Any = UNKNOWN) -> None:
+        refuse_targets(y, "MinCut")
         super().__init__(graph, y, edge_loss=cp.abs, unlabeled=unlabeled)
 
 
-def _read_bounds(bounds: Any) -> tuple[float, float]:
+def _read_bounds(bounds: Any, target_range: np.ndarray) -> tuple[float, float] | None:
+    if bounds is None:
+        return None
+    if isinstance(bounds, str) and bounds == "auto":
+        return float(target_range.min()), float(target_range.max())
     ends = as_array(bounds, "bounds", 1, finite=False)
     if len(ends) != 2 or not -np.inf < ends[0] < ends[1] < np.inf:
         raise InputError(
-            f"bounds must be None, or two finite numbers, low then high; got {bounds!r}."
+            f'bounds must be None, "auto", or two finite numbers, low then high; got {bounds!r}.'
         )
     return float(ends[0]), float(ends[1])

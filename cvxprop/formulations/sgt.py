@@ -13,7 +13,7 @@ from cvxprop.numerics.eigen import Basis, centred_basis, laplacian_basis
 from cvxprop.numerics.structure import Structure
 from cvxprop.support.checks import as_choice, as_count, as_number, read_only
 from cvxprop.support.errors import InputError
-from cvxprop.support.labels import UNKNOWN, require_two_classes
+from cvxprop.support.labels import UNKNOWN, refuse_targets, require_two_classes
 
 _Basis = Basis  # the name that pickles of version 0.1 use
 
@@ -79,6 +79,7 @@ class SGT(GraphProblem):
         unlabeled: Any = UNKNOWN,
     ) -> None:
         self.c, self.form = as_number(c, "c"), as_choice(form, "form", ("sdp", "compact"))
+        refuse_targets(y, "SGT")
         super().__init__(graph, y, unlabeled=unlabeled)
         require_two_classes(self.classes, "SGT")
         if not (has_edges := self.graph.degrees > 0).any():

@@ -83,7 +83,9 @@ class Structure:
         return csgraph.connected_components(self.weights, connection="strong")[1]
 
     def connected_to(self, sources: np.ndarray) -> np.ndarray:
-        """A mask of the nodes in the components of the nodes in the mask `sources`."""
+        """A mask of the nodes in the components of the nodes in the mask `sources`, by column."""
+        if sources.ndim > 1:
+            return np.column_stack([self.connected_to(column) for column in sources.T])
         return np.bincount(self.components, weights=sources)[self.components] > 0
 
     def component_means(self, weights: np.ndarray) -> sp.csr_array:

@@ -13,6 +13,11 @@ from cvxprop.support.display import brief
 from cvxprop.support.errors import InputError, warn
 
 UNKNOWN = "auto"  # stands for -1; passing -1 itself says that it is meant
+_MANY_CLASSES, _SOME_CLASSES = 20, 6
+
+
+class NumericTargets:
+    """A `y` that holds numbers, and not one class for each node."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,7 @@ def read_labels(
     `ambiguous="warn"` only warns of the papers' ±1 with 0 for unknown; `fractions` allows 2.5.
     """
     values = as_label_series(y, "y", n_nodes, nodes)
-    codes, classes = _encode(values, unlabeled)
+    codes, classes = encode(values, unlabeled)
     if classes.dtype.kind in "fc":
         _refuse_continuous(classes, fractions)
     is_default = marker_of(unlabeled) is not unlabeled
@@ -50,6 +55,12 @@ def read_labels(
         if ambiguous == "raise":
             raise InputError(message)
         warn(message)
+    if not fractions and _may_be_measurements(values, codes, classes):
+        warn(
+            f"y has {len(classes):,} classes among {np.sum(codes >= 0):,} labels. If those are "
+            "amounts, pass Values(y), or use PropagationRegressor. If they are classes, passing "
+            "them as a pandas Categorical ends this warning."
+        )
     if len(classes) < 2:
         found = f"one class, {classes.tolist()[0]!r}" if len(classes) else "no class"
         raise InputError(
@@ -57,6 +68,15 @@ def read_labels(
             "if it is a class, pass unlabeled=None or another marker as unlabeled=."
         )
     return Labels(read_only(classes), read_only(codes), values.index)
+
+
+def refuse_targets(y: Any, method: str, kind: type = NumericTargets) -> None:
+    """Refuse a `y` of numbers, for a method that has no meaning for them."""
+    if isinstance(y, kind):
+        raise InputError(
+            f"{method} cannot take {type(y).__name__}; it needs classes. Harmonic, LocalGlobal and "
+            "Propagation can, and PropagationRegressor takes values."
+        )
 
 
 def require_two_classes(classes: np.ndarray, method: str) -> None:
@@ -72,6 +92,7 @@ def as_label_series(
     y: Any, name: str, n_nodes: int | None = None, nodes: pd.Index | None = None
 ) -> pd.Series:
     """One label per node, in the nodes' order, with the types that the user gave."""
+    refuse_targets(y, f"This {name}")
     if isinstance(y, Mapping):
         y = pd.Series(list(y.values()), index=list(y), dtype=object)
         nodes = pd.RangeIndex(n_nodes) if nodes is None and n_nodes is not None else nodes
@@ -124,7 +145,11 @@ def _as_series(y: Any, name: str) -> pd.Series:
         if y.dtype.kind == "U":  # what NumPy makes of NaN among strings
             y = np.where(y == "nan", "", y)
         if y.ndim != 1:
-            raise InputError(f"{name} must hold one label per node, but its shape is {y.shape}.")
+            remedy = " For probabilities pass SoftLabels(y), and for other numbers Values(y)."
+            raise InputError(
+                f"{name} must hold one label per node, but its shape is {y.shape}."
+                + remedy * (name == "y" and y.ndim == 2)
+            )
     values = pd.Series(y, dtype=object if y.dtype == object else None)
     if values.empty:
         raise InputError(f"{name} is empty.")
@@ -136,20 +161,25 @@ def _as_series(y: Any, name: str) -> pd.Series:
 def _align(values: pd.Series, nodes: pd.Index, name: str) -> pd.Series:
     if values.index.equals(nodes):
         return values
-    remedy = f"To match by position instead, pass {name}.to_numpy()."
-    for index, owner in ((values.index, name), (nodes, "the graph")):
-        if index.has_duplicates:
-            repeated = index[index.duplicated()].tolist()[0]
-            raise InputError(f"The name {repeated!r} is repeated in {owner}. {remedy}")
-    strangers = values.index[~values.index.isin(nodes)].tolist()
-    if strangers:
-        raise InputError(f"{name} names {strangers[0]!r}, which is not a node. {remedy}")
-    if len(values) < len(nodes) and values.dtype.kind in "iub":
+    if (positions_by_name(values.index, nodes, name) < 0).any() and values.dtype.kind in "iub":
         values = values.astype(object)  # the gaps would turn integers into floats
     return values.reindex(nodes)
 
 
-def _encode(values: pd.Series, unlabeled: Any) -> tuple[np.ndarray, np.ndarray]:
+def positions_by_name(index: pd.Index, nodes: pd.Index, name: str) -> np.ndarray:
+    """Where each node is in the index of the user's table, or -1."""
+    remedy = f"To match by position instead, pass {name}.to_numpy()."
+    for names, owner in ((index, name), (nodes, "the graph")):
+        if names.has_duplicates:
+            repeated = names[names.duplicated()].tolist()[0]
+            raise InputError(f"The name {repeated!r} is repeated in {owner}. {remedy}")
+    if strangers := index[~index.isin(nodes)].tolist():
+        raise InputError(f"{name} names {strangers[0]!r}, which is not a node. {remedy}")
+    return index.get_indexer(nodes)
+
+
+def encode(values: pd.Series, unlabeled: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Each entry's position among the sorted classes, or -1; and those classes."""
     known = ~is_unknown(values, unlabeled)
     given = values[known]
     if isinstance(given.dtype, pd.CategoricalDtype) and not given.dtype.ordered:
@@ -157,7 +187,7 @@ def _encode(values: pd.Series, unlabeled: Any) -> tuple[np.ndarray, np.ndarray]:
     if given.dtype == object and len({isinstance(value, str) for value in given}) > 1:
         raise InputError("y mixes strings with other values. Convert its labels to one type.")
     positions, distinct = pd.factorize(given, sort=True)
-    classes = _as_plain_array(distinct)
+    classes = as_plain_array(distinct)
     codes = np.full(len(values), -1)
     codes[known] = positions
     return codes, classes
@@ -168,11 +198,22 @@ def _refuse_continuous(classes: np.ndarray, fractions: bool) -> None:
     if len(odd):
         raise InputError(
             f"Unknown label type: y holds the continuous value {odd[0]}. "
-            "Classes must be integers, strings, booleans or categories."
+            "Classes must be integers, strings, booleans or categories. For real targets pass "
+            "Values(y), or use PropagationRegressor; for probabilities pass SoftLabels."
         )
 
 
-def _as_plain_array(distinct: pd.Index) -> np.ndarray:
+def _may_be_measurements(values: pd.Series, codes: np.ndarray, classes: np.ndarray) -> bool:
+    """A few classes with one label each are common, but are then numbered without large gaps."""
+    if classes.dtype.kind not in "iuf" or isinstance(values.dtype, pd.CategoricalDtype):
+        return False
+    if len(classes) < _SOME_CLASSES or 2 * len(classes) <= np.count_nonzero(codes >= 0):
+        return False
+    return len(classes) > _MANY_CLASSES or np.ptp(classes.astype(float)) > 2 * len(classes)
+
+
+def as_plain_array(distinct: pd.Index) -> np.ndarray:
+    """Classes as NumPy's own types, or as Python's strings."""
     if isinstance(distinct.dtype, np.dtype) and distinct.dtype != object:
         return distinct.to_numpy(copy=True)
     items = distinct.tolist()

@@ -40,7 +40,8 @@ class Landscape:
     @cached_property
     def sizes(self) -> np.ndarray:
         """Each entry's own size, with a floor for zeros."""
-        sizes = np.where(self.zero, self.scales, np.abs(self.centre).clip(FLOOR * self.scales))
+        own = np.abs(self.centre - self.explicit.origins)
+        sizes = np.where(self.zero, self.scales, own.clip(FLOOR * self.scales))
         return np.where(self.explicit.discrete, sizes.clip(max=1), sizes)
 
     @cached_property

@@ -51,7 +51,9 @@ class Examiner:
     @cached_property
     def explicit(self) -> Explicit:
         """The statement that points are judged by."""
-        return Explicit(judging_statement(self.problem, self._first.x))
+        return Explicit(
+            judging_statement(self.problem, self._first.x), self.problem.variable_offset
+        )
 
     @cached_property
     def references(self) -> References:

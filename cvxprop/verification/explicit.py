@@ -26,10 +26,11 @@ class Explicit:
     """A *point* holds the entries of all `variables`, each at its `places`.
 
     It minimises the `objective` under the `stated` conditions. It is a copy, with the Parameters'
-    present values, and nothing here touches the user's own variables.
+    present values, and nothing here touches the user's own variables. The size of an entry counts
+    from its `origins`, which are the `offset` for the main variable.
     """
 
-    def __init__(self, statement: Statement) -> None:
+    def __init__(self, statement: Statement, offset: float = 0.0) -> None:
         self.statement, problem = statement, statement.problem
         self.originals = problem.variables()
         self.stated: list[Condition] = []
@@ -41,6 +42,8 @@ class Explicit:
             stand_ins[original.id] = _with_properties(plain, original)
         ends = np.cumsum([0, *(variable.size for variable in self.variables)])
         self.places, self.size = list(map(slice, ends[:-1], ends[1:])), int(ends[-1])
+        self.origins = np.zeros(self.size)
+        self.origins[self.places_of(statement.x)] = offset
 
         objective = substituted(problem.objective.expr, stand_ins)
         self.summands = Summands(objective, statement.sense)

@@ -8,6 +8,7 @@ from cvxprop.verification.conditions import Condition
 from cvxprop.verification.explicit import Explicit
 
 _PROBES = 4
+_ROUNDING = 8 * float(np.finfo(float).eps)
 _MARGIN = 1.5  # the probes are not quite the worst move
 _BESIDE_A_CONSTANT = 1e-4  # of the floor: where a constraint has a size of its own
 
@@ -58,8 +59,9 @@ def feasibility(
     explicit.assign(point := np.nan_to_num(point))
     violations = {condition: condition.violations() for condition in conditions}
     broken = [condition for condition in conditions if violations[condition].any()]
+    sizes = np.abs(point - explicit.origins) + _ROUNDING / tol * np.abs(explicit.origins)
     loose, strict = (
-        _changes(explicit, broken, point, other, tol * np.maximum(np.abs(point), share * floors))
+        _changes(explicit, broken, point, other, tol * np.maximum(sizes, share * floors))
         for share in (1.0, _BESIDE_A_CONSTANT)
     )
     explicit.assign(np.zeros(len(point)))

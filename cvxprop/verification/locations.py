@@ -39,7 +39,8 @@ class Nodes:
             degrees = _degrees_in(statement) if shape else None
         if not isinstance(problem, ClassificationProblem) or shape[:1] != problem.labeled.shape:
             return cls(degrees)
-        classes = problem.classes if shape[1:] == problem.classes.shape else None
+        by_class = shape[1:] == problem.classes.shape and not problem.has_values
+        classes = problem.classes if by_class else None
         names = getattr(reference, "index", None)
         return cls(degrees, problem.labeled, problem.unreached, names, classes)
 

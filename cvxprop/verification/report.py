@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cvxprop.core.solution import ClassificationSolution, Solution
+from cvxprop.core.value_solution import ValueSolution
 from cvxprop.support.checks import as_count
 from cvxprop.support.display import Displayed, Table
 from cvxprop.support.errors import InputError
@@ -163,6 +164,9 @@ class Report(Displayed):
             difference.shape == reference.scores.shape
         ):
             where = {"node": reference.index[places[0]], "class": reference.classes[places[1]]}
+        elif isinstance(reference, ValueSolution) and difference.shape == reference.scores.shape:
+            columns = reference.to_frame().columns
+            where = {"node": reference.index[places[0]], "column": columns[places[1]]}
         else:
             where = {"entry": [tuple(map(int, place)) for place in zip(*places, strict=True)]}
         values = {

@@ -7,7 +7,7 @@ import cvxpy as cp
 import numpy as np
 from cvxpy.atoms.affine.wraps import psd_wrap
 
-from cvxprop.compiler.linear import exponent
+from cvxprop.core.units import rule_for
 
 _OF_SYMMETRIC = cp.lambda_max | cp.log_det | cp.tr_inv | cp.von_neumann_entr
 _ORDINARY = 100.0  # an argument within this factor of 1 is left as it is
@@ -81,7 +81,7 @@ def in_own_units(node: Any) -> Any:
     """
 
     def visit(atom: Any) -> Any:
-        if not isinstance(atom, cp.Expression) or not (rule := _rule_for(atom)):
+        if not isinstance(atom, cp.Expression) or not (rule := rule_for(atom)):
             return atom
         size = float(np.abs(atom.args[0].value).max())
         if not 0 < size < np.inf or 1 / _ORDINARY < size < _ORDINARY:
@@ -89,25 +89,3 @@ def in_own_units(node: Any) -> Any:
         return rule(size, atom.copy([atom.args[0] / size, *atom.args[1:]]))
 
     return rewritten(node, visit)
-
-
-def _is_huber(atom: Any) -> bool:
-    """`cp.huber` is a class in some versions of CVXPY, and a function in others."""
-    return type(atom) is type(cp.huber(0))
-
-
-def _rule_for(atom: Any) -> Callable[[float, Any], Any] | None:
-    """How to get the atom back from the same atom of its argument divided by a size."""
-    if not atom.args or atom.args[0].is_constant():
-        return None
-    if (power := exponent(atom)) is not None:
-        return lambda size, small: size**power * small
-    if isinstance(atom, cp.QuadForm | cp.quad_over_lin) and atom.args[1].is_constant():
-        return lambda size, small: size**2 * small
-    if _is_huber(atom):
-        return lambda size, small: size**2 * cp.huber(small.args[0], atom.M.value / size)
-    if type(atom) is cp.log:
-        return lambda size, small: small + np.log(size)
-    if type(atom) is cp.entr:
-        return lambda size, small: size * small - np.log(size) * atom.args[0]
-    return None

@@ -51,7 +51,8 @@ class Comparison:
     ) -> None:
         self._explicit, self._optimum, self._blocks = explicit, optimum, blocks
         self._standard = standard
-        self._scales, self._zero = blocks.scales(optimum.point, by_entry=not standard.as_a_whole)
+        sizes = optimum.point - explicit.origins
+        self._scales, self._zero = blocks.scales(sizes, by_entry=not standard.as_a_whole)
         small = self._zero | standard.as_a_whole
         self.floors = np.where(small, self._scales, FLOOR * self._scales)
         self.noise = 1e-5 * explicit.x(self._scales).max()
