@@ -1,4 +1,4 @@
-"""Plots, with Matplotlib from the `plot` extra. Each takes an `Axes` as `ax`, and returns it."""
+"""Plots of reports, losses, preferences and LEAD's weights."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -6,105 +6,16 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from cvxprop.core.solution import ClassificationSolution, Solution, best_codes
+from cvxprop.core.solution import Solution
 from cvxprop.core.statement import call_user_function
-from cvxprop.evaluation.curves import plot_f1_by_rank, plot_learning_curves
 from cvxprop.formulations.lead import LEADSolution
-from cvxprop.graphs.graph import as_graph
-from cvxprop.numerics.embedding import embed
 from cvxprop.support.checks import as_array
 from cvxprop.support.drawing import add_legend, axes_or_new, plain
-from cvxprop.support.errors import InputError, import_extra
+from cvxprop.support.errors import InputError
 from cvxprop.verification.report import Report, focus_of
 
-__all__ = [
-    "plot_comparison",
-    "plot_f1_by_rank",
-    "plot_graph_weights",
-    "plot_labels",
-    "plot_learning_curves",
-    "plot_losses",
-    "plot_margins",
-    "plot_preferences",
-]
-
-_MOST_EDGES = 30_000
 _MOST_POINTS = 20_000
 _MOST_NAMES = 30
-
-
-def plot_labels(
-    solution: ClassificationSolution, graph: Any = None, positions: Any = None, *, ax: Any = None
-) -> Any:
-    """Draw the nodes, coloured by their label and faded where it is in doubt.
-
-    Nodes whose label was given are ringed, and unreached nodes are crosses.
-
-    Parameters
-    ----------
-    solution : ClassificationSolution
-        The solution of a classification problem.
-    graph : Graph or matrix, optional
-        The graph whose edges are drawn. Either this or `positions` is needed.
-    positions : array-like of shape (n_nodes, 2), optional
-        Where to draw the nodes. By default the graph is embedded, at most 5,000 nodes of it.
-    ax : matplotlib.axes.Axes, optional
-        The axes to draw on. By default a new figure is made.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-        The axes that were drawn on.
-
-    Examples
-    --------
-    >>> plot_labels(cx.Harmonic(path, [0, -1, -1, -1, 1]).solve(), path).axison
-    False
-    """
-    _require(solution, ClassificationSolution, "solution")
-    n, weights = len(solution.scores), None if graph is None else as_graph(graph)
-    if weights is None and positions is None:
-        raise InputError("Pass the graph, or positions for its nodes.")
-    if weights is not None and weights.n_nodes != n:
-        raise InputError(f"graph has {weights.n_nodes} nodes, but the solution has {n}.")
-    if weights is not None and positions is None:
-        xy = embed(weights.weights, solution.labeled)
-    elif (xy := as_array(positions, "positions", 2)).shape != (n, 2):
-        raise InputError(f"positions must have shape ({n}, 2), not {xy.shape}.")
-    ax = axes_or_new(ax)
-    if weights is not None:
-        segments = xy[weights.edges[:: weights.n_edges // _MOST_EDGES + 1]]
-        lines = import_extra("matplotlib.collections", "plot").LineCollection
-        ax.add_collection(
-            lines(segments, colors="0.5", alpha=0.3 if n < 1000 else 0.08, linewidths=0.5, zorder=0)
-        )
-
-    colors, best = _class_colors(len(solution.classes)), best_codes(solution)
-    top = np.sort(solution.scores, axis=1)
-    lead = top[:, -1] - top[:, -2]
-    usual = np.quantile(lead[~solution.labeled], 0.5) if not solution.labeled.all() else 0.0
-    certainty = (0.25 + 0.75 * lead / usual).clip(max=1) if usual else np.ones(n)
-    size = float(np.clip(20_000 / n, 4, 60))
-    free, given, lost = (
-        ~solution.labeled & ~solution.unreached,
-        solution.labeled,
-        solution.unreached,
-    )
-    faded = 1 - certainty[:, None] * (1 - colors[best])
-    ax.scatter(*xy[free].T, s=size, c=faded[free], linewidths=0)
-    crosses = ax.scatter(*xy[lost].T, s=size, c="0.4", marker="x", linewidths=0.8)
-    ax.scatter(*xy[given].T, s=size + 40, c=colors[best[given]], edgecolors="black", linewidths=1.2)
-
-    handles = [ax.plot([], [], "o", color=color)[0] for color in colors[:_MOST_NAMES]]
-    handles += [ax.plot([], [], "o", color="white", markeredgecolor="black")[0]] + [crosses] * bool(
-        lost.any()
-    )
-    names = [*solution.classes[:_MOST_NAMES], "given", "unreached"][: len(handles)]
-    add_legend(
-        ax, handles, names, loc="center left", bbox_to_anchor=(1, 0.5), ncols=1 + len(names) // 18
-    )
-    ax.set_axis_off()
-    return ax
 
 
 def plot_comparison(report: Report, *, ax: Any = None) -> Any:
@@ -290,10 +201,3 @@ def plot_margins(solution: LEADSolution, *, ax: Any = None) -> Any:
 def _require(value: Any, kind: type, name: str) -> None:
     if not isinstance(value, kind):
         raise InputError(f"{name} must be a {kind.__name__}, not {type(value).__name__}.")
-
-
-def _class_colors(count: int) -> np.ndarray:
-    maps = import_extra("matplotlib", "plot").colormaps
-    return (
-        maps["tab10"](np.arange(count)) if count <= 10 else maps["turbo"](np.linspace(0, 1, count))
-    )[:, :3]

@@ -1,0 +1,22 @@
+"""Plots, with Matplotlib from the `plot` extra. Each takes an `Axes` as `ax`, and returns it."""
+
+from cvxprop.evaluation.curves import plot_f1_by_rank, plot_learning_curves
+from cvxprop.plots.models import (
+    plot_comparison,
+    plot_graph_weights,
+    plot_losses,
+    plot_margins,
+    plot_preferences,
+)
+from cvxprop.plots.nodes import plot_labels
+
+__all__ = [
+    "plot_comparison",
+    "plot_f1_by_rank",
+    "plot_graph_weights",
+    "plot_labels",
+    "plot_learning_curves",
+    "plot_losses",
+    "plot_margins",
+    "plot_preferences",
+]
