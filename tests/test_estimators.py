@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
-from sklearn.base import clone
+from sklearn.base import clone, is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -65,6 +65,9 @@ def test_scikit_learns_checks(name):
             check(name, model)
         return
     assert sum(r["status"] == "passed" for r in results) > 45
+    if is_regressor(model):
+        assert not failed
+        return
     # This check ends by using -1 as a class, and by default -1 marks an unknown label.
     assert [check for check, _ in failed] == ["check_classifiers_classes"], failed
     assert "-1 marks an unknown label" in failed[0][1]

@@ -4,9 +4,10 @@ from cvxprop.estimators.laplacian import (
     HarmonicClassifier,
     LocalGlobalClassifier,
     PoissonClassifier,
-    PropagationClassifier,
 )
 from cvxprop.estimators.lead import LEADClassifier
+from cvxprop.estimators.losses import PropagationClassifier, PropagationRegressor
+from cvxprop.estimators.own_problem import ProblemClassifier
 from cvxprop.estimators.rank import RankPropagationClassifier
 from cvxprop.estimators.recommender import RelationRecommender
 from cvxprop.estimators.relation import RelationPropagationClassifier
@@ -18,7 +19,9 @@ __all__ = [
     "LEADClassifier",
     "LocalGlobalClassifier",
     "PoissonClassifier",
+    "ProblemClassifier",
     "PropagationClassifier",
+    "PropagationRegressor",
     "RankPropagationClassifier",
     "RelationPropagationClassifier",
     "RelationRecommender",

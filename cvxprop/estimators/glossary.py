@@ -57,6 +57,21 @@ _ENTRIES = {
             The value that marks an unknown label in `y`, as None and NaN always do. "auto" stands
             for -1. Pass None if -1 is a class.
     """,
+    "loss_parameters": """
+        edge_loss : callable, default=cp.square
+            It gets the differences, with a row for each edge, and returns a convex CVXPY expression
+            with one value for each entry or for each row.
+        label_loss : callable, optional
+            It gets `(F, Y)`, and returns a convex CVXPY expression with one value for each entry or
+            for each row. Without it, the labelled rows of `F` are fixed to `Y`.
+        label_weight : float, default=1.0
+            The weight of the label loss.
+        normalized : bool, default=False
+            Whether to divide each row of `F` by the square root of its degree in the differences.
+        fit_on : {"labeled", "all"}, default="labeled"
+            The rows that the label loss is summed over. On the unlabelled ones, `Y` is zero for
+            classes, and the mean for values. `Propagation` calls this argument `fit`.
+    """,
     "learner": """
         learner : callable, default=LocalGlobal
             `learner(graph, y)` returns the problem that is solved on a graph, as `Harmonic` does.

@@ -46,7 +46,11 @@ class GraphClassifier(GraphMixin, Classifier):
         labels = self._read_labels(y, graph.n_nodes, nodes)
         if self._multilabel and self.class_prior is not None:
             raise InputError("class_prior needs one label per row, not a label matrix.")
-        scores, unreached = self._propagate(graph, labels)
+        return self._set_distributions(labels, *self._propagate(graph, labels))
+
+    def _set_distributions(
+        self, labels: LabelSets, scores: np.ndarray, unreached: np.ndarray
+    ) -> Self:
         self._shares = labels.shares
         distributions = scores if self._multilabel else _as_distributions(scores, self._shares)
         distributions[unreached] = self._shares
@@ -85,13 +89,17 @@ class GraphClassifier(GraphMixin, Classifier):
 
     def _propagate(self, graph: Graph, labels: LabelSets) -> tuple[np.ndarray, np.ndarray]:
         """Scores that are not negative (for a label matrix, probabilities), and the unreached."""
-        self.problem_ = self._make_problem(graph, labels.as_categorical())
-        self.solution_ = solve(self.problem_, self.solver)
+        solution = self._solve(self._make_problem(graph, labels.as_categorical()))
+        return solution.scores, solution.unreached
+
+    def _solve(self, problem: Any) -> Any:
+        """Keep the problem and its solution, and pass on the warnings that still apply."""
+        self.problem_, self.solution_ = problem, solve(problem, self.solver)
         for warning in self.problem_.solution_warnings(self.solution_):
             rescaled = self.class_prior is not None and not self.solution_.tied.any()
             if not (rescaled and isinstance(warning, DegenerateWarning)):
                 warn(str(warning), type(warning))
-        return self.solution_.scores, self.solution_.unreached
+        return self.solution_
 
 
 def _as_distributions(scores: np.ndarray, default: np.ndarray) -> np.ndarray:

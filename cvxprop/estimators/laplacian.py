@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import cvxpy as cp
 import numpy as np
 from scipy.special import softmax
 
@@ -12,7 +11,6 @@ from cvxprop.estimators.label_sets import LabelSets
 from cvxprop.formulations.harmonic import Harmonic
 from cvxprop.formulations.local_global import LocalGlobal
 from cvxprop.formulations.poisson import Poisson
-from cvxprop.formulations.propagation import EdgeLoss, LabelLoss, Propagation
 from cvxprop.graphs.graph import Graph
 
 _CERTAIN = 50.0
@@ -131,72 +129,3 @@ class PoissonClassifier(GraphClassifier):
         spread = self.solution_.x.std() or 1.0
         settled = scores - self.solution_.x  # the class of a component that has only one
         return softmax(self.solution_.x / spread + _CERTAIN * settled, axis=1), unreached
-
-
-@parameters
-class PropagationClassifier(GraphClassifier):
-    """Label propagation under convex losses of your own.
-
-    With `Y` the one-hot labels, and `w_e` the weight of the edge between `i` and `j`, it solves the
-    problem `Propagation` over the `F` within `bounds`::
-
-        minimise  sum_e w_e edge_loss(F_i - F_j) + label_weight sum_labelled label_loss(F_i, Y_i)
-
-    The defaults give the harmonic function, and `edge_loss=cp.abs` gives a minimum cut.
-
-    Parameters
-    ----------
-    $graph_parameters
-    $class_prior
-    $unlabeled
-    edge_loss : callable, default=cp.square
-        It gets the `n_edges x n_classes` differences, and returns a convex CVXPY expression with
-        one value for each entry or for each edge.
-    label_loss : callable, optional
-        It gets `(F, Y)`, and returns a convex CVXPY expression with one value for each entry or for
-        each row. Without it, the labelled rows of `F` are fixed to `Y`.
-    label_weight : float, default=1.0
-        The weight of the label loss.
-    normalized : bool, default=False
-        Whether to divide each row of `F` by the square root of its degree in the differences.
-    fit_on : {"labeled", "all"}, default="labeled"
-        The rows that the label loss is summed over; `Y` is zero on the unlabelled ones.
-        `Propagation` calls this argument `fit`.
-    bounds : tuple of float or None, default=(0, 1)
-        The least and the greatest value of an entry of `F`. With None there are no bounds, and
-        losses other than squares need the much slower generic solver.
-
-    Attributes
-    ----------
-    $graph_attributes
-
-    References
-    ----------
-    Blum and Chawla, "Learning from Labeled and Unlabeled Data Using Graph Mincuts", 2001.
-
-    Examples
-    --------
-    >>> model = PropagationClassifier(n_neighbors=2, edge_loss=cp.abs)
-    >>> model.fit([[0], [1], [8], [9]], [3, -1, -1, 7]).transduction_
-    array([3, 3, 7, 7])
-    """
-
-    edge_loss: EdgeLoss = cp.square
-    label_loss: LabelLoss = None
-    label_weight: float = 1.0
-    normalized: bool = False
-    fit_on: str = "labeled"
-    bounds: tuple[float, float] | None = (0, 1)
-
-    def _make_problem(self, graph: Graph, y: Any) -> Propagation:
-        return Propagation(
-            graph,
-            y,
-            edge_loss=self.edge_loss,
-            label_loss=self.label_loss,
-            label_weight=self.label_weight,
-            normalized=self.normalized,
-            fit=self.fit_on,
-            bounds=self.bounds,
-            unlabeled=None,
-        )
