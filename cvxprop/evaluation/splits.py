@@ -12,10 +12,18 @@ from sklearn.utils import _safe_indexing
 from cvxprop.support.checks import as_count, as_number
 from cvxprop.support.errors import InputError
 from cvxprop.support.labels import UNKNOWN, is_label_matrix, read_label_matrix, read_labels
+from cvxprop.support.values import Values, rows_of
 
 
 def read_truth(y: Any, unlabeled: Any = UNKNOWN) -> np.ndarray:
-    """Class numbers from 0, or a 0/1 matrix; -1 where the truth is not known."""
+    """Class numbers from 0, or a 0/1 matrix, with -1 where unknown; or floats, for `Values`.
+
+    Those are NaN in each row that lacks any.
+    """
+    if isinstance(y, Values):
+        values = rows_of(y).array.copy()
+        values[np.isnan(values).reshape(len(values), -1).any(axis=1)] = np.nan
+        return values
     if not is_label_matrix(y):
         return read_labels(y, unlabeled=unlabeled, ambiguous="warn").codes
     labels, known = read_label_matrix(y)
@@ -24,12 +32,23 @@ def read_truth(y: Any, unlabeled: Any = UNKNOWN) -> np.ndarray:
 
 def is_known(truth: np.ndarray) -> np.ndarray:
     """Which rows of `read_truth` have their labels."""
-    return truth.reshape(len(truth), -1)[:, 0] >= 0
+    first = truth.reshape(len(truth), -1)[:, 0]
+    return ~np.isnan(first) if holds_values(truth) else first >= 0
+
+
+def holds_values(truth: np.ndarray) -> bool:
+    """Whether `read_truth` was given `Values`."""
+    return truth.dtype.kind == "f"
+
+
+def _strata(truth: np.ndarray) -> np.ndarray:
+    """The class of each known row, or 0 where rows have none; -1 for the others."""
+    return truth if truth.ndim == 1 and not holds_values(truth) else is_known(truth) - 1
 
 
 def label_count(n_labeled: Any, truth: np.ndarray) -> int:
     """A count or a fraction of the known rows, as a count that leaves some to score."""
-    known, classes = int(is_known(truth).sum()), int(truth.max()) + 1 if truth.ndim == 1 else 1
+    known, classes = int(is_known(truth).sum()), int(_strata(truth).max()) + 1
     if not isinstance(n_labeled, Integral):
         n_labeled = max(round(as_number(n_labeled, "n_labeled", 0, 1) * known), classes)
     if not classes <= n_labeled < known:
@@ -42,7 +61,7 @@ def label_count(n_labeled: Any, truth: np.ndarray) -> int:
 
 def choose_labeled(truth: np.ndarray, count: int, generator: np.random.Generator) -> np.ndarray:
     """A mask of `count` rows that keeps the class ratio and holds each class."""
-    strata = truth if truth.ndim == 1 else np.where(is_known(truth), 0, -1)
+    strata = _strata(truth)
     sizes = np.bincount(strata[strata >= 0])
     fair = count * sizes / sizes.sum()
     taken, noise = np.maximum(fair.astype(int), 1), 1e-9 * generator.random(len(sizes))
@@ -71,7 +90,7 @@ def label_folds(
     rows = np.flatnonzero(is_known(truth))
     if generator is not None:
         rows = generator.permutation(rows)
-    if truth.ndim == 1:
+    if truth.ndim == 1 and not holds_values(truth):
         rows = rows[np.argsort(truth[rows], kind="stable")]
         if keep_sole_labels:
             rows = rows[np.bincount(truth[rows])[truth[rows]] > 1]
@@ -88,7 +107,7 @@ def hide_labels(
     Parameters
     ----------
     y : array-like of shape (n_samples,) or (n_samples, n_labels)
-        One class a row, or a 0/1 label matrix. Labels that are unknown already stay so.
+        One class a row, a 0/1 label matrix, or `Values`. Labels that are unknown already stay so.
     n_labeled : int or float
         The number of rows that keep their labels, or their fraction of the labelled rows. At least
         one label must be left to hide.
@@ -100,7 +119,7 @@ def hide_labels(
 
     Returns
     -------
-    ndarray, Series or DataFrame
+    ndarray, Series, DataFrame or Values
         A copy of `y`, with its index if it has one. A hidden number is the `unlabeled` marker, or
         NaN if that is None. A hidden string is None, and a hidden row of a matrix is all -1.
 
@@ -117,6 +136,8 @@ def hide_labels(
 
 
 def _showing(y: Any, shown: np.ndarray, unlabeled: Any) -> Any:
+    if isinstance(y, Values):
+        return Values(rows_of(y).with_only(shown))
     values = y.to_numpy() if isinstance(y, pd.Series | pd.DataFrame) else np.asarray(y)
     if values.ndim == 2:
         hidden = np.where(shown[:, None], values.astype(float), -1).astype(int)

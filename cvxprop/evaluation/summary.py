@@ -9,6 +9,8 @@ from scipy.stats import ttest_1samp
 from cvxprop.support.checks import as_number
 from cvxprop.support.errors import InputError
 
+_ERRORS = ("rmse", "mae")
+
 
 def summarize(
     results: pd.DataFrame, baseline: Any = None, *, metric: str | None = None, level: float = 0.05
@@ -23,7 +25,8 @@ def summarize(
     baseline : hashable, optional
         The method to test against, by a two-sided paired t-test on each data set.
     metric : str, optional
-        The column to summarise, in which more is better. By default it is the first metric.
+        The column to summarise. By default it is the first metric. More is better, except in
+        "rmse" and "mae".
     level : float, default=0.05
         The significance level of the tests.
 
@@ -64,7 +67,7 @@ def summarize(
     pairing = ["dataset", "n_labeled", "trial"]
     theirs = table.loc[table["method"] == baseline, [*pairing, metric]]
     paired = table.merge(theirs, on=pairing, how="left", suffixes=("", " baseline"))
-    gains = paired[metric] - paired[f"{metric} baseline"]
+    gains = (paired[metric] - paired[f"{metric} baseline"]) * (-1 if metric in _ERRORS else 1)
     tests = gains.groupby([paired[name] for name in ("method", "n_labeled", "dataset")], sort=False)
     outcomes = tests.agg(lambda values: _outcome(values.dropna().to_numpy(), level))
     for name, outcome in (("wins", 1), ("ties", 0), ("losses", -1)):

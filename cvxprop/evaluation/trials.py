@@ -10,18 +10,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn import metrics as sklearn_metrics
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 
 from cvxprop.evaluation.cache import TrialCache
 from cvxprop.evaluation.metrics import break_even_point, ranking_auc
-from cvxprop.evaluation.splits import choose_labeled, is_known, label_count, read_truth
+from cvxprop.evaluation.splits import (
+    choose_labeled,
+    holds_values,
+    is_known,
+    label_count,
+    read_truth,
+)
 from cvxprop.graphs.reuse import reusing_graphs
 from cvxprop.support.checks import as_choice, as_count, warn_if_reordered
 from cvxprop.support.errors import InputError, warn
-from cvxprop.support.labels import UNKNOWN, as_label_series, is_label_matrix
+from cvxprop.support.labels import UNKNOWN, as_label_series, is_label_matrix, marker_of
 from cvxprop.support.tasks import progress, run_tasks
+from cvxprop.support.values import Values, rows_of
 
 Metric = Callable[[np.ndarray, np.ndarray], Any]
 
@@ -34,6 +41,11 @@ _OF_SCORES: dict[str, Metric] = {
     "auc": ranking_auc,
     "label_auc": partial(ranking_auc, average="label"),
     "break_even": break_even_point,
+}
+_OF_VALUES: dict[str, Metric] = {
+    "r2": sklearn_metrics.r2_score,
+    "rmse": sklearn_metrics.root_mean_squared_error,
+    "mae": sklearn_metrics.mean_absolute_error,
 }
 _OWN_COLUMNS = ("method", "n_labeled", "trial", "seconds", "error")
 
@@ -58,6 +70,8 @@ def compare(
     supervised estimators are fitted on the labelled rows alone. A trial that fails is recorded, and
     the rest go on.
 
+    If all the estimators are regressors, `y` holds values, and a hidden one is NaN.
+
     Parameters
     ----------
     estimators : dict
@@ -65,7 +79,7 @@ def compare(
     X : array-like, sparse matrix or Graph
         The rows, in the form that the estimators take.
     y : array-like of shape (n_samples,) or (n_samples, n_labels)
-        The true classes, or a 0/1 label matrix. Rows of unknown label are never scored.
+        The true classes, a 0/1 label matrix, or values. Rows of unknown label are never scored.
     n_labeled : int, float or a list of them
         The numbers of labels to show, or their fractions of the labelled rows.
     trials : int, default=10
@@ -78,12 +92,12 @@ def compare(
         Names, or functions of `(truth, predicted)`; a dict gives them column names. For classes,
         the names are "accuracy" (the default), "balanced_accuracy" and "f1_macro". For a label
         matrix, `predicted` holds scores, and the names are "auc" (the default), "label_auc" and
-        "break_even".
+        "break_even". For values they are "r2", "rmse" and "mae", and the default is all three.
     cache : str or Path, optional
         A folder in which finished trials are kept, so that they are not run again.
     unlabeled : scalar or None, default="auto"
         The value that marks an unknown label in `y`, as None and NaN always do. "auto" stands for
-        -1. Pass None if -1 is a class.
+        -1 among classes. Pass None if -1 is a class.
 
     Returns
     -------
@@ -100,13 +114,13 @@ def compare(
     """
     if not isinstance(estimators, Mapping) or not estimators:
         raise InputError("estimators must be a dict from names to estimators.")
-    if (
-        getattr(X, "nodes", None) is not None
-        and isinstance(y, pd.Series)
-        and not is_label_matrix(y)
-    ):
-        y = as_label_series(y, "y", nodes=pd.Index(list(X.nodes), tupleize_cols=False))
+    names = getattr(X, "nodes", None)
+    nodes = None if names is None else pd.Index(list(names), tupleize_cols=False)
     warn_if_reordered(X, y)
+    if isinstance(y, Values) or all(map(_is_regressor, estimators.values())):
+        y = _as_values(y, nodes, unlabeled)
+    elif nodes is not None and isinstance(y, pd.Series) and not is_label_matrix(y):
+        y = as_label_series(y, "y", nodes=nodes)
     truth, seed = read_truth(y, unlabeled), as_count(random_state, "random_state", 0)
     if hasattr(X, "shape") and X.shape[0] != len(truth):
         raise InputError(f"X has {X.shape[0]} rows, but y has {len(truth)}.")
@@ -138,6 +152,16 @@ def compare(
             f"{len(failed)} of {len(table)} trials failed; see `error`. The first: {failed.iloc[0]}"
         )
     return table
+
+
+def _is_regressor(estimator: Any) -> bool:
+    return isinstance(estimator, BaseEstimator) and is_regressor(estimator)
+
+
+def _as_values(y: Any, nodes: pd.Index | None, unlabeled: Any) -> Values:
+    values = rows_of(Values(y)).for_nodes(None, nodes)[0]
+    is_marked = marker_of(unlabeled) is unlabeled and not pd.isna(unlabeled)
+    return Values(np.where(values == unlabeled, np.nan, values) if is_marked else values)
 
 
 @dataclass(frozen=True)
@@ -179,13 +203,13 @@ class _Experiment:
             estimator.fit(_safe_indexing(self.X, np.flatnonzero(shown)), self.truth[shown])
         else:
             y = self.truth.copy()
-            y[~shown] = -1
+            y[~shown] = np.nan if holds_values(y) else -1
             markers = [
                 name for name in estimator.get_params() if name.split("__")[-1] == "unlabeled"
             ]
             estimator.set_params(**dict.fromkeys(markers, -1))
             estimator.fit(self.X, y)
-        if self.truth.ndim == 1:
+        if self.truth.ndim == 1 or holds_values(self.truth):
             fitted, methods = ["transduction_"], ["predict"]
         else:
             fitted, methods = (
@@ -195,7 +219,8 @@ class _Experiment:
         for name in fitted:
             found = getattr(last, name, None)
             # Self-training leaves -1 on the rows that it was not sure of.
-            if found is not None and (found.ndim > 1 or found[hidden].min() >= 0):
+            is_code = self.truth.ndim == 1 and not holds_values(self.truth)
+            if found is not None and not (is_code and found[hidden].min() < 0):
                 return found[hidden]
         method = next((name for name in methods if hasattr(estimator, name)), methods[0])
         return getattr(estimator, method)(_safe_indexing(self.X, np.flatnonzero(hidden)))
@@ -225,8 +250,9 @@ def _run(
 
 
 def _read_metrics(metrics: Any, truth: np.ndarray) -> dict[str, Metric]:
-    known = _OF_LABELS if truth.ndim == 1 else _OF_SCORES
-    metrics = next(iter(known)) if metrics is None else metrics
+    known = _OF_VALUES if holds_values(truth) else _OF_LABELS if truth.ndim == 1 else _OF_SCORES
+    if metrics is None:
+        metrics = list(known) if known is _OF_VALUES else next(iter(known))
     if not isinstance(metrics, Mapping):
         listed = [metrics] if isinstance(metrics, str) or callable(metrics) else metrics
         metrics = {getattr(metric, "__name__", metric): metric for metric in listed}
