@@ -15,6 +15,7 @@ LOSSES = ("huber", "abs", "square")
 _EXAMPLES = """\
 examples:
   cvxprop label patients.csv --target diagnosis -o filled.csv
+  cvxprop label houses.csv --target price --numeric
   cvxprop label reviews.xlsx --target topic --text body
   cvxprop label people.csv --target team --edges mail.txt --id name --directed
   cvxprop verify patients.csv --target diagnosis --method harmonic
@@ -27,6 +28,8 @@ verification that is not ok or a solve that failed, and 2 for a mistake in the i
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
     options = _parser().parse_args(arguments)
+    if options.command != "demo" and options.method is None:
+        options.method = "harmonic" if options.numeric else METHODS[0]
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")  # a console may lack the user's letters
@@ -89,6 +92,7 @@ def _add_problem_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add = parser.add_argument_group("the labels").add_argument
     add("--target", metavar="COLUMN", required=True, help="the column that holds them")
+    add("--numeric", action="store_true", help="they are amounts, and not classes")
     add(
         "--unlabeled",
         metavar="VALUE",
@@ -96,7 +100,7 @@ def _add_problem_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--label-case", choices=("merge", "keep"), help="for labels that differ only by case")
     add = parser.add_argument_group("the method").add_argument
-    add("--method", choices=METHODS, default=METHODS[0], help="default: %(default)s")
+    add("--method", choices=METHODS, help=f"default: {METHODS[0]}, or harmonic with --numeric")
     add(
         "--alpha",
         type=float,

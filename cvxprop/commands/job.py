@@ -16,10 +16,10 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
 from cvxprop import estimators
 from cvxprop.commands.features import encode
-from cvxprop.commands.targets import Target, read_target
+from cvxprop.commands.targets import Amounts, Target, read_amounts, read_target
 from cvxprop.graphs.directed import walk_graph
 from cvxprop.graphs.graph import Graph
-from cvxprop.io.cells import clean_text
+from cvxprop.io.cells import clean_text, looks_numeric
 from cvxprop.io.networks import positions_among, read_edges, read_gml
 from cvxprop.io.tables import Options, Sheet, read_sheet, same_name
 from cvxprop.support.checks import as_count, as_number
@@ -36,7 +36,6 @@ _CLASSIFIERS = {
     "lead": estimators.LEADClassifier,
     "directed-text": estimators.DirectedTextClassifier,
 }
-_LOSSES = {"huber": partial(cp.huber, M=0.1), "abs": cp.abs, "square": cp.square}
 _LISTED_ONE_BY_ONE = 40
 
 
@@ -45,7 +44,7 @@ class Job:
     """A file, read and made ready. `X` is points, or a `Graph`."""
 
     sheet: Sheet
-    target: Target
+    target: Target | Amounts
     estimator: Any
     X: Any
     summary: Table
@@ -56,15 +55,31 @@ def prepare(options: Namespace) -> Job:
     edges = options.edges or (options.file if Path(options.file).suffix.lower() == ".gml" else None)
     _check_flags(options, edges)
     names = ("separator", "decimal", "encoding", "sheet", "header", "max_megabytes")
-    reading = Options(na_values=options.na, **{name: getattr(options, name) for name in names})
+    gaps = list(options.na)
+    if options.numeric and options.unlabeled not in (None, "none"):
+        gaps += [options.unlabeled] * (not looks_numeric(options.unlabeled))
+    reading = Options(na_values=gaps, **{name: getattr(options, name) for name in names})
     sheet = read_sheet(options.file, reading, options.target)
     table = sheet.values
     name = _column(table, options.target, "--target")
-    target = read_target(table[name], _cells(sheet, name), options.unlabeled, options.label_case)
-
-    estimator = _CLASSIFIERS[options.method](unlabeled=-1)
+    target: Target | Amounts
+    estimator: Any
+    if options.numeric:
+        target = read_amounts(table[name], _cells(sheet, name), options.unlabeled)
+        estimator, span = (
+            estimators.PropagationRegressor(),
+            np.nanmax(target.y) - np.nanmin(target.y),
+        )
+    else:
+        target = read_target(
+            table[name], _cells(sheet, name), options.unlabeled, options.label_case
+        )
+        estimator, span = _CLASSIFIERS[options.method](unlabeled=-1), 1.0
     if options.method == "propagation":
-        estimator.set_params(edge_loss=_LOSSES[options.loss or "huber"])
+        huber = partial(cp.huber, M=0.1 * float(span))
+        estimator.set_params(
+            edge_loss={"abs": cp.abs, "square": cp.square}.get(options.loss, huber)
+        )
     if options.alpha is not None:
         estimator.set_params(alpha=as_number(options.alpha, "--alpha", 0, 1))
     if options.neighbors is not None:
@@ -72,7 +87,7 @@ def prepare(options: Namespace) -> Job:
     account = {
         _column(table, column, "--ignore"): "left out, as asked" for column in options.ignore
     }
-    if set(ADDED_COLUMNS) <= set(table):
+    if {"predicted", "unreached"} <= set(table):
         earlier = table.filter(regex=rf"^({'|'.join(ADDED_COLUMNS)})(_\d+)?$")
         account |= dict.fromkeys(earlier, "left out: from an earlier run")
     account[name] = "the labels"
@@ -102,6 +117,11 @@ def _check_flags(options: Namespace, edges: str | None) -> None:
             "--alpha needs --method local-global.",
         ),
         (options.loss and options.method != "propagation", "--loss needs --method propagation."),
+        (
+            options.numeric and options.method not in ("harmonic", "propagation"),
+            "--numeric needs --method harmonic or propagation.",
+        ),
+        (options.numeric and options.label_case, "--label-case is for classes, not --numeric."),
     ):
         if wrong:
             raise InputError(message)
@@ -155,7 +175,7 @@ def _network(path: str, ids: pd.Series, options: Namespace) -> Graph:
     return walk_graph(weights) if links.directed or options.directed else Graph(weights)
 
 
-def _summary(file: str, sheet: Sheet, target: Target, account: dict[str, str]) -> Table:
+def _summary(file: str, sheet: Sheet, target: Target | Amounts, account: dict[str, str]) -> Table:
     rows = [(name, account.get(name, "not used")) for name in sheet.values]
     if len(rows) > _LISTED_ONE_BY_ONE:
         alike = defaultdict(list)
@@ -164,8 +184,5 @@ def _summary(file: str, sheet: Sheet, target: Target, account: dict[str, str]) -
         rows = [
             (f"{brief(', '.join(names), 50)} ({len(names)})", what) for what, names in alike.items()
         ]
-    title = (
-        f"{Path(file).name}: {len(target.codes):,} rows, {np.sum(target.codes >= 0):,} labelled, "
-        f"{len(target.spellings)} classes"
-    )
+    title = f"{Path(file).name}: {len(target.y):,} rows, {target}"
     return Table(title, rows, notes=[*sheet.notes, *target.notes])

@@ -1,14 +1,17 @@
 """The column of labels, and the questions that only the user can settle."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cvxprop.io.cells import as_number, clean_text
+from cvxprop.io.cells import as_number, clean_text, looks_numeric
 from cvxprop.support.display import brief
 from cvxprop.support.errors import InputError
+
+_MARKER = re.compile(r"-(1|9+)")
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,50 @@ class Target:
     codes: np.ndarray
     spellings: np.ndarray
     notes: list[str]
+
+    @property
+    def y(self) -> np.ndarray:
+        """What the estimator is fitted on."""
+        return self.codes
+
+    def __str__(self) -> str:
+        return f"{np.sum(self.codes >= 0):,} labelled, {len(self.spellings)} classes"
+
+
+@dataclass(frozen=True)
+class Amounts:
+    """Each row's number, or NaN."""
+
+    y: np.ndarray
+    notes: list[str]
+
+    def __str__(self) -> str:
+        known = self.y[~np.isnan(self.y)]
+        return f"{len(known):,} with a value, from {known.min():g} to {known.max():g}"
+
+
+def read_amounts(values: pd.Series, cells: pd.Series, unlabeled: str | None) -> Amounts:
+    """The numbers in a column, given its typed `values` and its `cells`, which know their lines."""
+    name, values = values.name, values.set_axis(cells.index)
+    if values.notna().any() and not pd.api.types.is_numeric_dtype(values):
+        line = values.dropna().map(looks_numeric).idxmin()
+        raise InputError(
+            f"The column {name!r} must hold numbers, all with one decimal mark, but line {line} "
+            f"has {brief(values[line])!r}. Correct it, or name it with --unlabeled if it is a gap."
+        )
+    y = values.to_numpy(dtype=float, na_value=np.nan, copy=True)
+    if np.isinf(y).any():
+        raise InputError(f"The column {name!r} is infinite on line {cells.index[np.isinf(y)][0]}.")
+    if unlabeled is not None:
+        y[y == as_number(unlabeled, ".")] = np.nan
+    elif len(below := set(y[y < 0])) == 1 and _MARKER.fullmatch(f"{(marker := min(below)):g}"):
+        raise InputError(
+            f"The only negative value in the column {name!r} is {marker:g}, which may mean "
+            f"unknown. Pass --unlabeled={marker:g} if it does, or else --unlabeled none."
+        )
+    if np.isnan(y).all():
+        raise InputError(f"The column {name!r} has no number to fill in the others from.")
+    return Amounts(y, [])
 
 
 def read_target(
@@ -61,8 +108,10 @@ def read_target(
     if len(names) > max(50, known / 2):
         raise InputError(
             f"The column {name!r} has {len(names):,} different values in {known:,} rows, so it "
-            "does not hold classes. Check --target."
+            "does not hold classes. Check --target, or pass --numeric if they are amounts."
         )
+    if pd.api.types.is_numeric_dtype(values) and (values.dropna() % 1 != 0).any():
+        notes.append("Took the labels as classes; pass --numeric if they are amounts.")
     firsts = cells.to_numpy(dtype=object)[[np.argmax(codes == c) for c in range(len(names))]]
     spellings = np.array([c.strip() if isinstance(c, str) else c for c in firsts], dtype=object)
     return Target(codes, spellings, notes)
