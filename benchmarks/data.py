@@ -138,9 +138,13 @@ def uci(folder, name):
     """A UCI set, one-hot, scaled to [0, 1], and cut to at most 1,500 rows."""
     table = io.read_table(find(folder, f"uci/{name}.arff"))
     table = table.sample(1500, random_state=0) if len(table) > 1500 else table
-    features = pd.get_dummies(table.iloc[:, :-1], dtype=float)
-    X = minmax_scale(features.fillna(features.mean()).fillna(0))
-    return X, pd.factorize(table.iloc[:, -1], sort=True)[0]
+    return one_hot(table.iloc[:, :-1]), pd.factorize(table.iloc[:, -1], sort=True)[0]
+
+
+def one_hot(table):
+    """A table as points in the unit cube."""
+    features = pd.get_dummies(table, dtype=float)
+    return minmax_scale(features.fillna(features.mean()).fillna(0))
 
 
 def sixteen_sets(folder):
