@@ -27,8 +27,8 @@ class Iterative:
     def residual(self, x: np.ndarray, b: np.ndarray) -> Residual:
         """`Walk.residual`, compiled."""
         level, walk, out = self._level, self._level.walk, np.empty_like(x)
-        graph, sums = (*level.graph[:2], walk.steps.data, walk.leak), np.zeros((2, len(x)))
-        largest = []
+        graph = (*level.graph[:2], walk.steps.data, walk.leak, level.graph[5])
+        sums, largest = np.zeros((2, len(x))), []
         for first, width in column_blocks(x.shape[1]):
             arguments = (graph, walk.fixed, (x, b, out, sums), first, (0,) * width)
             largest.append(np.max(self._pool.run(kernels.residual, level.ranges, *arguments), 0))

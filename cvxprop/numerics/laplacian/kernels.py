@@ -1,8 +1,8 @@
 """The inner loops of the Laplacian solver.
 
 Each takes a range of rows first, so that threads can share it out, and does all it can in one
-pass over them. `graph` is `(indptr, indices, steps, leak, mass)`, the arrays of a `Walk`. Vectors
-and `lanes` are explained in `numerics.compiled`. Reductions return a row per quantity.
+pass over them. `graph` is `(indptr, indices, steps, leak, mass, is_scattered)`, of a `Walk`.
+Vectors and `lanes` are explained in `numerics.compiled`. Reductions return a row per quantity.
 """
 
 from typing import Any
@@ -10,22 +10,26 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from cvxprop.numerics.compiled import helper, kernel, load, store, total, zeros
+from cvxprop.numerics.compiled import helper, kernel, load, prefetch, store, total, zeros
 from cvxprop.numerics.laplacian.walk import ROUNDING, ROUNDINGS_PER_ROW
 
-Arrays = tuple[ndarray, ...]
+Arrays = tuple[Any, ...]
 Lanes = tuple[int, ...]
 
 DAMPING = 0.85  # of the Jacobi smoother
+_AHEAD = np.uint64(24)  # entries; where neighbours are scattered, their rows are fetched so early
 
 
 @helper
 def _product(graph: Arrays, x: ndarray, i: int, lanes: Lanes) -> Any:
     """Row `i` of `A x`."""
-    indptr, indices, steps, leak, _ = graph
+    indptr, indices, steps, leak, _, is_scattered = graph
     own = load(x, i, lanes, None)
     result = leak[i] * own
+    last = np.uint64(len(indices) - 1)
     for entry in range(indptr[i], indptr[i + 1]):
+        if is_scattered:
+            prefetch(x, indices[min(entry + _AHEAD, last)])
         result = result + steps[entry] * (own - load(x, indices[entry], lanes, None))
     return result
 
@@ -154,7 +158,7 @@ def residual(
     start: int, stop: int, graph: Arrays, fixed: ndarray, blocks: Arrays, first: int, lanes: Lanes
 ) -> ndarray:
     """`Walk.residual` in float64, for the columns from `first`. It adds to the rows' `sums`."""
-    indptr, indices, steps, leak = graph
+    indptr, indices, steps, leak, is_scattered = graph
     x, b, out, sums = blocks
     sizes = slacks = zeros(x, lanes)
     for i in range(start, stop):
@@ -162,6 +166,8 @@ def residual(
         product = leak[i] * own
         magnitude = abs(product) + abs(wanted)
         for entry in range(indptr[i], indptr[i + 1]):
+            if is_scattered:
+                prefetch(x, indices[min(entry + _AHEAD, np.uint64(len(indices) - 1))])
             term = steps[entry] * (own - load(x, indices[entry], lanes, first))
             product = product + term
             magnitude = magnitude + abs(term)

@@ -18,6 +18,7 @@ from cvxprop.numerics.laplacian.walk import Walk
 from cvxprop.numerics.threads import ThreadPool, split_rows
 
 _COARSEST = 150
+_CACHED_ROWS, _SAMPLE = 15_000, 1000
 _WELL_GROUNDED = 0.6  # from this leak, smoothing alone settles a node
 _LEAST_GROUND = 1e-7  # of a group's mass; float32 cannot resolve less
 _OVERHEAD = 40_000  # the calls of one visit to a level, counted as entries of its graph
@@ -31,7 +32,8 @@ class Level:
     def __init__(self, walk: Walk, coarsening: Callable[[], Coarsening]) -> None:
         self.walk, self.size, self._coarsening = walk, len(walk.leak), coarsening
         numbers = (part.astype(np.float32) for part in (walk.steps.data, walk.leak, walk.mass))
-        self.graph = (unsigned(walk.steps.indptr), unsigned(walk.steps.indices), *numbers)
+        pattern = (unsigned(walk.steps.indptr), unsigned(walk.steps.indices))
+        self.graph: kernels.Arrays = (*pattern, *numbers, _is_scattered(walk))
         self.ranges = split_rows(walk.steps.indptr)
         self.work = walk.steps.nnz + 4 * self.size + _OVERHEAD
 
@@ -132,6 +134,13 @@ class Cycle:
         parts = self._run(kernels.advance, level.ranges, *arguments)
         self._overlap = _total(parts)[1]
         return self._targets is not None and bool((np.max(parts, 0)[0] <= self._targets).all())
+
+
+def _is_scattered(walk: Walk) -> bool:
+    """Whether a node's neighbours are usually too far from it in memory to be in the cache."""
+    entries = np.arange(0, walk.steps.nnz, walk.steps.nnz // _SAMPLE + 1)
+    distances = np.abs(walk.steps.indices[entries] - np.searchsorted(walk.steps.indptr, entries))
+    return bool(len(entries) and np.median(distances) > _CACHED_ROWS)
 
 
 def _total(parts: list[np.ndarray]) -> np.ndarray:
