@@ -72,13 +72,17 @@ def shapes():
     for case, (W, truth), others in (
         ("2-D, 100,000 nodes", data.blobs(100_000), LAPLACE | {"PyAMG": peers.pyamg_cg}),
         ("2-D, 1,000,000 nodes", data.blobs(1_000_000), {"SciPy splu": peers.scipy_splu}),
-        ("power law, 200,000 nodes", data.power_law(200_000), LAPLACE),
     ):
         rows += against(case, cx.Harmonic, W, data.few_labels(truth, 10), others)
     growth = rows[2]["seconds"] / rows[0]["seconds"]
     print(f"1,000,000 nodes take {growth:.1f} times as long as 100,000")
     print(f"and peak at {in_fresh_process(million_nodes)[1]:.2f} GB, with building the graph")
     return rows
+
+
+def power_law():
+    W, truth = data.power_law(200_000)
+    return against("power law, 200,000 nodes", cx.Harmonic, W, data.few_labels(truth, 10), LAPLACE)
 
 
 def million_nodes():
@@ -174,13 +178,14 @@ def neighbors(X):
 
 if __name__ == "__main__":
     options = data.arguments(
-        __doc__, "fashion", "classes", "shapes", "again", "machine", "neighbors"
+        __doc__, "fashion", "classes", "shapes", "power_law", "again", "machine", "neighbors"
     )
     X, truth = data.fashion_mnist(options.data)
     tables = {
         "fashion": partial(fashion, X, truth),
         "classes": partial(classes, X, truth),
         "shapes": shapes,
+        "power_law": power_law,
     }
     rows = [row for part in options.only if part in tables for row in tables[part]()]
     if rows:
