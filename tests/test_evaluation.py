@@ -18,8 +18,8 @@ import cvxprop as cx
 from cvxprop import evaluation
 from cvxprop.estimators import HarmonicClassifier, PropagationClassifier, RankPropagationClassifier
 from cvxprop.evaluation import HiddenLabelSplit, compare, hide_labels, summarize
-from cvxprop.evaluation.splits import label_folds
 from cvxprop.graphs import builders
+from cvxprop.support.folds import label_folds
 from tests.cases import SETS, blobs
 
 X, Y, TRUTH = blobs(90, labels=5, spread=2.5)

@@ -9,12 +9,12 @@ from cvxprop.core.problem import Problem
 from cvxprop.estimators.base import parameters
 from cvxprop.estimators.label_sets import LabelSets
 from cvxprop.estimators.many_graphs import ManyGraphClassifier
-from cvxprop.evaluation.splits import label_folds
 from cvxprop.formulations.local_global import LocalGlobal
 from cvxprop.formulations.votes import learner_scores
 from cvxprop.graphs.graph import Graph, cached_on
 from cvxprop.support.checks import as_array, as_count, as_number, read_only
 from cvxprop.support.errors import InputError
+from cvxprop.support.folds import label_folds
 from cvxprop.support.memory import require_memory
 
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from cvxprop.commands.job import Job
 from cvxprop.commands.targets import Target
-from cvxprop.evaluation.splits import label_folds
 from cvxprop.graphs.reuse import reusing_graphs
+from cvxprop.support.folds import label_folds
 
 _ALPHAS = (0.99, 0.9, 0.5)
 _FOLDS = 5

@@ -12,12 +12,13 @@ from scipy.sparse.csgraph import dijkstra
 
 from cvxprop.commands.filling import fill_amounts, fill_classes
 from cvxprop.commands.job import Job, prepare
-from cvxprop.evaluation.splits import choose_labeled, holds_values, is_known
+from cvxprop.evaluation.splits import choose_labeled
 from cvxprop.graphs.graph import Graph
 from cvxprop.io.writing import SUFFIXES, checked_output, write_table
 from cvxprop.support.checks import as_count
 from cvxprop.support.display import Table
 from cvxprop.support.errors import InputError
+from cvxprop.support.folds import holds_values, is_known
 from cvxprop.verification.verify import verify as verify_problem
 
 

@@ -5,7 +5,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from cvxprop.core import held_out
 from cvxprop.core.classification import ClassificationProblem
 from cvxprop.core.solution import Solution, tied_classes
 from cvxprop.core.ties import neighbours_votes
@@ -60,6 +62,52 @@ class GraphProblem(ClassificationProblem[Any]):
     def unreached(self) -> np.ndarray:
         """A mask of the nodes in components that hold no label."""
         return read_only(~structure_of(self.graph).connected_to(self.labeled))
+
+    def leave_one_out(self) -> pd.DataFrame:
+        """Predict each labelled node without its own label, to find the labels that are wrong.
+
+        This is exact for `Harmonic`, `LocalGlobal`, `Poisson` and squared losses, with up to 500
+        labels. Otherwise the labels are left out in ten folds.
+
+        Returns
+        -------
+        DataFrame
+            A row for each labelled node, with its `label`, the class `predicted` without it, and
+            the `margin` of its label's score over the best other. That is negative if they differ;
+            for `Values`, it is minus their distance. `attrs["exact"]` says whether each label was
+            left out alone. `attrs["only_labels"]` lists the nodes that hold the only label of their
+            class, which the others cannot predict.
+
+        Examples
+        --------
+        >>> cx.Harmonic(path, list("aabaa")).leave_one_out()["margin"].tolist()
+        [1.0, 0.0, -1.0, 0.0, 1.0]
+        """
+        return held_out.leave_one_out(self, self._given)
+
+    def influence(self, node: Any) -> pd.Series:
+        """Say how much each label adds to one node's scores.
+
+        For `Harmonic`, `LocalGlobal`, `Poisson` and squared losses this takes one solve, and the
+        node's scores are the sum of the rows of `Y` times their influence. Other problems are
+        solved once without each label, whose influence is how far its class's score then falls.
+
+        Parameters
+        ----------
+        node : hashable
+            The node's name, or its position if the nodes have no names.
+
+        Returns
+        -------
+        Series
+            A number for each labelled node. All are 0 if no label reaches the node.
+
+        Examples
+        --------
+        >>> cx.Harmonic(path, ["a", None, None, None, "b"]).influence(1).round(6).to_dict()
+        {0: 0.75, 4: 0.25}
+        """
+        return held_out.influence(self, self._given, node)
 
     def make_solution(self, plain: Solution) -> Any:
         """Also lets the neighbours of tied nodes decide their labels."""

@@ -29,6 +29,8 @@ _SURVIVES_TERMS = {
     "judge": True,
     "steps": True,
     "batch": False,
+    "held_out": False,
+    "influence": False,
 }
 
 # Modules that register fast paths. They are imported on first use, so that importing the package

@@ -27,6 +27,19 @@ class ClassTargets:
         """What each column of the matrix stands for."""
         return self.labels.classes
 
+    @property
+    def index(self) -> pd.Index:
+        """The nodes' names."""
+        return self.labels.index
+
+    def without(self, rows: np.ndarray) -> Any:
+        """A `y` that lacks the targets of these rows, and keeps every column."""
+        codes = self.labels.codes.copy()
+        codes[rows] = -1
+        if type(self) is ClassTargets and np.isin(range(len(self.columns)), codes).all():
+            return pd.Categorical.from_codes(codes, self.columns, ordered=True)
+        return SoftLabels(np.where(codes[:, None] < 0, np.nan, self.matrix), self.columns)
+
     @cached_property
     def known(self) -> np.ndarray:
         """A mask of the nodes that have a target."""
@@ -51,7 +64,7 @@ class ClassTargets:
         return ClassificationSolution(
             **_with_scores(self, plain, scores, unreached, default),
             classes=self.columns,
-            index=self.labels.index,
+            index=self.index,
             _shares=default,
         )
 
@@ -111,6 +124,12 @@ class ValueTargets:
             _names=self.names,
             _shape=self.values.shape,
         )
+
+    def without(self, rows: np.ndarray) -> Values:
+        """A `y` that lacks the targets of these rows."""
+        values = self.values.copy()
+        values[rows] = np.nan
+        return Values(values)
 
     @property
     def _table(self) -> np.ndarray:

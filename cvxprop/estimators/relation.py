@@ -13,11 +13,11 @@ from cvxprop.estimators.label_sets import LabelSets
 from cvxprop.estimators.neighborhood import unreached_from
 from cvxprop.estimators.ranker import LabelRanker
 from cvxprop.evaluation.metrics import row_aucs
-from cvxprop.evaluation.splits import label_folds
 from cvxprop.formulations.relation import RelationPropagation
 from cvxprop.graphs.graph import Graph
 from cvxprop.support.checks import as_array, as_count, as_number
 from cvxprop.support.errors import InputError
+from cvxprop.support.folds import label_folds
 
 _STRENGTHS = (0.0, 0.01, 0.1, 1.0)
 

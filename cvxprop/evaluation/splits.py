@@ -11,6 +11,7 @@ from sklearn.utils import _safe_indexing
 
 from cvxprop.support.checks import as_count, as_number
 from cvxprop.support.errors import InputError
+from cvxprop.support.folds import is_known, label_folds, strata_of
 from cvxprop.support.labels import UNKNOWN, is_label_matrix, read_label_matrix, read_labels
 from cvxprop.support.values import Values, rows_of
 
@@ -30,25 +31,9 @@ def read_truth(y: Any, unlabeled: Any = UNKNOWN) -> np.ndarray:
     return np.where(known[:, None], labels, -1).astype(int)
 
 
-def is_known(truth: np.ndarray) -> np.ndarray:
-    """Which rows of `read_truth` have their labels."""
-    first = truth.reshape(len(truth), -1)[:, 0]
-    return ~np.isnan(first) if holds_values(truth) else first >= 0
-
-
-def holds_values(truth: np.ndarray) -> bool:
-    """Whether `read_truth` was given `Values`."""
-    return truth.dtype.kind == "f"
-
-
-def _strata(truth: np.ndarray) -> np.ndarray:
-    """The class of each known row, or 0 where rows have none; -1 for the others."""
-    return truth if truth.ndim == 1 and not holds_values(truth) else is_known(truth) - 1
-
-
 def label_count(n_labeled: Any, truth: np.ndarray) -> int:
     """A count or a fraction of the known rows, as a count that leaves some to score."""
-    known, classes = int(is_known(truth).sum()), int(_strata(truth).max()) + 1
+    known, classes = int(is_known(truth).sum()), int(strata_of(truth).max()) + 1
     if not isinstance(n_labeled, Integral):
         n_labeled = max(round(as_number(n_labeled, "n_labeled", 0, 1) * known), classes)
     if not classes <= n_labeled < known:
@@ -61,7 +46,7 @@ def label_count(n_labeled: Any, truth: np.ndarray) -> int:
 
 def choose_labeled(truth: np.ndarray, count: int, generator: np.random.Generator) -> np.ndarray:
     """A mask of `count` rows that keeps the class ratio and holds each class."""
-    strata = _strata(truth)
+    strata = strata_of(truth)
     sizes = np.bincount(strata[strata >= 0])
     fair = count * sizes / sizes.sum()
     taken, noise = np.maximum(fair.astype(int), 1), 1e-9 * generator.random(len(sizes))
@@ -73,28 +58,6 @@ def choose_labeled(truth: np.ndarray, count: int, generator: np.random.Generator
     for stratum, size in enumerate(taken):
         shown[generator.choice(np.flatnonzero(strata == stratum), size, replace=False)] = True
     return shown
-
-
-def label_folds(
-    truth: np.ndarray,
-    n_folds: int,
-    generator: np.random.Generator | None = None,
-    *,
-    keep_sole_labels: bool = False,
-) -> list[np.ndarray]:
-    """The labelled rows of `read_truth` in at most `n_folds` folds, each with the class ratio.
-
-    A `generator` shuffles the rows first. With `keep_sole_labels`, a class's only label is in no
-    fold, so that it is never held out.
-    """
-    rows = np.flatnonzero(is_known(truth))
-    if generator is not None:
-        rows = generator.permutation(rows)
-    if truth.ndim == 1 and not holds_values(truth):
-        rows = rows[np.argsort(truth[rows], kind="stable")]
-        if keep_sole_labels:
-            rows = rows[np.bincount(truth[rows])[truth[rows]] > 1]
-    return [np.sort(rows[fold::n_folds]) for fold in range(min(n_folds, len(rows)))]
 
 
 def hide_labels(

@@ -16,16 +16,11 @@ from sklearn.utils import _safe_indexing
 
 from cvxprop.evaluation.cache import TrialCache
 from cvxprop.evaluation.metrics import break_even_point, ranking_auc
-from cvxprop.evaluation.splits import (
-    choose_labeled,
-    holds_values,
-    is_known,
-    label_count,
-    read_truth,
-)
+from cvxprop.evaluation.splits import choose_labeled, label_count, read_truth
 from cvxprop.graphs.reuse import reusing_graphs
 from cvxprop.support.checks import as_choice, as_count, warn_if_reordered
 from cvxprop.support.errors import InputError, warn
+from cvxprop.support.folds import holds_values, is_known
 from cvxprop.support.labels import UNKNOWN, as_label_series, is_label_matrix, marker_of
 from cvxprop.support.tasks import progress, run_tasks
 from cvxprop.support.values import Values, rows_of

@@ -9,6 +9,7 @@ from cvxprop.fastpaths import (
     rank,
     ranking_svm,
     relation,
+    responses,
     sgt,
 )
 
@@ -21,5 +22,6 @@ __all__ = [
     "rank",
     "ranking_svm",
     "relation",
+    "responses",
     "sgt",
 ]

@@ -7,7 +7,7 @@ from cvxprop.core.solution import Answer, Certificate
 from cvxprop.core.targets import per_entry
 from cvxprop.fastpaths.laplacian import bound_by_refining, columns_alike, shape_of_targets
 from cvxprop.formulations.local_global import LocalGlobal
-from cvxprop.graphs.graph import structure_of
+from cvxprop.graphs.graph import Graph, structure_of
 from cvxprop.numerics.energy import edge_energy
 from cvxprop.numerics.laplacian import DirichletProblem
 from cvxprop.numerics.result import Result
@@ -23,7 +23,7 @@ def laplacian(
     """Solve `(I - alpha S) F = (1 - alpha) Y`, to a relative accuracy in every row."""
     if problem.has_values:
         return _with_reach(problem, tol, method)
-    energy = _energy(problem, problem.unreached)
+    energy = spreading_energy(problem.graph, problem.mu, problem.unreached)
     result = energy.minimize(tol / (1 + tol), problem.targets, None, warm_start, method, True)
     if result.bound <= tol < (bound := _bound(result)):  # a hub's row can sum to more than 1
         tighter = 0.9 * tol * result.bound / bound
@@ -31,9 +31,9 @@ def laplacian(
     return Answer(result.x.clip(0), Certificate(_bound(result)), result.info)
 
 
-def _energy(problem: LocalGlobal, unreached: np.ndarray) -> DirichletProblem:
-    structure = structure_of(problem.graph)
-    return DirichletProblem(structure, unreached, problem.mu, inverse_roots(structure.degrees))
+def spreading_energy(graph: Graph, mu: float, unreached: np.ndarray) -> DirichletProblem:
+    """The statement's objective, for any targets that are zero on the `unreached` nodes."""
+    return DirichletProblem(structure_of(graph), unreached, mu, inverse_roots(graph.degrees))
 
 
 def _with_reach(problem: LocalGlobal, tol: float, method: str) -> Answer:
@@ -44,7 +44,7 @@ def _with_reach(problem: LocalGlobal, tol: float, method: str) -> Answer:
     anchors = (problem.targets - low) / divisors * known
     x, reach, bound = np.empty(anchors.shape), np.empty(known.shape), 0.0
     for columns, first in columns_alike(problem.labeled):
-        energy = _energy(problem, per_entry(problem.unreached)[:, first])
+        energy = spreading_energy(problem.graph, problem.mu, per_entry(problem.unreached)[:, first])
         block = np.column_stack([anchors[:, columns], known[:, first]])
         width = block.shape[1]  # a row's sum is at most this many times its reach
         finer = tol / (1 + tol) / width / 2

@@ -63,12 +63,19 @@ def _needs_plain_squares(problem: Propagation) -> str | None:
     return None
 
 
+def plain_pull(problem: Propagation) -> np.ndarray | None:
+    """Each node's pull to its target, if the problem is one Laplacian system."""
+    if _needs_plain_squares(problem):
+        return None
+    return remembered(problem, "pull", lambda: _quadratic_pull(problem))
+
+
 @fast_path(Propagation, applies=_needs_plain_squares)
 def laplacian(
     problem: Propagation, tol: float, warm_start: np.ndarray | None = None, method: str = "auto"
 ) -> Answer:
     """With squared losses, the optimum is one Laplacian solve."""
-    form, pull = _form(problem), remembered(problem, "pull", lambda: _quadratic_pull(problem))
+    form, pull = _form(problem), plain_pull(problem)
     assert form is not None
     assert pull is not None
     scales = inverse_roots(problem.graph.degrees) if problem.normalized else None
