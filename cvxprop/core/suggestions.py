@@ -9,8 +9,6 @@ from cvxprop.graphs.graph import Graph, structure_of
 from cvxprop.support.checks import as_count
 from cvxprop.support.errors import InputError
 
-_SPREAD = 0.5  # of the nodes: so many are near some member of a batch, and are passed over
-
 
 def suggest(problem: GraphProblem, n: int = 1) -> np.ndarray:
     """Choose the unlabelled nodes whose labels would help most.
@@ -57,7 +55,10 @@ def next_to_label(
     margins = np.where(unreached, 0.0, best[:, -1] - best[:, -2])
     is_chosen = np.isin(np.arange(len(scores)), chosen)
     is_free, crowding = ~labeled & ~is_chosen, structure.connected_to(is_chosen).astype(int)
-    ranked, reach = np.argsort(margins, kind="stable"), int(_SPREAD * len(scores) / max(count, 1))
+    # Each choice crowds its share of the graph. A batch that is large beside the labels crowds
+    # more, since their margins say little, and would send it all to a few classes.
+    reach = int(len(scores) * (1 / max(count, 1) + 1 / labeled.sum()))
+    ranked = np.argsort(margins, kind="stable")
     while len(chosen) < count:
         candidates = ranked[is_free[ranked]]
         chosen.append(node := candidates[crowding[candidates].argmin()])
