@@ -27,6 +27,7 @@ from .formulations.ranking_svm import OrdinalSVM as OrdinalSVM
 from .formulations.ranking_svm import RankingSVM as RankingSVM
 from .formulations.relation import RelationPropagation as RelationPropagation
 from .formulations.sgt import SGT as SGT
+from .formulations.stack import Stack as Stack
 from .graphs.builders import epsilon_graph as epsilon_graph
 from .graphs.builders import knn_graph as knn_graph
 from .graphs.builders import rbf_graph as rbf_graph

@@ -20,6 +20,7 @@ import problems.rank_l2_sdp
 import problems.ranking_svm
 import problems.relation
 import problems.sgt
+import problems.stack
 import problems.values
 
 
@@ -195,10 +196,20 @@ def with_targets(method, y, book):
     return Case(lambda: method(labelled_graph()[0], y), book)
 
 
+def held_out_scores():
+    """Four learners, from good to harmful, and the labels of their rows."""
+    y = np.arange(20) % 3
+    noise = np.random.default_rng(0).normal(size=(4, 20, 3))
+    return noise + np.multiply.outer([2, 1, 0, -3], np.eye(3)[y]), y
+
+
 NODE_WEIGHTS = np.resize([0.1, 3.0, 0.0, 1.0], 40)
 ISLAND_VALUES = cx.Values([3.5, None, None, -2, None, None, None, None, 8])
 
 CASES = {
+    "stack": Case(
+        lambda: cx.Stack(*held_out_scores()), lambda _: problems.stack.build(*held_out_scores())
+    ),
     "values": values_case(measurements()),
     "values-ragged": values_case(measurements(3, ragged=True)),
     "values-weighted": values_case(measurements(2), NODE_WEIGHTS),

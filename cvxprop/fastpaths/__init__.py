@@ -11,6 +11,7 @@ from cvxprop.fastpaths import (
     relation,
     responses,
     sgt,
+    stack,
 )
 
 __all__ = [
@@ -24,4 +25,5 @@ __all__ = [
     "relation",
     "responses",
     "sgt",
+    "stack",
 ]
