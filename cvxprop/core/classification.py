@@ -167,3 +167,8 @@ class ClassificationProblem(Problem[C]):
             ),
             **super()._facts(),
         }
+
+
+def targets_of(problem: ClassificationProblem[Any]) -> Targets:
+    """What the problem was given. As a member, it would be promised to users."""
+    return vars(problem)["_given"]

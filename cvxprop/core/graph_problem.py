@@ -83,7 +83,7 @@ class GraphProblem(ClassificationProblem[Any]):
         >>> cx.Harmonic(path, list("aabaa")).leave_one_out()["margin"].tolist()
         [1.0, 0.0, -1.0, 0.0, 1.0]
         """
-        return held_out.leave_one_out(self, self._given)
+        return held_out.leave_one_out(self)
 
     def influence(self, node: Any) -> pd.Series:
         """Say how much each label adds to one node's scores.
@@ -107,7 +107,7 @@ class GraphProblem(ClassificationProblem[Any]):
         >>> cx.Harmonic(path, ["a", None, None, None, "b"]).influence(1).round(6).to_dict()
         {0: 0.75, 4: 0.25}
         """
-        return held_out.influence(self, self._given, node)
+        return held_out.influence(self, node)
 
     def make_solution(self, plain: Solution) -> Any:
         """Also lets the neighbours of tied nodes decide their labels."""

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from cvxprop.core.classification import targets_of
 from cvxprop.core.registry import shortcut_for
 from cvxprop.core.solving import solve
-from cvxprop.core.targets import Targets
 from cvxprop.support.display import brief
 from cvxprop.support.errors import InputError, is_ours
 from cvxprop.support.folds import label_folds
@@ -23,9 +23,7 @@ MOST_EXACT = 500  # labels; each costs one column of a solve
 FOLDS = 10
 
 
-def held_out_scores(
-    problem: GraphProblem, given: Targets, most_exact: int = MOST_EXACT
-) -> tuple[np.ndarray, bool]:
+def held_out_scores(problem: GraphProblem, most_exact: int = MOST_EXACT) -> tuple[np.ndarray, bool]:
     """Each labelled node's scores without its label, or NaN; and whether that is exact."""
     rows = np.flatnonzero(problem.labeled)
     exact = _shortcut(problem, "held_out") if len(rows) <= most_exact else None
@@ -38,17 +36,17 @@ def held_out_scores(
         )
         folds = label_folds(np.where(problem.labeled, codes, -1), FOLDS)
     for fold in progress(folds, "folds"):
-        hidden, found = _scores_without(problem, given, fold)
+        hidden, found = _scores_without(problem, fold)
         scores[np.searchsorted(rows, hidden)] = found[hidden]
     return scores, all(len(fold) == 1 for fold in folds)
 
 
-def leave_one_out(problem: GraphProblem, given: Targets) -> pd.DataFrame:
+def leave_one_out(problem: GraphProblem) -> pd.DataFrame:
     """`GraphProblem.leave_one_out`."""
     if problem.has_values and len(problem.classes) > 1:
         raise InputError("leave_one_out takes one column of values. Make a problem for each.")
-    scores, is_exact = held_out_scores(problem, given)
-    known, index = problem.targets[problem.labeled], given.index[problem.labeled]
+    scores, is_exact = held_out_scores(problem)
+    known, index = problem.targets[problem.labeled], targets_of(problem).index[problem.labeled]
     if problem.has_values:
         columns = {"label": known[:, 0], "predicted": scores[:, 0]}
         table = pd.DataFrame(columns | {"margin": -np.abs(scores - known)[:, 0]}, index)
@@ -73,25 +71,25 @@ def margin_table(
     return table.assign(margin=margins)
 
 
-def influence(problem: GraphProblem, given: Targets, node: Any) -> pd.Series:
+def influence(problem: GraphProblem, node: Any) -> pd.Series:
     """`GraphProblem.influence`."""
     if problem.labeled.ndim > 1:
         raise InputError("influence needs columns of values that have the same gaps.")
-    position, rows = _position_of(node, given.index), np.flatnonzero(problem.labeled)
+    position, rows = _position_of(node, targets_of(problem).index), np.flatnonzero(problem.labeled)
     linear = _shortcut(problem, "influence")
     if problem.unreached[position]:
         amounts = np.zeros(len(rows))
     elif not linear or (amounts := linear(problem, position)) is None:
-        amounts = _by_removal(problem, given, position)
-    return pd.Series(amounts, given.index[rows], name="influence")
+        amounts = _by_removal(problem, position)
+    return pd.Series(amounts, targets_of(problem).index[rows], name="influence")
 
 
-def _by_removal(problem: GraphProblem, given: Targets, position: int) -> np.ndarray:
+def _by_removal(problem: GraphProblem, position: int) -> np.ndarray:
     if problem.has_values:
         raise InputError("With Values, influence needs Harmonic, LocalGlobal or squared losses.")
     whole, amounts = solve(problem).scores[position], []
     for row in progress(np.flatnonzero(problem.labeled), "labels"):
-        hidden, scores = _scores_without(problem, given, np.array([row]))
+        hidden, scores = _scores_without(problem, np.array([row]))
         amounts.append((whole - scores[position]) @ problem.targets[row] if len(hidden) else np.nan)
     return np.array(amounts)
 
@@ -102,18 +100,16 @@ def _shortcut(problem: GraphProblem, kind: str) -> Any:
     return shortcut_for(problem, kind) if all(is_ours(h.__module__) for h in hooks) else None
 
 
-def _scores_without(
-    problem: GraphProblem, given: Targets, rows: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _scores_without(problem: GraphProblem, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The rows that could be hidden, and the scores then. Some methods need every class."""
     try:
-        return rows, solve(_restated(problem, given.without(rows))).scores
+        return rows, solve(_restated(problem, targets_of(problem).without(rows))).scores
     except InputError as error:
         codes = problem.targets.argmax(axis=1)
         spare = rows[np.bincount(codes[problem.labeled])[codes[rows]] > 1]
         if len(spare) == len(rows):
             raise InputError(f"The problem cannot be stated with fewer labels: {error}") from None
-        return _scores_without(problem, given, spare) if len(spare) else (spare, problem.targets)
+        return _scores_without(problem, spare) if len(spare) else (spare, problem.targets)
 
 
 def _restated(problem: GraphProblem, y: Any) -> GraphProblem:

@@ -1,5 +1,6 @@
 """scikit-learn estimators over the problems. In `y`, -1, None and NaN mark unlabelled rows."""
 
+from cvxprop.estimators.auto import AutoClassifier
 from cvxprop.estimators.laplacian import (
     HarmonicClassifier,
     LocalGlobalClassifier,
@@ -14,6 +15,7 @@ from cvxprop.estimators.relation import RelationPropagationClassifier
 from cvxprop.estimators.sgt import DirectedTextClassifier, SGTClassifier
 
 __all__ = [
+    "AutoClassifier",
     "DirectedTextClassifier",
     "HarmonicClassifier",
     "LEADClassifier",

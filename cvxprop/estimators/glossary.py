@@ -9,7 +9,8 @@ _ENTRIES = {
         graph : {"knn", "rbf", "precomputed"} or callable, default="knn"
             The graph on the rows of `X`: that of `knn_graph`, that of `rbf_graph`, or the one that
             a function of `X` returns. With "precomputed", `fit` takes the graph itself as `X`, and
-            the other methods take each new node's weights to the training nodes.
+            the other methods take each new node's weights to the training nodes. By default a
+            `Graph` given to `fit` counts as precomputed.
     """,
     "graph_parameters": """
         $graph

@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from cvxprop.core.graph_problem import GraphProblem
 from cvxprop.core.solution import ClassificationSolution, best_codes, normalize_mass, read_prior
 from cvxprop.core.solving import solve
 from cvxprop.estimators.base import Classifier, parameters
@@ -61,7 +62,8 @@ class GraphClassifier(GraphMixin, Classifier):
         self.label_distributions_, self.unreached_ = distributions, unreached
         self.transduction_ = self._decide(distributions)
         solution = getattr(self, "solution_", None)
-        if isinstance(solution, ClassificationSolution) and not self._multilabel:
+        is_of_nodes = isinstance(getattr(self, "problem_", None), GraphProblem)
+        if is_of_nodes and isinstance(solution, ClassificationSolution) and not self._multilabel:
             tied = solution.tied & (self.class_prior is None or ~(scores > 0).any(axis=1))
             self.transduction_[tied] = self.classes_[best_codes(solution)[tied]]
         return self

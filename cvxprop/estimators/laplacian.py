@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
+from cvxprop.core.held_out import FOLDS, MOST_EXACT, held_out_scores
 from cvxprop.estimators.base import parameters
 from cvxprop.estimators.graph_classifier import GraphClassifier
 from cvxprop.estimators.label_sets import LabelSets
@@ -13,7 +14,9 @@ from cvxprop.formulations.local_global import LocalGlobal
 from cvxprop.formulations.poisson import Poisson
 from cvxprop.graphs.graph import Graph
 
+ALPHAS = (0.99, 0.9, 0.5)
 _CERTAIN = 50.0
+_LARGE = 20_000  # nodes
 
 
 @parameters
@@ -68,12 +71,15 @@ class LocalGlobalClassifier(GraphClassifier):
     $graph_parameters
     $class_prior
     $unlabeled
-    alpha : float, default=0.99
+    alpha : float or "auto", default=0.99
         How far the labels spread, between 0 and 1. A value near 1 suits few labels. With many, it
-        can give nearly every row to the commonest class.
+        can give nearly every row to the commonest class. "auto" takes whichever of 0.99, 0.9 and
+        0.5 best predicts the labels that are left out.
 
     Attributes
     ----------
+    alpha_ : float
+        The `alpha` that was used.
     $graph_attributes
 
     References
@@ -87,10 +93,23 @@ class LocalGlobalClassifier(GraphClassifier):
     array([3, 7])
     """
 
-    alpha: float = 0.99
+    alpha: float | str = 0.99
 
     def _make_problem(self, graph: Graph, y: Any) -> LocalGlobal:
-        return LocalGlobal(graph, y, alpha=self.alpha, unlabeled=None)
+        is_auto = isinstance(self.alpha, str) and self.alpha == "auto"
+        alphas: Any = ALPHAS if is_auto else [self.alpha]
+        problems = [LocalGlobal(graph, y, alpha=alpha, unlabeled=None) for alpha in alphas]
+        best = max(problems, key=_held_out_accuracy) if is_auto else problems[0]
+        self.alpha_ = best.alpha
+        return best
+
+
+def _held_out_accuracy(problem: LocalGlobal) -> float:
+    """On a large graph, ten folds are soon cheaper than a column for each label."""
+    is_small = problem.graph.n_nodes <= _LARGE
+    most_exact = MOST_EXACT if is_small else FOLDS * len(problem.classes)
+    scores = held_out_scores(problem, most_exact)[0]
+    return float(np.mean(scores.argmax(axis=1) == problem.targets[problem.labeled].argmax(axis=1)))
 
 
 @parameters

@@ -68,7 +68,7 @@ class Neighborhood:
             raise InputError(
                 'To use a graph that you have, pass graph="precomputed" and fit on it.'
             )
-        if kind == "precomputed":
+        if kind == "precomputed" or (kind == "knn" and isinstance(X, Graph)):
             graph = X if isinstance(X, Graph) else _graph_of(X)
             estimator.n_features_in_ = graph.n_nodes
             return cls(None), graph

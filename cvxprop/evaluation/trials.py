@@ -192,18 +192,7 @@ class _Experiment:
             return position, {"error": f"{type(error).__name__}: {error}"}
 
     def _predict(self, estimator: Any, shown: np.ndarray, hidden: np.ndarray) -> np.ndarray:
-        last = estimator[-1] if isinstance(estimator, Pipeline) else estimator
-        module = type(last).__module__
-        if module.startswith("sklearn.") and "semi_supervised" not in module:
-            estimator.fit(_safe_indexing(self.X, np.flatnonzero(shown)), self.truth[shown])
-        else:
-            y = self.truth.copy()
-            y[~shown] = np.nan if holds_values(y) else -1
-            markers = [
-                name for name in estimator.get_params() if name.split("__")[-1] == "unlabeled"
-            ]
-            estimator.set_params(**dict.fromkeys(markers, -1))
-            estimator.fit(self.X, y)
+        last = fit_on_shown(estimator, self.X, self.truth, shown)
         if self.truth.ndim == 1 or holds_values(self.truth):
             fitted, methods = ["transduction_"], ["predict"]
         else:
@@ -219,6 +208,23 @@ class _Experiment:
                 return found[hidden]
         method = next((name for name in methods if hasattr(estimator, name)), methods[0])
         return getattr(estimator, method)(_safe_indexing(self.X, np.flatnonzero(hidden)))
+
+
+def fit_on_shown(estimator: Any, X: Any, truth: np.ndarray, shown: np.ndarray) -> Any:
+    """Fit with the other labels hidden, or without their rows if it is supervised.
+
+    Return the estimator, or the last step of a pipeline.
+    """
+    last = estimator[-1] if isinstance(estimator, Pipeline) else estimator
+    module = type(last).__module__
+    if module.startswith("sklearn.") and "semi_supervised" not in module:
+        estimator.fit(_safe_indexing(X, np.flatnonzero(shown)), truth[shown])
+        return last
+    y = truth.copy()
+    y[~shown] = np.nan if holds_values(y) else -1
+    markers = [name for name in estimator.get_params() if name.split("__")[-1] == "unlabeled"]
+    estimator.set_params(**dict.fromkeys(markers, -1)).fit(X, y)
+    return last
 
 
 def _run(
