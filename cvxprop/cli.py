@@ -9,12 +9,21 @@ from typing import Any
 from cvxprop import __version__
 from cvxprop.support.errors import InputError, SolveError
 
-METHODS = ("local-global", "harmonic", "poisson", "propagation", "sgt", "lead", "directed-text")
+METHODS = (
+    "auto",
+    "local-global",
+    "harmonic",
+    "poisson",
+    "propagation",
+    "sgt",
+    "lead",
+    "directed-text",
+)
 LOSSES = ("huber", "abs", "square")
 
 _EXAMPLES = """\
 examples:
-  cvxprop label patients.csv --target diagnosis -o filled.csv
+  cvxprop label patients.csv --target diagnosis --method auto -o filled.csv
   cvxprop label houses.csv --target price --numeric
   cvxprop label reviews.xlsx --target topic --text body
   cvxprop label people.csv --target team --edges mail.txt --id name --directed
@@ -29,7 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
     options = _parser().parse_args(arguments)
     if options.command != "demo" and options.method is None:
-        options.method = "harmonic" if options.numeric else METHODS[0]
+        options.method = "harmonic" if options.numeric else "local-global"
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")  # a console may lack the user's letters
@@ -75,6 +84,11 @@ def _parser() -> argparse.ArgumentParser:
     label.add_argument(
         "-o", "--output", metavar="OUT", help="csv, tsv, xlsx or parquet (default: NAME.labeled.*)"
     )
+    label.add_argument(
+        "--details",
+        action="store_true",
+        help="add columns on doubted labels and what to label next",
+    )
     verify = command("verify", "check the fast solver against CVXPY on a table")
     verify.add_argument(
         "--rows", type=int, default=1000, help="subsample to this many (default: 1000)"
@@ -100,7 +114,12 @@ def _add_problem_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--label-case", choices=("merge", "keep"), help="for labels that differ only by case")
     add = parser.add_argument_group("the method").add_argument
-    add("--method", choices=METHODS, help=f"default: {METHODS[0]}, or harmonic with --numeric")
+    add(
+        "--method",
+        choices=METHODS,
+        help="auto blends several, and is the safe choice "
+        "(default: local-global, or harmonic with --numeric)",
+    )
     add(
         "--alpha",
         type=float,

@@ -1,21 +1,18 @@
 """Fit a job's estimator: the columns to add to the table, and what to say of them."""
 
-import warnings
 from argparse import Namespace
 from dataclasses import dataclass
-from itertools import compress
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from cvxprop.commands.job import Job
 from cvxprop.commands.targets import Target
-from cvxprop.graphs.reuse import reusing_graphs
-from cvxprop.support.folds import label_folds
+from cvxprop.core.suggestions import next_to_label
+from cvxprop.support.display import brief
 
-_ALPHAS = (0.99, 0.9, 0.5)
-_FOLDS = 5
-_ENOUGH_HELD_OUT = 1000
+_NAMED, _SUGGESTED = 10, 10
 _DIGITS = 6  # of the values' range; the solver certifies no more
 
 
@@ -47,11 +44,11 @@ def fill_classes(job: Job, options: Namespace) -> Filling:
     assert isinstance(job.target, Target)
     given, spellings = job.target.codes, job.target.spellings
     model, known = job.estimator, given >= 0
-    with reusing_graphs({}):
-        if options.method == "local-global" and options.alpha is None:
-            model.set_params(alpha=_best_alpha(model, job.X, given))
-            print(f"Chose --alpha {model.alpha:g} by cross-validation on the given labels.")
-        model.fit(job.X, given)
+    if chooses := options.method == "local-global" and options.alpha is None:
+        model.set_params(alpha="auto")
+    model.fit(job.X, given)
+    if chooses:
+        print(f"Chose --alpha {model.alpha_:g} by cross-validation on the given labels.")
     codes = np.where(known, given, model.transduction_)
     columns = {
         "predicted": spellings[codes],
@@ -59,21 +56,55 @@ def fill_classes(job: Job, options: Namespace) -> Filling:
         "unreached": model.unreached_ & ~known,
     }
     counts = np.bincount(codes[~known], minlength=len(spellings))
-    doubted = np.sum(model.transduction_[known] != given[known])
-    note = f"{doubted:,} given label(s) disagree with their neighbours, and were kept."
     rows = [(name, f"{count:,}") for name, count in zip(spellings, counts, strict=True)]
-    return Filling(columns, rows, [note] * bool(doubted))
+    is_auto = options.method == "auto"
+    if not (is_auto or options.details):
+        doubted = np.sum(model.transduction_[known] != given[known])
+        note = f"{doubted:,} given label(s) disagree with their neighbours, and were kept."
+        return Filling(columns, rows, [note] * bool(doubted))
+
+    held_out = model.leave_one_out_ if is_auto else model.problem_.leave_one_out()
+    held_out = held_out.set_axis(np.flatnonzero(known)).dropna()
+    held_out = held_out[np.bincount(given[known])[held_out["label"]] > 1]
+    if options.details:
+        graph = model.graph_ if is_auto else model.problem_.graph
+        scores, unreached = model.label_distributions_, model.unreached_
+        columns |= _details(
+            held_out, next_to_label(graph, scores, known, unreached, _SUGGESTED), job.target
+        )
+    return Filling(columns, rows, _findings(held_out, job.target, job.sheet.cells.index))
 
 
-def _best_alpha(model: Any, X: Any, y: np.ndarray) -> float:
-    """Spreading far suits few labels. With many, it gives every row to the commonest class."""
-    folds, correct = label_folds(y, _FOLDS, keep_sole_labels=True), np.zeros(len(_ALPHAS))
-    enough = np.cumsum([0, *map(len, folds)])[:-1] < _ENOUGH_HELD_OUT
-    for held_out in compress(folds, enough):
-        rest = y.copy()
-        rest[held_out] = -1
-        for position, alpha in enumerate(_ALPHAS):
-            with warnings.catch_warnings(action="ignore"):
-                guesses = model.set_params(alpha=alpha).fit(X, rest).transduction_
-            correct[position] += np.sum(guesses[held_out] == y[held_out])
-    return _ALPHAS[correct.argmax()]
+def _details(held_out: pd.DataFrame, suggested: np.ndarray, target: Target) -> dict[str, Any]:
+    rows, wrong = range(len(target.codes)), held_out[held_out["margin"] < 0]
+    likelier = pd.Series(target.spellings[wrong["predicted"].astype(int)], wrong.index, object)
+    return {
+        "doubted": likelier.reindex(rows).to_numpy(),
+        "margin": held_out["margin"].reindex(rows).round(4).to_numpy(),
+        "label_next": pd.Series(range(1, len(suggested) + 1), suggested, "Int64")
+        .reindex(rows)
+        .array,
+    }
+
+
+def _findings(held_out: pd.DataFrame, target: Target, lines: pd.Index) -> list[str]:
+    """How good the labels that were filled in may be, and which of the given ones look wrong."""
+    counts, spellings, notes = np.bincount(target.codes[target.codes >= 0]), target.spellings, []
+    wrong = held_out[held_out["margin"] < 0].sort_values("margin", kind="stable")
+    if len(held_out):
+        right, commonest = 1 - len(wrong) / len(held_out), counts.max() / len(held_out)
+        notes.append(
+            f"Estimated accuracy: {right:.0%}, from {len(held_out):,} labels left out in turn. "
+            f"The commonest class alone gets {commonest:.0%}."
+        )
+    if (counts == 1).any():
+        sole = brief(", ".join(map(str, spellings[counts == 1])), 200)
+        notes.append(f"A class with one label cannot be checked, and is in no estimate: {sole}.")
+    short = [brief(spelling, 20) for spelling in spellings]
+    named = [
+        f"line {lines[row]} ({short[label]}, but looks like {short[guess]})"
+        for row, label, guess, _ in wrong.head(_NAMED).itertuples()
+    ]
+    if named:
+        notes.append(f"{len(wrong):,} given label(s) are doubted, and were kept. The most doubted:")
+    return notes + named

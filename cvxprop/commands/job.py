@@ -26,8 +26,9 @@ from cvxprop.support.checks import as_count, as_number
 from cvxprop.support.display import Table, brief
 from cvxprop.support.errors import InputError
 
-ADDED_COLUMNS = ("predicted", "confidence", "unreached")
+ADDED_COLUMNS = ("predicted", "confidence", "unreached", "doubted", "margin", "label_next")
 _CLASSIFIERS = {
+    "auto": estimators.AutoClassifier,
     "local-global": estimators.LocalGlobalClassifier,
     "harmonic": estimators.HarmonicClassifier,
     "poisson": estimators.PoissonClassifier,
@@ -88,7 +89,8 @@ def prepare(options: Namespace) -> Job:
         _column(table, column, "--ignore"): "left out, as asked" for column in options.ignore
     }
     if {"predicted", "unreached"} <= set(table):
-        earlier = table.filter(regex=rf"^({'|'.join(ADDED_COLUMNS)})(_\d+)?$")
+        added = ADDED_COLUMNS if "label_next" in table else ADDED_COLUMNS[:3]
+        earlier = table.filter(regex=rf"^({'|'.join(added)})(_\d+)?$")
         account |= dict.fromkeys(earlier, "left out: from an earlier run")
     account[name] = "the labels"
     X: Any
@@ -120,6 +122,12 @@ def _check_flags(options: Namespace, edges: str | None) -> None:
         (
             options.numeric and options.method not in ("harmonic", "propagation"),
             "--numeric needs --method harmonic or propagation.",
+        ),
+        (
+            getattr(options, "details", False)
+            and (options.numeric or options.method in ("sgt", "lead", "directed-text")),
+            "--details needs classes, and --method auto, local-global, harmonic, poisson or "
+            "propagation.",
         ),
         (options.numeric and options.label_case, "--label-case is for classes, not --numeric."),
     ):
