@@ -1,5 +1,7 @@
 """Values and weights in the estimators, `compare` and the command; and `ProblemClassifier`."""
 
+from decimal import Decimal
+
 import cvxpy as cp
 import numpy as np
 import pandas as pd
@@ -145,3 +147,31 @@ def test_a_plot_of_values():
     ax = cx.plots.plot_labels(solution, positions=X, column="b")
     assert_array_equal(ax.collections[0].get_array(), solution.values[:, 1])
     assert cx.plots.plot_labels(solution, positions=X).figure.axes[1].get_ylabel() == r"\$a\$"
+
+
+def test_small_values_keep_their_digits_beside_a_huge_one(run):
+    prices = np.abs(KNOWN) + 1
+    prices[X[:40, 0].argmax()] = 5e9
+    run(prices, "--numeric")
+    assert pd.read_csv("in.labeled.csv")["predicted"].min() >= 1
+
+
+def test_a_marker_is_read_with_the_files_decimal_mark(run):
+    prices = np.nan_to_num(KNOWN, nan=-999.5)
+    assert "110 values" in run(prices, "--numeric", "--unlabeled=-999,5", sep=";", decimal=",")[1]
+    assert "No cell of 'price' holds '7'" in run(KNOWN, "--numeric", "--unlabeled=7")[1]
+
+
+def test_money_in_parquet(run):
+    prices = [None if np.isnan(price) else Decimal(f"{price:.2f}") for price in KNOWN]
+    pd.DataFrame({"x": X[:, 0], "price": prices}).to_parquet("in.parquet")
+    assert main(["label", "in.parquet", "--target", "price", "--numeric"]) == 0
+    assert_allclose(pd.read_parquet("in.labeled.parquet")["predicted"][:40], KNOWN[:40], atol=0.01)
+
+
+def test_weights_and_truths_that_do_not_line_up():
+    table, weights = pd.DataFrame(X), pd.Series(np.ones(150))[::-1]
+    with pytest.warns(UserWarning, match="X and sample_weight name the same rows"):
+        model = PropagationRegressor(label_loss=squared_error).fit(table, KNOWN, weights)
+    with pytest.raises(cx.InputError, match="sample_weight has 7 rows"):
+        model.score(table, AMOUNTS, np.ones(7))

@@ -245,3 +245,44 @@ def test_correct_and_smooth_leaves_the_model_where_no_label_reaches():
         cx.correct_and_smooth(path(9), P, ["a", "b", *[None] * 7])
     with pytest.raises(cx.InputError, match="no row for the node 1"):
         cx.correct_and_smooth(path(2), [[1, 0], [NAN, NAN]], [0, 1])
+
+
+def test_a_gap_over_unequal_columns_gets_a_warning():
+    problem = FITTED(GRAPH, cx.Values(measurements(2) * [1e3, 1]), edge_loss=cp.huber)
+    with pytest.warns(cx.AccuracyWarning, match="Scale the columns alike"):
+        problem.solve()
+
+
+@pytest.mark.filterwarnings("ignore::cvxprop.UnreachedWarning")
+@pytest.mark.parametrize("fit", ["labeled", "all"])
+def test_a_value_of_weight_zero_is_in_no_mean(fit):
+    graph, weights = np.pad(path(5).toarray(), (0, 1)), [1, 1, 1, 0, 1, 1]
+    wild, hidden = (
+        FITTED(graph, cx.Values([1, NAN, NAN, v, 5, NAN]), label_weight=weights, fit=fit).solve()
+        for v in (1000, NAN)
+    )
+    assert_allclose(wild.values, hidden.values)
+
+
+@pytest.mark.parametrize("v", [0 * measurements() + 7, measurements() + 1e9])
+def test_weighted_values_stay_one_solve_at_any_level(v):
+    problem = FITTED(GRAPH, cx.Values(v), label_weight=np.random.default_rng(0).random(40))
+    assert problem.solve().solver == "laplacian"
+    assert cx.verify(problem).ok
+
+
+def test_names_are_followed_on_a_graph_without_any():
+    v = pd.Series([1.0, 2, 9, 4, 5], list("abcde"))
+    weights = pd.Series([1, 1, 1, 1, 0], list("abdec"))
+    assert FITTED(path(5), cx.Values(v), label_weight=weights).solve().values[2] == pytest.approx(3)
+    P = pd.DataFrame(0.5, list("abcde"), ["x", "y"])
+    y = pd.Series(["y", None, None, None, "x"], list("edcba"))
+    assert cx.correct_and_smooth(path(5), P, y).to_frame().loc["a", "label"] == "x"
+    rows = {0: pd.Series({"u": 1, "v": 20}), 2: None, 4: pd.Series({"v": 20, "u": 1})}
+    assert_allclose(cx.Harmonic(path(5), cx.Values(rows)).solve().to_frame()["v"], 20)
+
+
+def test_every_mark_of_a_gap_is_unknown_and_dates_are_refused():
+    assert cx.Harmonic(path(3), cx.Values([1, pd.NA, 5])).solve().values[1] == pytest.approx(3)
+    with pytest.raises(cx.InputError, match="dates or durations"):
+        cx.Values(pd.Series(pd.to_timedelta([1, None], unit="h")))

@@ -13,7 +13,7 @@ from cvxprop.core.suggestions import next_to_label
 from cvxprop.support.display import brief
 
 _NAMED, _SUGGESTED = 10, 10
-_DIGITS = 6  # of the values' range; the solver certifies no more
+_DIGITS = 6  # of each value, or of the values' range if that is less
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,9 @@ def fill_amounts(job: Job) -> Filling:
     model = job.estimator.fit(job.X, given)
     found = model.transduction_
     if span := np.ptp(given[known]):
-        places = _DIGITS - int(np.floor(np.log10(span)))
-        found = np.array([round(value, places) for value in found.tolist()])
+        sizes = np.minimum(span, np.where(found == 0, span, np.abs(found)))
+        places = _DIGITS - np.floor(np.log10(sizes)).astype(int)
+        found = np.array(list(map(round, found.tolist(), places.tolist())))
     filled, shares = found[~known], {"least": 0.0, "median": 0.5, "largest": 1.0}
     rows = [(name, f"{np.quantile(filled, q):g}") for name, q in shares.items() if len(filled)]
     columns = {"predicted": np.where(known, given, found), "unreached": model.unreached_ & ~known}

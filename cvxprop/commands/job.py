@@ -66,7 +66,7 @@ def prepare(options: Namespace) -> Job:
     target: Target | Amounts
     estimator: Any
     if options.numeric:
-        target = read_amounts(table[name], _cells(sheet, name), options.unlabeled)
+        target = read_amounts(table[name], _cells(sheet, name), options.unlabeled, sheet.decimal)
         estimator, span = (
             estimators.PropagationRegressor(),
             np.nanmax(target.y) - np.nanmin(target.y),

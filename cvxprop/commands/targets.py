@@ -43,9 +43,11 @@ class Amounts:
         return f"{len(known):,} with a value, from {known.min():g} to {known.max():g}"
 
 
-def read_amounts(values: pd.Series, cells: pd.Series, unlabeled: str | None) -> Amounts:
+def read_amounts(values: pd.Series, cells: pd.Series, unlabeled: str | None, mark: str) -> Amounts:
     """The numbers in a column, given its typed `values` and its `cells`, which know their lines."""
-    name, values = values.name, values.set_axis(cells.index)
+    name, values, notes = values.name, values.set_axis(cells.index), []
+    if pd.api.types.infer_dtype(cells.astype(object)) == "decimal":  # as Parquet keeps money
+        values = values.astype(float)
     if values.notna().any() and not pd.api.types.is_numeric_dtype(values):
         line = values.dropna().map(looks_numeric).idxmin()
         raise InputError(
@@ -56,7 +58,10 @@ def read_amounts(values: pd.Series, cells: pd.Series, unlabeled: str | None) -> 
     if np.isinf(y).any():
         raise InputError(f"The column {name!r} is infinite on line {cells.index[np.isinf(y)][0]}.")
     if unlabeled is not None:
-        y[y == as_number(unlabeled, ".")] = np.nan
+        is_marked = (y == as_number(unlabeled, mark)) | (cells.map(clean_text) == unlabeled)
+        y[is_marked] = np.nan
+        if unlabeled != "none" and not is_marked.any():
+            notes.append(f"No cell of {name!r} holds {unlabeled!r}, which --unlabeled names.")
     elif len(below := set(y[y < 0])) == 1 and _MARKER.fullmatch(f"{(marker := min(below)):g}"):
         raise InputError(
             f"The only negative value in the column {name!r} is {marker:g}, which may mean "
@@ -64,7 +69,7 @@ def read_amounts(values: pd.Series, cells: pd.Series, unlabeled: str | None) -> 
         )
     if np.isnan(y).all():
         raise InputError(f"The column {name!r} has no number to fill in the others from.")
-    return Amounts(y, [])
+    return Amounts(y, notes)
 
 
 def read_target(

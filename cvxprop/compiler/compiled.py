@@ -19,7 +19,7 @@ from cvxprop.compiler.operand import TooDenseError
 from cvxprop.compiler.refusal import UnreadableError, show
 from cvxprop.support.errors import InfeasibleError
 
-_AGREEMENT = 1e-9
+_AGREEMENT, _ROUNDING = 1e-9, 1e-15
 
 
 class Compiled:
@@ -70,7 +70,10 @@ class Compiled:
                 # Parts may cancel, so see how large the objective is nearby.
                 nearby = form.settled(X * np.random.default_rng(1).uniform(0.9, 1.1, X.shape))
                 size = abs(form.objective(nearby) - value) + abs(form.constant)
-                if abs(stated - value) > _AGREEMENT * (size + np.abs(form.entry_parts(X)).sum()):
+                allowed = _AGREEMENT * (size + np.abs(form.entry_parts(X)).sum())
+                slips = _ROUNDING * np.abs(form.centre)  # a centre is a rounded mean of targets
+                allowed += np.sum(form.curvature * slips * (2 * np.abs(X - form.centre) + slips))
+                if abs(stated - value) > allowed:
                     reason = f"was misread: CVXPY gives {stated:.12g}, and the Form {value:.12g}"
                     raise UnreadableError(objective.expr, reason)
             values, largest = self.constraints.values(X), np.abs(X).max()

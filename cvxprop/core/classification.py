@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from typing_extensions import TypeVar
 
-from cvxprop.core.meaning import degenerate_warnings, unreached_warnings
+from cvxprop.core.meaning import degenerate_warnings, unequal_columns_warnings, unreached_warnings
 from cvxprop.core.problem import Problem
 from cvxprop.core.solution import ClassificationSolution, Solution
 from cvxprop.core.targets import (
@@ -93,11 +93,17 @@ class ClassificationProblem(Problem[C]):
     @cached_property
     def shares(self) -> np.ndarray:
         """Each column's mean where it is known: for a class, its share of the labelled nodes."""
+        known = per_entry(self._counted)
         if not self.has_values:
-            return read_only(self.targets[self.labeled].mean(axis=0))
-        known, low = per_entry(self.labeled), self.target_range[0]
+            return read_only(self.targets[known[:, 0]].mean(axis=0))
         rows = known.any(axis=1)
+        low = np.min(self.targets[rows], axis=0, where=known[rows], initial=np.inf)
         return read_only(low + np.mean(self.targets[rows] - low, axis=0, where=known[rows]))
+
+    @property
+    def _counted(self) -> np.ndarray:
+        """The labels that have a say."""
+        return self.labeled
 
     @cached_property
     def unreached(self) -> np.ndarray:
@@ -149,7 +155,9 @@ class ClassificationProblem(Problem[C]):
     def solution_warnings(self, solution: C) -> list[Warning]:
         """One warning about the unreached nodes, and one about ties or a single class."""
         if self.has_values:
-            return unreached_warnings(solution.unreached, of_values=True)
+            spans = self.target_range[1] - self.target_range[0]
+            unequal = unequal_columns_warnings(spans, solution.certificate)
+            return unreached_warnings(solution.unreached, of_values=True) + unequal
         return unreached_warnings(solution.unreached) + degenerate_warnings(solution, self.shares)
 
     def __setstate__(self, state: tuple[dict[str, Any], list[str]]) -> None:

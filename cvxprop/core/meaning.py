@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from cvxprop.core.solution import ClassificationSolution, best_codes
+from cvxprop.core.solution import Certificate, ClassificationSolution, best_codes
 from cvxprop.support.display import brief
-from cvxprop.support.errors import DegenerateWarning, UnreachedWarning
+from cvxprop.support.errors import AccuracyWarning, DegenerateWarning, UnreachedWarning
 
 _NEARLY_ALL, _EXPECTED, _ENOUGH_NODES = 0.95, 0.85, 30
-_ZERO = 1e-3
+_ZERO, _UNEQUAL = 1e-3, 30.0
 _SIMPLEX = "with_terms(constraints=lambda F: cp.sum(F, axis=1) == 1) puts the rows on the simplex."
 
 
@@ -20,6 +20,19 @@ def unreached_warnings(unreached: np.ndarray, *, of_values: bool = False) -> lis
         "marked as unreached. Label one in each group, or use a graph with more neighbours."
     )
     return [UnreachedWarning(message)] if unreached.any() else []
+
+
+def unequal_columns_warnings(spans: np.ndarray, certificate: Certificate) -> list[Warning]:
+    """A gap is of the whole objective, in which a column of small values hardly counts."""
+    spans = spans[spans > 0]
+    if certificate.kind == "error" or not len(spans) or spans.max() <= _UNEQUAL * spans.min():
+        return []
+    message = (
+        f"One column of values has {spans.max() / spans.min():.2g} times the range of another. The "
+        "certificate is of their sum, so the small columns may be far from solved. Scale the "
+        "columns alike, or solve each on its own."
+    )
+    return [AccuracyWarning(message)]
 
 
 def degenerate_warnings(solution: ClassificationSolution, shares: np.ndarray) -> list[Warning]:

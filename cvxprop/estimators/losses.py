@@ -20,7 +20,7 @@ from cvxprop.estimators.graph_classifier import GraphClassifier
 from cvxprop.estimators.graph_mixin import GraphMixin
 from cvxprop.formulations.propagation import EdgeLoss, LabelLoss, Propagation
 from cvxprop.graphs.graph import Graph
-from cvxprop.support.checks import as_array, as_number, row_names
+from cvxprop.support.checks import as_number, row_names, warn_if_reordered
 from cvxprop.support.errors import InputError
 from cvxprop.support.values import Values, node_weights, rows_of
 
@@ -75,6 +75,8 @@ def _weighted(problem: Propagation, sample_weight: Any, nodes: pd.Index | None) 
             "sample_weight needs a label_loss, such as lambda F, Y: cp.square(F - Y). Without one, "
             "the labels are clamped."
         )
+    if nodes is None and row_names(sample_weight) is not None:
+        warn_if_reordered(pd.DataFrame(index=problem.graph.nodes), sample_weight, "sample_weight")
     weights = node_weights(sample_weight, "sample_weight", per_node(problem.fitted), nodes)
     if not weights[per_node(problem.labeled)].any():
         raise InputError("sample_weight is zero on every labelled row.")
@@ -249,11 +251,12 @@ class PropagationRegressor(LossMixin, GraphMixin, RegressorMixin, BaseEstimator)
         float
             1 for exact predictions, and 0 for those no better than the mean.
         """
-        predicted, truth = per_entry(self.predict(X)), per_entry(rows_of(_as_values(y)).array)
+        predicted, nodes = per_entry(self.predict(X)), X.nodes if isinstance(X, Graph) else None
+        truth = per_entry(rows_of(_as_values(y)).for_nodes(len(predicted), nodes)[0])
         if truth.shape != predicted.shape:
             raise InputError(f"y has shape {truth.shape}, but the predictions {predicted.shape}.")
         weights = np.ones(len(truth)) if sample_weight is None else sample_weight
-        weights = as_array(weights, "sample_weight", 1)
+        weights = node_weights(weights, "sample_weight", ~np.isnan(truth).all(axis=1), nodes)
         scores = [
             r2_score(true[known], guessed[known], sample_weight=weights[known])
             for true, guessed, known in zip(truth.T, predicted.T, ~np.isnan(truth.T), strict=True)

@@ -56,9 +56,13 @@ def _has_company(problem: GraphProblem, counted: np.ndarray) -> np.ndarray:
     return (np.bincount(components, counted)[components] - counted)[labeled] > 0
 
 
-def _or_shares(problem: GraphProblem, scores: np.ndarray, is_reached: np.ndarray) -> np.ndarray:
-    Y = problem.targets[problem.labeled]
-    shares = (Y.sum(axis=0) - Y) / (len(Y) - 1) if len(Y) > 1 else np.nan
+def _or_shares(
+    problem: GraphProblem, scores: np.ndarray, is_reached: np.ndarray, counted: np.ndarray
+) -> np.ndarray:
+    """A node that the other labels do not reach gets their mean."""
+    counted = counted[problem.labeled, None]
+    Y, others = problem.targets[problem.labeled] * counted, counted.sum() - counted
+    shares = (Y.sum(axis=0) - Y) / np.where(others > 0, others, np.nan)
     return np.where(is_reached[:, None], scores, shares)
 
 
@@ -88,8 +92,9 @@ def harmonic_held_out(problem: Harmonic | Propagation) -> np.ndarray | None:
     (energy, pull), labeled = found, problem.labeled
     steps = problem.graph.weights[labeled] / problem.graph.degrees[labeled, None].clip(UNDERFLOW)
     block, bound = _among_labels(labeled, lambda E: energy.minimize(TOL, E), steps.__matmul__)
-    is_reached = _has_company(problem, pull > 0 if pull.any() else labeled * 1)
-    scores = _or_shares(problem, _means(problem, block.clip(0)), is_reached)
+    counted = pull > 0 if pull.any() else labeled
+    is_reached = _has_company(problem, counted)
+    scores = _or_shares(problem, _means(problem, block.clip(0)), is_reached, counted)
     scores[is_reached & (block.sum(axis=1) <= _SURE * bound)] = np.nan
     return scores
 
@@ -126,7 +131,9 @@ def local_global_held_out(problem: LocalGlobal) -> np.ndarray:
     """A label adds to `F` and changes nothing else, so its own part is simply dropped."""
     energy = spreading_energy(problem.graph, problem.mu, problem.unreached)
     block = spreading_among(energy, problem.labeled, TOL / 100)
-    return _or_shares(problem, _means(problem, block), block.sum(axis=1) >= UNDERFLOW)
+    return _or_shares(
+        problem, _means(problem, block), block.sum(axis=1) >= UNDERFLOW, problem.labeled
+    )
 
 
 @shortcut(LocalGlobal, "influence")
@@ -165,7 +172,7 @@ def poisson_held_out(problem: Poisson, tol: float = TOL) -> np.ndarray:
     means = shares @ Y
     is_alike = (shares @ Y**2 - means**2).max(axis=1, keepdims=True) <= _ALIKE
     scores = np.where(is_alike, means, block @ Y - block.sum(axis=1, keepdims=True) * means)
-    return _or_shares(problem, scores, others.any(axis=1))
+    return _or_shares(problem, scores, others.any(axis=1), labeled)
 
 
 @shortcut(Poisson, "influence")

@@ -13,6 +13,7 @@ from cvxprop.core.targets import ClassTargets, read_targets
 from cvxprop.formulations.harmonic import Harmonic
 from cvxprop.formulations.local_global import LocalGlobal
 from cvxprop.graphs.graph import as_graph
+from cvxprop.support.checks import in_order_of
 from cvxprop.support.display import brief
 from cvxprop.support.errors import InputError
 from cvxprop.support.labels import UNKNOWN, Labels, as_label_series, encode
@@ -70,6 +71,7 @@ def correct_and_smooth(
     if not model.known.all():
         missing = model.labels.index[~model.known][0]
         raise InputError(f"probabilities has no row for the node {brief(missing)}.")
+    y = in_order_of(model.index, y)
     codes, classes = encode(as_label_series(y, "y", graph.n_nodes, graph.nodes), unlabeled)
     labels = ClassTargets(_among(model.labels, codes, classes))
 

@@ -8,13 +8,14 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
+from cvxprop.core.classification import targets_of
 from cvxprop.core.graph_problem import GraphProblem
 from cvxprop.core.solution import ClassificationSolution
 from cvxprop.core.targets import per_entry, per_node
 from cvxprop.formulations.losses import checked_loss, is_one_sided, typical_size
 from cvxprop.graphs.graph import mean_degree, structure_of
 from cvxprop.numerics.structure import inverse_roots
-from cvxprop.support.checks import as_array, as_choice, as_number, read_only
+from cvxprop.support.checks import as_array, as_choice, as_number, in_order_of, read_only
 from cvxprop.support.errors import DegenerateWarning, InputError
 from cvxprop.support.labels import UNKNOWN, refuse_targets
 from cvxprop.support.values import node_weights
@@ -120,8 +121,7 @@ class Propagation(GraphProblem):
     @cached_property
     def unreached(self) -> np.ndarray:
         """A mask of the nodes in components that hold no label of positive weight."""
-        counted = (self.labeled.T & (np.asarray(self.label_weight) > 0)).T
-        return read_only(~structure_of(self.graph).connected_to(counted))
+        return read_only(~structure_of(self.graph).connected_to(self._counted))
 
     @cached_property
     def boundary(self) -> np.ndarray:
@@ -172,6 +172,10 @@ class Propagation(GraphProblem):
         return [*others, DegenerateWarning(message)]
 
     @property
+    def _counted(self) -> np.ndarray:
+        return (self.labeled.T & (np.asarray(self.label_weight) > 0)).T
+
+    @property
     def _fitted_rows(self) -> np.ndarray:
         rows = per_node(self.fitted)
         return rows & (np.asarray(self.label_weight) > 0)
@@ -186,6 +190,7 @@ class Propagation(GraphProblem):
             )
         known = per_entry(self.labeled)
         needed = per_node(self.labeled) | (self.fit == "all")
+        weights = in_order_of(targets_of(self).index, weights)
         weights = node_weights(weights, "label_weight", needed, self.graph.nodes)
         if not (weights @ known).all():
             raise InputError("label_weight is 0 on every labelled node.")

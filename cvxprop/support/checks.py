@@ -148,10 +148,10 @@ def in_order_of(names: pd.Index | None, values: Any) -> Any:
     return values.loc[names] if _is_reordering(names, row_names(values)) else values
 
 
-def warn_if_reordered(X: Any, y: Any) -> None:
+def warn_if_reordered(X: Any, y: Any, name: str = "y") -> None:
     """Estimators match rows by position, as in scikit-learn, which is then surely a mistake."""
     if _is_reordering(row_names(X), row_names(y)):
-        warn("X and y name the same rows in different orders, and are matched by position.")
+        warn(f"X and {name} name the same rows in different orders, and are matched by position.")
 
 
 def row_names(table: Any) -> pd.Index | None:

@@ -19,9 +19,7 @@ class Rows:
 
     def __init__(self, table: Any, name: str) -> None:
         self._name, self._is_partial = name, isinstance(table, Mapping)
-        if self._is_partial:
-            rows = as_array(list(table.values()), name, finite=False)
-            table = (pd.Series if rows.ndim == 1 else pd.DataFrame)(rows, list(table))
+        table = _as_table(table, name)
         self.array, self.index = read_only(as_array(table, name, finite=False)), row_names(table)
         if self.array.ndim not in (1, 2):
             raise InputError(
@@ -55,6 +53,23 @@ class Rows:
             raise InputError(f"{name} has {len(array)} rows, but there are {n_nodes} nodes.")
         names = (nodes, self.index, pd.RangeIndex(len(array)))
         return array, next(index for index in names if index is not None)
+
+
+def _as_table(given: Any, name: str) -> Any:
+    """A dict as pandas would hold it, and any mark of a gap as NaN. Dates are no numbers."""
+    if isinstance(given, Mapping):
+        known = {node: row for node, row in given.items() if row is not None and row is not pd.NA}
+        first = next(iter(known.values()), None)
+        if isinstance(first, pd.Series | Mapping):
+            return pd.DataFrame(list(map(dict, known.values())), list(known))
+        rows = as_array(list(known.values()), name, finite=False)
+        return (pd.Series if rows.ndim == 1 else pd.DataFrame)(rows, list(known))
+    if isinstance(given, list | tuple):
+        return [np.nan if item is pd.NA else item for item in given]
+    dtypes = given.dtypes if isinstance(given, pd.DataFrame) else [getattr(given, "dtype", None)]
+    if any(getattr(dtype, "kind", "f") in "mM" for dtype in dtypes):
+        raise InputError(f"{name} holds dates or durations. Convert them to numbers, such as days.")
+    return given
 
 
 class Values(NumericTargets, Displayed):
