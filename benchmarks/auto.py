@@ -110,6 +110,24 @@ def next_labels(_):
     show("Accuracy in % on the digits, after going from 10 labels to 50; 10 draws", rows)
 
 
+def reweighting(folder):
+    X, truth = data.fashion_mnist(folder)
+    graph, truth, rows = cx.knn_graph(X[:15_000]), truth[:15_000], []
+    methods = {
+        "Harmonic": lambda y: cx.Harmonic(graph, y),
+        "wnll": lambda y: cx.Harmonic(cx.reweighted_graph(graph, y, "wnll"), y),
+        "poisson": lambda y: cx.Harmonic(cx.reweighted_graph(graph, y), y),
+        "Poisson learning": lambda y: cx.Poisson(graph, y),
+    }
+    for per_class in (1, 5):
+        draws = [data.few_labels(truth, per_class, seed) for seed in range(10)]
+        rows.append({"labels a class": per_class})
+        for name, make in methods.items():
+            right = [(make(y).solve().labels == truth)[y < 0] for y in draws]
+            rows[-1][name] = 100 * np.mean(right)
+    show("Accuracy in % on 15,000 images, over 10 draws", rows)
+
+
 def _fit(model, X, truth):
     model.fit(X[:12_000], data.few_labels(truth[:12_000], 2))  # to load the kernels
     y = data.few_labels(truth, 10)
@@ -146,5 +164,12 @@ def command(folder):
 if __name__ == "__main__":
     with warnings.catch_warnings(action="ignore"):
         data.run_parts(
-            __doc__, sixteen_sets, networks, wrong_labels, next_labels, full_size, command
+            __doc__,
+            sixteen_sets,
+            networks,
+            wrong_labels,
+            next_labels,
+            reweighting,
+            full_size,
+            command,
         )

@@ -26,6 +26,7 @@ from .formulations.rank import RankPropagation as RankPropagation
 from .formulations.ranking_svm import OrdinalSVM as OrdinalSVM
 from .formulations.ranking_svm import RankingSVM as RankingSVM
 from .formulations.relation import RelationPropagation as RelationPropagation
+from .formulations.reweighting import reweighted_graph as reweighted_graph
 from .formulations.sgt import SGT as SGT
 from .formulations.stack import Stack as Stack
 from .graphs.builders import epsilon_graph as epsilon_graph

@@ -8,7 +8,9 @@ import scipy.sparse as sp
 from scipy.spatial.distance import cdist
 
 import cvxprop as cx
+import problems.reweighting
 from cvxprop.numerics.neighbors import nearest, search
+from tests.cases import islands
 
 W = np.array([[5.0, 2, 0], [2, 0, 1], [0, 1, 0]])
 CLEAN = W - np.diag(np.diag(W))
@@ -151,3 +153,15 @@ def test_rbf_and_epsilon_graphs(container):
 def test_bad_points(build, message):
     with pytest.raises(cx.InputError, match=message):
         build()
+
+
+def test_reweighting_takes_each_component_apart_and_keeps_the_names():
+    graph, y = islands()
+    named = cx.Graph(graph, nodes=list("abcdefghi"))
+    found = cx.reweighted_graph(named, y)
+    alone = problems.reweighting.reweighted(graph.weights[:5, :5].toarray(), np.array(y[:5]) >= 0)
+    np.testing.assert_allclose(found.weights[:5, :5].toarray(), alone, rtol=1e-6)
+    assert (found.weights[5, 6], found.nodes.tolist()) == (1.0, list("abcdefghi"))
+    A = np.diag(np.where(np.array(y) >= 0, 3.0, 1.0))
+    wnll = cx.reweighted_graph(graph, y, "wnll").weights.toarray()
+    np.testing.assert_allclose(wnll, A @ graph.weights + graph.weights @ A)

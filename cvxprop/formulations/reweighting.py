@@ -1,0 +1,74 @@
+"""Graphs with stronger links near the labels, on which the harmonic function does not go flat."""
+
+from typing import Any
+
+import numpy as np
+
+from cvxprop.core.targets import per_node, read_targets
+from cvxprop.graphs.graph import Graph, as_graph, mean_degree, structure_of
+from cvxprop.numerics.laplacian import DirichletProblem
+from cvxprop.numerics.structure import entry_rows, with_values
+from cvxprop.support.checks import as_choice
+from cvxprop.support.labels import UNKNOWN
+
+_FLOOR = 1e-5  # of the largest potential in a component
+_TOL = 1e-8
+
+
+def reweighted_graph(
+    graph: Any, y: Any, method: str = "poisson", *, unlabeled: Any = UNKNOWN
+) -> Graph:
+    """Strengthen the links near the labelled nodes, for `Harmonic` with very few labels.
+
+    Parameters
+    ----------
+    graph : Graph, or anything that `Graph` accepts
+        The nodes and their weights `w`.
+    y : array_like, Series, dict, SoftLabels or Values
+        The labels. Only which nodes have one matters.
+    method : {"poisson", "wnll"}, default="poisson"
+        - "poisson" gives `g_i w_ij g_j`. In each component, `L g` is the indicator of the labelled
+          nodes less its mean, and `g` is shifted and scaled to run from 1e-5 to 1.
+        - "wnll" gives `(a_i + a_j) w_ij`, where `a` is `n / l` on the `l` labelled nodes, and 1 on
+          the others.
+    unlabeled : scalar, optional
+        The mark of an unknown label, in place of -1. Pass None if -1 is a class.
+
+    Returns
+    -------
+    Graph
+        The same nodes and edges, with other weights.
+
+    References
+    ----------
+    Shi, Osher and Zhu, 2017, for "wnll"; Miller and Calder, 2023, for "poisson".
+
+    Examples
+    --------
+    >>> cx.reweighted_graph(path, ["a", None, None, None, "b"], "wnll").edge_weights
+    array([3.5, 2. , 2. , 3.5])
+    """
+    as_choice(method, "method", ("poisson", "wnll"))
+    graph = as_graph(graph)
+    labeled = per_node(read_targets(y, graph.n_nodes, graph.nodes, unlabeled).known)
+    W = graph.weights
+    if method == "wnll":
+        strengths = np.where(labeled, len(labeled) / labeled.sum(), 1.0)
+        factors = strengths[entry_rows(W)] + strengths[W.indices]
+    else:
+        strengths = _potentials(graph, labeled)
+        factors = strengths[entry_rows(W)] * strengths[W.indices]
+    return Graph(with_values(W, W.data * factors), nodes=graph.nodes)
+
+
+def _potentials(graph: Graph, labeled: np.ndarray) -> np.ndarray:
+    structure, components = structure_of(graph), graph.components
+    sources = labeled - (np.bincount(components, labeled) / np.bincount(components))[components]
+    energy = DirichletProblem(structure, ~structure.connected_to(sources != 0))
+    found = energy.minimize(_TOL / mean_degree(graph), sources=sources[:, None]).x[:, 0]
+    lows, highs = np.full((2, components.max() + 1), [[np.inf], [-np.inf]])
+    np.minimum.at(lows, components, found)
+    np.maximum.at(highs, components, found)
+    spans = (highs - lows)[components]
+    heights = np.divide(found - lows[components], spans, np.ones(len(found)), where=spans > 0)
+    return _FLOOR + (1 - _FLOOR) * heights
