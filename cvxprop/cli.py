@@ -37,8 +37,8 @@ verification that is not ok or a solve that failed, and 2 for a mistake in the i
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
     options = _parser().parse_args(arguments)
-    if options.command != "demo" and options.method is None:
-        options.method = "harmonic" if options.numeric else "local-global"
+    if getattr(options, "numeric", False):
+        options = _parser(method="harmonic").parse_args(arguments)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")  # a console may lack the user's letters
@@ -66,7 +66,7 @@ def _complain(kind: str, message: Any) -> None:
     print(f"cvxprop: {kind}: {message}", file=sys.stderr)
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(method: str = "local-global") -> argparse.ArgumentParser:
     style: dict[str, Any] = {
         "epilog": _EXAMPLES,
         "formatter_class": argparse.RawDescriptionHelpFormatter,
@@ -95,12 +95,12 @@ def _parser() -> argparse.ArgumentParser:
     )
     command("demo", "label handwritten digits, and verify the answer")
     for each in (label, verify):
-        _add_problem_arguments(each)
+        _add_problem_arguments(each, method)
         _add_file_arguments(each)
     return parser
 
 
-def _add_problem_arguments(parser: argparse.ArgumentParser) -> None:
+def _add_problem_arguments(parser: argparse.ArgumentParser, method: str) -> None:
     parser.add_argument(
         "file", metavar="FILE", help="CSV, TSV, xlsx, Parquet, ARFF, svmlight or GML"
     )
@@ -117,6 +117,7 @@ def _add_problem_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--method",
         choices=METHODS,
+        default=method,
         help="auto blends several, and is the safe choice "
         "(default: local-global, or harmonic with --numeric)",
     )

@@ -9,6 +9,7 @@ from cvxprop.core.held_out import FOLDS, MOST_EXACT, held_out_scores
 from cvxprop.estimators.base import parameters
 from cvxprop.estimators.graph_classifier import GraphClassifier
 from cvxprop.estimators.label_sets import LabelSets
+from cvxprop.estimators.losses import PropagationClassifier  # noqa: F401  pickles look for it here
 from cvxprop.formulations.harmonic import Harmonic
 from cvxprop.formulations.local_global import LocalGlobal
 from cvxprop.formulations.poisson import Poisson

@@ -24,6 +24,13 @@ EdgeLoss = Callable[[cp.Expression], cp.Expression]
 LabelLoss = Callable[[cp.Expression, np.ndarray], cp.Expression] | None
 
 
+class _DefaultBounds(tuple[float, float]):
+    """Bounds that were not asked for, and so give way to the range of `Values`."""
+
+
+_UNLESS_VALUES = _DefaultBounds((0, 1))
+
+
 class _PresentScale:
     """The `scale` of a loss with Parameters, which follows their values until it is set."""
 
@@ -60,7 +67,8 @@ class Propagation(GraphProblem):
         The nodes over which the label loss is summed. An unknown row of `Y` is zero for classes,
         and the mean of the known rows for `Values`.
     bounds : pair of float, "auto" or None
-        The least and the largest value of `F`. "auto" is 0 and 1, or the range of known `Values`.
+        The least and the largest value of `F`. Left out or "auto", it is 0 and 1, or for `Values`
+        the range of the known ones.
     unlabeled : scalar, optional
         The mark of an unknown label, in place of -1. Pass None if -1 is a class.
 
@@ -89,7 +97,7 @@ class Propagation(GraphProblem):
         label_weight: Any = 1.0,
         normalized: bool = False,
         fit: str = "labeled",
-        bounds: tuple[float, float] | str | None = "auto",
+        bounds: tuple[float, float] | str | None = _UNLESS_VALUES,
         unlabeled: Any = UNKNOWN,
     ) -> None:
         super().__init__(graph, y, unlabeled=unlabeled)
@@ -260,7 +268,7 @@ class MinCut(Propagation):
 def _read_bounds(bounds: Any, target_range: np.ndarray) -> tuple[float, float] | None:
     if bounds is None:
         return None
-    if isinstance(bounds, str) and bounds == "auto":
+    if isinstance(bounds, _DefaultBounds) or (isinstance(bounds, str) and bounds == "auto"):
         return float(target_range.min()), float(target_range.max())
     ends = as_array(bounds, "bounds", 1, finite=False)
     if len(ends) != 2 or not -np.inf < ends[0] < ends[1] < np.inf:
