@@ -53,6 +53,32 @@ def test_workers_after_a_threaded_solve(solved, start):
 
 
 @linux_only
+def test_ctrl_c_is_not_lost_in_the_compiler():
+    code = """
+    import signal, numba
+    from numba.core.codegen import CPUCodeLibrary
+    import cvxprop.numerics.compiled
+
+    def swallowing(library, finalize=CPUCodeLibrary.finalize):  # as a ctypes callback does
+        try:
+            signal.raise_signal(signal.SIGINT)
+        except KeyboardInterrupt:
+            pass
+        finalize(library)
+
+    def add_one(x):
+        return x + 1
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    add_one.__module__, CPUCodeLibrary.finalize = "cvxprop", swallowing
+    try:
+        numba.njit(add_one)(1)
+    except KeyboardInterrupt:
+        print(signal.getsignal(signal.SIGINT) is signal.default_int_handler)
+    """
+    assert python(code) == "True\n"
+
+
 def test_ctrl_c_stops_a_solve_that_would_never_end():
     code = """
 import signal, threading, cvxpy as cp, cvxprop as cx

@@ -12,6 +12,8 @@ Importing this module imports Numba, so only large problems do.
 """
 
 import operator
+import signal
+import threading
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -59,7 +61,30 @@ class _Announcer(event.Listener):
         pass
 
 
+class _InterruptKeeper(event.Listener):
+    """Holds Ctrl-C back while a kernel compiles. In one of LLVM's callbacks it would be lost."""
+
+    _compiling: Any = None
+
+    def on_start(self, started: event.Event) -> None:
+        is_main = threading.current_thread() is threading.main_thread()
+        dispatcher = started.data["dispatcher"]
+        if is_main and self._compiling is None and is_ours(dispatcher.py_func.__module__):
+            self._handler, self._caught = signal.getsignal(signal.SIGINT), False
+            if callable(self._handler):
+                self._compiling = dispatcher
+                signal.signal(signal.SIGINT, lambda *_: setattr(self, "_caught", True))
+
+    def on_end(self, ended: event.Event) -> None:
+        if ended.data["dispatcher"] is self._compiling:
+            self._compiling = None
+            signal.signal(signal.SIGINT, self._handler)
+            if self._caught:
+                signal.raise_signal(signal.SIGINT)
+
+
 event.register("numba:compile", _Announcer())
+event.register("numba:compile", _InterruptKeeper())
 
 
 def helper(function: Callable[..., Any]) -> Any:
