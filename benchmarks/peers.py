@@ -26,6 +26,10 @@ def graphlearning_poisson(W, y, **options):
     return _fit(graphlearning.ssl.poisson(sp.csr_matrix(W), **options), y)
 
 
+def graphlearning_poisson_mbo(W, y, sizes):
+    return _fit(graphlearning.ssl.poisson_mbo(sp.csr_matrix(W), sizes / sizes.sum()), y)
+
+
 def scikit_learn(W, y):
     model = LabelPropagation(kernel=lambda *_: sp.csr_matrix(W, copy=True))
     with warnings.catch_warnings(action="ignore"):

@@ -15,6 +15,7 @@ from .core.solution import Answer as Answer
 from .core.solution import Certificate as Certificate
 from .core.solution import Solution as Solution
 from .core.suggestions import suggest as suggest
+from .formulations.balanced_cut import BalancedCut as BalancedCut
 from .formulations.correct_and_smooth import correct_and_smooth as correct_and_smooth
 from .formulations.harmonic import Harmonic as Harmonic
 from .formulations.lead import LEAD as LEAD

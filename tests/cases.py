@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 import cvxprop as cx
+import problems.balanced_cut
 import problems.harmonic
 import problems.lead
 import problems.local_global
@@ -203,10 +204,21 @@ def held_out_scores():
     return noise + np.multiply.outer([2, 1, 0, -3], np.eye(3)[y]), y
 
 
+def balanced_cut():
+    X, y, _ = blobs(30, spread=2.5)
+    return cx.BalancedCut(cx.knn_graph(X, 6), y, class_sizes=[9, 10, 11])
+
+
+def balanced_cut_book(p):
+    return problems.balanced_cut.build(dense(p), p.targets, p.class_sizes, p.solve().x)
+
+
 NODE_WEIGHTS = np.resize([0.1, 3.0, 0.0, 1.0], 40)
 ISLAND_VALUES = cx.Values([3.5, None, None, -2, None, None, None, None, 8])
 
 CASES = {
+    "balanced-cut": Case(balanced_cut, balanced_cut_book, False, 1e-4),
+    "balanced-cut-islands": Case(lambda: cx.BalancedCut(*islands()), None, False, 1e-4),
     "stack": Case(
         lambda: cx.Stack(*held_out_scores()), lambda _: problems.stack.build(*held_out_scores())
     ),

@@ -51,7 +51,7 @@ def test_named_solvers_reach_the_same_objective(case, solver):
 
 def stated_value(problem, x):
     """The objective by CVXPY alone: the statement, solved with its main variable held at `x`."""
-    stated = problem.to_cvxpy()
+    stated = (problem.step(x) if hasattr(problem, "step") else problem).to_cvxpy()
     if len(stated.variables()) == 1:
         stated.var_dict["x"].value = x
         return stated.objective.value

@@ -37,13 +37,13 @@ _SURVIVES_TERMS = {
 # is instant and a problem unpickled in a new process still finds its solvers.
 providers: list[str] = []
 _paths: WeakKeyDictionary[type, dict[str, FastPath]] = WeakKeyDictionary()
-_shortcuts: WeakKeyDictionary[type, dict[str, Claim]] = WeakKeyDictionary()
+_shortcuts: WeakKeyDictionary[type, dict[str, FastPath]] = WeakKeyDictionary()
 _methods: WeakKeyDictionary[type, dict[Any, Claim]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
 class FastPath:
-    """A solver, and when it may run. One without a `claim` is for any statement."""
+    """A solver or a shortcut, and when it may run. One without a `claim` is for any statement."""
 
     name: str
     function: Callable[..., Any]
@@ -51,10 +51,13 @@ class FastPath:
     applies: Callable[[Any], Any] | None = None
     tol: float | None = None
     automatic: bool = True
+    with_terms: bool = False
 
     def obstacle(self, problem: Problem[Any]) -> str | None:
         """Why this cannot solve the problem, or None if it can."""
-        if self.claim and (objection := self.claim.objection(problem)):
+        if self.claim and (
+            objection := self.claim.objection(problem, despite_terms=self.with_terms)
+        ):
             return objection
         reason = self.applies(problem) if self.applies else None
         if reason is None or isinstance(reason, str):
@@ -86,6 +89,7 @@ def fast_path(
     name: str | None = None,
     applies: Callable[[Any], str | None] | None = None,
     tol: float | None = None,
+    with_terms: bool = False,
 ) -> Callable[[Function], Function]:
     """Register a function as a solver of the statement of `problem_class`.
 
@@ -104,6 +108,9 @@ def fast_path(
         A function of the problem that returns a reason when the solver must not run, or None.
     tol : float, optional
         The solver's default tolerance, in place of 1e-6.
+    with_terms : bool
+        Whether it still applies after `with_terms`, because it passes the extra terms on to
+        subproblems, by `with_terms_of`.
 
     Returns
     -------
@@ -140,14 +147,19 @@ def fast_path(
             )
         automatic = built_in or not is_ours(problem_class.__module__)
         paths[key] = FastPath(
-            key, function, _claim(function, problem_class), applies, tol, automatic
+            key, function, _claim(function, problem_class), applies, tol, automatic, with_terms
         )
         return function
 
     return register
 
 
-def shortcut(problem_class: type[Problem[Any]], kind: str) -> Callable[[Function], Function]:
+def shortcut(
+    problem_class: type[Problem[Any]],
+    kind: str,
+    *,
+    applies: Callable[[Any], str | None] | None = None,
+) -> Callable[[Function], Function]:
     """Register a quicker way to something that the statement of `problem_class` defines.
 
     Like a fast path, it is turned off wherever the statement may differ. `verify` judges by the
@@ -160,6 +172,8 @@ def shortcut(problem_class: type[Problem[Any]], kind: str) -> Callable[[Function
     kind : {"shape", "objective", "certificate"}
         "shape" is a function of the problem that gives the shape of `x`. The others are functions
         of `(problem, x)` that give the objective, and a `Certificate` or None.
+    applies : callable, optional
+        A function of the problem that returns a reason when the shortcut is not true, or None.
 
     Returns
     -------
@@ -184,7 +198,13 @@ def shortcut(problem_class: type[Problem[Any]], kind: str) -> Callable[[Function
     def register(function: Function) -> Function:
         if is_ours(problem_class.__module__) and not is_ours(getattr(function, "__module__", "")):
             raise InputError(f"Register your shortcut on a subclass of {problem_class.__name__}.")
-        _shortcuts.setdefault(problem_class, {})[kind] = _claim(function, problem_class)
+        _shortcuts.setdefault(problem_class, {})[kind] = FastPath(
+            kind,
+            function,
+            _claim(function, problem_class),
+            applies,
+            with_terms=_SURVIVES_TERMS[kind],
+        )
         return function
 
     return register
@@ -219,10 +239,9 @@ def fast_paths(problem: Problem[Any]) -> list[FastPath]:
 def shortcut_for(problem: Problem[Any], kind: str) -> Callable[..., Any] | None:
     """The function of this kind that is true of the problem, if there is one."""
     _import_providers()
-    for claims in _along(_shortcuts, type(problem)):
-        claim = claims.get(kind)
-        if claim and not claim.objection(problem, despite_terms=_SURVIVES_TERMS[kind]):
-            return claim.function
+    for shortcuts in _along(_shortcuts, type(problem)):
+        if kind in shortcuts and not shortcuts[kind].obstacle(problem):
+            return shortcuts[kind].function
     return None
 
 

@@ -256,15 +256,21 @@ def read_prior(class_prior: Any, classes: np.ndarray, shares: np.ndarray) -> np.
     if isinstance(class_prior, str):
         named = as_choice(class_prior, "class_prior", ("labeled", "uniform"))
         class_prior = shares if named == "labeled" else np.ones(len(classes))
-    elif isinstance(class_prior, Mapping | pd.Series):
-        if set(class_prior.keys()) != set(classes.tolist()):
-            raise InputError(f"class_prior must name exactly the classes {classes.tolist()}.")
-        class_prior = [class_prior[name] for name in classes.tolist()]
-    prior = as_array(class_prior, "class_prior", 1)
-    check_nonnegative(prior, "class_prior")
-    if len(prior) != len(classes) or not prior.any():
-        raise InputError(f"class_prior must have {len(classes)} entries, not all of them zero.")
+    prior = by_class(class_prior, "class_prior", classes)
     return prior / prior.sum()
+
+
+def by_class(numbers: Any, name: str, classes: np.ndarray) -> np.ndarray:
+    """A number for each class, given in their order or by name. None is negative."""
+    if isinstance(numbers, Mapping | pd.Series):
+        if set(numbers.keys()) != set(classes.tolist()):
+            raise InputError(f"{name} must name exactly the classes {classes.tolist()}.")
+        numbers = [numbers[label] for label in classes.tolist()]
+    numbers = as_array(numbers, name, 1)
+    check_nonnegative(numbers, name)
+    if len(numbers) != len(classes) or not numbers.any():
+        raise InputError(f"{name} must have {len(classes)} entries, not all of them zero.")
+    return numbers
 
 
 def normalize_mass(scores: np.ndarray, rows: np.ndarray, prior: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """One file per method: its registered solvers, thin over `numerics`. Importing registers them."""
 
 from cvxprop.fastpaths import (
+    balanced_cut,
     harmonic,
     lead,
     local_global,
@@ -15,6 +16,7 @@ from cvxprop.fastpaths import (
 )
 
 __all__ = [
+    "balanced_cut",
     "harmonic",
     "lead",
     "local_global",
