@@ -69,15 +69,30 @@ def knn_graph(
     >>> cx.knn_graph([[0.0], [2.0], [3.0]], k=1, weights="binary").edges.tolist()
     [[0, 1], [1, 2]]
     """
-    points, k = as_matrix(X, "X"), as_count(k, "k")
+    points = as_matrix(X, "X")
+    k = read_neighbor_count(k, points)
     as_choice(metric, "metric", METRICS)
     as_choice(weights, "weights", WEIGHTS)
-    n = points.shape[0]
+    distances, indices = nearest(points, k, metric, approximate=approximate)
+    return _graph_of_neighbors(distances, indices, metric, weights, row_names(X))
+
+
+def read_neighbor_count(k: Any, points: Matrix) -> int:
+    """A number of neighbours that these points have, and that fits in memory."""
+    k, n = as_count(k, "k"), points.shape[0]
     if k >= n:
         raise InputError(f"k={k} needs more than {k} points, but X has {n}. Lower k.")
     require_memory(120 * n * k, f"A graph with {k:,} neighbours for {n:,} points", "Lower k.")
-    distances, indices = nearest(points, k, metric, approximate=approximate)
-    return _graph_of_neighbors(distances, indices, metric, weights, row_names(X))
+    return k
+
+
+def read_linkable_points(X: Any, metric: str) -> Matrix:
+    """Checked points, for a graph in which every row must have links."""
+    points = as_matrix(X, "X")
+    is_cosine = as_choice(metric, "metric", METRICS) == "cosine"
+    if is_cosine and len(zero := np.flatnonzero(abs(points).sum(axis=1) == 0)):
+        raise InputError(f"Row {zero[0]} of X is zero, so it has no cosine. Drop it.")
+    return points
 
 
 @reusable

@@ -1,13 +1,14 @@
-"""Directed similarities between documents, from their term counts."""
+"""Term weights, and directed similarities between documents, from their term counts."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 
 from cvxprop.numerics.selection import strongest
-from cvxprop.numerics.structure import divide_rows, with_values
+from cvxprop.numerics.structure import divide_rows, entry_rows, with_values
 from cvxprop.support.checks import Matrix, as_count, as_matrix, as_number, check_nonnegative
 from cvxprop.support.memory import require_memory
 from cvxprop.support.tasks import progress
@@ -15,6 +16,50 @@ from cvxprop.support.tasks import progress
 # From the counts of some documents to their dense similarities with a corpus.
 Measure = Callable[[sp.csr_array], np.ndarray]
 _CHUNK = 2**22
+
+
+def okapi_weights(counts: Any, *, k1: float = 1.2, b: float = 0.75) -> Any:
+    """Weigh the terms of documents by Okapi BM25, for a graph of the documents.
+
+    A term that a document has `f` times, and that `n_t` of the `n` documents have, gets::
+
+        log(1 + (n - n_t + 0.5) / (n_t + 0.5))
+            * f (k1 + 1) / (f + k1 (1 - b + b length / mean length))
+
+    Parameters
+    ----------
+    counts : array-like or sparse matrix of shape (n_documents, n_terms)
+        The term counts, such as scikit-learn's `CountVectorizer` gives.
+    k1 : float, default=1.2
+        How slowly the repeats of a term stop counting.
+    b : float, default=0.75
+        How much a long document's counts are discounted, from 0 to 1.
+
+    Returns
+    -------
+    ndarray, csr_array or DataFrame
+        The weights, none of them negative, in the form of `counts` and with its names.
+
+    References
+    ----------
+    Ming Wu, "Label Propagation for Classification and Ranking", Michigan State University, 2007.
+    See section 3.2.2.
+
+    Examples
+    --------
+    >>> cx.okapi_weights([[1, 0], [1, 3]]).round(2)
+    array([[0.24, 0.  ],
+           [0.15, 0.97]])
+    """
+    corpus = read_counts(counts, "counts")
+    k1, b = as_number(k1, "k1", closed="["), as_number(b, "b", 0, 1, closed="[]")
+    lengths, having = corpus.sum(axis=1), np.bincount(corpus.indices)[corpus.indices]
+    rarity = np.log1p((len(lengths) - having + 0.5) / (having + 0.5))
+    damping = k1 * (1 - b + b * lengths[entry_rows(corpus)] / lengths.mean())
+    weights = with_values(corpus, rarity * corpus.data * (k1 + 1) / (corpus.data + damping))
+    if isinstance(counts, pd.DataFrame):
+        return pd.DataFrame(weights.toarray(), counts.index, counts.columns)
+    return weights if sp.issparse(counts) else weights.toarray()
 
 
 def kl_similarity(

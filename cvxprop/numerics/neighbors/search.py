@@ -24,24 +24,32 @@ Neighbors = tuple[np.ndarray, np.ndarray]
 
 
 def nearest(
-    points: Matrix, k: int, metric: str, queries: Matrix | None = None, approximate: bool = False
+    points: Matrix,
+    k: int,
+    metric: str,
+    queries: Matrix | None = None,
+    approximate: bool = False,
+    part_of: int = 0,
 ) -> Neighbors:
     """The distances and indices of each query's `k` nearest points, nearest first.
 
     Without queries, each point's nearest others. Under the cosine a zero row has no direction, so
-    it has no neighbour and is nobody's; a missing neighbour is at infinity.
+    it has no neighbour and is nobody's; a missing neighbour is at infinity. A search that is
+    `part_of` one among so many points may use what that has paid for already.
     """
     if queries is not None and sp.issparse(queries) != sp.issparse(points):
         queries = sp.csr_array(queries) if sp.issparse(points) else queries.toarray()  # type: ignore[union-attr]
     if metric != "cosine":
-        return _search(points, k, metric, queries, approximate)
+        return _search(points, k, metric, queries, approximate, part_of)
     points, usable = unit_rows(points)
     queries, asked = (None, usable) if queries is None else unit_rows(queries)
     distances, indices = np.full((len(asked), k), np.inf), np.zeros((len(asked), k), dtype=np.intp)
     found = min(k, usable.sum() - (queries is None))
     if found > 0 and asked.any():
         subset = None if queries is None else queries[asked]
-        chords, positions = _search(points[usable], found, "euclidean", subset, approximate)
+        chords, positions = _search(
+            points[usable], found, "euclidean", subset, approximate, part_of
+        )
         distances[asked, :found] = np.where(chords < 1e-15, 0.0, chords**2 / 2)
         indices[asked, :found] = np.flatnonzero(usable)[positions]
     return distances, indices
@@ -84,7 +92,7 @@ def _squared_norms(points: Matrix) -> np.ndarray:
 
 
 def _search(
-    points: Matrix, k: int, metric: str, queries: Matrix | None, approximate: bool
+    points: Matrix, k: int, metric: str, queries: Matrix | None, approximate: bool, part_of: int
 ) -> Neighbors:
     n, features = points.shape
     own = np.arange(n) if queries is None else None
@@ -93,10 +101,10 @@ def _search(
     if largest and not 1e-100 < largest < 1e100:  # squares would overflow or vanish
         unit = 2.0 ** (np.frexp(largest)[1] - 1)
         scaled = None if queries is None else queries / unit
-        distances, indices = _search(points / unit, k, metric, scaled, approximate)
+        distances, indices = _search(points / unit, k, metric, scaled, approximate, part_of)
         return distances * unit, indices
     asked = points if queries is None else queries
-    if n * asked.shape[0] > _SMALL:
+    if max(n * asked.shape[0], part_of**2) > _SMALL:
         if features <= _TREE_FEATURES:
             return _by_tree(_dense(points), k, metric, _dense(asked), own)
         if approximate:
