@@ -13,12 +13,11 @@ from cvxprop.core.problem import Problem
 from cvxprop.core.solution import Solution
 from cvxprop.numerics.thresholds import Threshold, ordered_thresholds
 from cvxprop.support.checks import (
-    as_array,
     as_choice,
     as_matrix,
     as_number,
+    as_pairs,
     read_only,
-    refuse_entries,
     row_names,
 )
 from cvxprop.support.errors import InputError, SolveError
@@ -61,14 +60,7 @@ class RankingSVM(Problem):
 
     def __init__(self, X: Any, pairs: Any, *, c: float = 1.0) -> None:
         self.X, self.c = read_only(as_matrix(X, "X")), as_number(c, "c")
-        rows, n = as_array(pairs, "pairs", 2), self.X.shape[0]
-        if rows.shape[1] != 2:
-            raise InputError(f"pairs must have two columns, but its shape is {rows.shape}.")
-        stray = (rows < 0) | (rows >= n) | (rows != rows.round())
-        refuse_entries(rows, stray, "pairs", f"Give row numbers of X, from 0 to {n - 1}.")
-        same = (rows[:, :1] == rows[:, 1:]).repeat(2, axis=1)
-        refuse_entries(rows, same, "pairs", "A row cannot be preferred to itself.")
-        self.pairs = read_only(rows.astype(np.intp))
+        self.pairs = read_only(as_pairs(pairs, "X", self.X.shape[0]))
 
     def formulate(self) -> cp.Problem:
         """The statement."""

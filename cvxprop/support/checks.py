@@ -137,6 +137,18 @@ def as_choice(value: Any, name: str, choices: Collection[str]) -> str:
     raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
 
 
+def as_pairs(pairs: Any, table: str, n: int) -> np.ndarray:
+    """Preferences, as two columns of row numbers of a table."""
+    rows = as_array(pairs, "pairs", 2)
+    if rows.shape[1] != 2:
+        raise InputError(f"pairs must have two columns, but its shape is {rows.shape}.")
+    stray = (rows < 0) | (rows >= n) | (rows != rows.round())
+    refuse_entries(rows, stray, "pairs", f"Give row numbers of {table}, from 0 to {n - 1}.")
+    same = (rows[:, :1] == rows[:, 1:]).repeat(2, axis=1)
+    refuse_entries(rows, same, "pairs", "A row cannot be preferred to itself.")
+    return rows.astype(np.intp)
+
+
 def _is_reordering(first: pd.Index | None, second: pd.Index | None) -> bool:
     if first is None or second is None or len(first) != len(second) or first.equals(second):
         return False
