@@ -1,0 +1,148 @@
+"""CRanking by Newton's method, on sums over subsets in place of permutations."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from scipy.linalg import orth
+
+from cvxprop.core.generic import Outcome
+from cvxprop.core.problem import Problem
+from cvxprop.core.registry import fast_path, shortcut
+from cvxprop.core.solution import Answer, Certificate, gap_unit
+from cvxprop.core.solving import solve_as_stated
+from cvxprop.formulations.cranking import CRanking, precedences
+from cvxprop.numerics.orderings import Orderings
+from cvxprop.support.errors import UnboundedError
+
+_MOST_STEPS, _MOST_HALVINGS = 100, 30
+_FINE, _CLARABEL = 1e-12, 1e-8  # of the objective: the fall at which to stop
+_FLAT, _LONG = 1e-4, 1e-3  # a last step so long, with so little curvature, leads on for ever
+_REMEDY = "so the likelihood rises for ever and the problem is unbounded. Pass ridge=, such as 1.0."
+
+shortcut(CRanking, "shape")(lambda problem: problem.rankings.shape[1:2])
+
+
+@dataclass(frozen=True)
+class _Point:
+    theta: np.ndarray
+    value: float
+    gradient: np.ndarray
+    hessian: np.ndarray
+
+
+class _Likelihood:
+    """The objective. A distance is a constant less the agreements, and the constant cancels."""
+
+    def __init__(self, problem: CRanking) -> None:
+        ranks, self._problem = problem.rankings, problem
+        self._orderings = Orderings(ranks, problem.n_ordered)
+        self._above = ranks[..., None] < ranks[..., None, :]
+        self._observed = np.einsum("iab,ijab->ij", problem.truth_order, self._above)
+
+    def at(self, theta: np.ndarray) -> _Point:
+        logs, means, covariance = self._orderings.moments(-theta)
+        ridge = self._problem.ridge
+        return _Point(
+            theta,
+            np.sum(logs + self._observed @ theta) + ridge * theta @ theta,
+            np.sum(self._observed - means, axis=0) + 2 * ridge * theta,
+            covariance + 2 * ridge * np.eye(len(theta)),
+        )
+
+    def refuse_a_perfect_ranker(self) -> None:
+        problem = self._problem
+        if problem.ridge or problem.extra_terms:
+            return
+        own = precedences(problem.rankings, problem.n_ordered)
+        most = np.einsum("ijab,ijab->j", own, self._above)
+        for j, agreed in enumerate(self._observed.sum(axis=0)):
+            if most[j] and min(agreed, most[j] - agreed) < 1e-9:
+                always = "agrees with" if agreed else "reverses"
+                raise UnboundedError(f"Ranker {j} {always} the truth in every case, {_REMEDY}")
+
+
+class _Model(Problem):
+    """The second-order model of the objective around a point, less its value there."""
+
+    def __init__(self, point: _Point) -> None:
+        self.point = point
+
+    def formulate(self) -> cp.Problem:
+        move = cp.Variable(len(self.point.theta), name="x") - self.point.theta
+        curvature = cp.quad_form(move, self.point.hessian, assume_PSD=True) / 2
+        return cp.Problem(cp.Minimize(self.point.gradient @ move + curvature))
+
+
+@shortcut(CRanking, "objective")
+def objective(problem: CRanking, theta: np.ndarray) -> float:
+    """The negative log-likelihood and the penalty."""
+    return _Likelihood(problem).at(theta).value
+
+
+@fast_path(CRanking, with_terms=True)
+def newton(problem: CRanking) -> Answer:
+    """Halve each step until it helps. With extra terms, CVXPY finds the step."""
+    likelihood, has_terms = _Likelihood(problem), bool(problem.extra_terms)
+    likelihood.refuse_a_perfect_ranker()
+    point = likelihood.at(np.zeros(problem.rankings.shape[1]))
+    # Constant rankers, and the differences of equal ones, change nothing at any point.
+    basis = np.eye(len(point.theta)) if problem.ridge else orth(point.hessian, 1e-11)
+    nothing = _Model(_Point(point.theta, 0.0, 0 * point.gradient, 0 * point.hessian))
+    penalty = nothing.with_terms_of(problem).objective if has_terms else lambda _: 0.0
+    duals = None
+    for taken in range(_MOST_STEPS):
+        if has_terms:
+            found = _Model(point).with_terms_of(problem).solve("generic", tol=1.0)
+            move, duals = found.x - point.theta, found.duals
+            fall = penalty(point.theta) - found.objective
+        else:
+            move = -_inverse(point, basis) @ point.gradient
+            fall = -point.gradient @ move / 2
+        value = point.value + penalty(point.theta)
+        if has_terms and not taken:  # zero may be infeasible
+            point = likelihood.at(move)
+            continue
+        if fall <= (_CLARABEL if has_terms else _FINE) * max(abs(value), 1.0):
+            break
+        for halvings in range(_MOST_HALVINGS):
+            trial = likelihood.at(point.theta + move / 2**halvings)
+            if trial.value + penalty(trial.theta) <= value - fall / 2 ** (halvings + 2):
+                break
+        else:
+            break
+        point = trial
+    length = np.linalg.norm(basis.T @ move)
+    if not problem.ridge and length > _LONG and move @ point.hessian @ move < _FLAT * length**2:
+        raise UnboundedError(f"Some mixture of the rankers is never wrong, {_REMEDY}")
+    value = point.value + penalty(point.theta)
+    bound = (2 * fall, "residual") if has_terms else (_gap(problem, point, basis), "gap")
+    certificate = Certificate(*bound, gap_unit(value, problem.scale))
+    return Answer(point.theta, certificate, {"iterations": taken}, duals=duals, objective=value)
+
+
+def _inverse(point: _Point, basis: np.ndarray) -> np.ndarray:
+    return basis @ np.linalg.pinv(basis.T @ point.hessian @ basis, hermitian=True) @ basis.T
+
+
+def _gap(problem: CRanking, point: _Point, basis: np.ndarray) -> float:
+    """Newton's decrement, squared, bounds the gap if the curvature cannot fade within its reach.
+
+    Over a move `v` it fades by at most `exp(pairs |v|_1)`, since the objective is a log-sum-exp.
+    """
+    inverse, items = _inverse(point, basis), problem.truth.shape[1]
+    squared = abs(point.gradient @ inverse @ point.gradient)
+    fading = items * (items - 1) / 2 * np.sqrt(np.abs(inverse.diagonal()) * squared).sum()
+    by_ridge = point.gradient @ point.gradient / (4 * problem.ridge) if problem.ridge else np.inf
+    return min(squared if fading < 1 else np.inf, by_ridge, point.value) + 1e-14 * point.value
+
+
+@shortcut(CRanking, "generic")
+def bounded(problem: CRanking, solver: str, options: Mapping[str, Any]) -> Outcome:
+    """The generic solve, unless there is no optimum: a solver would just stop somewhere far out."""
+    outcome = solve_as_stated(problem, solver, options)
+    if not problem.ridge:
+        newton(problem)
+    return outcome
