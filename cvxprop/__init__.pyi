@@ -15,11 +15,17 @@ from .core.solution import Answer as Answer
 from .core.solution import Certificate as Certificate
 from .core.solution import Solution as Solution
 from .core.suggestions import suggest as suggest
+from .formulations.b_matching import BMatching as BMatching
+from .formulations.b_matching import b_matching_graph as b_matching_graph
 from .formulations.balanced_cut import BalancedCut as BalancedCut
 from .formulations.correct_and_smooth import correct_and_smooth as correct_and_smooth
+from .formulations.cranking import CRanking as CRanking
+from .formulations.expert_mixture import ExpertMixture as ExpertMixture
 from .formulations.harmonic import Harmonic as Harmonic
 from .formulations.lead import LEAD as LEAD
 from .formulations.local_global import LocalGlobal as LocalGlobal
+from .formulations.locally_linear import LocallyLinear as LocallyLinear
+from .formulations.locally_linear import locally_linear_graph as locally_linear_graph
 from .formulations.poisson import Poisson as Poisson
 from .formulations.propagation import MinCut as MinCut
 from .formulations.propagation import Propagation as Propagation
@@ -39,6 +45,8 @@ from .graphs.graph import Graph as Graph
 from .graphs.length_scales import learn_length_scales as learn_length_scales
 from .graphs.text import asymmetric_cosine as asymmetric_cosine
 from .graphs.text import kl_similarity as kl_similarity
+from .graphs.text import okapi_weights as okapi_weights
+from .graphs.trees import spanning_tree_graph as spanning_tree_graph
 from .support.errors import AccuracyWarning as AccuracyWarning
 from .support.errors import DegenerateWarning as DegenerateWarning
 from .support.errors import FallbackWarning as FallbackWarning

@@ -6,12 +6,17 @@ from dataclasses import dataclass
 import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
+from scipy.stats import rankdata
 
 import cvxprop as cx
+import problems.b_matching
 import problems.balanced_cut
+import problems.cranking
+import problems.expert_mixture
 import problems.harmonic
 import problems.lead
 import problems.local_global
+import problems.locally_linear
 import problems.min_cut
 import problems.ordinal_svm
 import problems.poisson
@@ -213,10 +218,60 @@ def balanced_cut_book(p):
     return problems.balanced_cut.build(dense(p), p.targets, p.class_sizes, p.solve().x)
 
 
+def noisy_rankings(cases=12, items=4, seed=0, steps=None):
+    """Three rankers, from good to harmful, and the truth. Scores in few `steps` give ties."""
+    generator = np.random.default_rng(seed)
+    merit = generator.normal(size=(cases, 1, items))
+    scores = merit * [[1.5], [0.5], [-0.5], [9]] + generator.normal(size=(cases, 4, items))
+    scores = (
+        scores if steps is None else (steps * scores / scores.std(axis=(0, 2))[:, None]).round()
+    )
+    ranks = rankdata(-scores, "min", axis=-1) - 1
+    return ranks[:, :3], ranks[:, 3]
+
+
+def cranking_case(steps=None, **arguments):
+    inputs = noisy_rankings(steps=steps)
+    return Case(
+        lambda: cx.CRanking(*inputs, **arguments),
+        lambda _: problems.cranking.build(*inputs, **arguments),
+    )
+
+
+def experts(documents=36, seed=0):
+    """Three experts' scores, preferred pairs, and each document's query."""
+    generator = np.random.default_rng(seed)
+    merit, queries = generator.normal(size=documents), np.arange(documents) % 3
+    scores = np.outer(merit, [1, 0.5, -0.2]) + generator.normal(size=(documents, 3))
+    pairs = np.argwhere((merit[:, None] > merit) & (queries[:, None] == queries))
+    return scores * (1 + 2 * queries[:, None]), pairs, queries
+
+
+def per_query_mixture():
+    scores, pairs, queries = experts()
+    return cx.ExpertMixture(scores, pairs, queries=queries)
+
+
+POINTS = blobs(20, features=5)[0]
 NODE_WEIGHTS = np.resize([0.1, 3.0, 0.0, 1.0], 40)
 ISLAND_VALUES = cx.Values([3.5, None, None, -2, None, None, None, None, 8])
 
 CASES = {
+    "cranking": cranking_case(),
+    "cranking-ties": cranking_case(1, ridge=0.5),
+    "cranking-top": cranking_case(1, top=2),
+    "experts": Case(
+        lambda: cx.ExpertMixture(*experts()[:2]),
+        lambda _: problems.expert_mixture.build(*experts()[:2]),
+    ),
+    "experts-per-query": Case(per_query_mixture),
+    "experts-step": Case(lambda: per_query_mixture().step([0.0, 0.1, 0.3])),
+    "b-matching": Case(
+        lambda: cx.BMatching(POINTS, 7), lambda _: problems.b_matching.build(POINTS, 7), False
+    ),
+    "locally-linear": Case(
+        lambda: cx.LocallyLinear(POINTS, 4), lambda _: problems.locally_linear.build(POINTS, 4)
+    ),
     "balanced-cut": Case(balanced_cut, balanced_cut_book, False, 1e-4),
     "balanced-cut-islands": Case(lambda: cx.BalancedCut(*islands()), None, False, 1e-4),
     "stack": Case(

@@ -51,7 +51,8 @@ def test_named_solvers_reach_the_same_objective(case, solver):
 
 def stated_value(problem, x):
     """The objective by CVXPY alone: the statement, solved with its main variable held at `x`."""
-    stated = (problem.step(x) if hasattr(problem, "step") else problem).to_cvxpy()
+    is_local = isinstance(problem, cx.BalancedCut) or getattr(problem, "queries", None) is not None
+    stated = (problem.step(x) if is_local else problem).to_cvxpy()
     if len(stated.variables()) == 1:
         stated.var_dict["x"].value = x
         return stated.objective.value
