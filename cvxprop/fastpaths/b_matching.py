@@ -1,4 +1,4 @@
-"""A b-matching by the simplex method, on as few of the edges as it needs."""
+"""A b-matching by the simplex method."""
 
 import numpy as np
 from scipy.optimize import linprog

@@ -1,4 +1,4 @@
-"""Each row's weights by non-negative least squares on its neighbours' Gram matrix."""
+"""Each row's weights by a non-negative quadratic programme on its neighbours' Gram matrix."""
 
 import numpy as np
 from scipy.optimize import nnls
@@ -10,6 +10,7 @@ from cvxprop.support.checks import stored_values
 
 _EVEN = 1e-11  # of a Gram matrix's trace: a ridge that picks the most even of equal optima
 _CHUNK = 2**19
+_ROUNDS = 8
 
 shortcut(LocallyLinear, "shape")(lambda problem: problem.neighbors.shape)
 
@@ -30,17 +31,30 @@ def _grams(problem: LocallyLinear) -> np.ndarray:
     return grams
 
 
+def _nonnegative(grams: np.ndarray) -> np.ndarray:
+    """For each `G`, the `u >= 0` that minimises `u'Gu / 2 - sum(u)`, up to a factor.
+
+    Block pivoting treats all rows at once. It may cycle, so the last few rows go one by one.
+    """
+    n, k, _ = grams.shape
+    u, free, rows = np.empty((n, k)), np.ones((n, k), bool), np.arange(n)
+    for _ in range(_ROUNDS):
+        systems = np.where(free[:, None] & free[..., None], grams, np.eye(k))
+        u[rows] = found = np.linalg.solve(systems, free[..., None] * 1.0)[..., 0]
+        wrong = np.where(free, found < 0, np.einsum("iab,ib->ia", grams, found) < 1)
+        left = wrong.any(axis=1)
+        rows, grams, free = rows[left], grams[left], (free ^ wrong)[left]
+    for row, root in zip(rows, np.linalg.cholesky(grams), strict=True):
+        u[row] = nnls(np.vstack([root.T, np.ones(k)]), np.eye(k + 1)[k], maxiter=30 * k)[0]
+    return u
+
+
 @fast_path(LocallyLinear)
 def active_sets(problem: LocallyLinear) -> Answer:
-    """The least of `w'Gw + (sum(w) - 1)^2` over `w >= 0` is the answer, up to its sum."""
+    """The error is a square of `w`, so the rows' sums can be set afterwards."""
     grams, k = _grams(problem), problem.neighbors.shape[1]
     traces = np.einsum("ijj->i", grams)
-    roots = np.linalg.cholesky(
-        grams / np.where(traces > 0, traces, 1.0)[:, None, None] + _EVEN * np.eye(k)
-    )
-    systems = np.concatenate([roots.transpose(0, 2, 1), np.ones((len(grams), 1, k))], axis=1)
-    target = np.eye(k + 1)[k]
-    w = np.array([nnls(system, target, maxiter=30 * k)[0] for system in systems])
+    w = _nonnegative(grams / np.where(traces > 0, traces, 1.0)[:, None, None] + _EVEN * np.eye(k))
     w /= w.sum(axis=1, keepdims=True)
     slopes = np.einsum("iab,ib->ia", grams, w)
     errors = np.einsum("ia,ia->i", slopes, w).clip(0)

@@ -83,16 +83,16 @@ class Orderings:
 
     def _moments(self, cases: slice, weights: np.ndarray) -> tuple[np.ndarray, ...]:
         count = self._ranks[..., cases].shape[-1]
-        logs, means, passed = np.zeros((1, count)), np.zeros((len(weights), 1, count)), []
+        logs, means = np.zeros((1, count)), np.zeros((len(weights), 1, count))
+        passed: list[tuple[sp.csr_array | None, np.ndarray, np.ndarray]] = []
         for layer, added in self._agreements(cases):
             totals = added.astype(float)
             logits = logs[layer.parents] + np.einsum("j,jsic->sic", weights, totals)
             totals += means.take(layer.parents, axis=1)
             logs, means, chances = _merged(logits, totals)
             passed.append((layer.to_parents, chances, totals))
-        totals = means[:, None]
-        logs, means, chances = _merged(logs[None], totals := totals.copy())
-        passed.append((sp.eye_array(totals.shape[2]), chances, totals))
+        logs, means, chances = _merged(logs[None], totals := means[:, None].copy())
+        passed.append((None, chances, totals))
 
         # By the law of total variance, each merge adds its own spread times its chance.
         reach, covariance = np.ones((1, count)), np.zeros((len(weights),) * 2)
@@ -100,7 +100,7 @@ class Orderings:
             chances *= reach[:, None]
             flat = deviations.reshape(len(weights), -1)
             covariance += np.einsum("in,jn->ij", flat * chances.ravel(), flat)
-            reach = to_parents @ chances.reshape(-1, count)
+            reach = chances[0] if to_parents is None else to_parents @ chances.reshape(-1, count)
         return logs[0], means[:, 0].T, covariance
 
     def _best(self, cases: slice, weights: np.ndarray) -> np.ndarray:

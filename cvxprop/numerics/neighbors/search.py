@@ -19,6 +19,7 @@ _SPARE_CANDIDATES = 4
 _MOST_TIES, _SAMPLE = 200, 2000
 _CHUNK = 2**22  # entries of a temporary array
 _TIE_BITS = 36  # distances that agree in this many bits are tied, whatever the order of summation
+_FEW_ANSWERS = 5000  # take less time than starting threads
 
 Neighbors = tuple[np.ndarray, np.ndarray]
 
@@ -127,8 +128,9 @@ def _by_tree(
     in_order = own is not None and kept is None  # then near queries run together
     order = tree.indices if in_order else np.arange(len(queries))
     distances, indices = np.empty((len(queries), count)), np.empty((len(queries), count), np.intp)
+    workers = thread_count() if len(queries) * count > _FEW_ANSWERS else 1
     distances[order], indices[order] = tree.query(
-        queries[order], range(1, count + 1), p=1 + (metric == "euclidean"), workers=thread_count()
+        queries[order], range(1, count + 1), p=1 + (metric == "euclidean"), workers=workers
     )
     indices = indices if kept is None else kept[indices]
     if own is None:
@@ -141,7 +143,9 @@ def _by_tree(
 def _without_crowds(points: np.ndarray, count: int) -> np.ndarray | None:
     """The first `count` copies of each row, if rows repeat much. A tree cannot split copies."""
     sample = points[:: len(points) // _SAMPLE + 1]
-    if len(np.unique(sample, axis=0)) > 0.99 * len(sample):
+    if len(
+        np.unique(np.einsum("ij,j", sample, np.sqrt(np.arange(sample.shape[1]) + np.pi)))
+    ) > 0.99 * len(sample):
         return None
     order = np.lexsort(points.T)
     is_spare = (points[order[count:]] == points[order[:-count]]).all(axis=1)
