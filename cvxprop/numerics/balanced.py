@@ -12,7 +12,8 @@ import numpy as np
 import scipy.sparse as sp
 from numpy import ndarray
 
-from cvxprop.numerics.compiled import kernel, largest, load, positive, store, total, zeros
+from cvxprop.numerics.compilation import kernel
+from cvxprop.numerics.compiled import largest, load, positive, store, total, zeros
 from cvxprop.numerics.laplacian.coarsening import unsigned
 from cvxprop.numerics.threads import ThreadPool, even_ranges
 

@@ -1,4 +1,4 @@
-"""What the Numba kernels are built from: a decorator, and a SIMD vector of classes.
+"""What the Numba kernels are built from: a SIMD vector of classes.
 
 Every kernel works on row-major blocks with a row per node and a column, or *lane*, per class. It
 is fast because a whole row stays in vector registers, which needs the width at compile time.
@@ -12,84 +12,17 @@ Importing this module imports Numba, so only large problems do.
 """
 
 import operator
-import signal
-import threading
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
-import numba
 import numpy as np
 from llvmlite import ir
-from numba.core import event, types
+from numba.core import types
 from numba.extending import intrinsic, models, overload, register_model
-
-from cvxprop.support.errors import is_ours
-from cvxprop.support.tasks import announce
 
 _CACHE_LINE = 64
 _MOST_OCTAVES = 48
 _INDEX = ir.IntType(32)
-
-
-def kernel(function: Callable[..., Any] | None = None, *, reorders: bool = False) -> Any:
-    """Compile on first use, without the GIL, and cache on disk where that is possible.
-
-    One that `reorders` may add in any order, which lets its sums be vectorised.
-    """
-    if function is None:
-        return partial(kernel, reorders=reorders)
-    fastmath = {"contract", "reassoc"} if reorders else {"contract"}
-    options = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # no writable folder for the cache
-        return numba.njit(**options)(function)
-
-
-class _Announcer(event.Listener):
-    """Says once that a kernel is being compiled. Reading one from the cache raises no event."""
-
-    has_spoken = False
-
-    def on_start(self, started: event.Event) -> None:
-        if not self.has_spoken and is_ours(started.data["dispatcher"].py_func.__module__):
-            self.has_spoken = True
-            announce("cvxprop is compiling its kernels. Later runs read them from a cache.")
-
-    def on_end(self, _: event.Event) -> None:
-        pass
-
-
-class _InterruptKeeper(event.Listener):
-    """Holds Ctrl-C back while a kernel compiles. In one of LLVM's callbacks it would be lost."""
-
-    _compiling: Any = None
-
-    def on_start(self, started: event.Event) -> None:
-        is_main = threading.current_thread() is threading.main_thread()
-        dispatcher = started.data["dispatcher"]
-        if is_main and self._compiling is None and is_ours(dispatcher.py_func.__module__):
-            self._handler, self._caught = signal.getsignal(signal.SIGINT), False
-            if callable(self._handler):
-                self._compiling = dispatcher
-                signal.signal(signal.SIGINT, lambda *_: setattr(self, "_caught", True))
-
-    def on_end(self, ended: event.Event) -> None:
-        if ended.data["dispatcher"] is self._compiling:
-            self._compiling = None
-            signal.signal(signal.SIGINT, self._handler)
-            if self._caught:
-                signal.raise_signal(signal.SIGINT)
-
-
-event.register("numba:compile", _Announcer())
-event.register("numba:compile", _InterruptKeeper())
-
-
-def helper(function: Callable[..., Any]) -> Any:
-    """A piece of a kernel, compiled into its callers."""
-    return numba.njit(inline="always", error_model="numpy")(function)
 
 
 def aligned_zeros(rows: int, width: int, dtype: type = np.float32) -> np.ndarray:

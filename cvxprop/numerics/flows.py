@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 from numpy import ndarray
 
-from cvxprop.numerics.compiled import kernel
+from cvxprop.numerics.compilation import kernel
 
 Arrays = tuple[ndarray, ...]
 

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from cvxprop.numerics.compiled import helper, kernel, load, store, total, zeros
+from cvxprop.numerics.compilation import helper, kernel
+from cvxprop.numerics.compiled import load, store, total, zeros
 
 Arrays = tuple[ndarray, ...]
 Lanes = tuple[int, ...]

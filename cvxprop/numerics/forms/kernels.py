@@ -10,10 +10,9 @@ import numpy as np
 from numba.extending import overload
 from numpy import ndarray
 
+from cvxprop.numerics.compilation import helper, kernel
 from cvxprop.numerics.compiled import (
-    helper,
     interpolate,
-    kernel,
     largest,
     load,
     positive,

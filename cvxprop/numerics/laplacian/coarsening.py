@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 from numpy import ndarray
 
-from cvxprop.numerics.compiled import kernel
+from cvxprop.numerics.compilation import kernel
 from cvxprop.support.checks import read_only
 
 _STRONG = 0.7  # a link is strong from this share of its node's strongest

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from cvxprop.numerics.compiled import helper, kernel, load, prefetch, store, total, zeros
+from cvxprop.numerics.compilation import helper, kernel
+from cvxprop.numerics.compiled import load, prefetch, store, total, zeros
 from cvxprop.numerics.laplacian.walk import ROUNDING, ROUNDINGS_PER_ROW
 
 Arrays = tuple[Any, ...]

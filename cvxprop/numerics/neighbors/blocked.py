@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from cvxprop.numerics.compiled import aligned_zeros, any_greater, helper, kernel, load, store
+from cvxprop.numerics.compilation import helper, kernel
+from cvxprop.numerics.compiled import aligned_zeros, any_greater, load, store
 from cvxprop.numerics.threads import ThreadPool
 from cvxprop.support.tasks import progress
 
