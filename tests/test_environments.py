@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from joblib import parallel_config
 
 import cvxprop as cx
 from cvxprop.numerics.neighbors import search
@@ -57,7 +58,7 @@ def test_ctrl_c_is_not_lost_in_the_compiler():
     code = """
     import signal, numba
     from numba.core.codegen import CPUCodeLibrary
-    import cvxprop.numerics.compiled
+    import cvxprop.numerics.compilation
 
     def swallowing(library, finalize=CPUCodeLibrary.finalize):  # as a ctypes callback does
         try:
@@ -196,3 +197,39 @@ def test_compiling_says_so_once_where_a_person_is_watching(tmp_path):
         for _ in range(2)
     ]
     assert [(run.returncode, run.stderr.count(b"compiling")) for run in runs] == [(0, 1), (0, 0)]
+
+
+def test_a_cached_kernel_follows_the_constants_that_it_imports(tmp_path):
+    package = tmp_path / "cvxprop"
+    shutil.copytree(ROOT / "cvxprop", package, ignore=shutil.ignore_patterns("__pycache__"))
+    (package / "numerics" / "probe.py").write_text(
+        "from cvxprop.numerics.compilation import kernel\n"
+        "from cvxprop.numerics.constant import VALUE\n"
+        "@kernel\ndef read():\n    return VALUE\n"
+    )
+    code = "from cvxprop.numerics.probe import read; print(read(), len(read.stats.cache_hits))"
+    printed = []
+    for value in (1, 1, 22):
+        (package / "numerics" / "constant.py").write_text(f"VALUE = {value}")
+        printed.append(python(code, cwd=tmp_path).strip())
+    assert printed == ["1 0", "1 1", "22 0"]
+
+
+def test_without_the_compiler_a_solve_says_why_it_cannot_run():
+    code = """
+        import cvxprop as cx
+        try:
+            cx.Harmonic([[0, 1, 0], [1, 0, 3], [0, 3, 0]], [0, -1, 1]).solve(method="cg")
+        except cx.SolveError as error:
+            print(error)
+    """
+    assert "NUMBA_DISABLE_JIT is set" in python(code, env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
+
+
+@pytest.mark.parametrize("backend", ["threading", "loky"])
+def test_workers_keep_the_memory_limit(backend):
+    X, _, truth = blobs(400)
+    methods = {"dense": cx.estimators.HarmonicClassifier(graph="rbf")}
+    with cx.memory_limit(1e-4), parallel_config(backend), pytest.warns(UserWarning, match="3 of 3"):
+        errors = cx.evaluation.compare(methods, X, truth, n_labeled=6, trials=3, n_jobs=2)["error"]
+    assert errors.str.startswith("TooLargeError").all()

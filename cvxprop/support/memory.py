@@ -2,14 +2,18 @@
 
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import psutil
 
 from cvxprop.support.errors import InputError, TooLargeError
+
+T = TypeVar("T")
 
 _VARIABLE = "CVXPROP_MEMORY_GB"
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
@@ -41,6 +45,19 @@ def memory_limit(gigabytes: float | None) -> Iterator[None]:
     token = _limit.set(math.inf if gigabytes is None else gigabytes * 1e9)
     try:
         yield
+    finally:
+        _limit.reset(token)
+
+
+def with_memory_limit(function: Callable[..., T]) -> Callable[..., T]:
+    """The function, made to keep the limit that holds here when it runs in a worker."""
+    return partial(_run_within, _chosen_limit(), function)
+
+
+def _run_within(n_bytes: float | None, function: Callable[..., T], *arguments: object) -> T:
+    token = _limit.set(n_bytes)
+    try:
+        return function(*arguments)
     finally:
         _limit.reset(token)
 

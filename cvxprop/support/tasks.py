@@ -8,6 +8,8 @@ from typing import Any
 from joblib import Parallel, delayed
 from tqdm import tqdm
 
+from cvxprop.support.memory import with_memory_limit
+
 _QUIET_SECONDS = 2.0
 
 
@@ -50,5 +52,6 @@ def run_tasks(
     except ValueError:  # the "multiprocessing" backend returns only lists
         parallel = Parallel(n_jobs)
     # Bound arguments travel with their task; Dask scatters bare ones, and can lose them.
-    calls = (delayed(partial(function, *task))() for task in tasks)
+    limited = with_memory_limit(function)
+    calls = (delayed(partial(limited, *task))() for task in tasks)
     yield from progress(parallel(calls), description, total)
