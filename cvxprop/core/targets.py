@@ -12,7 +12,7 @@ from cvxprop.core.solution import ClassificationSolution, Solution
 from cvxprop.core.value_solution import ValueSolution
 from cvxprop.support.checks import read_only
 from cvxprop.support.errors import InputError
-from cvxprop.support.labels import Labels, as_plain_array, marker_of, read_labels
+from cvxprop.support.labels import Labels, as_plain_array, is_given, read_labels
 from cvxprop.support.values import SoftLabels, Values, rows_of
 
 
@@ -143,7 +143,7 @@ def read_targets(y: Any, n_nodes: int | None, nodes: pd.Index | None, unlabeled:
     """The targets that a user's `y` stands for."""
     if not isinstance(y, Values | SoftLabels):
         return ClassTargets(read_labels(y, n_nodes, nodes, unlabeled))
-    if marker_of(unlabeled) is unlabeled and not pd.isna(unlabeled):
+    if is_given(unlabeled):
         raise InputError(f"unlabeled= is for classes. In {type(y).__name__}, NaN means unknown.")
     rows = rows_of(y)
     array, index = rows.for_nodes(n_nodes, nodes)

@@ -15,7 +15,7 @@ from sklearn.utils import get_tags
 
 from cvxprop.core.held_out import FOLDS, MOST_EXACT
 from cvxprop.core.solving import solve
-from cvxprop.evaluation.trials import fit_on_shown
+from cvxprop.evaluation.fitting import fit_on_shown
 from cvxprop.fastpaths.local_global import spreading_energy
 from cvxprop.fastpaths.responses import poisson_held_out, spreading_among
 from cvxprop.formulations.poisson import Poisson
@@ -211,12 +211,11 @@ class Users(Learner):
             solution = solve(self.learner(self.graph, np.where(codes >= 0, codes, np.nan)))
             return solution.scores * ~solution.unreached[:, None]
         X = self.graph if get_tags(self.learner).input_tags.pairwise else self.X
-        last = fit_on_shown(model := clone(self.learner), X, codes, codes >= 0)
-        if hasattr(last, "label_distributions_"):
-            return np.asarray(last.label_distributions_, dtype=float)
-        if hasattr(model, "predict_proba"):
-            return np.asarray(model.predict_proba(X), dtype=float)
-        if not hasattr(model, "decision_function"):
-            return 1.0 * (np.asarray(model.predict(X))[:, None] == np.arange(codes.max() + 1))
-        decisions = model.decision_function(X)
-        return np.c_[-decisions, decisions] if decisions.ndim == 1 else decisions
+        fit = fit_on_shown(clone(self.learner), X, codes, codes >= 0)
+        if hasattr(fit.learner, "label_distributions_"):
+            return np.asarray(fit.learner.label_distributions_, dtype=float)
+        methods = [m for m in ("predict_proba", "decision_function") if hasattr(fit.estimator, m)]
+        found = np.asarray(fit.output([*methods, "predict"]))
+        if not methods:
+            return 1.0 * (found[:, None] == np.arange(codes.max() + 1))
+        return np.c_[-found, found] if found.ndim == 1 else found.astype(float)

@@ -11,17 +11,16 @@ import numpy as np
 import pandas as pd
 from sklearn import metrics as sklearn_metrics
 from sklearn.base import BaseEstimator, clone, is_regressor
-from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing
 
 from cvxprop.evaluation.cache import TrialCache
+from cvxprop.evaluation.fitting import fit_on_shown, was_fitted_otherwise
 from cvxprop.evaluation.metrics import break_even_point, ranking_auc
 from cvxprop.evaluation.splits import choose_labeled, label_count, read_truth
 from cvxprop.graphs.reuse import reusing_graphs
 from cvxprop.support.checks import as_choice, as_count, warn_if_reordered
 from cvxprop.support.errors import InputError, warn
 from cvxprop.support.folds import holds_values, is_known
-from cvxprop.support.labels import UNKNOWN, as_label_series, is_label_matrix, marker_of
+from cvxprop.support.labels import UNKNOWN, as_label_series, is_given, is_label_matrix
 from cvxprop.support.tasks import progress, run_tasks
 from cvxprop.support.values import Values, rows_of
 
@@ -61,9 +60,9 @@ def compare(
     """Score several estimators on the same repeated draws of hidden labels.
 
     Each draw keeps the class ratio and holds each class. An estimator is fitted on all the rows,
-    with class numbers from 0 and -1 where hidden, and is scored on the hidden rows. scikit-learn's
-    supervised estimators are fitted on the labelled rows alone. A trial that fails is recorded, and
-    the rest go on.
+    with class numbers from 0 and -1 where hidden, and is scored on the hidden rows. A supervised
+    estimator is fitted on the labelled rows alone; inside pipelines and searches, the last one
+    decides. A trial that fails is recorded, and the rest go on.
 
     If all the estimators are regressors, `y` holds values, and a hidden one is NaN.
 
@@ -74,7 +73,8 @@ def compare(
     X : array-like, sparse matrix or Graph
         The rows, in the form that the estimators take.
     y : array-like of shape (n_samples,) or (n_samples, n_labels)
-        The true classes, a 0/1 label matrix, or values. Rows of unknown label are never scored.
+        The true classes, a 0/1 label matrix, or values. A row that is not wholly known is neither
+        shown nor scored.
     n_labeled : int, float or a list of them
         The numbers of labels to show, or their fractions of the labelled rows.
     trials : int, default=10
@@ -126,7 +126,7 @@ def compare(
 
     rows, waiting = [], []
     for name, estimator in estimators.items():
-        method = store.key(shared, estimator)
+        method = store.key(shared, estimator, *["anew"] * was_fitted_otherwise(estimator))
         for count in counts:
             for trial in range(as_count(trials, "trials")):
                 shown = choose_labeled(truth, count, np.random.default_rng([seed, count, trial]))
@@ -155,8 +155,7 @@ def _is_regressor(estimator: Any) -> bool:
 
 def _as_values(y: Any, nodes: pd.Index | None, unlabeled: Any) -> Values:
     values = rows_of(Values(y)).for_nodes(None, nodes)[0]
-    is_marked = marker_of(unlabeled) is unlabeled and not pd.isna(unlabeled)
-    return Values(np.where(values == unlabeled, np.nan, values) if is_marked else values)
+    return Values(np.where(values == unlabeled, np.nan, values) if is_given(unlabeled) else values)
 
 
 @dataclass(frozen=True)
@@ -192,39 +191,19 @@ class _Experiment:
             return position, {"error": f"{type(error).__name__}: {error}"}
 
     def _predict(self, estimator: Any, shown: np.ndarray, hidden: np.ndarray) -> np.ndarray:
-        last = fit_on_shown(estimator, self.X, self.truth, shown)
+        fit = fit_on_shown(estimator, self.X, self.truth, shown)
         if self.truth.ndim == 1 or holds_values(self.truth):
             fitted, methods = ["transduction_"], ["predict"]
         else:
-            fitted, methods = (
-                ["scores_", "label_distributions_"],
-                ["decision_function", "predict_proba"],
-            )
+            fitted = ["scores_", "label_distributions_"]
+            methods = ["decision_function", "predict_proba", "predict"]
         for name in fitted:
-            found = getattr(last, name, None)
+            found = getattr(fit.learner, name, None)
             # Self-training leaves -1 on the rows that it was not sure of.
             is_code = self.truth.ndim == 1 and not holds_values(self.truth)
             if found is not None and not (is_code and found[hidden].min() < 0):
                 return found[hidden]
-        method = next((name for name in methods if hasattr(estimator, name)), methods[0])
-        return getattr(estimator, method)(_safe_indexing(self.X, np.flatnonzero(hidden)))
-
-
-def fit_on_shown(estimator: Any, X: Any, truth: np.ndarray, shown: np.ndarray) -> Any:
-    """Fit with the other labels hidden, or without their rows if it is supervised.
-
-    Return the estimator, or the last step of a pipeline.
-    """
-    last = estimator[-1] if isinstance(estimator, Pipeline) else estimator
-    module = type(last).__module__
-    if module.startswith("sklearn.") and "semi_supervised" not in module:
-        estimator.fit(_safe_indexing(X, np.flatnonzero(shown)), truth[shown])
-        return last
-    y = truth.copy()
-    y[~shown] = np.nan if holds_values(y) else -1
-    markers = [name for name in estimator.get_params() if name.split("__")[-1] == "unlabeled"]
-    estimator.set_params(**dict.fromkeys(markers, -1)).fit(X, y)
-    return last
+        return fit.output(methods, np.flatnonzero(hidden))
 
 
 def _run(

@@ -115,6 +115,11 @@ def marker_of(unlabeled: Any) -> Any:
     return -1 if isinstance(unlabeled, str) and unlabeled == UNKNOWN else unlabeled
 
 
+def is_given(unlabeled: Any) -> bool:
+    """Whether `unlabeled=` names a marker of the user's own."""
+    return marker_of(unlabeled) is unlabeled and not pd.isna(unlabeled)
+
+
 def is_unknown(values: pd.Series, unlabeled: Any = UNKNOWN) -> np.ndarray:
     """Which entries stand for no label."""
     codes, distinct = pd.factorize(values)
@@ -236,13 +241,16 @@ def is_label_matrix(y: Any) -> bool:
 
 
 def read_label_matrix(Y: Any, n_rows: int | None = None) -> tuple[np.ndarray, np.ndarray]:
-    """A 0/1 matrix with zeros in the unlabelled rows (all -1 or NaN), and a mask of the others."""
+    """A 0/1 matrix with zeros in the unknown cells (-1 or NaN), and a mask of the other cells."""
     labels = as_array(Y, "y", 2, finite=False)
     if n_rows is not None and len(labels) != n_rows:
         raise InputError(f"y has {len(labels)} rows but X has {n_rows}.")
-    known = ~(np.isnan(labels) | (labels == -1)).all(axis=1)
-    bad = known[:, None] & (labels != 0) & (labels != 1)
-    refuse_entries(labels, bad, "y", "Labels must be 0 or 1, or a whole row of -1 or NaN.")
+    known = ~np.isnan(labels) & (labels != -1)
+    bad = known & (labels != 0) & (labels != 1)
+    refuse_entries(labels, bad, "y", "Labels must be 0 or 1, with -1 or NaN where unknown.")
+    if not (labels == 0).any():
+        doubtful = (labels == -1) & known.any(axis=1, keepdims=True)
+        refuse_entries(labels, doubtful, "y", "That means unknown, and y has no 0 for absent.")
     if not known.any():
         raise InputError("y has no labelled row.")
     labels[~known] = 0.0

@@ -1,0 +1,88 @@
+"""Fit any estimator on some of the labels, whether or not it knows of unlabelled rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing, get_tags
+
+from cvxprop.graphs.graph import Graph
+from cvxprop.support.folds import holds_values
+
+
+@dataclass(frozen=True)
+class Fit:
+    """An `estimator` fitted on `X`. A supervised one with a kernel knows only some `columns`."""
+
+    estimator: Any
+    X: Any
+    columns: np.ndarray | None = None
+
+    @property
+    def learner(self) -> Any:
+        """The fitted estimator inside any pipelines and searches."""
+        return _innermost(self.estimator, "best_estimator_")
+
+    def output(self, methods: list[str], rows: np.ndarray | None = None) -> Any:
+        """The result of the first of these methods that it has, for some rows or all."""
+        method = next((name for name in methods if hasattr(self.estimator, name)), methods[0])
+        found = getattr(self.estimator, method)(_part(self.X, rows, self.columns))
+        if not isinstance(found, list) or method != "predict_proba":
+            return found
+        # scikit-learn gives each label of a matrix its own table, with a column for each value.
+        pairs = zip(found, self.estimator.classes_, strict=True)
+        return np.column_stack([table @ (values == 1) for table, values in pairs])
+
+
+def fit_on_shown(estimator: Any, X: Any, truth: np.ndarray, shown: np.ndarray) -> Fit:
+    """Fit with the other labels hidden, or without their rows if it is supervised."""
+    rows = np.flatnonzero(shown)
+    if not _is_supervised(estimator):
+        y = truth.copy()
+        y[~shown] = np.nan if holds_values(y) else -1
+        markers = [name for name in estimator.get_params() if name.split("__")[-1] == "unlabeled"]
+        estimator.set_params(**dict.fromkeys(markers, -1)).fit(X, y)
+        if not _took_hidden_for_a_class((fit := Fit(estimator, X)).learner):
+            return fit
+    is_pairwise = isinstance(estimator, BaseEstimator) and get_tags(estimator).input_tags.pairwise
+    columns = rows if is_pairwise else None
+    estimator.fit(_part(X, rows, columns), truth[rows])
+    return Fit(estimator, X, columns)
+
+
+def was_fitted_otherwise(estimator: Any) -> bool:
+    """Whether version 0.1.0 showed it the wrong rows, so that its stored trials are wrong."""
+    last = estimator[-1] if isinstance(estimator, Pipeline) else estimator
+    return _is_from_supervised_module(type(last)) != _is_supervised(estimator)
+
+
+def _innermost(estimator: Any, searched: str) -> Any:
+    if isinstance(estimator, Pipeline):
+        return _innermost(estimator[-1], searched)
+    is_search = hasattr(estimator, "refit") and hasattr(estimator, searched)
+    return _innermost(getattr(estimator, searched), searched) if is_search else estimator
+
+
+def _is_supervised(estimator: Any) -> bool:
+    """Whether its `fit` is one of scikit-learn's that take every label as given."""
+    owners = (cls for cls in type(_innermost(estimator, "estimator")).__mro__ if "fit" in vars(cls))
+    return _is_from_supervised_module(next(owners, object))
+
+
+def _is_from_supervised_module(cls: type) -> bool:
+    return cls.__module__.startswith("sklearn.") and "semi_supervised" not in cls.__module__
+
+
+def _took_hidden_for_a_class(learner: Any) -> bool:
+    classes = getattr(learner, "classes_", ())
+    return not hasattr(learner, "transduction_") and any(np.any(c == -1) for c in classes)
+
+
+def _part(X: Any, rows: np.ndarray | None, columns: np.ndarray | None) -> Any:
+    if isinstance(X, Graph) and columns is not None:
+        X = X.weights[:, columns].toarray()
+    elif columns is not None:
+        X = _safe_indexing(X, columns, axis=1)
+    return X if rows is None else _safe_indexing(X, rows)
