@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.svm import SVC
 
 from cvxprop.estimators.base import Classifier, checked_features, parameters
+from cvxprop.estimators.label_sets import observed_means
 from cvxprop.estimators.nearest import NearestNeighbor as NearestNeighbor  # pickles name it here
 from cvxprop.estimators.ranker import LabelRanker
 from cvxprop.numerics.neighbors import unit_rows
@@ -121,6 +122,8 @@ class WeightedKNN(LabelRanker):
 
     n_neighbors: int = 30
 
+    _observed = np.ones(1, bool)  # pickles of version 0.1.0 lack it, and know every cell
+
     def fit(self, X: Any, y: Any) -> Self:
         """Keep the labelled rows and their labels.
 
@@ -129,7 +132,7 @@ class WeightedKNN(LabelRanker):
         X : array-like or sparse matrix of shape (n_samples, n_features)
             The rows.
         y : array-like of shape (n_samples, n_classes) or (n_samples,)
-            A 0/1 label matrix, or one class a row. An unlabelled row holds only -1 or NaN.
+            A 0/1 label matrix, or one class a row. An unknown cell holds -1 or NaN.
 
         Returns
         -------
@@ -139,15 +142,14 @@ class WeightedKNN(LabelRanker):
         points = checked_features(self, X, fitting=True)
         labels = self._read_labels(y, points.shape[0])
         self._points = unit_rows(points[labels.known])[0]
-        self._labels = labels.members[labels.known]
+        self._labels, self._observed = labels.members[labels.known], labels.observed[labels.known]
         return self
 
     def _rank(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         cosines = unit_rows(checked_features(self, X, fitting=False))[0] @ self._points.T
         weights = strongest(as_array(cosines, "X"), as_count(self.n_neighbors, "n_neighbors"))
-        totals = weights.sum(axis=1)[:, None]
-        shares = weights @ self._labels / np.where(totals > 0, totals, 1.0)
-        shares = np.where(totals > 0, shares, self._labels.mean(axis=0))
+        observed = np.broadcast_to(self._observed, self._labels.shape)
+        shares = observed_means(weights, self._labels, observed)
         return shares, np.sum(shares > 0.5, axis=1)
 
 
@@ -197,7 +199,7 @@ class LabelSVMs(LabelRanker):
         X : array-like or sparse matrix of shape (n_samples, n_features)
             The rows.
         y : array-like of shape (n_samples, n_classes) or (n_samples,)
-            A 0/1 label matrix, or one class a row. An unlabelled row holds only -1 or NaN.
+            A 0/1 label matrix, or one class a row. An unknown cell holds -1 or NaN.
 
         Returns
         -------
@@ -208,10 +210,12 @@ class LabelSVMs(LabelRanker):
         labels = self._read_labels(y, points.shape[0])
         points, members = points[labels.known], labels.members[labels.known]
         gram = as_array(points @ points.T, "X")
-        duals, self.intercept_ = np.zeros(members.shape), 2 * members[0] - 1
-        for column in np.flatnonzero(np.ptp(members, axis=0)):
-            machine = SVC(kernel="precomputed", C=self.c).fit(gram, members[:, column])
-            duals[machine.support_, column] = machine.dual_coef_[0]
+        duals, self.intercept_ = np.zeros(members.shape), 2 * labels.shares - 1
+        for column in np.flatnonzero(labels.shares % 1):
+            rows = np.flatnonzero(labels.observed[labels.known, column])
+            among = gram if len(rows) == len(gram) else gram[np.ix_(rows, rows)]
+            machine = SVC(kernel="precomputed", C=self.c).fit(among, members[rows, column])
+            duals[rows[machine.support_], column] = machine.dual_coef_[0]
             self.intercept_[column] = machine.intercept_[0]
         self.coef_ = (points.T @ duals).T
         return self

@@ -85,12 +85,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
         Returns
         -------
         float
-            The share of the labelled rows whose class, or whole set of labels, is right.
+            The share of the labelled rows whose class, or every known label, is right.
         """
         predicted = self.predict(X)
         if self._multilabel:
-            members, known = read_label_matrix(y, len(predicted))
-            correct = (predicted == members).all(axis=1)[known]
+            members, observed = read_label_matrix(y, len(predicted))
+            known = observed.any(axis=1)
+            correct = ((predicted == members) | ~observed).all(axis=1)[known]
         else:
             truth = as_label_series(_one_column(y), "y", len(predicted))
             known = ~is_unknown(truth, self._unknown_marker)
@@ -113,15 +114,18 @@ class Classifier(ClassifierMixin, BaseEstimator):
             raise InputError("This estimator requires y to be passed, but the target y is None.")
         multilabel = self._is_label_matrix(y)
         if multilabel:
-            members, known = read_label_matrix(y, n)
+            members, observed = read_label_matrix(y, n)
             named = isinstance(y, pd.DataFrame)
             classes = y.columns.to_numpy() if named else np.arange(members.shape[1])
+            if len(blank := classes[~observed.any(axis=0)]):
+                raise InputError(f"The label {blank.tolist()[0]!r} is unknown in every row of y.")
         else:
             labels = read_labels(_one_column(y), n, nodes, self._unknown_marker, ambiguous="warn")
-            classes, known = labels.classes, labels.codes >= 0
-            members = 1.0 * (labels.codes[:, None] == np.arange(len(classes)))
+            classes, codes = labels.classes, labels.codes[:, None]
+            members = 1.0 * (codes == np.arange(len(classes)))
+            observed = np.broadcast_to(codes >= 0, members.shape)
         self.classes_, self._multilabel = classes, multilabel
-        return LabelSets(classes, members, known)
+        return LabelSets(classes, members, observed)
 
     def _is_label_matrix(self, y: Any) -> bool:
         return self._takes_label_matrix and is_label_matrix(y)

@@ -8,17 +8,19 @@ _ENTRIES = {
     "graph": """
         graph : {"knn", "rbf", "precomputed"} or callable, default="knn"
             The graph on the rows of `X`: that of `knn_graph`, that of `rbf_graph`, or the one that
-            a function of `X` returns. With "precomputed", `fit` takes the graph itself as `X`, and
-            the other methods take each new node's weights to the training nodes. By default a
-            `Graph` given to `fit` counts as precomputed.
+            a function of `X` returns. A kernel of two arguments, such as scikit-learn's
+            `rbf_kernel`, also links new rows. With "precomputed", `fit` takes the graph itself as
+            `X`, and the other methods take each new node's weights to the training nodes. By
+            default a `Graph` given to `fit` counts as precomputed.
     """,
     "graph_parameters": """
         $graph
         n_neighbors : int, default=10
             The number of neighbours in the "knn" graph. A new row is linked to as many training
             rows, unless the graph is "rbf" or "precomputed".
-        metric : {"euclidean", "manhattan", "cosine"}, default="euclidean"
-            The distance by which those neighbours are found.
+        metric : {"euclidean", "manhattan", "cosine", "precomputed"}, default="euclidean"
+            The distance by which those neighbours are found. With "precomputed", `X` holds each
+            row's distances to the training rows, dense or as `KNeighborsTransformer` gives them.
         $length_scale
         $solver
     """,

@@ -36,7 +36,7 @@ class GraphClassifier(GraphMixin, Classifier):
         y : array-like of shape (n_samples,)
             Each row's class, with -1, None or NaN where it is unknown. A Series or a dict is
             matched by name with the nodes of a precomputed graph. `SGTClassifier` and
-            `DirectedTextClassifier` also take a 0/1 label matrix.
+            `DirectedTextClassifier` also take a 0/1 label matrix, with those in unknown cells.
 
         Returns
         -------

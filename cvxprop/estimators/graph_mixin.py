@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sklearn.utils import Tags
 
@@ -41,5 +42,7 @@ class GraphMixin:
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()  # type: ignore[misc]
-        tags.input_tags.pairwise = self._is_precomputed
+        tags.input_tags.pairwise = self._is_precomputed or np.array_equal(
+            self.metric, "precomputed"
+        )
         return tags

@@ -1,16 +1,22 @@
 """The graph of an estimator's training rows, and how new rows attach to it."""
 
+import inspect
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator
+from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import check_is_fitted
 
 from cvxprop.core.meaning import unreached_warnings
 from cvxprop.estimators.base import checked_features
+from cvxprop.estimators.distances import holds_distances, nearest_given
 from cvxprop.graphs.builders import (
+    graph_of_neighbors,
     knn_graph,
     neighbor_matrix,
     neighbor_weights,
@@ -29,10 +35,11 @@ from cvxprop.support.checks import (
     check_nonnegative,
     row_names,
 )
-from cvxprop.support.errors import InputError, warn
+from cvxprop.support.errors import InputError, is_ours, warn
 
 GRAPH_KINDS = ("knn", "rbf", "precomputed")
 _CHUNK = 2**22
+_REQUIRED = inspect.Parameter.empty
 
 
 def training_points(estimator: BaseEstimator, X: Any) -> Matrix:
@@ -63,47 +70,76 @@ class Neighborhood:
     @classmethod
     def fit(cls, estimator: Any, X: Any, weights: str = "gaussian") -> tuple["Neighborhood", Graph]:
         """The neighbourhood and the graph that an estimator's arguments ask for."""
-        kind, metric = estimator.graph, as_choice(estimator.metric, "metric", METRICS)
+        kind, metric = (
+            estimator.graph,
+            as_choice(estimator.metric, "metric", (*METRICS, "precomputed")),
+        )
         if not callable(kind) and not isinstance(kind, str):
             raise InputError(
                 'To use a graph that you have, pass graph="precomputed" and fit on it.'
             )
+        if metric == "precomputed":
+            return _Distances.fit(estimator, X, weights)
         if kind == "precomputed" or (kind == "knn" and isinstance(X, Graph)):
             graph = X if isinstance(X, Graph) else _graph_of(X)
             estimator.n_features_in_ = graph.n_nodes
             return cls(None), graph
         points = training_points(estimator, X)
         k = min(as_count(estimator.n_neighbors, "n_neighbors"), points.shape[0] - 1)
-        scales = None
+        neighborhood = cls(points, k, metric)
         if callable(kind):
-            graph = as_graph(kind(X))
+            rows = X.copy() if isinstance(X, pd.DataFrame) else points
+            if _is_kernel(kind, rows):
+                neighborhood = _Kernel(points, k, metric, kernel=kind, rows=rows)
+            graph = as_graph(kind(X, X) if _second_default(kind) is _REQUIRED else kind(X))
             if graph.n_nodes != points.shape[0]:
                 raise InputError(f"graph(X) has {graph.n_nodes} nodes for {points.shape[0]} rows.")
         elif as_choice(kind, "graph", GRAPH_KINDS) == "rbf":
             scales = read_length_scale(estimator.length_scale, points)
-            graph = rbf_graph(points, scales)
+            neighborhood, graph = cls(points, k, metric, scales), rbf_graph(points, scales)
         else:
             graph = knn_graph(points, k, metric=metric, weights=weights)
-        return cls(points, k, metric, scales), Graph(graph, nodes=row_names(X))
+        return neighborhood, Graph(graph, nodes=row_names(X))
 
     def average(self, estimator: BaseEstimator, X: Any, values: np.ndarray, default: Any) -> Any:
         """For each row of `X`, the weighted mean of its neighbours' `values`, or `default`."""
         check_is_fitted(estimator)
+        return np.vstack([_weighted_means(w, values, default) for w in self._links(estimator, X)])
+
+    def _links(self, estimator: Any, X: Any) -> Iterator[Matrix]:
+        """The weights from the rows of `X` to the training rows, some rows at a time."""
         if self.points is None:
-            return _weighted_means(_given_links(X, len(values)), values, default)
+            yield _given_links(X, estimator.n_features_in_)
+            return
         queries = checked_features(estimator, X, fitting=False)
-        if self.length_scale is None:
-            return _weighted_means(self.nearest_links(queries), values, default)
-        step = max(1, _CHUNK // len(values))
-        chunks = (queries[start : start + step] for start in range(0, queries.shape[0], step))
-        return np.vstack([_weighted_means(self._rbf_links(q), values, default) for q in chunks])
+        if self.length_scale is not None:
+            yield from (self._rbf_links(queries[rows]) for rows in self._chunks(queries))
+            return
+        is_foreign = _is_foreign(estimator.graph, self.metric)
+        if is_foreign and self._twins(queries).nnz < queries.shape[0]:
+            warn(
+                f"New rows are linked to their {self.metric} neighbours, which graph= may not "
+                "agree with. Make it a kernel of two arguments, such as rbf_kernel(X, Y), or fit "
+                "on all the rows and read transduction_."
+            )
+        yield self.nearest_links(queries)
+
+    def _chunks(self, queries: Matrix) -> list[slice]:
+        assert self.points is not None
+        step = max(1, _CHUNK // self.points.shape[0])
+        return [slice(start, start + step) for start in range(0, queries.shape[0], step)]
+
+    def _twins(self, queries: Matrix, metric: str = "euclidean") -> sp.csr_array:
+        """A link from each query that equals a training row."""
+        assert self.points is not None
+        distances, indices = nearest(self.points, 1, metric, queries)
+        return neighbor_matrix((distances == 0) * 1.0, indices, self.points.shape[0])
 
     def nearest_links(self, queries: Matrix) -> sp.csr_array:
         """Gaussian weights on each query's nearest training rows."""
         assert self.points is not None
-        distances, indices = nearest(self.points, self.k, self.metric, queries)
-        weights = _prefer_twins(neighbor_weights(distances, self.metric, "gaussian"), distances)
-        return neighbor_matrix(weights, indices, self.points.shape[0])
+        found = nearest(self.points, self.k, self.metric, queries)
+        return _gaussian_links(*found, self.points.shape[0])
 
     def _rbf_links(self, queries: Matrix) -> np.ndarray:
         assert self.points is not None
@@ -114,9 +150,85 @@ class Neighborhood:
         return _prefer_twins(weights, np.where(exponents < 1e-12, 0.0, exponents))
 
 
+@dataclass(frozen=True)
+class _Distances(Neighborhood):
+    """Every `X` holds distances to the training rows."""
+
+    @classmethod
+    def fit(cls, estimator: Any, X: Any, weights: str = "gaussian") -> tuple[Neighborhood, Graph]:
+        if estimator.graph not in ("knn", "precomputed") or isinstance(X, Graph):
+            raise InputError('metric="precomputed" needs graph="knn", and a matrix of distances.')
+        k = as_count(estimator.n_neighbors, "n_neighbors")
+        graph = graph_of_neighbors(*nearest_given(X, k), "precomputed", weights, row_names(X))
+        estimator.n_features_in_ = graph.n_nodes
+        return cls(None, k), graph
+
+    def _links(self, estimator: Any, X: Any) -> Iterator[Matrix]:
+        n = estimator.n_features_in_
+        yield _gaussian_links(*nearest_given(X, self.k, n), n)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Kernel(Neighborhood):
+    """The user's function links new rows to the training `rows`, in the form that they came in."""
+
+    kernel: Callable[..., Any]
+    rows: Any
+
+    def _links(self, estimator: Any, X: Any) -> Iterator[Matrix]:
+        queries = given = checked_features(estimator, X, fitting=False)
+        if isinstance(self.rows, pd.DataFrame):
+            given = pd.DataFrame(X, columns=self.rows.columns)
+        for rows in self._chunks(queries):
+            links = as_matrix(self.kernel(_safe_indexing(given, rows), self.rows), "graph(X, Y)")
+            check_nonnegative(links, "graph(X, Y)")
+            twins = self._twins(queries[rows])
+            yield twins + sp.diags_array(1 - twins.sum(axis=1)) @ links
+
+
+def _second_default(function: Callable[..., Any]) -> Any:
+    """The default of a function's second argument, or False if it has none."""
+    try:
+        second = list(inspect.signature(function).parameters.values())[1]
+    except (IndexError, ValueError):
+        return False
+    return second.default if second.kind <= second.POSITIONAL_OR_KEYWORD else False
+
+
+def _is_kernel(function: Callable[..., Any], rows: Any) -> bool:
+    """Whether it compares two sets of rows. An optional second argument may be anything else."""
+    if (default := _second_default(function)) is not None:
+        return default is _REQUIRED
+    try:
+        return function(rows[:1], rows).shape == (1, rows.shape[0])
+    except Exception:
+        return False
+
+
+def _is_foreign(graph: Any, metric: str) -> bool:
+    """Whether `graph=` has a function that may link rows by something other than the metric."""
+    if isinstance(graph, Mapping | list | tuple):
+        parts = graph.values() if isinstance(graph, Mapping) else graph
+        return any(_is_foreign(part, metric) for part in parts)
+    options, function = getattr(graph, "keywords", {}), getattr(graph, "func", graph)
+    agrees = options.get("metric", "euclidean") == metric and "length_scale" not in options
+    return callable(graph) and not (agrees and is_ours(getattr(function, "__module__", None)))
+
+
 @reusable
 def _graph_of(W: Any) -> Graph:
-    return Graph(W)
+    remedy = 'For distances, pass metric="precomputed".'
+    if holds_distances(W):
+        warn(f"X looks like distances, but the weights of a graph are similarities. {remedy}")
+    try:
+        return Graph(W)
+    except InputError as error:
+        raise type(error)(f"{error} {remedy}") from None
+
+
+def _gaussian_links(distances: np.ndarray, indices: np.ndarray, n: int) -> sp.csr_array:
+    weights = neighbor_weights(distances, "euclidean", "gaussian")
+    return neighbor_matrix(_prefer_twins(weights, distances), indices, n)
 
 
 def _prefer_twins(weights: np.ndarray, distances: np.ndarray) -> np.ndarray:

@@ -7,8 +7,9 @@ import numpy as np
 from sklearn.utils import Tags
 
 from cvxprop.estimators.base import checked_features, parameters
+from cvxprop.estimators.label_sets import observed_means
 from cvxprop.estimators.ranker import LabelRanker
-from cvxprop.formulations.rank import Loss, RankPropagation, queries_per_chunk, score_queries
+from cvxprop.formulations.rank import CHUNK, Loss, RankPropagation, queries_per_chunk, score_queries
 from cvxprop.graphs.builders import read_length_scale, scaled_squared_distances
 from cvxprop.numerics.neighbors import unit_rows
 from cvxprop.numerics.selection import strongest
@@ -27,7 +28,8 @@ class RankPropagationClassifier(LabelRanker):
         minimise  sum_i w_i loss(S, S_i)   subject to  S >= 0, with columns that sum to 1
 
     The query's scores are the stationary vector of `S`, and sum to 1. `predict` gives it as many
-    labels as the similar rows have on average. Unlabelled rows are not used.
+    labels as the similar rows have on average. Unlabelled rows are not used. An unknown cell of a
+    labelled row takes the commoner value among the similar rows.
 
     Parameters
     ----------
@@ -90,7 +92,7 @@ class RankPropagationClassifier(LabelRanker):
         X : array-like or sparse matrix of shape (n_samples, n_features)
             The rows, or their square matrix of similarities if the kernel is "precomputed".
         y : array-like of shape (n_samples, n_classes) or (n_samples,)
-            A 0/1 label matrix, or one class a row. An unlabelled row holds only -1 or NaN.
+            A 0/1 label matrix, or one class a row. An unknown cell holds -1 or NaN.
 
         Returns
         -------
@@ -111,6 +113,12 @@ class RankPropagationClassifier(LabelRanker):
             self._scales = read_length_scale(self.length_scale, self._points)
         elif self.kernel == "cosine":
             self._points = unit_rows(self._points)[0]
+        observed = labels.observed[self._known]
+        if len(partial := np.flatnonzero(~observed.all(axis=1))):
+            parts = np.array_split(partial, 1 + len(partial) * len(sets) // CHUNK)
+            weights = (self._weights(points[self._known][rows]) for rows in parts)
+            votes = np.vstack([observed_means(each, sets, observed) for each in weights])
+            sets[partial] = np.where(observed[partial], sets[partial], votes > 0.5)
         self._set_sizes = sets.sum(axis=1)
         options: dict[str, Any] = {"loss": self.loss, "a": self.a, "b": self.b, "form": self.form}
         self.problem_ = RankPropagation(np.ones(len(sets)), sets, **options)
@@ -134,7 +142,7 @@ class RankPropagationClassifier(LabelRanker):
     def _weights(self, queries: Matrix) -> Matrix:
         if callable(self.kernel):
             weights = as_array(self.kernel(queries, self._points), "kernel(X, examples)", 2)
-            if weights.shape != (queries.shape[0], len(self._set_sizes)):
+            if weights.shape != (queries.shape[0], self._points.shape[0]):
                 raise InputError("kernel must return a row per query and a column per example.")
         elif self.kernel == "precomputed":
             weights = as_array(queries[:, self._known], "X")

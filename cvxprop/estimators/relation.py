@@ -29,7 +29,7 @@ class RelationPropagationClassifier(GraphMixin, LabelRanker):
     With `A` the Kronecker product of the two graphs' normalised weights, it solves the problem
     `RelationPropagation`::
 
-        minimise  vec(F)'(I - A) vec(F)   subject to  F_i = Y_i on the labelled rows
+        minimise  vec(F)'(I - A) vec(F)   subject to  F = Y where Y is known
 
     The labels' graph is `(1 - kappa) I + kappa label_similarity`. A new row's scores are the
     weighted mean of its neighbours' `scores_`, and `predict` gives it as many labels as the
@@ -90,7 +90,7 @@ class RelationPropagationClassifier(GraphMixin, LabelRanker):
         X : array-like or sparse matrix of shape (n_samples, n_features)
             The labelled and the unlabelled rows together, or the graph if it is "precomputed".
         y : array-like of shape (n_samples, n_classes) or (n_samples,)
-            A 0/1 label matrix, or one class a row. An unlabelled row holds only -1 or NaN.
+            A 0/1 label matrix, or one class a row. An unknown cell holds -1 or NaN.
 
         Returns
         -------
@@ -99,20 +99,22 @@ class RelationPropagationClassifier(GraphMixin, LabelRanker):
         """
         graph, nodes = self._fit_graph(X, y)
         labels = self._read_labels(y, graph.n_nodes, nodes)
-        members, known = labels.members, labels.known
+        members, observed = labels.members, labels.observed
         given = _STRENGTHS if isinstance(self.kappa, str) and self.kappa == "cv" else self.kappa
         strengths = [
             as_number(kappa, "kappa", 0, 1, closed="[]") for kappa in np.ravel(given).tolist()
         ]
-        self.kappa_ = self._cross_validate(graph, members, known, strengths)
-        self.problem_ = self._make_problem(graph, members, known, self.kappa_)
+        self.kappa_ = self._cross_validate(graph, members, observed, strengths)
+        self.problem_ = self._make_problem(graph, members, observed, self.kappa_)
         self.solution_ = solve(self.problem_, self.solver)
-        self.unreached_ = unreached_from(known, graph)
+        self.unreached_ = unreached_from(labels.known, graph)
         self._shares = labels.shares
         self.scores_ = np.where(self.unreached_[:, None], self._shares, self.solution_.scores)
         self._set_sizes = _smoothed_set_sizes(graph, labels)
-        given_or_found = np.where(known[:, None], members, self.scores_)
-        self.transduction_ = self._best_labels(given_or_found, self._set_sizes)
+        given_first = np.where(observed, np.where(members, np.inf, -np.inf), self.scores_)
+        self.transduction_ = self._best_labels(given_first, self._set_sizes)
+        if self._multilabel:
+            self.transduction_[observed] = members[observed]
         return self
 
     def _rank(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -125,29 +127,29 @@ class RelationPropagationClassifier(GraphMixin, LabelRanker):
         return means[:, :-1], means[:, -1]
 
     def _make_problem(
-        self, graph: Graph, members: np.ndarray, known: np.ndarray, kappa: float
+        self, graph: Graph, members: np.ndarray, observed: np.ndarray, kappa: float
     ) -> RelationPropagation:
         identity = np.eye(members.shape[1])
         if self.label_similarity is None:
-            related = np.maximum(cosine_similarity(members[known].T), identity)
+            related = np.maximum(cosine_similarity(members[observed.any(axis=1)].T), identity)
         else:
             related = as_array(self.label_similarity, "label_similarity", 2)
             if related.shape != identity.shape or related.min() < 0:
                 raise InputError(f"label_similarity must be {identity.shape}, and not negative.")
         similarities = [graph, (1 - kappa) * identity + kappa * related]
-        values = np.where(known[:, None], members, np.nan)
+        values = np.where(observed, members, np.nan)
         return RelationPropagation(similarities, values, n_components=self.n_components)
 
     def _cross_validate(
-        self, graph: Graph, members: np.ndarray, known: np.ndarray, strengths: list[float]
+        self, graph: Graph, members: np.ndarray, observed: np.ndarray, strengths: list[float]
     ) -> float:
-        n_folds = as_count(self.cv, "cv", 2)
+        n_folds, known = as_count(self.cv, "cv", 2), observed.min(axis=1)
         if len(strengths) == 1 or known.sum() < 2 * n_folds:
             return strengths[0]
         scores = np.empty((len(strengths), *members.shape))
         truth = np.where(known[:, None], members, -1)
         for held_out in label_folds(truth, n_folds, np.random.default_rng(0)):
-            rest = known.copy()
+            rest = observed.copy()
             rest[held_out] = False
             for position, kappa in enumerate(strengths):
                 solution = solve(self._make_problem(graph, members, rest, kappa), self.solver, 1e-4)
@@ -161,7 +163,9 @@ class RelationPropagationClassifier(GraphMixin, LabelRanker):
 
 
 def _smoothed_set_sizes(graph: Graph, labels: LabelSets) -> np.ndarray:
-    """The mean number of labels on a row's labelled neighbours, or else on all rows."""
-    sizes, known = labels.members.sum(axis=1), labels.known
+    """A row's number of labels, or the mean of its labelled neighbours', or else of all rows'."""
+    known, observed = labels.known, labels.observed
+    sizes = known * np.where(observed, labels.members, labels.shares).sum(axis=1)
     near, usual = graph.weights @ (known * 1.0), np.full(len(sizes), sizes[known].mean())
-    return np.where(known, sizes, np.divide(graph.weights @ sizes, near, out=usual, where=near > 0))
+    smoothed = np.divide(graph.weights @ sizes, near, out=usual, where=near > 0)
+    return np.where(observed.all(axis=1), sizes, smoothed)

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.special import expit, softmax
-from sklearn.utils import Tags
+from scipy.special import expit, logit, softmax
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metaestimators import available_if
 
 from cvxprop.core.solving import solve
 from cvxprop.estimators.base import checked_features, parameters
@@ -14,15 +15,14 @@ from cvxprop.estimators.graph_classifier import GraphClassifier
 from cvxprop.estimators.label_sets import LabelSets
 from cvxprop.estimators.neighborhood import Neighborhood, unreached_from
 from cvxprop.formulations.sgt import SGT
-from cvxprop.graphs.builders import neighbor_matrix
 from cvxprop.graphs.directed import similarity_graph, walk_graph
 from cvxprop.graphs.graph import Graph
 from cvxprop.graphs.reuse import reusable
 from cvxprop.graphs.text import Measure, cosine_measure, kl_measure, read_counts, similarities
-from cvxprop.numerics.neighbors import nearest
 from cvxprop.support.checks import Matrix, as_choice, refuse_entries, row_names
 
 _SHARPNESS = 2.0  # turns the margin of a perfect fit, 1, into a probability of 0.98
+_CERTAIN = 1e-15
 
 
 @parameters
@@ -67,6 +67,29 @@ class SGTClassifier(GraphClassifier):
 
     _takes_label_matrix = True
 
+    # Not on term counts: scikit-learn's own check of this method feeds it negative ones.
+    @available_if(lambda self: not get_tags(self).input_tags.positive_only)
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Give the margins behind `predict_proba`, in units where the labels' targets are ±1.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_queries, n_features)
+            The new rows or, if the graph is "precomputed", their weights to the training nodes.
+
+        Returns
+        -------
+        ndarray of shape (n_queries,) or (n_queries, n_classes)
+            With two classes, the margin of the second. With more, each class's margin less their
+            mean. With a label matrix, each label's margin, which is positive if it is predicted.
+        """
+        probabilities = self.predict_proba(X).clip(_CERTAIN, 1 - _CERTAIN)
+        if self._multilabel:
+            return logit(probabilities) / (2 * _SHARPNESS)
+        logs = np.log(probabilities) / _SHARPNESS
+        margins = logs - logs.mean(axis=1, keepdims=True)
+        return margins[:, 1] if len(self.classes_) == 2 else margins
+
     def _build_graph(self, X: Any) -> tuple[Neighborhood, Graph]:
         return Neighborhood.fit(self, X, weights="similarity")
 
@@ -87,9 +110,10 @@ class SGTClassifier(GraphClassifier):
 
     def _against_the_rest(self, graph: Graph, labels: LabelSets) -> tuple[np.ndarray, np.ndarray]:
         """Each column's margins, in units where the labels' targets are -1 and 1."""
-        margins, known = np.empty(labels.members.shape), labels.known
+        margins = np.empty(labels.members.shape)
         self.problem_, self.solution_ = [], []
         for column, member in enumerate(labels.members.T):
+            known = labels.observed[:, column]
             problem = solution = None
             if np.ptp(member[known]) == 0:  # nothing to separate
                 margins[:, column] = np.inf if member[known].all() else -np.inf
@@ -99,8 +123,7 @@ class SGTClassifier(GraphClassifier):
                 margins[:, column] = solution.scores[:, 1] / np.ptp(problem.levels) * 2
             self.problem_.append(problem)
             self.solution_.append(solution)
-        unreached = unreached_from(known, graph)
-        return margins, unreached
+        return margins, unreached_from(labels.known, graph)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,8 +142,7 @@ class _Corpus(Neighborhood):
     def nearest_links(self, queries: Matrix) -> sp.csr_array:
         assert self.points is not None
         documents = read_counts(queries, "X")
-        distances, indices = nearest(self.points, 1, "cosine", documents)
-        twins = neighbor_matrix((distances == 0) * 1.0, indices, self.points.shape[0])
+        twins = self._twins(documents, "cosine")
         links = similarities(self.measure(), self.points, self.k, documents)
         return twins + sp.diags_array(1 - twins.sum(axis=1)) @ links
 

@@ -19,7 +19,7 @@ from cvxprop.support.values import Values, rows_of
 def read_truth(y: Any, unlabeled: Any = UNKNOWN) -> np.ndarray:
     """Class numbers from 0, or a 0/1 matrix, with -1 where unknown; or floats, for `Values`.
 
-    Those are NaN in each row that lacks any.
+    Those are NaN where unknown. A row that lacks any cell counts as unknown.
     """
     if isinstance(y, Values):
         values = rows_of(y).array.copy()
@@ -28,7 +28,7 @@ def read_truth(y: Any, unlabeled: Any = UNKNOWN) -> np.ndarray:
     if not is_label_matrix(y):
         return read_labels(y, unlabeled=unlabeled, ambiguous="warn").codes
     labels, known = read_label_matrix(y)
-    return np.where(known[:, None], labels, -1).astype(int)
+    return np.where(known.all(axis=1, keepdims=True), labels, -1).astype(int)
 
 
 def label_count(n_labeled: Any, truth: np.ndarray) -> int:

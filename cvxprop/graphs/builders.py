@@ -74,7 +74,7 @@ def knn_graph(
     as_choice(metric, "metric", METRICS)
     as_choice(weights, "weights", WEIGHTS)
     distances, indices = nearest(points, k, metric, approximate=approximate)
-    return _graph_of_neighbors(distances, indices, metric, weights, row_names(X))
+    return graph_of_neighbors(distances, indices, metric, weights, row_names(X))
 
 
 def read_neighbor_count(k: Any, points: Matrix) -> int:
@@ -103,11 +103,11 @@ def knn_graphs(points: Matrix, ks: list[int], metrics: list[str]) -> dict[str, G
         distances, indices = nearest(points, max(ks), metric)
         for k in ks:
             name = f"{k}-NN {metric}"
-            graphs[name] = _graph_of_neighbors(distances[:, :k], indices[:, :k], metric, "binary")
+            graphs[name] = graph_of_neighbors(distances[:, :k], indices[:, :k], metric, "binary")
     return graphs
 
 
-def _graph_of_neighbors(
+def graph_of_neighbors(
     distances: np.ndarray, indices: np.ndarray, metric: str, weights: str, nodes: Any = None
 ) -> Graph:
     """The graph of `knn_graph`, from a search that has been done."""
