@@ -102,7 +102,7 @@ def _parser(method: str = "local-global") -> argparse.ArgumentParser:
 
 def _add_problem_arguments(parser: argparse.ArgumentParser, method: str) -> None:
     parser.add_argument(
-        "file", metavar="FILE", help="CSV, TSV, xlsx, Parquet, ARFF, svmlight or GML"
+        "file", metavar="FILE", help="CSV, TSV, xlsx, Parquet, ARFF, svmlight, GML or GraphML"
     )
     add = parser.add_argument_group("the labels").add_argument
     add("--target", metavar="COLUMN", required=True, help="the column that holds them")
@@ -130,7 +130,10 @@ def _add_problem_arguments(parser: argparse.ArgumentParser, method: str) -> None
     add("--neighbors", metavar="K", type=int, help="links per row (default: the method's own)")
     add("--ignore", metavar="COLUMN", action="append", default=[], help="leave a column out")
     add("--text", metavar="COLUMN", help="compare the rows by the documents in this column")
-    add("--edges", metavar="FILE", help="link the rows by this edge list or GML file")
+    add = parser.add_argument_group("a network").add_argument
+    add("--edges", metavar="FILE", help="link the rows by an edge list, or .gml, .graphml or .mtx")
+    add("--edges-encoding", metavar="ENCODING", help="as --encoding, for that file")
+    add("--weight", metavar="COLUMN", help="an edge list's weights: a name, a number or 'none'")
     add("--id", metavar="COLUMN", help="the column that names the nodes (default: the first)")
     add("--directed", action="store_true", help="the edges point from the first node to the second")
 

@@ -144,3 +144,53 @@ def test_help_imports_nothing_heavy():
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "examples:" in done.stdout
     assert "numpy" not in done.stderr
+
+
+@pytest.mark.parametrize("verb", ["label", "verify"])
+def test_nodes_that_the_table_lacks_join_the_graph(run, tmp_path, verb):
+    (tmp_path / "in.csv").write_text("name,label\na,x\nb,\nc,\nd,y\n")
+    (tmp_path / "links.txt").write_text("a far\nfar c\nd near\nnear b\n")
+    flags = ["--edges", "links.txt", "--method", "harmonic", *["--details"] * (verb == "label")]
+    status, printed = run(*flags, verb=verb)
+    assert (status, "2 node(s) of links.txt are not in the table" in printed) == (0, True), printed
+    if verb == "label":
+        assert pd.read_csv("in.labeled.csv")["predicted"].tolist() == list("xyxy")
+        assert "--id names" in run("--edges", "links.txt", "--id", "label")[1]
+
+
+def test_a_matrix_as_the_edges_of_amounts(run, tmp_path):
+    (tmp_path / "in.csv").write_text("id,label\n4,9\n1,3\n2,\n")
+    lines = ["%%MatrixMarket matrix coordinate pattern symmetric", "4 4 3", "2 1", "3 2", "4 3"]
+    (tmp_path / "path.mtx").write_text("\n".join(lines))
+    assert run("--edges", "path.mtx", "--numeric")[0] == 0
+    assert pd.read_csv("in.labeled.csv")["predicted"].tolist() == [9, 3, 5]
+
+
+def test_numbers_from_text_are_numbers_in_a_workbook(run, table):
+    codes = [f"{i:04}" for i in range(90)]
+    table.assign(zip=codes, label=np.array(["1", "2", "3", ""])[Y]).to_csv(
+        "in.csv", sep=";", decimal=",", index=False
+    )
+    assert run("-o", "out.xlsx")[0] == 0
+    first = pd.read_excel("out.xlsx", dtype=object).iloc[0]
+    assert first[["id", "x", "zip", "predicted"]].tolist() == [
+        100,
+        table["x"][0],
+        "0000",
+        TRUTH[0] + 1,
+    ]
+
+
+def test_a_rerun_leaves_out_only_what_it_added(run, table):
+    table.assign(confidence=X[:, 0], label=np.where(Y < 0, np.nan, X[:, 1])).to_csv("in.csv")
+    run("--numeric")
+    printed = " ".join(run("--numeric", file="in.labeled.csv")[1].split())
+    assert "confidence number, standardised predicted left out" in printed
+
+
+def test_declared_categories_are_no_quantity(run, tmp_path):
+    rows = "".join(f"{1 + i % 3},{'?' if i > 5 else 1 + i % 3}\n" for i in range(30))
+    head = "@relation r\n@attribute z {1,2,3}\n@attribute label {1,2,3}\n@data\n"
+    (tmp_path / "in.arff").write_text(head + rows)
+    assert "3 categories" in run("--neighbors", "5", file="in.arff")[1]
+    assert pd.read_csv("in.labeled.csv", dtype=str)["predicted"].tolist() == list("123" * 10)

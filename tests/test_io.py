@@ -1,9 +1,12 @@
 import contextlib
+from decimal import Decimal
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
+from pyarrow import parquet
 
 import cvxprop as cx
 from cvxprop import io
@@ -19,17 +22,6 @@ GML = (
     + "edge [ source 1 target 2 ] " * 2
     + "]"
 )
-
-
-@pytest.fixture
-def saved(tmp_path):
-    def save(content, name="file.csv", encoding="utf-8"):
-        (tmp_path / name).write_bytes(
-            content if isinstance(content, bytes) else content.encode(encoding)
-        )
-        return tmp_path / name
-
-    return save
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
@@ -102,31 +94,6 @@ def test_arff_dense_sparse_and_multilabel(saved, rows):
     assert Y.to_dict("list") == {"t": [1, 0]}
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "1 2 0.5\n2 3\n2 1 0.5\n",
-        "# from to\n  1\t2\t0.5\r\n2\t3\t1\r\n",
-        "weight,to,from\n0.5,2,1\n1,3,2\n",
-        "１ 2 0.5\n2 3 1\n",
-        "Source;Target;Weight\n1;2;0,5\n2;3;1\n",
-        "My links\nwho,whom,how much\n1,2,0.25\n1,2,0.25\n3,2,1\n",
-    ],
-)
-def test_edge_lists(saved, text):
-    graph = cx.Graph(io.read_edges(saved(text)))
-    assert (graph.nodes.tolist(), graph.edge_weights.tolist()) == ([1, 2, 3], [0.5, 1])
-
-
-def test_bad_edges(saved):
-    with pytest.raises(cx.InputError, match="line 1: the weight 'oops'"):  # not taken for a header
-        io.read_edges(saved("a b oops\nb c 1\n"))
-    with pytest.raises(cx.InputError, match="line 2: the weight '-1'"):
-        io.read_edges(saved("a b 1\nb c -1\n"))
-    with pytest.raises(cx.InputError, match="line 2: 'c' is not one of the nodes"):
-        io.read_edges(saved("a b\nb c\n"), nodes=["a", "b"])
-
-
 def test_gml_with_repeated_arcs_and_ratings_without_a_header(saved):
     links, nodes = io.read_gml(saved(GML, "a.gml"))
     assert (links.directed, links.weights[0, 1], nodes["v"].tolist()) == (True, 2, [0, 1])
@@ -160,9 +127,15 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
         (io.read_table, "a.svm", "1 1:0.5 3:2\n-1 2:1\n"),
         (io.read_table, "a.gml", GML),
         (io.read_edges, "a.txt", "from to\n# c\n1 2 0.5\n2 3\n"),
+        (
+            io.read_network,
+            "a.mtx",
+            "%%MatrixMarket matrix coordinate real general\n3 3 1\n1 2 .5\n",
+        ),
         (io.read_ratings, "a.csv", "user,item,rating\n1,2,3\n2,2,4.5\n"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*lack a weight")
 def test_damaged_files_are_read_or_refused_but_never_crash(saved, read, name, seed):
     generator = np.random.default_rng(0)
     pieces = [bytes([c]) for c in b",;\t \"'\n\r\x00\xff{}%#?-.e19"] + [
@@ -181,3 +154,124 @@ def test_damaged_files_are_read_or_refused_but_never_crash(saved, read, name, se
             read(saved(bytes(data), name))
             read_fine += 1
     assert 0 < read_fine < 250
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.arff"])
+def test_no_character_is_ever_replaced(saved, name):
+    head = "k\n" if name == "a.csv" else "@relation r\n@attribute k string\n@data\n"
+    file = saved(head + "優\n良\n青\n黒\n、\n", name, "shift_jis")
+    for encoding in (None, "utf-8", "cp1252"):
+        with pytest.raises(cx.InputError, match="--encoding"):
+            io.read_table(file, encoding=encoding)
+    assert io.read_table(file, encoding="shift_jis")["k"].tolist() == list("優良青黒、")
+
+
+@pytest.mark.parametrize(
+    ("written", "given"), [("utf-16-be", "utf-16"), ("utf-16-le", "utf-16-le"), ("utf-8", "utf8")]
+)
+def test_a_byte_order_mark_under_a_given_encoding(saved, written, given):
+    table = io.read_table(saved("\ufeff" + CLEAN, encoding=written), encoding=given)
+    assert table.to_dict("list") == EXPECTED
+
+
+def test_parquets_decimals_durations_and_nans(tmp_path):
+    columns = {
+        "price": [Decimal("1.25"), None],
+        "wait": pa.array([1500, None], pa.duration("ms")),
+        "size": pa.array([2.5, np.nan]),
+    }
+    parquet.write_table(pa.table(columns), tmp_path / "a.parquet")
+    table = io.read_table(tmp_path / "a.parquet")
+    assert (table.iloc[0].tolist(), table.iloc[1].isna().all()) == ([1.25, 1.5, 2.5], True)
+
+
+@pytest.mark.parametrize(
+    ("text", "notes"),
+    [
+        ('n\tnote\tk\n1\t"great film\ta\n2\tok\tb\n3\t15"\ta\n', ['"great film', "ok", '15"']),
+        ('n\tnote\tk\n1\t"great\t15"\n2\tok\tb\n', ['"great', "ok"]),
+        ('n\tnote\tk\n1\t"two\nlines"\ta\n2\t"a\ttab"\tb\n3\tc\td\n', ["two lines", "a tab", "c"]),
+        (f"n,note\n1,{'x' * 200_000}\n", ["x" * 200_000]),
+    ],
+    ids=["stray quotes", "in one row", "real quotes", "long cell"],
+)
+def test_every_row_and_cell_is_kept(saved, text, notes):
+    assert io.read_table(saved(text))["note"].tolist() == notes
+
+
+def test_a_first_row_of_categories_is_not_lost(saved):
+    rows = "old,yes,a\nnew,no,b\nold,no,a\nnew,yes,b\n"
+    assert io.read_table(saved(rows)).shape == (4, 3)
+    assert list(io.read_table(saved("age,yes,kind\n" + rows))) == ["age", "yes", "kind"]
+    with pytest.raises(cx.InputError, match="--no-header"):
+        io.read_table(saved("rare,yes,a\n" + rows))
+
+
+def test_money_and_numbers_that_mark_a_gap(saved):
+    with pytest.raises(cx.InputError, match="--decimal"):
+        io.read_table(saved("a;b\n$103,500;x\n$99,000;y\n"))
+    table = io.read_table(saved("a,b\n$1,-999.0\n€2,3.5\n"), na_values=["-999"])
+    assert (table["a"].tolist(), table["b"].isna().tolist()) == (["$1", "€2"], [True, False])
+
+
+def test_a_workbook_changes_no_value(tmp_path):
+    cells = [1234567890123456789, np.inf, "a\uffffb\x01", 0.1 + 0.2, 7, Decimal("1.5"), True]
+    io.write_table(pd.DataFrame({"a": pd.Series(cells, dtype=object)}), tmp_path / "t.xlsx")
+    stored = [cell.value for cell in openpyxl.load_workbook(tmp_path / "t.xlsx").active["A"][1:]]
+    assert stored == ["1234567890123456789", "inf", "a_xFFFF_b_x0001_", 0.1 + 0.2, 7, 1.5, True]
+    assert io.read_table(tmp_path / "t.xlsx")["a"][2] == cells[2]
+
+
+def test_a_protected_file_stays_and_any_failure_is_explained(saved, tmp_path):
+    (file := saved("old")).chmod(0o444)
+    with pytest.raises(cx.InputError, match="write-protected"):
+        io.write_table(pd.DataFrame(EXPECTED), file)
+    with pytest.raises(cx.InputError, match="cannot be written.*surrogates"):
+        io.write_table(pd.DataFrame({"a": ["\ud800"]}, dtype=object), tmp_path / "t.xlsx")
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("file.csv", "old")]
+
+
+@pytest.mark.parametrize("gap", [",", "\t", "  ", " , "])
+def test_arff_as_weka_reads_it(saved, gap):
+    rows = [["1.5", "3", "'it\\'s'", "'5 %'"], ["?", "1", "b", "x"]]
+    text = (
+        "@RELATION r % why,\n@attribute n INTEGER\n@attribute z{3,1,2} % zones\n"
+        "@attribute 'who\\'s' {b, 'it\\'s'}\n@attribute s string\n@data\n"
+    ) + " % a comment\n".join(map(gap.join, rows))
+    table = io.read_table(saved(text, "a.arff"))
+    assert table.iloc[0].to_dict() == {"n": 1.5, "z": 3, "who's": "it's", "s": "5 %"}
+    assert (table["z"].cat.categories.tolist(), table["n"].isna()[1]) == ([3, 1, 2], True)
+
+
+@pytest.mark.parametrize(
+    "row", ["1,x", "1,x,0,0", "{3 1}", "{0 1,0 2}", "{0}", "1,'x,0", "1,x,0 {2}"]
+)
+def test_a_bad_arff_row_is_named(saved, row):
+    with pytest.raises(cx.InputError, match="line 8"):
+        io.read_table(saved(f"{ARFF}1,x,0\n{row}\n", "a.arff"))
+
+
+def test_train_and_test_get_the_declared_columns_and_one_list_of_labels(saved):
+    head = "@relation r\n@attribute c {red,green,blue}\n@attribute z {1,2,3}\n@attribute t {0,1}\n"
+    saved('<labels xmlns="urn:x"><label name="t"/></labels>', "flags.xml")
+    train = io.read_multilabel(saved(head + "@data\nred,3,1\n", "flags-train.arff"))[0]
+    test = io.read_multilabel(saved(head + "@data\nblue,1,0\n", "flags_test.arff"))[0]
+    assert np.r_[train, test].tolist() == [[1, 0, 0, 0, 0, 1], [0, 0, 1, 1, 0, 0]]
+
+
+@pytest.mark.parametrize("n_labels", [None, 2])
+@pytest.mark.parametrize(("count", "names"), [(2, ["a", "b"]), (-2, ["b", "c"])])
+def test_meka_says_where_its_labels_are(saved, count, names, n_labels):
+    columns = "".join(f"@attribute {name} {{0,1}}\n" for name in "abc")
+    file = saved(f"@relation 'x: -C {count} -R'\n{columns}@data\n1,0,1\n", "a.arff")
+    assert list(io.read_multilabel(file, n_labels)[1]) == names
+
+
+def test_svmlight_without_a_suffix_with_label_sets_and_from_zero(saved):
+    table = io.read_table(saved("+1 1:0.7 2:1 \n-1 2:3 \n", "scaled"))
+    assert table.to_dict("list") == {"label": [1, -1], "f1": [0.7, 0], "f2": [1, 3]}
+    X, Y = io.read_svmlight(saved("1,3 1:5\n 2:1\n3 1:2\n"), zero_based=True, n_features=4)
+    assert (X.toarray()[0].tolist(), Y.to_dict("list")) == (
+        [0, 5, 0, 0],
+        {1: [1, 0, 0], 3: [1, 0, 1]},
+    )

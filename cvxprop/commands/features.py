@@ -1,6 +1,7 @@
 """Turn a table's columns into points, and say what was done to each."""
 
 import re
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
@@ -19,11 +20,18 @@ _MOSTLY = 0.9
 _FEW_ROWS = 5
 
 
-def encode(table: pd.DataFrame, lines: pd.Index) -> tuple[Matrix, dict[str, str]]:
-    """The points, and an account of each column. `lines` has each row's place in the file."""
+def encode(
+    table: pd.DataFrame, lines: pd.Index, categories: Collection[str]
+) -> tuple[Matrix, dict[str, str]]:
+    """The points, and an account of each column.
+
+    `lines` has each row's place in the file, and `categories` the columns whose numbers are names.
+    """
     blocks, account = [], {}
     for position, name in enumerate(table):
         column = table[name].set_axis(lines)
+        if name in categories:
+            column = column.map(str, na_action="ignore")
         given, numeric = column.dropna(), pd.api.types.is_numeric_dtype(column)
         if given.nunique() < 2:
             account[name] = f"left out: {'constant' if len(given) else 'empty'}"
@@ -35,7 +43,7 @@ def encode(table: pd.DataFrame, lines: pd.Index) -> tuple[Matrix, dict[str, str]
                 "left out: an identifier or free text" if not numeric else "left out: an identifier"
             )
             continue
-        block, account[name], filler = _standardize(column) if numeric else _one_hot(column)
+        block, account[name], filler = _standardize(column) if numeric else _indicators(column)
         blocks.append(block)
         if len(given) < len(column):
             account[name] += f"; {len(column) - len(given):,} gap(s) filled with {filler}"
@@ -88,7 +96,7 @@ def _standardize(column: pd.Series) -> tuple[np.ndarray, str, str]:
     )
 
 
-def _one_hot(column: pd.Series) -> tuple[sp.csr_array, str, str]:
+def _indicators(column: pd.Series) -> tuple[sp.csr_array, str, str]:
     folded = column.str.casefold()
     filled = folded.where(folded.notna(), folded.mode()[0]).to_numpy(dtype=object)
     block = OneHotEncoder(max_categories=_MOST_CATEGORIES).fit_transform(filled[:, None])

@@ -28,15 +28,15 @@ class Filling:
 def fill_amounts(job: Job) -> Filling:
     """A number for each row."""
     given, known = job.target.y, ~np.isnan(job.target.y)
-    model = job.estimator.fit(job.X, given)
-    found = model.transduction_
+    model = job.estimator.fit(job.X, job.y)
+    found, unreached = model.transduction_[: len(given)], model.unreached_[: len(given)]
     if span := np.ptp(given[known]):
         sizes = np.minimum(span, np.where(found == 0, span, np.abs(found)))
         places = _DIGITS - np.floor(np.log10(sizes)).astype(int)
         found = np.array(list(map(round, found.tolist(), places.tolist())))
     filled, shares = found[~known], {"least": 0.0, "median": 0.5, "largest": 1.0}
     rows = [(name, f"{np.quantile(filled, q):g}") for name, q in shares.items() if len(filled)]
-    columns = {"predicted": np.where(known, given, found), "unreached": model.unreached_ & ~known}
+    columns = {"predicted": np.where(known, given, found), "unreached": unreached & ~known}
     return Filling(columns, rows, [])
 
 
@@ -47,20 +47,22 @@ def fill_classes(job: Job, options: Namespace) -> Filling:
     model, known = job.estimator, given >= 0
     if chooses := options.method == "local-global" and options.alpha is None:
         model.set_params(alpha="auto")
-    model.fit(job.X, given)
+    model.fit(job.X, job.y)
+    found, scores, unreached = model.transduction_, model.label_distributions_, model.unreached_
+    n = len(given)
     if chooses:
         print(f"Chose --alpha {model.alpha_:g} by cross-validation on the given labels.")
-    codes = np.where(known, given, model.transduction_)
+    codes = np.where(known, given, found[:n])
     columns = {
         "predicted": spellings[codes],
-        "confidence": np.where(known, 1.0, model.label_distributions_.max(axis=1)).round(4),
-        "unreached": model.unreached_ & ~known,
+        "confidence": np.where(known, 1.0, scores[:n].max(axis=1)).round(4),
+        "unreached": unreached[:n] & ~known,
     }
     counts = np.bincount(codes[~known], minlength=len(spellings))
     rows = [(name, f"{count:,}") for name, count in zip(spellings, counts, strict=True)]
     is_auto = options.method == "auto"
     if not (is_auto or options.details):
-        doubted = np.sum(model.transduction_[known] != given[known])
+        doubted = np.sum(found[:n][known] != given[known])
         note = f"{doubted:,} given label(s) disagree with their neighbours, and were kept."
         return Filling(columns, rows, [note] * bool(doubted))
 
@@ -69,10 +71,9 @@ def fill_classes(job: Job, options: Namespace) -> Filling:
     held_out = held_out[np.bincount(given[known])[held_out["label"]] > 1]
     if options.details:
         graph = model.graph_ if is_auto else model.problem_.graph
-        scores, unreached = model.label_distributions_, model.unreached_
-        columns |= _details(
-            held_out, next_to_label(graph, scores, known, unreached, _SUGGESTED), job.target
-        )
+        barred = np.pad(known, (0, len(found) - n), constant_values=True)
+        suggested = next_to_label(graph, scores, barred, unreached, _SUGGESTED)
+        columns |= _details(held_out, suggested, job.target)
     return Filling(columns, rows, _findings(held_out, job.target, job.sheet.cells.index))
 
 

@@ -11,22 +11,25 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
 from cvxprop import estimators
 from cvxprop.commands.features import encode
+from cvxprop.commands.network import read_graph
 from cvxprop.commands.targets import Amounts, Target, read_amounts, read_target
-from cvxprop.graphs.directed import walk_graph
-from cvxprop.graphs.graph import Graph
-from cvxprop.io.cells import clean_text, looks_numeric
-from cvxprop.io.networks import positions_among, read_edges, read_gml
+from cvxprop.io.cells import looks_numeric
+from cvxprop.io.networks import WITH_ATTRIBUTES
 from cvxprop.io.tables import Options, Sheet, read_sheet, same_name
 from cvxprop.support.checks import as_count, as_number
 from cvxprop.support.display import Table, brief
 from cvxprop.support.errors import InputError
+from cvxprop.support.folds import holds_values
 
-ADDED_COLUMNS = ("predicted", "confidence", "unreached", "doubted", "margin", "label_next")
+_ADDED = (
+    ("predicted", "unreached"),
+    ("predicted", "confidence", "unreached"),
+    ("predicted", "confidence", "unreached", "doubted", "margin", "label_next"),
+)
 _CLASSIFIERS = {
     "auto": estimators.AutoClassifier,
     "local-global": estimators.LocalGlobalClassifier,
@@ -42,7 +45,7 @@ _LISTED_ONE_BY_ONE = 40
 
 @dataclass(frozen=True)
 class Job:
-    """A file, read and made ready. `X` is points, or a `Graph`."""
+    """A file made ready. `X` is points, or a `Graph` that may go on past the table's rows."""
 
     sheet: Sheet
     target: Target | Amounts
@@ -50,53 +53,36 @@ class Job:
     X: Any
     summary: Table
 
+    @property
+    def y(self) -> np.ndarray:
+        """The target, for every row or node of `X`."""
+        given = self.target.y
+        extra = getattr(self.X, "n_nodes", len(given)) - len(given)
+        return np.pad(given, (0, extra), constant_values=np.nan if holds_values(given) else -1)
+
 
 def prepare(options: Namespace) -> Job:
     """Read the files, and choose the features and the estimator."""
-    edges = options.edges or (options.file if Path(options.file).suffix.lower() == ".gml" else None)
+    is_network = Path(options.file).suffix.lower() in WITH_ATTRIBUTES
+    edges = options.edges or (options.file if is_network else None)
     _check_flags(options, edges)
-    names = ("separator", "decimal", "encoding", "sheet", "header", "max_megabytes")
-    gaps = list(options.na)
-    if options.numeric and options.unlabeled not in (None, "none"):
-        gaps += [options.unlabeled] * (not looks_numeric(options.unlabeled))
-    reading = Options(na_values=gaps, **{name: getattr(options, name) for name in names})
-    sheet = read_sheet(options.file, reading, options.target)
-    table = sheet.values
+    sheet = read_sheet(options.file, _reading_options(options), options.target)
+    table, notes = sheet.values, list[str]()
     name = _column(table, options.target, "--target")
-    target: Target | Amounts
-    estimator: Any
-    if options.numeric:
-        target = read_amounts(table[name], _cells(sheet, name), options.unlabeled, sheet.decimal)
-        estimator, span = (
-            estimators.PropagationRegressor(),
-            np.nanmax(target.y) - np.nanmin(target.y),
-        )
-    else:
-        target = read_target(
-            table[name], _cells(sheet, name), options.unlabeled, options.label_case
-        )
-        estimator, span = _CLASSIFIERS[options.method](unlabeled=-1), 1.0
-    if options.method == "propagation":
-        huber = partial(cp.huber, M=0.1 * float(span))
-        estimator.set_params(
-            edge_loss={"abs": cp.abs, "square": cp.square}.get(options.loss, huber)
-        )
-    if options.alpha is not None:
-        estimator.set_params(alpha=as_number(options.alpha, "--alpha", 0, 1))
-    if options.neighbors is not None:
-        estimator.set_params(n_neighbors=as_count(options.neighbors, "--neighbors"))
-    account = {
-        _column(table, column, "--ignore"): "left out, as asked" for column in options.ignore
-    }
-    if {"predicted", "unreached"} <= set(table):
-        added = ADDED_COLUMNS if "label_next" in table else ADDED_COLUMNS[:3]
-        earlier = table.filter(regex=rf"^({'|'.join(added)})(_\d+)?$")
-        account |= dict.fromkeys(earlier, "left out: from an earlier run")
+    labels = (table[name], _cells(sheet, name), options.unlabeled)
+    target = (
+        read_amounts(*labels, sheet.decimal)
+        if options.numeric
+        else read_target(*labels, options.label_case)
+    )
+    estimator = _estimator(options, target)
+    account = {_column(table, each, "--ignore"): "left out, as asked" for each in options.ignore}
+    account |= dict.fromkeys(_from_earlier_runs(table), "left out: from an earlier run")
     account[name] = "the labels"
     X: Any
     if edges:
         ids = _column(table, options.id, "--id") if options.id else table.columns[0]
-        X = _network(edges, _cells(sheet, ids), options)
+        X, notes = read_graph(edges, _cells(sheet, ids), options)
         account[ids] = f"names the nodes of {X.n_edges:,} edges"
         estimator.set_params(graph="precomputed")
     elif options.text:
@@ -104,15 +90,57 @@ def prepare(options: Namespace) -> Job:
         X, account[column] = _documents(table[column], options.method == "directed-text")
         estimator.set_params(metric="cosine")
     else:
-        X, encoded = encode(table.drop(columns=list(account)), sheet.cells.index)
+        X, encoded = encode(table.drop(columns=list(account)), sheet.cells.index, sheet.categories)
         account |= encoded
-    return Job(sheet, target, estimator, X, _summary(options.file, sheet, target, account))
+    title = f"{Path(options.file).name}: {len(table):,} rows, {target}"
+    summary = Table(title, _treatments(table, account), notes=sheet.notes + target.notes + notes)
+    return Job(sheet, target, estimator, X, summary)
+
+
+def _reading_options(options: Namespace) -> Options:
+    names = ("separator", "decimal", "encoding", "sheet", "header", "max_megabytes")
+    gaps = list(options.na)
+    if options.numeric and options.unlabeled not in (None, "none"):
+        gaps += [options.unlabeled] * (not looks_numeric(options.unlabeled))
+    return Options(na_values=gaps, **{name: getattr(options, name) for name in names})
+
+
+def _estimator(options: Namespace, target: Target | Amounts) -> Any:
+    estimator: Any
+    if options.numeric:
+        estimator = estimators.PropagationRegressor()
+    else:
+        estimator = _CLASSIFIERS[options.method](unlabeled=-1)
+    if options.method == "propagation":
+        span = np.nanmax(target.y) - np.nanmin(target.y) if options.numeric else 1.0
+        losses = {"abs": cp.abs, "square": cp.square}
+        huber = partial(cp.huber, M=0.1 * float(span))
+        estimator.set_params(edge_loss=losses.get(options.loss, huber))
+    if options.alpha is not None:
+        estimator.set_params(alpha=as_number(options.alpha, "--alpha", 0, 1))
+    if options.neighbors is not None:
+        estimator.set_params(n_neighbors=as_count(options.neighbors, "--neighbors"))
+    return estimator
+
+
+def _from_earlier_runs(table: pd.DataFrame) -> list[str]:
+    """The columns that `label` added, which stand together from a `predicted` on."""
+    bases, found = table.columns.str.replace(r"_\d+$", "", regex=True), list[str]()
+    for start in np.flatnonzero(bases == "predicted"):
+        for added in _ADDED:
+            if tuple(bases[start : start + len(added)]) == added:
+                found += list(table.columns[start : start + len(added)])
+    return found
 
 
 def _check_flags(options: Namespace, edges: str | None) -> None:
     for wrong, message in (
         (edges and options.text, "--edges and --text each give the graph: choose one."),
         (not edges and (options.directed or options.id), "--directed and --id need --edges."),
+        (
+            not edges and (options.weight or options.edges_encoding),
+            "--weight and --edges-encoding need --edges.",
+        ),
         (options.method == "directed-text" and not options.text, "This method needs --text."),
         (
             options.alpha and options.method != "local-global",
@@ -163,34 +191,13 @@ def _documents(column: pd.Series, as_counts: bool) -> tuple[Any, str]:
     return X, f"documents, as {'counts' if as_counts else 'tf-idf'} of {X.shape[1]:,} words"
 
 
-def _network(path: str, ids: pd.Series, options: Namespace) -> Graph:
-    nodes = pd.Index([clean_text(cell) for cell in ids])
-    if Path(path).suffix.lower() != ".gml":
-        links = read_edges(
-            path,
-            directed=options.directed,
-            nodes=nodes,
-            decimal=options.decimal,
-            max_megabytes=options.max_megabytes,
-        )
-        return walk_graph(links.weights) if links.directed else Graph(links.weights)
-    links, attributes = read_gml(path, max_megabytes=options.max_megabytes)
-    names = links.nodes.map(clean_text)
-    if not names.isin(nodes).all() and "label" in attributes:
-        names = pd.Index(attributes["label"].map(clean_text))
-    rows, arcs = positions_among(nodes, names, lambda _: path), links.weights.tocoo()
-    weights = sp.csr_array((arcs.data, (rows[arcs.row], rows[arcs.col])), shape=(len(nodes),) * 2)
-    return walk_graph(weights) if links.directed or options.directed else Graph(weights)
-
-
-def _summary(file: str, sheet: Sheet, target: Target | Amounts, account: dict[str, str]) -> Table:
-    rows = [(name, account.get(name, "not used")) for name in sheet.values]
-    if len(rows) > _LISTED_ONE_BY_ONE:
-        alike = defaultdict(list)
-        for name, treatment in rows:
-            alike[treatment].append(name)
-        rows = [
-            (f"{brief(', '.join(names), 50)} ({len(names)})", what) for what, names in alike.items()
-        ]
-    title = f"{Path(file).name}: {len(target.y):,} rows, {target}"
-    return Table(title, rows, notes=[*sheet.notes, *target.notes])
+def _treatments(table: pd.DataFrame, account: dict[str, str]) -> list[tuple[str, str]]:
+    rows = [(name, account.get(name, "not used")) for name in table]
+    if len(rows) <= _LISTED_ONE_BY_ONE:
+        return rows
+    alike = defaultdict(list)
+    for name, treatment in rows:
+        alike[treatment].append(name)
+    return [
+        (f"{brief(', '.join(names), 50)} ({len(names)})", what) for what, names in alike.items()
+    ]

@@ -46,8 +46,6 @@ class Amounts:
 def read_amounts(values: pd.Series, cells: pd.Series, unlabeled: str | None, mark: str) -> Amounts:
     """The numbers in a column, given its typed `values` and its `cells`, which know their lines."""
     name, values, notes = values.name, values.set_axis(cells.index), []
-    if pd.api.types.infer_dtype(cells.astype(object)) == "decimal":  # as Parquet keeps money
-        values = values.astype(float)
     if values.notna().any() and not pd.api.types.is_numeric_dtype(values):
         line = values.dropna().map(looks_numeric).idxmin()
         raise InputError(

@@ -1,5 +1,6 @@
 """`cvxprop label` and `cvxprop verify`."""
 
+import re
 import warnings
 from argparse import Namespace
 from itertools import count
@@ -21,6 +22,8 @@ from cvxprop.support.errors import InputError
 from cvxprop.support.folds import holds_values, is_known
 from cvxprop.verification.verify import verify as verify_problem
 
+_SAYS_MORE = re.compile(r"^\s*0[0-9]|[$€£¥%]|^\s*[0-9]{16}")  # than its number does
+
 
 def label(options: Namespace) -> bool:
     """Write the table with `predicted` and some more columns added."""
@@ -31,8 +34,9 @@ def label(options: Namespace) -> bool:
     sheet, names = job.sheet, _new_names(job, list(filling.columns))
     added = pd.DataFrame(dict(zip(names, filling.columns.values(), strict=True)), sheet.cells.index)
     separator = sheet.separator if sheet.separator in ",;\t|" else ","
+    table = pd.concat([sheet.cells, added.infer_objects()], axis=1)
     write_table(
-        pd.concat([sheet.cells, added.infer_objects()], axis=1),
+        _with_numbers(table, job) if output.suffix.lower() == ".xlsx" else table,
         output,
         separator=separator,
         decimal=sheet.decimal,
@@ -48,8 +52,8 @@ def verify(options: Namespace) -> bool:
     """Print the verification table of each problem that the method solves."""
     job = prepare(options)
     print(job.summary, flush=True)
-    X, y = _subsample(job.X, job.target.y, as_count(options.rows, "--rows", 10))
-    if len(y) < len(job.target.y):
+    X, y = _subsample(job.X, job.y, as_count(options.rows, "--rows", 10))
+    if len(y) < len(job.y):
         print(
             f"Verifying on a subsample of {len(y):,} rows, {is_known(y).sum():,} of them labelled."
         )
@@ -77,6 +81,23 @@ def _output_path(options: Namespace) -> Path:
                 f"The output would overwrite the input {read}. Choose another with -o."
             )
     return output
+
+
+def _with_numbers(table: pd.DataFrame, job: Job) -> pd.DataFrame:
+    """The table with numbers in place of the text that spelled them, where nothing else is lost."""
+    columns = [column for _, column in table.items()]
+    for position, (_, numbers) in enumerate(job.sheet.values.items()):
+        if numbers.dtype.kind in "iuf":
+            columns[position] = _as_numbers(columns[position], numbers.to_numpy())
+    predicted = columns[position := job.sheet.values.shape[1]]
+    if all(isinstance(cell, str) and cell.lstrip("-").isdecimal() for cell in predicted.unique()):
+        columns[position] = _as_numbers(predicted, predicted.map(int).to_numpy())
+    return pd.concat(columns, axis=1)
+
+
+def _as_numbers(cells: pd.Series, numbers: np.ndarray) -> pd.Series:
+    is_plain = [isinstance(cell, str) and not _SAYS_MORE.search(cell) for cell in cells]
+    return cells.astype(object).mask(is_plain & pd.notna(numbers), numbers.astype(object))
 
 
 def _new_names(job: Job, wanted: list[str]) -> list[str]:

@@ -1,118 +1,145 @@
-"""ARFF files: dense, sparse, and Mulan's multi-label kind."""
+"""ARFF files, dense or sparse, split into cells as Weka does."""
 
 import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
-import arff
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
 
-from cvxprop.io.source import MAX_MEGABYTES, PathLike, checked_path, read_text, reading
-from cvxprop.support.checks import as_count
+from cvxprop.io.cells import whole_if_possible
+from cvxprop.io.source import lines_of, read_text
+from cvxprop.support.display import brief
 from cvxprop.support.errors import InputError
 from cvxprop.support.memory import require_memory
 
-_DATA = re.compile(r"^\s*@data\b", re.IGNORECASE | re.MULTILINE)
-_DENSE_ROW = re.compile(r"^[ \t]*[^\s{%]", re.MULTILINE)
-# liac-arff knows no dates or ranges, and splits a declaration at spaces only.
-_DATE = re.compile(
-    r"^(@attribute +(?:'[^']*'|\"[^\"]*\"|\S+) +)date\b.*$", re.IGNORECASE | re.MULTILINE
+_TOKEN = re.compile(
+    r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|%.*|[{}'"]|[^\s,{}]+"""
+    r"|(?<=,)(?=\s*(?:,|$))|^(?=\s*,)"  # a blank cell
 )
-_RANGE = re.compile(
-    r"( (?:integer|real|numeric)) *[\[(][^\n{}']*[\])]$", re.IGNORECASE | re.MULTILINE
-)
+_NEEDS_TOKENS = re.compile(r"""[\s{}'"%]""")
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
+_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,14}")
+
+Kind = type | list[str]  # float, str, or the values of a nominal attribute
 
 
-def read_multilabel(
-    path: PathLike, n_labels: int | None = None, *, max_megabytes: float = MAX_MEGABYTES
-) -> tuple[Any, pd.DataFrame]:
-    """Read the features and the label matrix of a multi-label ARFF file, as Mulan writes them.
+@dataclass(frozen=True)
+class Arff:
+    """A file's `relation` and `table`. Nominal columns are categorical, in their declared order."""
 
-    Parameters
-    ----------
-    path : str or Path
-        The ARFF file, dense or sparse.
-    n_labels : int, optional
-        The number of columns at the end that are labels. By default the labels are those named in
-        the XML file of the same name.
-    max_megabytes : float, default=200.0
-        The size above which the file is refused with a `TooLargeError`.
+    relation: str
+    table: pd.DataFrame
+    is_sparse: bool
 
-    Returns
-    -------
-    X : ndarray or csr_array of shape (n_samples, n_features)
-        The features, which are sparse if the file is. A nominal attribute becomes a 0/1 column for
-        each value, unless its values are whole numbers.
-    Y : DataFrame of shape (n_samples, n_labels)
-        The labels as 0 and 1, with NaN where the file has `?`.
 
-    Examples
-    --------
-    >>> lines = ["@relation r", "@attribute a real", "@attribute b {0,1}", "@data", "0.5,1"]
-    >>> _ = (folder / "tags.arff").write_text("\\n".join(lines))
-    >>> read_multilabel(folder / "tags.arff", 1)[1].to_dict("list")
-    {'b': [1]}
-    """
-    file = checked_path(path, max_megabytes)
-    table, sparse = _load(file)
-    if n_labels is not None:
-        names = list(table.columns[-as_count(n_labels, "n_labels") :])
-    elif (listing := file.with_suffix(".xml")).is_file():
-        with reading(listing, "a list of labels"):
-            names = [
-                tag.attrib["name"] for tag in ElementTree.parse(listing).iterfind(".//{*}label")
-            ]
-    else:
+def read_arff(file: Path, encoding: str | None) -> Arff:
+    """Read the file. A nominal attribute of one or two whole numbers becomes those numbers."""
+    lines = enumerate(lines_of(read_text(file, encoding)[0]), start=1)
+    relation, kinds = _read_header(file, lines)
+    numbers: list[int] = []
+    rows: list[int] = []
+    places: list[int] = []
+    cells: list[str] = []
+    is_sparse = str not in kinds.values()
+    for number, line in lines:
+        if tokens := _tokens(line.strip()):
+            columns, values = _read_row(tokens, len(kinds), f"{file}, line {number}")
+            is_sparse &= tokens[0] == "{"
+            rows += [len(numbers)] * len(values)
+            numbers.append(number)
+            places += columns
+            cells += values
+    require_memory(32 * len(numbers) * len(kinds), f"The table in {file}", "Use fewer rows.")
+    order = np.argsort(places, kind="stable")
+    by_column = np.split(order, np.searchsorted(np.take(places, order), range(1, len(kinds))))
+    all_rows, all_cells, table = np.array(rows, dtype=int), np.array(cells, dtype=object), {}
+    for (name, kind), entries in zip(kinds.items(), by_column, strict=True):
+        codes, distinct = pd.factorize(all_cells[entries])
+        # What a sparse row leaves out is 0, or the first of the values.
+        found = [None if kind is str else 0]
+        for cell in distinct:
+            try:
+                found.append(_read_cell(cell, kind))
+            except ValueError:
+                line_number = numbers[all_rows[entries[np.argmax(codes == len(found) - 1)]]]
+                wanted = brief(kind) if isinstance(kind, list) else "a number"
+                raise InputError(
+                    f"{file}, line {line_number}: {name!r} is {brief(cell)}, but is declared as "
+                    f"{wanted}."
+                ) from None
+        picks = np.zeros(len(numbers), dtype=int)
+        picks[all_rows[entries]] = codes + 1
+        table[name] = _column(np.array(found, dtype=object if kind is str else float)[picks], kind)
+    return Arff(relation, pd.DataFrame(table), is_sparse)
+
+
+def _tokens(line: str) -> list[str]:
+    if line and not _NEEDS_TOKENS.search(line):
+        return line.split(",")
+    tokens = _TOKEN.findall(line)
+    return [*takewhile(lambda token: token[:1] != "%", tokens)] if "%" in line else tokens
+
+
+def _unquoted(token: str) -> str:
+    if len(token) < 2 or token[0] not in "'\"":
+        return token
+    return re.sub(r"\\(.)", lambda found: _ESCAPES.get(found[1], found[1]), token[1:-1])
+
+
+def _read_header(file: Path, lines: Iterator[tuple[int, str]]) -> tuple[str, dict[str, Kind]]:
+    relation, kinds = "", dict[str, Kind]()
+    for number, line in lines:
+        word, name, kind, *values = [*map(_unquoted, _tokens(line.strip())), "", "", ""]
+        word, kind, values = word.lower(), kind.lower(), list(filter(None, values))
+        if word == "@data" and kinds:
+            return relation, kinds
+        if word == "@relation":
+            relation = line
+        elif word == "@attribute" and name in kinds:
+            raise InputError(f"{file}, line {number}: {name!r} is declared twice.")
+        elif word == "@attribute" and kind == "{" and values[1:][-1:] == ["}"]:
+            kinds[name] = list(dict.fromkeys(values[:-1]))
+        elif word == "@attribute" and re.match(r"(numeric|real|integer|string|date)\b", kind):
+            kinds[name] = str if kind in ("string", "date") else float
+        elif word:
+            raise InputError(f"{file}, line {number}: {brief(line)} cannot be read as ARFF.")
+    raise InputError(f"{file} has no @data line, so it is not ARFF.")
+
+
+def _read_row(tokens: list[str], width: int, place: str) -> tuple[Any, list[str]]:
+    """The columns that a row fills, and its cells."""
+    is_sparse = tokens[0] == "{" and tokens[-1] == "}"
+    inner = tokens[1:-1] if is_sparse else tokens
+    if not {"{", "}", "'", '"'}.isdisjoint(inner):
+        raise InputError(f"{place}: a quote or a brace is not closed, or the row has a weight.")
+    if not is_sparse:
+        if len(tokens) != width:
+            raise InputError(f"{place}: {len(tokens)} cells for {width} attributes.")
+        return range(width), tokens
+    columns = [int(index) if index.isdecimal() else width for index in inner[::2]]
+    if 2 * len(set(columns)) != len(inner) or max(columns, default=0) >= width:
         raise InputError(
-            f"{listing} is missing. Pass n_labels= to take the last columns as labels."
+            f"{place}: a sparse row needs pairs of a new index below {width} and a value."
         )
-    if missing := [name for name in names if name not in table]:
-        raise InputError(f"{file} has no attribute {missing[0]!r}, which its XML file names.")
-    labels = table[[name for name in table if name in set(names)]]
-    if not (labels.isin([0, 1]) | labels.isna()).all(axis=None):
-        raise InputError(f"The labels of {file} must be 0, 1 or ?.")
-    features = pd.get_dummies(table.drop(columns=names)).to_numpy(dtype=float)
-    return sp.csr_array(features) if sparse else features, labels
+    return columns, inner[1::2]
 
 
-def arff_table(file: Path, max_megabytes: float) -> pd.DataFrame:
-    """The file as a table. A nominal attribute whose values are whole numbers becomes numbers."""
-    return _load(file)[0]
+def _read_cell(cell: str, kind: Kind) -> Any:
+    if cell in ("?", ""):
+        return None
+    return kind.index(_unquoted(cell)) if isinstance(kind, list) else kind(_unquoted(cell))
 
 
-def _load(file: Path) -> tuple[pd.DataFrame, bool]:
-    text = re.sub(r"\r\n?", "\n", read_text(file)[0])
-    if not (start := _DATA.search(text)):
-        raise InputError(f"{file} has no @data line, so it is not ARFF.")
-    head = "\n".join(line.strip().replace("\t", " ") for line in text[: start.end()].split("\n"))
-    head, body = _DATE.sub(r"\1string", _RANGE.sub(r"\1", head)), text[start.end() :]
-    sparse = not _DENSE_ROW.search(body) and not re.search(r" string\s*$", head, re.I | re.M)
-    with reading(file, "ARFF"):
-        loaded = arff.loads(
-            head + body, encode_nominal=True, return_type=arff.LOD if sparse else arff.DENSE
-        )
-        attributes, rows = loaded["attributes"], loaded["data"]
-        require_memory(32 * len(rows) * len(attributes), f"The table in {file}", "Use fewer rows.")
-        grid = np.zeros((len(rows), len(attributes)), dtype=float if sparse else object, order="F")
-        for position, row in enumerate(rows):
-            grid[position, list(row) if sparse else slice(None)] = (
-                list(row.values()) if sparse else row
-            )
-        columns = {name: _column(grid[:, c], kind) for c, (name, kind) in enumerate(attributes)}
-    return pd.DataFrame(columns), sparse
-
-
-def _column(stored: np.ndarray, kind: Any) -> Any:
-    if kind == "STRING":
-        return stored
-    numbers = stored.astype(float)
-    if isinstance(kind, list):
-        codes = np.nan_to_num(numbers, nan=-1).astype(int)
-        if not all(re.fullmatch(r"0|-?[1-9][0-9]{0,14}", str(value)) for value in kind):
-            return np.array([*kind, None], dtype=object)[codes]
-        numbers = np.array([*kind, np.nan], dtype=float)[codes]
-    whole = np.all(numbers == numbers.round()) and np.all(np.abs(numbers) < 2**53)
-    return numbers.astype(np.int64) if whole else numbers
+def _column(stored: np.ndarray, kind: Kind) -> Any:
+    if not isinstance(kind, list):
+        return stored if kind is str else whole_if_possible(stored)
+    codes = np.nan_to_num(stored, nan=-1).astype(int)
+    if not all(map(_WHOLE.fullmatch, kind)):
+        return pd.Categorical.from_codes(codes, pd.Index(kind, dtype=object))
+    if len(kind) > 2:
+        return pd.Categorical.from_codes(codes, list(map(int, kind)))
+    return whole_if_possible(np.array([*kind, np.nan], dtype=float)[codes])

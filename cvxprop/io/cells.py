@@ -18,7 +18,8 @@ _NUMBER = (  # {0} is the decimal mark, and {1} the thousands mark
 )
 _PATTERNS = {".": re.compile(_NUMBER.format(".", ",")), ",": re.compile(_NUMBER.format(",", "."))}
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
-_DECORATION = re.compile(r"(?<=[0-9])[\s'’](?=[0-9]{3}(?![0-9]))|\s*[$€£¥%]\s*")
+_CURRENCIES = "$€£¥"
+_DECORATION = re.compile(rf"(?<=[0-9])[\s'’](?=[0-9]{{3}}(?![0-9]))|\s*[{_CURRENCIES}%]\s*")
 
 
 def clean_text(cell: object) -> str:
@@ -41,13 +42,24 @@ def looks_numeric(cell: object) -> bool:
     return any(as_number(clean_text(cell), mark) is not None for mark in ".,")
 
 
+def gap_numbers(gaps: Collection[str]) -> list[float]:
+    """The whole numbers among the marks of a gap, so that -999 also stands for -999.0."""
+    return [float(gap) for gap in gaps if re.fullmatch(r"-?[0-9]+(\.0+)?", str(gap))]
+
+
+def whole_if_possible(numbers: np.ndarray) -> np.ndarray:
+    """The numbers, as integers if they all are."""
+    is_whole = np.all(numbers == numbers.round()) and np.all(np.abs(numbers) < 2**53)
+    return numbers.astype(np.int64) if is_whole else numbers
+
+
 class _Column:
     """A column's distinct cells, and what each would be with either decimal mark."""
 
     def __init__(self, cells: pd.Series, gaps: Collection[str]) -> None:
         self.codes, distinct = pd.factorize(cells.to_numpy(dtype=object))
         self.texts = [clean_text(cell) for cell in distinct]
-        self.missing = [text in gaps for text in self.texts]
+        self.missing = np.array([text in gaps for text in self.texts], dtype=bool)
         self.numbers = {
             mark: np.array(
                 [
@@ -58,7 +70,13 @@ class _Column:
             )
             for mark in ".,"
         }
+        for numbers in self.numbers.values():
+            self.missing |= np.isin(numbers, gap_numbers(gaps))
+        for numbers in self.numbers.values():
+            numbers[self.missing] = np.nan
         self.marks = [m for m in ".," if (np.isnan(self.numbers[m]) == self.missing).all()]
+        if len(set("".join(self.texts)) & set(_CURRENCIES)) > 1:  # then they are not one quantity
+            self.marks = []
 
     def text(self) -> pd.Series:
         kept = [None if gap else text for text, gap in zip(self.texts, self.missing, strict=True)]
@@ -66,14 +84,13 @@ class _Column:
 
     def values(self, mark: str) -> pd.Series:
         numbers = np.append(self.numbers[mark], np.nan)[self.codes]
-        whole = np.all(numbers == numbers.round())
-        if whole and np.abs(numbers).max() >= 2**53:  # long ids, which floats would merge
-            return self.text()
-        return pd.Series(numbers.astype(np.int64) if whole else numbers)
+        if np.all(numbers == numbers.round()) and np.abs(numbers).max() >= 2**53:
+            return self.text()  # long ids, which floats would merge
+        return pd.Series(whole_if_possible(numbers))
 
     def disputed(self) -> str | None:
         """A cell that is a different number under each mark."""
-        differ = (self.numbers["."] != self.numbers[","]) & ~np.array(self.missing, dtype=bool)
+        differ = (self.numbers["."] != self.numbers[","]) & ~self.missing
         return self.texts[differ.argmax()] if len(self.marks) == 2 and differ.any() else None
 
 
@@ -89,7 +106,7 @@ def typed_columns(
         marks = [decimal] if decimal in column.marks else [] if decimal else column.marks
         if len(marks) == 2 and (cell := column.disputed()):
             customary = {(",", False): ".", (";", True): ","}.get((separator, "," in cell))
-            if not (usual or customary):
+            if not (usual or (customary and not (separator == ";" and cell[0] in "$£"))):
                 line = cells.index[column.codes == column.texts.index(cell)][0]
                 raise InputError(
                     f"{file}, line {line}: {cell!r} in the column {name!r} may have a decimal or a "

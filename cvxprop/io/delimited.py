@@ -7,6 +7,7 @@ from collections import Counter
 from itertools import islice
 from pathlib import Path
 
+from cvxprop.io.source import lines_of
 from cvxprop.support.errors import InputError
 
 Rows = list[tuple[int, list]]  # each row's line number, and its cells
@@ -23,15 +24,35 @@ def split_rows(file: Path, text: str, separator: str | None) -> tuple[Rows, str]
     if len(separator) != 1 and separator != "::":
         raise InputError(f"The separator must be one character, or tab; got {separator!r}.")
     try:
-        return _read(text, separator, strict=True), separator
+        rows = _read(text, separator, strict=True)
     except csv.Error as error:
         if separator == "\t":  # tab-separated files often do not quote at all
             return _read_unquoted(text, separator), separator
         if "expected after" in str(error):  # only a space after a closing quote
             return _read(text, separator), separator
-        raise InputError(
-            f"{file}: a quote is never closed, or a cell is too long ({error})."
-        ) from None
+        raise InputError(f"{file}: a quote is never closed ({error}).") from None
+    if separator == "\t" and '"' in text and _swallows_cells(rows, lines_of(text)):
+        rows = _read_unquoted(text, separator)
+    return rows, separator
+
+
+def used(cells: list) -> int:
+    """The number of cells, without the blank ones at the end."""
+    count = len(cells)
+    while count and not str(cells[count - 1]).strip():
+        count -= 1
+    return count
+
+
+def _swallows_cells(rows: Rows, lines: list[str]) -> bool:
+    """Whether two quotes enclose a tab, on lines that are rows of the table without them."""
+    tabs = Counter(line.count("\t") for line in lines if line.strip()).most_common(1)[0][0]
+    for last, cells in rows:
+        if "\t" in (joined := "".join(cells)):
+            spanned = lines[last - len(lines_of(joined)) : last]
+            if all(max(tabs - 1, 1) <= line.count("\t") <= tabs for line in spanned if line):
+                return True
+    return False
 
 
 def _read(text: str, separator: str, limit: int | None = None, strict: bool = False) -> Rows:
@@ -44,11 +65,15 @@ def _read(text: str, separator: str, limit: int | None = None, strict: bool = Fa
         skipinitialspace=separator == " " or f'{separator} "' in text,
     )
     rows = ((reader.line_num, cells) for cells in reader if "".join(cells).strip())
-    return list(islice(rows, limit))
+    usual = csv.field_size_limit(max(len(text), csv.field_size_limit()))
+    try:
+        return list(islice(rows, limit))
+    finally:
+        csv.field_size_limit(usual)
 
 
 def _read_unquoted(text: str, separator: str) -> Rows:
-    lines = enumerate(re.split(r"\r\n|\r|\n", text), start=1)
+    lines = enumerate(lines_of(text), start=1)
     return [(number, line.split(separator)) for number, line in lines if line.strip()]
 
 

@@ -1,6 +1,7 @@
 """Get at a file: its size limit, its text, and errors that name it."""
 
 import codecs
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -34,16 +35,33 @@ def check_size(file: Path, n_bytes: float, max_megabytes: float) -> None:
         )
 
 
-def read_text(file: Path, encoding: str | None = None) -> tuple[str, bool]:
-    """The file's text, and whether it was plain UTF-8 without a byte-order mark."""
-    with reading(file, "text"):
-        data = file.read_bytes()
-        given = [codecs.lookup(encoding).name] if encoding else []
-        decoded = UnicodeDammit(data, given, user_encodings=["utf-8", "windows-1252"])
-    text = decoded.unicode_markup or ""
-    if "\0" in text:
-        raise InputError(f"{file} is not a text file, or needs --encoding (encoding= in Python).")
-    return text, decoded.original_encoding == "utf-8" and not data.startswith(codecs.BOM_UTF8)
+def read_text(file: Path, encoding: str | None = None) -> tuple[str, str]:
+    """The file's text, and its encoding, which is "utf-8-sig" if it has that byte-order mark."""
+    data, text = file.read_bytes(), None
+    if encoding is None:
+        decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
+        encoding = str(decoded.original_encoding)
+        if (
+            encoding.startswith(("utf-", "windows-1252"))
+            and not decoded.contains_replacement_characters
+        ):
+            text = decoded.unicode_markup
+    else:
+        with reading(file, f"{encoding} text, which --encoding names"):
+            text, encoding = data.decode(encoding), codecs.lookup(encoding).name
+    if text is None or "\0" in text:
+        raise InputError(
+            f"{file} is not a text file in UTF-8, UTF-16 or Windows-1252. Name its encoding with "
+            "--encoding, such as shift_jis (--edges-encoding for --edges; encoding= in Python)."
+        )
+    return text.removeprefix("\ufeff"), "utf-8-sig" if data.startswith(
+        codecs.BOM_UTF8
+    ) else encoding
+
+
+def lines_of(text: str) -> list[str]:
+    """The lines, however they end. `splitlines` would also break at characters inside a cell."""
+    return re.split(r"\r\n|\r|\n", text)
 
 
 @contextmanager
@@ -54,8 +72,5 @@ def reading(file: Path, kind: str) -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:
-        try:
-            reason = str(error) or type(error).__name__
-        except Exception:  # liac-arff cannot format a message that quotes a percent sign
-            reason = type(error).__name__
+        reason = str(error) or type(error).__name__
         raise InputError(f"{file} cannot be read as {kind}: {shorten(reason, 300)}") from None

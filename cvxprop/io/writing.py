@@ -1,5 +1,6 @@
 """Write a table whole or not at all, with its text kept as text."""
 
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ import pandas as pd
 
 from cvxprop.io.cells import looks_numeric
 from cvxprop.io.source import PathLike
+from cvxprop.io.workbooks import workbook_bytes
 from cvxprop.support.errors import InputError
 from cvxprop.support.files import replacing
 
@@ -26,15 +28,16 @@ def write_table(
     """Write a table without its index, either whole or not at all.
 
     A cell that a spreadsheet would run as a formula is marked as text in xlsx, and gets a leading
-    apostrophe in delimited text.
+    apostrophe in delimited text. In xlsx, an infinity and an integer of over 15 digits are text
+    too, because a spreadsheet would change them.
 
     Parameters
     ----------
     table : DataFrame
         The table.
     path : str or Path
-        The file, which is replaced if it exists. Its suffix gives the format: `.csv`, `.tsv`,
-        `.txt`, `.xlsx` or `.parquet`.
+        The file, which is replaced unless it is write-protected. Its suffix gives the format:
+        `.csv`, `.tsv`, `.txt`, `.xlsx` or `.parquet`.
     separator : str, default=","
         The character between the cells of a `.csv` or `.txt` file.
     decimal : str, default="."
@@ -52,11 +55,11 @@ def write_table(
     file = checked_output(path)
     suffix = file.suffix.lower()
     try:
-        with replacing(file) as scratch:
+        with replacing(file.resolve()) as scratch:
             if suffix == ".parquet":
                 _with_one_type_per_column(table).to_parquet(scratch, index=False)
             elif suffix == ".xlsx":
-                _write_workbook(table, scratch)
+                scratch.write_bytes(workbook_bytes(table))
             else:
                 texts = table.astype(object).map(lambda cell: _as_text(cell, decimal))
                 texts.to_csv(
@@ -67,7 +70,7 @@ def write_table(
                     encoding="utf-8-sig" if byte_order_mark else "utf-8",
                     lineterminator="\r\n",  # so that a cell holding either character is quoted
                 )
-    except (OSError, ValueError, TypeError) as error:
+    except Exception as error:  # each library has errors of its own
         raise InputError(
             f"{file} cannot be written: {getattr(error, 'strerror', 0) or error}"
         ) from None
@@ -80,6 +83,8 @@ def checked_output(path: PathLike) -> Path:
         raise InputError(f"The name of {file} must end in one of {', '.join(SUFFIXES)}.")
     if not file.parent.is_dir() or file.is_dir():
         raise InputError(f"{file} cannot be written: it must be a file in a folder that exists.")
+    if file.exists() and not (os.access(file, os.W_OK) and file.stat().st_mode & 0o222):
+        raise InputError(f"{file} cannot be written: it is write-protected.")
     return file
 
 
@@ -107,38 +112,3 @@ def _with_one_type_per_column(table: pd.DataFrame) -> pd.DataFrame:
         return filled.astype("string") if filled.dtype == object else filled
 
     return pd.concat([settled(column) for _, column in table.items()], axis=1).rename(columns=str)
-
-
-def _write_workbook(table: pd.DataFrame, file: Path) -> None:
-    from openpyxl import Workbook
-    from openpyxl.cell import WriteOnlyCell
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
-
-    if len(table) >= 2**20 or table.shape[1] > 2**14:
-        raise ValueError("the table is larger than a worksheet. Write CSV instead.")
-    workbook = Workbook(write_only=True)
-    sheet = workbook.create_sheet()
-
-    def as_cell(value: Any) -> Any:
-        if _is_gap(value) or (isinstance(value, str) and not value):
-            return None
-        if (
-            pd.api.types.is_scalar(value)
-            and not isinstance(value, str | bytes)
-            and not getattr(value, "tzinfo", None)
-        ):
-            return value
-        if len(str(value)) >= 2**15:
-            raise ValueError("a cell is longer than a worksheet allows. Write CSV instead.")
-        cell = WriteOnlyCell(
-            sheet, ILLEGAL_CHARACTERS_RE.sub(lambda c: f"_x{ord(c[0]):04X}_", str(value))
-        )
-        cell.data_type = "s"
-        return cell
-
-    rows = [
-        [as_cell(value) for value in row] for row in [table.columns, *table.astype(object).values]
-    ]
-    for row in rows:
-        sheet.append(row)
-    workbook.save(file)
