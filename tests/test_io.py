@@ -267,6 +267,16 @@ def test_meka_says_where_its_labels_are(saved, count, names, n_labels):
     assert list(io.read_multilabel(file, n_labels)[1]) == names
 
 
+def test_mekas_count_is_not_trusted_once_the_columns_have_moved(saved):
+    columns = "".join(f"@attribute {name} {{0,1}}\n" for name in "abc")
+    text = (
+        f"@relation 'x: -C 1 -weka.filters.unsupervised.attribute.Remove-R1'\n{columns}@data\n1,0,1"
+    )
+    assert list(io.read_multilabel(saved(text, "a.arff"), 1)[1]) == ["c"]
+    saved('<labels><label name="b"/></labels>', "b.xml")
+    assert list(io.read_multilabel(saved(text.replace("Remove", "Copy"), "b.arff"))[1]) == ["b"]
+
+
 def test_svmlight_without_a_suffix_with_label_sets_and_from_zero(saved):
     table = io.read_table(saved("+1 1:0.7 2:1 \n-1 2:3 \n", "scaled"))
     assert table.to_dict("list") == {"label": [1, -1], "f1": [0.7, 0], "f2": [1, 3]}

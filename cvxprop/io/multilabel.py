@@ -29,8 +29,8 @@ def read_multilabel(
         The ARFF file, dense or sparse.
     n_labels : int, optional
         The number of labels. They are the last columns, or the first if the relation has MEKA's
-        `-C` with a positive count. By default they are those that `-C` counts, or that Mulan's XML
-        file names: `flags.xml` serves `flags.arff` and `flags-train.arff`.
+        `-C` with a positive count. By default they are those that Mulan's XML file names, or else
+        that `-C` counts. `flags.xml` serves `flags.arff` and `flags-train.arff`.
     encoding : str, optional
         The text's encoding, as for `read_table`.
     max_megabytes : float, default=200.0
@@ -66,9 +66,11 @@ def read_multilabel(
 
 
 def _label_names(file: Path, arff: Arff, n_labels: int | None) -> list[str]:
-    declared = re.search(r"[\s:]-C\s+(-?[1-9][0-9]*)", arff.relation)
     stems = (file.stem[: end.start()] for end in re.finditer(r"[-_. ]|$", file.stem))
     listings = [xml for stem in stems if (xml := file.with_name(f"{stem}.xml")).is_file()]
+    # Mulan's conversions keep MEKA's count in the relation, after the columns have moved.
+    is_stale = listings or re.search(r"attribute\.(Remove|Reorder)", arff.relation)
+    declared = None if is_stale else re.search(r"[\s:]-C\s+(-?[1-9][0-9]*)", arff.relation)
     if n_labels is not None:
         count = as_count(n_labels, "n_labels")
     elif declared:
