@@ -38,7 +38,8 @@ def test_labels_are_embedded_and_their_names_stay_text(ax, n):
 def test_a_candidate_is_plotted_against_the_reference(ax):
     problem = cx.Harmonic(path(5), ends(5))
     plots.plot_comparison(cx.verify(problem, 2 * problem.solve().x), ax=ax)
-    points = ax.collections[0].get_offsets()
+    points, given = (each.get_offsets() for each in ax.collections)
+    assert (len(points), len(given), legend(ax)) == (6, 4, ["equal", "unlabelled", "labelled"])
     np.testing.assert_allclose(points[:, 1], 2 * points[:, 0], atol=1e-7)
 
 
@@ -60,3 +61,21 @@ def test_lead(ax):
     np.testing.assert_allclose(bars.datavalues, solution.graph_weights)
     fell_back = plots.plot_margins(solution, ax=ax).containers[-1]
     assert sum(bar.get_height() for bar in fell_back) == solution.fallback.sum()
+
+
+def test_every_one_of_many_classes_has_its_own_entry(ax):
+    solution = cx.Harmonic(path(84), np.where(np.arange(84) % 2, -1, np.arange(84) // 2)).solve()
+    plots.plot_labels(solution, positions=np.arange(168).reshape(84, 2), ax=ax)
+    assert legend(ax) == [*map(str, range(42)), "given"]
+    assert len({(line.get_marker(), *line.get_color()) for line in ax.lines[:42]}) == 42
+
+
+def test_a_loss_is_drawn_only_inside_its_domain(ax):
+    plots.plot_losses({"cube": lambda d: d**3, "inverse": lambda d: cp.inv_pos(d + 0.5)}, ax=ax)
+    starts = [line.get_xdata()[np.isfinite(line.get_ydata())].min() for line in ax.lines]
+    np.testing.assert_allclose(starts, [0, -0.5], atol=0.006)
+
+
+def test_label_counts_of_different_sizes_get_a_logarithmic_axis(ax):
+    results = pd.DataFrame({"method": "a", "n_labeled": [5, 50, 500], "trial": 0, "auc": 0.5})
+    assert plots.plot_learning_curves(results, ax=ax).get_xscale() == "log"

@@ -10,11 +10,16 @@ from cvxprop.evaluation.metrics import f1_at_rank
 from cvxprop.evaluation.summary import metric_column, summarize
 from cvxprop.support.drawing import add_legend, axes_or_new, plain
 
+_MOST_TICKS = 12
+
 
 def plot_learning_curves(
     results: pd.DataFrame, *, metric: str | None = None, ax: Any = None
 ) -> Any:
-    """Plot each method's mean against the number of labels, in a band of one standard deviation.
+    """Plot each method's mean against the number of labels, with bars of one standard deviation.
+
+    The methods are set a little apart, so that their bars do not overlap. The axis is logarithmic
+    if the numbers of labels span a factor of five or more.
 
     Parameters
     ----------
@@ -37,12 +42,27 @@ def plot_learning_curves(
     'auc'
     """
     metric, ax = metric_column(results, metric), axes_or_new(ax)
-    lines = {}
-    for method, rows in summarize(results, metric=metric).groupby("method", sort=False):
-        curve = rows.droplevel("method").sort_index()
-        (lines[method],) = ax.plot(curve.index, curve["mean"], marker="o")
+    lines, curves = {}, summarize(results, metric=metric).groupby("method", sort=False)
+    counts = np.unique(results["n_labeled"])
+    is_wide = counts[-1] >= 5 * counts[0]
+    places = np.log(counts) if is_wide else counts * 1.0
+    apart = min(
+        np.diff(places).min(initial=np.inf) / (2 * len(curves)), (np.ptp(places) or 1) / 100
+    )
+    for position, (method, rows) in enumerate(curves):
+        curve, shift = (
+            rows.droplevel("method").sort_index(),
+            apart * (position - (len(curves) - 1) / 2),
+        )
+        x = curve.index * np.exp(shift) if is_wide else curve.index + shift
+        (lines[method],) = ax.plot(x, curve["mean"], marker="o", markersize=4)
         low, high = curve["mean"] - curve["std"], curve["mean"] + curve["std"]
-        ax.fill_between(curve.index, low, high, color=lines[method].get_color(), alpha=0.15, lw=0)
+        ax.vlines(x, low, high, color=lines[method].get_color(), alpha=0.6, linewidth=1.2)
+    if is_wide:
+        ax.set_xscale("log")
+    ticks = counts[:: len(counts) // _MOST_TICKS + 1]
+    ax.set_xticks(ticks, [f"{count:,}" for count in ticks])
+    ax.set_xticks([], minor=True)
     ax.set(xlabel="labelled rows", ylabel=plain(metric))
     add_legend(ax, list(lines.values()), list(lines))
     return ax

@@ -10,7 +10,7 @@ from cvxprop.core.solution import Solution
 from cvxprop.core.statement import call_user_function
 from cvxprop.formulations.lead import LEADSolution
 from cvxprop.support.checks import as_array
-from cvxprop.support.drawing import add_legend, axes_or_new, plain
+from cvxprop.support.drawing import ABOVE, add_legend, axes_or_new, plain
 from cvxprop.support.errors import InputError
 from cvxprop.verification.report import Report, focus_of
 
@@ -21,8 +21,8 @@ _MOST_NAMES = 30
 def plot_comparison(report: Report, *, ax: Any = None) -> Any:
     """Plot each entry of a candidate against the generic solver's answer.
 
-    Where the optimum is unique, a right answer lies on the diagonal. Of a large answer, the worst
-    entries and a sample of the rest are drawn.
+    Where the optimum is unique, a right answer lies on the diagonal. The labelled rows are ringed.
+    Of a large answer, the worst entries and a sample of the rest are drawn.
 
     Parameters
     ----------
@@ -48,11 +48,26 @@ def plot_comparison(report: Report, *, ax: Any = None) -> Any:
     reference, difference = report.reference.x.ravel(), report.difference.ravel()
     order = np.argsort(-np.abs(difference))  # the worst always, and a sample of the rest
     shown = np.union1d(order[:100], order[:: len(order) // _MOST_POINTS + 1])
-    ax.axline((reference[0], reference[0]), slope=1, color="0.6", linewidth=1, zorder=0)
-    ax.scatter(reference[shown], (reference + difference)[shown], s=12, alpha=0.7, linewidths=0)
-    ax.set(xlabel=f"generic solver ({report.reference.solver})", ylabel="candidate")
-    ax.set_title(f"{plain(row.name)}: {row.verdict}")
+    is_given, candidate = _given_entries(report.reference), reference + difference
+    shown = np.union1d(shown, np.flatnonzero(is_given)[:_MOST_POINTS])
+    free, given = shown[~is_given[shown]], shown[is_given[shown]]
+    marks = {"equal": ax.axline((reference[0],) * 2, slope=1, color="0.6", linewidth=1, zorder=0)}
+    dots = ax.scatter(reference[free], candidate[free], s=12, alpha=0.7, linewidths=0)
+    if len(given):
+        rings = ax.scatter(reference[given], candidate[given], s=36, c="C1", edgecolors="black")
+        marks |= {"unlabelled": dots, "labelled": rings}
+    add_legend(ax, list(marks.values()), list(marks), **ABOVE)
+    ax.set(xlabel=f"reference ({report.reference.solver})", ylabel="candidate")
+    ax.set_title(f"{plain(row.name)}: {row.verdict}", pad=24)
     return ax
+
+
+def _given_entries(solution: Solution) -> np.ndarray:
+    """Which entries of `x` belong to labelled rows, if it has a row for each."""
+    labeled = np.atleast_1d(getattr(solution, "labeled", False))
+    if labeled.shape != solution.x.shape[: labeled.ndim]:
+        return np.zeros(solution.x.size, bool)
+    return labeled.ravel().repeat(solution.x.size // labeled.size)
 
 
 def plot_losses(
@@ -61,7 +76,7 @@ def plot_losses(
     span: tuple[float, float] = (-1.0, 1.0),
     ax: Any = None,
 ) -> Any:
-    """Plot the shape of edge losses against the difference across an edge.
+    """Plot the shape of edge losses against the difference across an edge, inside their domains.
 
     Parameters
     ----------
@@ -85,11 +100,17 @@ def plot_losses(
     named = losses if isinstance(losses, Mapping) else {getattr(losses, "__name__", "loss"): losses}
     ax, points, lines = axes_or_new(ax), np.linspace(*span, 401), []
     for name, loss in named.items():
-        with np.errstate(all="ignore"):
-            values = call_user_function(loss, str(name), cp.Constant(points[:, None])).value
-        if np.size(values) != len(points):
+        differences = cp.Variable((len(points), 1), value=points[:, None])
+        term = call_user_function(loss, str(name), differences)
+        if term.size != len(points):
             raise InputError(f"The loss {name!r} must return one value per difference.")
-        lines += ax.plot(points, np.ravel(values))
+        with np.errstate(all="ignore"):
+            values = np.array(term.value, dtype=float).ravel()
+            for limit in term.domain:
+                if np.size(excess := limit.residual) % len(points) == 0:
+                    values[np.reshape(excess, (len(points), -1)).any(axis=1)] = np.nan
+        lines += ax.plot(points, values)
+    ax.set_xlim(span)
     ax.set(xlabel="difference across an edge", ylabel="loss")
     add_legend(ax, lines, list(named))
     return ax
@@ -189,12 +210,12 @@ def plot_margins(solution: LEADSolution, *, ax: Any = None) -> Any:
     _require(solution, LEADSolution, "solution")
     ax, trusted = axes_or_new(ax), ~solution.labeled & ~solution.fallback
     groups = [solution.decisions[trusted], solution.decisions[solution.fallback]]
-    reach = max(np.abs(solution.decisions).max(), 1.0)
+    reach = max(np.abs(np.concatenate(groups)).max(initial=0), 1.0)
     edges = np.arange(-np.ceil(10 * reach) - 1, np.ceil(10 * reach) + 2) / 10 if reach < 10 else 60
     bars = ax.hist(groups, edges, stacked=True, color=["C0", "C1"])[2]
     margin = ax.axvspan(-1, 1, facecolor="0.94", edgecolor="0.6", zorder=0)
     ax.set(xlabel="decision value", ylabel="unlabelled nodes")
-    add_legend(ax, [*bars, margin], ["trusted", "fell back", "margin"])
+    add_legend(ax, [*bars, margin], ["trusted", "fell back", "margin"], **ABOVE)
     return ax
 
 

@@ -15,7 +15,9 @@ from cvxprop.support.drawing import add_legend, axes_or_new, plain
 from cvxprop.support.errors import InputError, import_extra
 
 _MOST_EDGES = 30_000
-_MOST_NAMES = 30
+_MOST_NAMES, _NAMES_A_COLUMN = 80, 22
+_INK = 400  # the edges' total length, in widths of the picture
+_COLORS, _MARKERS = 10, "os^Dv*P<"
 _RINGED = 0.5  # of the nodes: with more given, rings would only hide the picture
 
 
@@ -29,7 +31,8 @@ def plot_labels(
 ) -> Any:
     """Draw the nodes, coloured by their label and faded where it is in doubt, or by their value.
 
-    Nodes that were given are ringed, unless most values were. Unreached nodes are crosses.
+    Nodes that were given are ringed, unless most values were. Unreached nodes are crosses. After
+    ten classes the marker changes too. Of dense edges, a sample is drawn.
 
     Parameters
     ----------
@@ -72,13 +75,9 @@ def plot_labels(
     elif (xy := as_array(positions, "positions", 2)).shape != (n, 2):
         raise InputError(f"positions must have shape ({n}, 2), not {xy.shape}.")
     place = _place_of(column, solution) if isinstance(solution, ValueSolution) else 0
-    ax, size = axes_or_new(ax), float(np.clip(20_000 / n, 4, 60))
+    ax, size = axes_or_new(ax, (8, 5.6)), float(np.clip(30_000 / n, 5, 60))
     if weights is not None:
-        segments = xy[weights.edges[:: weights.n_edges // _MOST_EDGES + 1]]
-        lines = import_extra("matplotlib.collections", "plot").LineCollection
-        ax.add_collection(
-            lines(segments, colors="0.5", alpha=0.3 if n < 1000 else 0.08, linewidths=0.5, zorder=0)
-        )
+        _draw_edges(ax, xy, weights.edges)
     if isinstance(solution, ValueSolution):
         _draw_values(ax, solution, place, xy, size)
     else:
@@ -87,24 +86,48 @@ def plot_labels(
     return ax
 
 
+def _draw_edges(ax: Any, xy: np.ndarray, edges: np.ndarray) -> None:
+    """As many as leave the nodes visible, and the fainter the longer they are together."""
+    segments = xy[np.random.default_rng(0).permutation(edges)]
+    lengths = np.hypot(
+        *((segments[:, 0] - segments[:, 1]) / (np.nanmax(xy, 0) - np.nanmin(xy, 0)).clip(1e-300)).T
+    )
+    segments, ink = segments[np.isfinite(lengths)], lengths[np.isfinite(lengths)].cumsum()
+    count = min(np.searchsorted(ink, _INK), _MOST_EDGES)
+    alpha = np.clip(_INK / 12 / ink[:count].max(initial=1.0), 0.1, 0.4)
+    lines = import_extra("matplotlib.collections", "plot").LineCollection
+    ax.add_collection(lines(segments[:count], colors="0.5", alpha=alpha, linewidths=0.5, zorder=0))
+
+
 def _draw_classes(ax: Any, solution: ClassificationSolution, xy: np.ndarray, size: float) -> None:
     colors, best = _class_colors(len(solution.classes)), best_codes(solution)
     given, lost = solution.labeled, solution.unreached
     top = np.sort(solution.scores, axis=1)
     lead = top[:, -1] - top[:, -2]
     usual = np.median(lead[~given]) if not given.all() else 0.0
-    certainty = (0.25 + 0.75 * lead / usual).clip(max=1) if usual else np.ones(len(lead))
+    certainty = (0.45 + 1.1 * lead / usual).clip(max=1) if usual else np.ones(len(lead))
     faded, free = 1 - certainty[:, None] * (1 - colors[best]), ~given & ~lost
-    ax.scatter(*xy[free].T, s=size, c=faded[free], linewidths=0)
+    markers = np.arange(len(colors)) // _COLORS % len(_MARKERS)
+    for number in np.unique(markers):
+        style: dict[str, Any] = {"marker": _MARKERS[number]}
+        own = markers[best] == number
+        ax.scatter(*xy[free & own].T, s=size, c=faded[free & own], linewidths=0, **style)
+        style |= {"s": size + 25, "edgecolors": "black", "linewidths": 1.0, "zorder": 2}
+        ax.scatter(*xy[given & own].T, c=colors[best[given & own]], **style)
     crosses = ax.scatter(*xy[lost].T, s=size, c="0.4", marker="x", linewidths=0.8)
-    ax.scatter(*xy[given].T, s=size + 40, c=colors[best[given]], edgecolors="black", linewidths=1.2)
 
-    handles = [ax.plot([], [], "o", color=color)[0] for color in colors[:_MOST_NAMES]]
-    handles += [_ring(ax)] + [crosses] * bool(lost.any())
-    names = [*solution.classes[:_MOST_NAMES], "given", "unreached"][: len(handles)]
-    add_legend(
-        ax, handles, names, loc="center left", bbox_to_anchor=(1, 0.5), ncols=1 + len(names) // 18
+    named = np.sort(
+        np.argsort(-np.bincount(best, minlength=len(colors)), kind="stable")[:_MOST_NAMES]
     )
+    handles = [ax.plot([], [], _MARKERS[markers[c]], color=colors[c])[0] for c in named]
+    names = list(solution.classes[named])
+    if more := len(colors) - len(named):
+        handles, names = handles + ax.plot([], [], " "), [*names, f"and {more:,} smaller"]
+    handles += [_ring(ax)] + [crosses] * bool(lost.any())
+    names = [*names, "given", "unreached"][: len(handles)]
+    columns = 1 + (len(names) - 1) // _NAMES_A_COLUMN
+    beside = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "columnspacing": 0.6}
+    add_legend(ax, handles, names, ncols=columns, handletextpad=0.1, **beside)
 
 
 def _draw_values(ax: Any, solution: ValueSolution, place: int, xy: np.ndarray, size: float) -> None:
@@ -141,7 +164,5 @@ def _ring(ax: Any) -> Any:
 
 
 def _class_colors(count: int) -> np.ndarray:
-    maps = import_extra("matplotlib", "plot").colormaps
-    return (
-        maps["tab10"](np.arange(count)) if count <= 10 else maps["turbo"](np.linspace(0, 1, count))
-    )[:, :3]
+    """Ten colours are as many as can be told apart, so further classes change their marker."""
+    return import_extra("matplotlib", "plot").colormaps["tab10"](np.arange(count) % _COLORS)[:, :3]

@@ -6,12 +6,14 @@ from typing import Any
 from cvxprop.support.display import shorten
 from cvxprop.support.errors import import_extra
 
+ABOVE = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 3, "borderaxespad": 0}
 
-def axes_or_new(ax: Any) -> Any:
+
+def axes_or_new(ax: Any, size: tuple[float, float] | None = None) -> Any:
     """The given `Axes`, or those of a new figure."""
     if ax is not None:
         return ax
-    return import_extra("matplotlib.pyplot", "plot").subplots(layout="constrained")[1]
+    return import_extra("matplotlib.pyplot", "plot").subplots(figsize=size, layout="constrained")[1]
 
 
 def plain(text: Any) -> str:
