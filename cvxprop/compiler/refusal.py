@@ -35,14 +35,14 @@ class UnreadableError(InputError):
         return InputError, self.args
 
 
-def show(term: Any) -> str:
+def show(term: Any, width: int = 120) -> str:
     """An expression or constraint on one short line, with each array as its shape."""
-    return shorten(_text(term), 120)
+    return shorten(_text(term), width)
 
 
 def atom_name(node: Any) -> str:
     """What CVXPY's users call the atom."""
-    name = type(node).__name__.removesuffix("Approx")
+    name = type(node).__name__.removesuffix("Approx").removesuffix("Atom")
     return {"QuadForm": "quad_form", "Pnorm": "norm", "normNuc": "normNuc"}.get(name, name.lower())
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from typing_extensions import TypeVar
 
 from cvxprop.core import choice, solving
+from cvxprop.core.formula import documented_formulas, formula_and_terms
 from cvxprop.core.immutable import Immutable
 from cvxprop.core.points import as_point, objective_at
 from cvxprop.core.registry import claim_method, shortcut_for
@@ -304,6 +305,14 @@ class Problem(Immutable, Displayed, Generic[S]):
         for warning in self.solution_warnings(solution):
             warn(str(warning), type(warning))
         return solution
+
+    def _repr_html_(self) -> str:
+        formula, terms = formula_and_terms(self, self._formula())
+        facts = list(self._facts().items())
+        return Table(type(self).__name__, facts, formula=formula, terms=terms)._repr_html_()
+
+    def _formula(self) -> str:
+        return next(iter(documented_formulas(self)), "")
 
     def _facts(self) -> dict[str, Any]:
         facts = {

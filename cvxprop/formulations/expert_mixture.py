@@ -116,6 +116,10 @@ class ExpertMixture(Problem):
         made = MixtureStep(self.differences, queries, as_point(self, x, "x"), stiffness)
         return made.with_terms_of(self)
 
+    def _formula(self) -> str:
+        by_query = "maximise  mean_q [sum_(p in q) a_p'theta / sum_(p in q) |a_p'theta|]"
+        return super()._formula() if self.queries is None else by_query
+
     def make_solution(self, plain: Solution) -> Solution:
         """Scores the documents."""
         return dataclasses.replace(plain, scores=self.scores @ plain.x)

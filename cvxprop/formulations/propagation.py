@@ -179,6 +179,15 @@ class Propagation(GraphProblem):
         others = [w for w in warnings if not isinstance(w, DegenerateWarning)]
         return [*others, DegenerateWarning(message)]
 
+    def _formula(self) -> str:
+        difference = "F_i/sqrt(d_i) - F_j/sqrt(d_j)" if self.normalized else "F_i - F_j"
+        objective, limits = f"sum_e w_e edge_loss({difference})", ["F = Y on the labelled nodes"]
+        if self.label_loss is not None:
+            rows, limits = "i" if self.fit == "all" else "(i labelled)", []
+            objective += f" + sum_{rows} label_weight_i label_loss(F_i, Y_i)"
+        limits += [f"{self.bounds[0]:g} <= F <= {self.bounds[1]:g}"] if self.bounds else []
+        return f"minimise  {objective}" + f"\nsubject to  {',  '.join(limits)}" * bool(limits)
+
     @property
     def _counted(self) -> np.ndarray:
         return (self.labeled.T & (np.asarray(self.label_weight) > 0)).T

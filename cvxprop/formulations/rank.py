@@ -242,6 +242,14 @@ class RankPropagation(Problem):
         stacked = (np.sqrt(weights)[:, None, None] * (transitions - mean)).reshape(-1, len(mean))
         return mean, stacked.T @ stacked
 
+    def _formula(self) -> str:
+        objective = {
+            "l1": "sum_i w_i ||S - S_i||_F^2",
+            "l2": "lambda_max(sum_i w_i (S - S_i)'(S - S_i))",
+            "spectral": "sum_i w_i ||S - S_i||_2^2",
+        }.get(str(self.loss), "sum_i w_i loss(S, S_i)")
+        return f"minimise  {objective}   subject to  each column of S on the simplex"
+
     def _transitions_of(self, examples: np.ndarray) -> np.ndarray:
         if examples.ndim == 3:
             return examples / examples.sum(axis=1, keepdims=True)

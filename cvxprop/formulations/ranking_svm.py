@@ -9,6 +9,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
+from cvxprop.core.formula import documented_formulas
 from cvxprop.core.problem import Problem
 from cvxprop.core.solution import Solution
 from cvxprop.numerics.thresholds import Threshold, ordered_thresholds
@@ -185,6 +186,9 @@ class OrdinalSVM(Problem[OrdinalSolution]):
                 parts += [Threshold(1 / self.c, lower, none), Threshold(-1 / self.c, none, upper)]
         require_bounded(self)
         return {"thresholds": ordered_thresholds(parts)}
+
+    def _formula(self) -> str:
+        return "".join(documented_formulas(self)[self.margin == "sum" :][:1])
 
     def make_solution(self, plain: Solution) -> OrdinalSolution:
         """Scores the rows of `X`, and adds the thresholds."""

@@ -164,6 +164,10 @@ class SGT(GraphProblem):
             feasible = [z == self.eigenvectors @ v, cp.sum_squares(v) == n]
         return cp.Problem(cp.Minimize(smoothness + fit), feasible)
 
+    def _formula(self) -> str:
+        whole = "minimise  z'L z + c sum_l C_i (z_i - gamma_i)^2   subject to 1'z = 0, z'z = n"
+        return whole if self.n_components is None else super()._formula()
+
     def scores(self, x: np.ndarray) -> np.ndarray:
         """`[theta - x, x - theta]`. No node takes a class that its component lacks."""
         margin, components = (

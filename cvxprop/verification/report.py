@@ -213,10 +213,13 @@ class Report(Displayed):
         name = self.problem if isinstance(self.problem, str) else type(self.problem).__name__
         against = f" against {self.reference.solver}" if self.reference else ""
         title = f"{name}{against}: {'ok' if self.ok else self.verdict}"
-        title += " (local: each step is optimal given the other)" if self.local and self.ok else ""
+        title += " (local: no step of the method improves on it)" if self.local and self.ok else ""
         title += " (local check)" if self.local and not self.ok else ""
         closing = [*notes(ok=True), *self.note.splitlines()]
-        return Table(title, rows, header, closing, findings=notes(ok=False), code=self.code)
+        found = notes(ok=False)
+        return Table(
+            title, rows, header, closing, findings=found, code=self.code, verdict=self.verdict
+        )
 
 
 def focus_of(report: Report) -> Row:
