@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: compat demo test test-oldest wheel-check
+.PHONY: compat demo docs test test-oldest wheel-check
 
 demo: .venv/installed
 	$(BIN)/cvxprop demo
@@ -12,6 +12,10 @@ test: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -q -n 2
+
+# The manual and the API reference, in build/docs. Any warning is an error.
+docs: .venv/installed-dev
+	$(BIN)/sphinx-build -q -E -W --keep-going -j 2 docs build/docs
 
 # Today's code against each release in compat/releases.py. It needs the git history.
 compat: .venv/installed-dev

@@ -15,6 +15,9 @@ from cvxprop.io.source import lines_of, read_text
 from cvxprop.support.display import brief
 from cvxprop.support.errors import InputError
 from cvxprop.support.memory import require_memory
+from cvxprop.support.moved import moved_to
+
+__getattr__ = moved_to("cvxprop.io.multilabel", "read_multilabel")
 
 _TOKEN = re.compile(
     r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|%.*|[{}'"]|[^\s,{}]+"""

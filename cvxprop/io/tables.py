@@ -27,6 +27,9 @@ from cvxprop.io.workbooks import read_worksheets
 from cvxprop.support.checks import as_choice
 from cvxprop.support.display import brief
 from cvxprop.support.errors import InputError
+from cvxprop.support.moved import moved_to
+
+__getattr__ = moved_to("cvxprop.io.ratings", "read_ratings")
 
 _HEADER_WITHIN = 50  # rows
 _NOT_TABLES = (".xls", ".ods", ".numbers", ".zip", ".gz", ".npz", ".mat", ".json", ".mtx", ".xml")

@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
@@ -38,6 +39,17 @@ def forward_moved_modules() -> None:
     """Let each old module be imported, without importing the new one until it is used."""
     for name in _MODULES:
         sys.modules.setdefault(name, _Forwarder(name))
+
+
+def moved_to(module: str, moved: str) -> Callable[[str], Any]:
+    """A `__getattr__` for a module that has lost one name to another."""
+
+    def find(name: str) -> Any:
+        if name != moved:
+            raise AttributeError(name)
+        return getattr(importlib.import_module(module), name)
+
+    return find
 
 
 def with_current_names(cls: type, attributes: dict[str, Any]) -> dict[str, Any]:
