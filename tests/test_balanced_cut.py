@@ -78,3 +78,12 @@ def test_every_node_labelled_and_a_warm_start():
     warm = balanced_cut().solve(warm_start=cold)
     assert warm.info["iterations"] < 10
     np.testing.assert_array_equal(warm.labels, cold.labels)
+
+
+@pytest.mark.filterwarnings("ignore::cvxprop.UnreachedWarning")
+def test_unreached_nodes_count_towards_the_sizes():
+    two_paths = np.kron(np.eye(2), np.eye(6, k=1) + np.eye(6, k=-1))
+    solution = cx.BalancedCut(
+        two_paths, [0, -1, -1, -1, -1, 1] + [-1] * 6, class_sizes=[3, 9]
+    ).solve()
+    assert (np.bincount(solution.labels).tolist(), solution.unreached.sum()) == ([3, 9], 6)

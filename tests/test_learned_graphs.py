@@ -124,3 +124,11 @@ def test_okapi_weights():
     assert ((weights > 0) == (counts > 0)).all(axis=None)
     np.testing.assert_array_equal(cx.okapi_weights(sp.coo_matrix(counts)).toarray(), weights)
     assert not cx.okapi_weights(np.zeros((2, 2))).any()
+
+
+def test_a_far_outlier_does_not_spoil_the_matching_of_the_rest():
+    X = blobs(200)[0]
+    near, far = (cx.b_matching_graph(np.r_[X, [[x, 0]]], 4).weights[:200, :200] for x in (1e4, 1e9))
+    assert (far * pairwise_distances(X)).sum() == pytest.approx(
+        (near * pairwise_distances(X)).sum(), rel=0.01
+    )

@@ -168,3 +168,50 @@ def test_experts_that_say_nothing_and_bad_queries():
     ]:
         with pytest.raises(cx.InputError, match=cause):
             cx.ExpertMixture([[0], [1], [2]], [(0, 1), (1, 2)], queries=list(queries))
+
+
+def test_a_bound_on_a_perfect_ranker_is_an_optimum():
+    problem = cx.CRanking([[[0, 1, 2]]], [[0, 1, 2]])
+    assert problem.with_terms(constraints=lambda x: x >= -15).solve().x == pytest.approx(
+        -15, abs=0.1
+    )
+    with pytest.raises(cx.SolveError, match="unbounded"):
+        problem.with_terms(constraints=lambda x: x <= 0).solve()
+
+
+def test_a_query_is_not_left_tied():
+    scores, pairs = [[1, -1], [2, 2], [-2, -2], [-2, -2], [0, 0]], [(i, 4) for i in range(4)]
+    problem = cx.ExpertMixture(scores, pairs, queries=[0, 0, 1, 1])
+    assert problem.solve().objective > 0.99
+    assert not cx.verify(problem, problem.replace(queries=None).solve().x).ok
+    assert not cx.verify(per_query_mixture(), np.zeros(3)).ok
+    for first in (2, 5):
+        each = cx.ExpertMixture(
+            [[0], [first], [1], [0], [1], [0]], [(0, 1), (2, 3), (4, 5)], queries=[0, 1, 2]
+        )
+        assert each.solve().objective == pytest.approx(1 / 3)
+
+
+@pytest.mark.parametrize("by_query", [False, True])
+def test_rounding_is_not_taken_for_an_expert(by_query):
+    scores, pairs, queries = experts()
+    first, options = scores[:, 0], {"queries": queries if by_query else None}
+    plain = cx.ExpertMixture(scores, pairs, **options).solve()
+    for more in (
+        np.c_[scores, 3 * first + 1e6],
+        np.c_[scores, 3 * first].astype("f4"),
+        np.c_[scores, first + 3 - first],
+    ):
+        assert cx.ExpertMixture(more, pairs, **options).solve().objective == pytest.approx(
+            plain.objective, abs=1e-5
+        )
+
+
+@pytest.mark.parametrize("seed", [0, 1, 28, 34])
+def test_graded_scores_end_at_a_local_optimum(seed):
+    generator, queries = np.random.default_rng(seed), np.arange(12) // 3
+    pairs = np.argwhere(np.triu(queries[:, None] == queries, 1))
+    problem = cx.ExpertMixture(generator.integers(3, size=(12, 2)), pairs, queries=queries)
+    solution = problem.solve()
+    moves = 1e-6 * np.abs(solution.x).max() * generator.normal(size=(30, 2))
+    assert max(problem.objective(solution.x + move) for move in moves) < solution.objective + 1e-3

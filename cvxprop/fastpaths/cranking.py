@@ -20,6 +20,7 @@ from cvxprop.support.errors import UnboundedError
 _MOST_STEPS, _MOST_HALVINGS = 100, 30
 _FINE, _CLARABEL = 1e-12, 1e-8  # of the objective: the fall at which to stop
 _FLAT, _LONG = 1e-4, 1e-3  # a last step so long, with so little curvature, leads on for ever
+_FAR, _SMALL_OBJECTIVE = 1e6, 0.01
 _REMEDY = "so the likelihood rises for ever and the problem is unbounded. Pass ridge=, such as 1.0."
 
 shortcut(CRanking, "shape")(lambda problem: problem.rankings.shape[1:2])
@@ -105,7 +106,7 @@ def newton(problem: CRanking) -> Answer:
         if has_terms and not taken:  # zero may be infeasible
             point = likelihood.at(move)
             continue
-        if fall <= (_CLARABEL if has_terms else _FINE) * max(abs(value), 1.0):
+        if fall <= (_CLARABEL if has_terms else _FINE) * max(abs(value), _SMALL_OBJECTIVE):
             break
         for halvings in range(_MOST_HALVINGS):
             trial = likelihood.at(point.theta + move / 2**halvings)
@@ -115,12 +116,26 @@ def newton(problem: CRanking) -> Answer:
             break
         point = trial
     length = np.linalg.norm(basis.T @ move)
-    if not problem.ridge and length > _LONG and move @ point.hessian @ move < _FLAT * length**2:
+    is_flat = length > _LONG and move @ point.hessian @ move < _FLAT * length**2
+    if (
+        is_flat
+        and not problem.ridge
+        and _leads_on(nothing.with_terms_of(problem), point.theta, move / length)
+    ):
         raise UnboundedError(f"Some mixture of the rankers is never wrong, {_REMEDY}")
     value = point.value + penalty(point.theta)
     bound = (2 * fall, "residual") if has_terms else (_gap(problem, point, basis), "gap")
     certificate = Certificate(*bound, gap_unit(value, problem.scale))
     return Answer(point.theta, certificate, {"iterations": taken}, duals=duals, objective=value)
+
+
+def _leads_on(terms: Problem, theta: np.ndarray, direction: np.ndarray) -> bool:
+    """Whether the extra terms let `theta` go far in this direction at no cost."""
+    statement, far = terms.to_cvxpy(), theta + _FAR * direction
+    statement.var_dict["x"].value = far
+    limits = [c for c in statement.constraints if all(v.value is not None for v in c.variables())]
+    is_allowed = all(np.max(c.violation()) < _LONG * _FAR for c in limits)
+    return is_allowed and terms.objective(far) <= terms.objective(theta) + _CLARABEL
 
 
 def _inverse(point: _Point, basis: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from cvxprop.core.solving import solve
 from cvxprop.fastpaths.local_optima import StepSolver, register_steps
 from cvxprop.formulations.expert_mixture import ExpertMixture, MixtureStep
 from cvxprop.numerics.hinge import Hinge
-from cvxprop.support.errors import SolveError
+from cvxprop.support.errors import InfeasibleError, SolveError
 
 _MOST_STEPS = 300
 _ROUNDING = 1e-12
@@ -98,6 +98,8 @@ def _climb(problem: ExpertMixture, solve_step: StepSolver, tol: float) -> Answer
     """Take a step if the mean ratio rises by a share of what it promised, else a stiffer one."""
     x, stiffness = solve_step(problem.replace(queries=None), tol, None).x, 1.0
     value = problem.step(x).objective(x)
+    if value < 0 and not problem.extra_terms:  # the ratios are odd in x
+        x, value = -x, -value
     for taken in range(_MOST_STEPS):  # noqa: B007
         found = solve_step(problem.step(x, stiffness), tol, None)
         promised = found.objective - value
@@ -116,3 +118,10 @@ def _climb(problem: ExpertMixture, solve_step: StepSolver, tol: float) -> Answer
 
 
 register_steps(ExpertMixture, _climb, _needs_queries)
+
+
+@shortcut(ExpertMixture, "hint")
+def likely_cause(problem: ExpertMixture, error: SolveError) -> str:
+    """Why a generic solve failed, in the user's own terms."""
+    hint = "The statement limits the length of x. Leave that free, and rescale the answer."
+    return hint * isinstance(error, InfeasibleError)

@@ -69,7 +69,7 @@ class BMatching(Problem[GraphSolution]):
         self.edges, self.lengths = map(read_only, found)
         places = (self.edges.ravel(), np.arange(self.edges.size) // 2)
         self.incidence = read_only(sp.csr_array((np.ones(self.edges.size), places)))
-        self.scale = float(self.lengths.mean()) or 1.0
+        self.scale = float(np.median(self.lengths) or self.lengths.mean()) or 1.0
 
     def formulate(self) -> cp.Problem:
         """The statement."""

@@ -1,5 +1,6 @@
 """The smallest cut of the graph into classes of given sizes."""
 
+import dataclasses
 from typing import Any
 
 import cvxpy as cp
@@ -8,7 +9,7 @@ import numpy as np
 from cvxprop.core.graph_problem import GraphProblem
 from cvxprop.core.points import as_point
 from cvxprop.core.problem import Problem
-from cvxprop.core.solution import by_class
+from cvxprop.core.solution import ClassificationSolution, Solution, by_class
 from cvxprop.formulations.energy import quadratic_energy
 from cvxprop.graphs.graph import mean_degree
 from cvxprop.support.checks import as_number, read_only
@@ -99,6 +100,10 @@ class BalancedCut(GraphProblem):
         given = [cp.sum(F, axis=0) == self.class_sizes, F[known] == self.targets[known]]
         energy = quadratic_energy(F, self.graph.laplacian())
         return cp.Problem(cp.Minimize(energy), [*on_the_simplex, *given])
+
+    def make_solution(self, plain: Solution) -> ClassificationSolution:
+        """Unreached nodes keep their rows of `F`, so that the classes keep their sizes."""
+        return dataclasses.replace(super().make_solution(plain), scores=plain.x)
 
     def step(self, x: Any) -> "CutStep":
         """The convex problem in which the concave term is replaced by its tangent at a point.

@@ -15,7 +15,8 @@ from cvxprop.support.checks import as_array, as_pairs, read_only
 from cvxprop.support.errors import DegenerateWarning, InputError
 from cvxprop.support.labels import as_label_series
 
-_TIE = 1e-9  # of the terms that add up to a margin
+_TIE = 1e-9  # of a typical margin
+_NUDGE = 1e-3  # of the margins that a query would have, if it were not tied
 
 
 class ExpertMixture(Problem):
@@ -28,7 +29,8 @@ class ExpertMixture(Problem):
         maximise  sum_p a_p'theta   subject to  sum_p |a_p'theta| <= 1
 
     `x` is `theta`, the scores are the documents' mixed scores, and the objective is 1 if no pair
-    is out of order. An expert whose scores never differ gets no weight.
+    is out of order. An expert whose scores never differ gets no weight. Only the direction of
+    `theta` counts, so an extra constraint should leave its length free, as `x >= 0` does.
 
     With `queries`, the objective is the mean of one such ratio for each query. That is not
     concave, so `solve` climbs from the pooled optimum to a local one: a point that solves its own
@@ -37,7 +39,8 @@ class ExpertMixture(Problem):
     Parameters
     ----------
     scores : array_like of shape (n_documents, n_experts)
-        Each expert's score of each document. Their units do not matter.
+        Each expert's score of each document. Their units do not change the mixed scores, but for
+        extra terms or a generic solver they should be of a size near 1.
     pairs : array_like of shape (n_pairs, 2)
         Row numbers `(i, j)`, where `i` is preferred to `j`.
     queries : array_like, optional
@@ -68,7 +71,9 @@ class ExpertMixture(Problem):
     def __init__(self, scores: Any, pairs: Any, *, queries: Any = None) -> None:
         self.scores = read_only(as_array(scores, "scores", 2))
         self.pairs = read_only(as_pairs(pairs, "scores", len(self.scores)))
-        self.differences = read_only(np.subtract(*self.scores[self.pairs.T]))
+        self.differences = read_only(
+            _without_noise(self.scores, self.pairs, np.asarray(scores).dtype)
+        )
         if not self.differences.any():
             raise InputError("Every expert is constant: none scores the two of any pair apart.")
         self.queries = None if queries is None else read_only(self._read_queries(queries))
@@ -134,6 +139,17 @@ class ExpertMixture(Problem):
         return [DegenerateWarning(message)] * bool(is_even)
 
 
+def _without_noise(scores: np.ndarray, pairs: np.ndarray, stored_as: np.dtype) -> np.ndarray:
+    """The pairs' differences, less the mixtures that are mere rounding: a fit would use them."""
+    rounding = np.finfo(stored_as if stored_as.kind == "f" else float).eps
+    noise = 8 * float(rounding) * np.abs(scores).max(axis=0).clip(1e-290)
+    differences = np.subtract(*scores[pairs.T])
+    differences *= np.abs(differences).max(axis=0) > noise
+    _, sizes, directions = np.linalg.svd(differences / noise, full_matrices=False)
+    faint = directions[sizes < len(pairs) ** 0.5 / 8]
+    return (differences - (differences / noise) @ faint.T @ faint * noise) * differences.any(axis=0)
+
+
 class MixtureStep(Problem):
     """What `ExpertMixture.step` returns.
 
@@ -144,7 +160,7 @@ class MixtureStep(Problem):
                           - stiffness n_q sum_p (m_p - z_p)^2 / (2 D_q^2)]
 
     Where `r_q` is negative, `|m_p|` is replaced by its tangent. A query whose pairs are all tied
-    has the ratio 0, and no other say.
+    has the ratio 0. The least move changes that by a leap, so its `D_q` is taken to be tiny.
 
     Parameters
     ----------
@@ -161,9 +177,12 @@ class MixtureStep(Problem):
     ) -> None:
         self.differences, self.anchor = read_only(differences), read_only(anchor)
         self.variable_scale = float(np.abs(anchor).max()) or 1.0
-        margins = differences @ anchor
-        margins[np.abs(margins) <= _TIE * (np.abs(differences) @ np.abs(anchor))] = 0.0
+        margins, totals = differences @ anchor, np.abs(differences).sum(axis=0)
+        # What each margin would be if every expert counted as much as the anchor's do together.
+        typical = np.abs(differences) @ (1 / totals.clip(1e-290)) * (totals @ np.abs(anchor) or 1.0)
+        margins[np.abs(margins) <= _TIE * typical] = 0.0
         sizes, counts = np.bincount(queries, np.abs(margins)), np.bincount(queries)
+        sizes = np.where(sizes > 0, sizes, _NUDGE * np.bincount(queries, typical))
         shares = np.divide(1 / len(sizes), sizes, np.zeros(len(sizes)), where=sizes > 0)
         ratios = np.bincount(queries, margins) * shares * len(sizes)
         self.level = float(ratios.mean())

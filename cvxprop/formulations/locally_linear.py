@@ -14,6 +14,7 @@ from cvxprop.graphs.graph import Graph
 from cvxprop.graphs.reuse import reusable
 from cvxprop.numerics.neighbors import nearest
 from cvxprop.support.checks import as_matrix, read_only, row_names
+from cvxprop.support.errors import InputError
 
 _NOISE = 1e-7  # a solver's weight on a neighbour that it does not want
 
@@ -56,6 +57,10 @@ class LocallyLinear(Problem[GraphSolution]):
     def __init__(self, X: Any, k: int = 10) -> None:
         self.X, self._nodes = read_only(as_matrix(X, "X")), row_names(X)
         distances, neighbors = nearest(self.X, read_neighbor_count(k, self.X), "euclidean")
+        if (largest := distances.max()) and not 1e-100 < largest < 1e100:
+            raise InputError(
+                f"The rows of X are {largest:.0e} apart, too extreme to square. Scale X."
+            )
         self.neighbors, self.scale = read_only(neighbors), float(np.mean(distances**2)) or 1.0
 
     def formulate(self) -> cp.Problem:

@@ -50,6 +50,10 @@ def okapi_weights(counts: Any, *, k1: float = 1.2, b: float = 0.75) -> Any:
     >>> cx.okapi_weights([[1, 0], [1, 3]]).round(2)
     array([[0.24, 0.  ],
            [0.15, 0.97]])
+
+    They are features, and not a graph. As an estimator's `graph=`, pass a function such as:
+
+    >>> okapi_graph = lambda counts: cx.knn_graph(cx.okapi_weights(counts), metric="cosine")
     """
     corpus = read_counts(counts, "counts")
     k1, b = as_number(k1, "k1", closed="["), as_number(b, "b", 0, 1, closed="[]")
