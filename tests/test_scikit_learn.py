@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
-from sklearn.linear_model import LogisticRegression
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import pairwise_distances
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV, cross_val_score
@@ -46,9 +47,24 @@ class Aware(LogisticRegression):
         return super().fit(X[y >= 0], y[y >= 0])
 
 
+class Holding(ClassifierMixin, BaseEstimator):
+    def fit(self, X, y):
+        self.model_ = LogisticRegression().fit(X, y)
+        return self
+
+    def predict(self, X):
+        return self.model_.predict(X)
+
+
+class Regressing(Ridge):
+    def fit(self, X, y):
+        return super().fit(X, y)
+
+
 def test_a_subclass_scores_as_its_parent():
     search = GridSearchCV(Empty(), {"C": [1.0]}, cv=2)
-    found = scores([LogisticRegression(), Empty(), Wrapping(), Aware(), search])
+    found = scores([LogisticRegression(), Empty(), Wrapping(), Aware(), Holding(), search])
+    np.testing.assert_array_equal(*scores([Ridge(), Regressing()], y=X[:, 0] ** 2))
     assert (found == found[0]).all()
     assert found.min() > 0.7
 
@@ -171,3 +187,18 @@ def test_the_transducers_decisions_are_its_margins():
     np.testing.assert_allclose(model.decision_function(X), margins, atol=1e-9)
     assert (model.fit(X, Y).decision_function(X).argmax(axis=1) == model.predict(X)).all()
     assert ((model.fit(X, LABEL_MATRIX).decision_function(X) > 0) == model.predict(X)).all()
+
+
+def test_other_ways_to_swap_distances_and_similarities():
+    for graph, given in ((pairwise_distances, X), ("precomputed", pairwise_distances(X).tolist())):
+        with pytest.warns(UserWarning, match="are similarities"):
+            HarmonicClassifier(graph=graph).fit(given, Y)
+    with pytest.raises(cx.InputError, match="holds no distances"):
+        HarmonicClassifier(metric="precomputed").fit(rbf_kernel(X), Y)
+
+
+def test_kernels_among_leads_graphs_and_a_graph_in_a_search():
+    lead = estimators.LEADClassifier(graph=[lambda A, B: rbf_kernel(A, B), cx.knn_graph])
+    assert np.mean(lead.fit(X.tolist(), Y).transduction_ == TRUTH) > 0.8
+    plain = HarmonicClassifier(graph="precomputed")
+    np.testing.assert_array_equal(*scores([plain, GridSearchCV(plain, {}, cv=2)], cx.knn_graph(X)))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from cvxprop.support.checks import as_matrix, check_nonnegative
+from cvxprop.support.checks import as_array, as_matrix, check_nonnegative
 from cvxprop.support.errors import InputError
 
 _SAMPLE, _FEWEST = 200, 8
@@ -23,6 +23,11 @@ def nearest_given(D: Any, k: int, n: int | None = None) -> tuple[np.ndarray, np.
         raise InputError(
             f'X has {matrix.shape[1]} features, but with metric="precomputed" it must hold each '
             f"row's distances to the {n} training rows."
+        )
+    if is_square and matrix.diagonal().mean() > matrix.sum() / n**2:
+        raise InputError(
+            "The diagonal of X is large, so it holds no distances. For similarities, pass "
+            'graph="precomputed" in place of metric="precomputed".'
         )
     if isinstance(matrix, np.ndarray):
         if is_square:
@@ -46,6 +51,7 @@ def holds_distances(W: Any) -> bool:
     What is near a neighbour is near. So once the entries are centred, their products around the
     triangles are mostly positive for similarities, and mostly negative for distances.
     """
+    W = np.asarray(W, dtype=object) if isinstance(W, list) else W
     shape: Any = getattr(W, "shape", ())
     if len(shape) != 2 or shape[0] != shape[1] or shape[0] < _FEWEST:
         return False
@@ -53,7 +59,8 @@ def holds_distances(W: Any) -> bool:
         return False
     rows = np.arange(0, shape[0], -(-shape[0] // _SAMPLE))
     W = (sp.csr_array(W)[rows].toarray() if sp.issparse(W) else np.asarray(W)[rows])[:, rows]
-    if W.dtype.kind not in "fiu" or not np.isfinite(W).all() or not np.median(W) > W.mean() / 3 > 0:
+    W = as_array(W, "W", finite=False)
+    if not np.isfinite(W).all() or not np.median(W) > W.mean() / 3 > 0:
         return False
     W, n = W / W.max(), len(W)
     means = W.sum(axis=1) / (n - 2)

@@ -110,7 +110,7 @@ _ENTRIES = {
     "features": """
         n_features_in_ : int
             The number of columns of `X`.
-        feature_names_in_ : ndarray of shape (n_features_in_,)
+        feature_names_in_ : ndarray of shape (n_features,)
             Their names, if the features came as a DataFrame whose columns are named by strings.
     """,
     "transduction_": """

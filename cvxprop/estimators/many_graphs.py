@@ -8,7 +8,7 @@ import numpy as np
 from cvxprop.estimators.base import parameters
 from cvxprop.estimators.graph_classifier import GraphClassifier
 from cvxprop.estimators.label_sets import LabelSets
-from cvxprop.estimators.neighborhood import GRAPH_KINDS, Neighborhood, training_points
+from cvxprop.estimators.neighborhood import GRAPH_KINDS, Neighborhood, call_builder, training_points
 from cvxprop.formulations.votes import read_graphs
 from cvxprop.graphs.builders import knn_graphs, rbf_graph
 from cvxprop.graphs.graph import Graph
@@ -63,5 +63,5 @@ class ManyGraphClassifier(GraphClassifier):
             )
         if isinstance(kind, Mapping | list | tuple):
             named = kind if isinstance(kind, Mapping) else dict(enumerate(kind))
-            return {name: graph(X) if callable(graph) else graph for name, graph in named.items()}
-        return kind(X) if callable(kind) else kind
+            return {name: call_builder(g, X) if callable(g) else g for name, g in named.items()}
+        return call_builder(kind, X) if callable(kind) else kind

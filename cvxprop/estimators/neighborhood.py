@@ -91,7 +91,9 @@ class Neighborhood:
             rows = X.copy() if isinstance(X, pd.DataFrame) else points
             if _is_kernel(kind, rows):
                 neighborhood = _Kernel(points, k, metric, kernel=kind, rows=rows)
-            graph = as_graph(kind(X, X) if _second_default(kind) is _REQUIRED else kind(X))
+            if holds_distances(built := call_builder(kind, X)):
+                warn("graph= gives distances, but weights are similarities. Use a kernel.")
+            graph = as_graph(built)
             if graph.n_nodes != points.shape[0]:
                 raise InputError(f"graph(X) has {graph.n_nodes} nodes for {points.shape[0]} rows.")
         elif as_choice(kind, "graph", GRAPH_KINDS) == "rbf":
@@ -117,10 +119,11 @@ class Neighborhood:
             return
         is_foreign = _is_foreign(estimator.graph, self.metric)
         if is_foreign and self._twins(queries).nnz < queries.shape[0]:
+            kernel = ", or make it a kernel of two arguments, such as rbf_kernel(X, Y)"
             warn(
                 f"New rows are linked to their {self.metric} neighbours, which graph= may not "
-                "agree with. Make it a kernel of two arguments, such as rbf_kernel(X, Y), or fit "
-                "on all the rows and read transduction_."
+                "agree with. Fit on all the rows and read transduction_"
+                f"{'' if hasattr(estimator, 'graphs_') else kernel}."
             )
         yield self.nearest_links(queries)
 
@@ -184,6 +187,12 @@ class _Kernel(Neighborhood):
             check_nonnegative(links, "graph(X, Y)")
             twins = self._twins(queries[rows])
             yield twins + sp.diags_array(1 - twins.sum(axis=1)) @ links
+
+
+def call_builder(function: Callable[..., Any], X: Any) -> Any:
+    """What a user's function of the rows, or their kernel, gives for them."""
+    rows = np.asarray(X) if isinstance(X, list) else X
+    return function(rows, rows) if _second_default(function) is _REQUIRED else function(rows)
 
 
 def _second_default(function: Callable[..., Any]) -> Any:

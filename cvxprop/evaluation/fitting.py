@@ -9,6 +9,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, get_tags
 
 from cvxprop.graphs.graph import Graph
+from cvxprop.support.errors import is_ours
 from cvxprop.support.folds import holds_values
 
 
@@ -38,18 +39,35 @@ class Fit:
 
 def fit_on_shown(estimator: Any, X: Any, truth: np.ndarray, shown: np.ndarray) -> Fit:
     """Fit with the other labels hidden, or without their rows if it is supervised."""
+    if isinstance(X, Graph) and _innermost(estimator, "estimator") is not _innermost(estimator, ""):
+        X = X.weights  # a search takes rows of it
+    if not _is_supervised(estimator) and (fit := _fit_on_all(estimator, X, truth, shown)):
+        return fit
     rows = np.flatnonzero(shown)
-    if not _is_supervised(estimator):
-        y = truth.copy()
-        y[~shown] = np.nan if holds_values(y) else -1
-        markers = [name for name in estimator.get_params() if name.split("__")[-1] == "unlabeled"]
-        estimator.set_params(**dict.fromkeys(markers, -1)).fit(X, y)
-        if not _took_hidden_for_a_class((fit := Fit(estimator, X)).learner):
-            return fit
     is_pairwise = isinstance(estimator, BaseEstimator) and get_tags(estimator).input_tags.pairwise
     columns = rows if is_pairwise else None
     estimator.fit(_part(X, rows, columns), truth[rows])
     return Fit(estimator, X, columns)
+
+
+def _fit_on_all(estimator: Any, X: Any, truth: np.ndarray, shown: np.ndarray) -> Fit | None:
+    """None if it turns out to be supervised, by refusing a hidden label or learning it."""
+    y = truth.copy()
+    y[~shown] = np.nan if holds_values(y) else -1
+    markers = [name for name in estimator.get_params() if name.split("__")[-1] == "unlabeled"]
+    try:
+        estimator.set_params(**dict.fromkeys(markers, -1)).fit(X, y)
+    except ValueError as error:
+        if "y contains NaN" in str(error):
+            return None
+        raise
+    learner = (fit := Fit(estimator, X)).learner
+    if holds_values(y) or hasattr(learner, "transduction_") or is_ours(type(learner).__module__):
+        return fit
+    if hasattr(learner, "classes_"):
+        return None if any(np.any(each == -1) for each in learner.classes_) else fit
+    is_blind = hasattr(estimator, "predict") and np.mean(fit.output(["predict"]) == -1) > 0.5
+    return None if is_blind else fit
 
 
 def was_fitted_otherwise(estimator: Any) -> bool:
@@ -73,11 +91,6 @@ def _is_supervised(estimator: Any) -> bool:
 
 def _is_from_supervised_module(cls: type) -> bool:
     return cls.__module__.startswith("sklearn.") and "semi_supervised" not in cls.__module__
-
-
-def _took_hidden_for_a_class(learner: Any) -> bool:
-    classes = getattr(learner, "classes_", ())
-    return not hasattr(learner, "transduction_") and any(np.any(c == -1) for c in classes)
 
 
 def _part(X: Any, rows: np.ndarray | None, columns: np.ndarray | None) -> Any:
