@@ -2,6 +2,7 @@ import csv
 import subprocess
 import sys
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -102,6 +103,7 @@ def test_a_given_graph(run, tmp_path, directed):
         (["Cat", "cat", "dog", ""], ["--label-case", "merge"], 2),
         (["Cat", "cat", "dog", ""], ["--label-case", "keep"], 3),
         (["cat.", "cat", "dog", ""], ["--label-case", "merge"], 2),
+        (["1.1", "1.10", "2", ""], ["--label-case", "keep"], 3),
         (["-1", "1", "2", ""], ["--unlabeled", "none"], 3),
         (["0", "1", "1.0", "-1"], ["--unlabeled=-1"], 2),
     ],
@@ -194,3 +196,17 @@ def test_declared_categories_are_no_quantity(run, tmp_path):
     (tmp_path / "in.arff").write_text(head + rows)
     assert "3 categories" in run("--neighbors", "5", file="in.arff")[1]
     assert pd.read_csv("in.labeled.csv", dtype=str)["predicted"].tolist() == list("123" * 10)
+
+
+def test_networkx_names_its_nodes_by_their_labels(run, tmp_path):
+    nx.write_gml(nx.path_graph([5, 1, 2, 0, 3, 4]), "g.gml")
+    (tmp_path / "in.csv").write_text("id,label\n0,\n1,\n2,\n3,\n4,b\n5,a\n")
+    run("--edges", "g.gml", "--method", "harmonic")
+    assert "".join(pd.read_csv("in.labeled.csv")["predicted"]) == "baabba"
+
+
+@pytest.mark.parametrize("codes", [["+49", "+33"], ["12E3", "7"], ["1.1", "1.10"], ["--1", "2"]])
+def test_codes_stay_text_in_a_workbook(run, table, codes):
+    table.assign(code=codes * 45).to_csv("in.csv", index=False)
+    run("-o", "out.xlsx")
+    assert pd.read_excel("out.xlsx", dtype=object)["code"][:2].tolist() == codes

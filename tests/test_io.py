@@ -135,7 +135,7 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
         (io.read_ratings, "a.csv", "user,item,rating\n1,2,3\n2,2,4.5\n"),
     ],
 )
-@pytest.mark.filterwarnings("ignore:.*lack a weight")
+@pytest.mark.filterwarnings("ignore::UserWarning")
 def test_damaged_files_are_read_or_refused_but_never_crash(saved, read, name, seed):
     generator = np.random.default_rng(0)
     pieces = [bytes([c]) for c in b",;\t \"'\n\r\x00\xff{}%#?-.e19"] + [
@@ -191,9 +191,10 @@ def test_parquets_decimals_durations_and_nans(tmp_path):
         ('n\tnote\tk\n1\t"great film\ta\n2\tok\tb\n3\t15"\ta\n', ['"great film', "ok", '15"']),
         ('n\tnote\tk\n1\t"great\t15"\n2\tok\tb\n', ['"great', "ok"]),
         ('n\tnote\tk\n1\t"two\nlines"\ta\n2\t"a\ttab"\tb\n3\tc\td\n', ["two lines", "a tab", "c"]),
+        ('n\tnote\tk\n1\t"def f():\n\treturn"\ta\n', ["def f(): return"]),
         (f"n,note\n1,{'x' * 200_000}\n", ["x" * 200_000]),
     ],
-    ids=["stray quotes", "in one row", "real quotes", "long cell"],
+    ids=["stray quotes", "in one row", "real quotes", "code", "long cell"],
 )
 def test_every_row_and_cell_is_kept(saved, text, notes):
     assert io.read_table(saved(text))["note"].tolist() == notes
@@ -202,7 +203,8 @@ def test_every_row_and_cell_is_kept(saved, text, notes):
 def test_a_first_row_of_categories_is_not_lost(saved):
     rows = "old,yes,a\nnew,no,b\nold,no,a\nnew,yes,b\n"
     assert io.read_table(saved(rows)).shape == (4, 3)
-    assert list(io.read_table(saved("age,yes,kind\n" + rows))) == ["age", "yes", "kind"]
+    with pytest.warns(UserWarning, match="--no-header"):
+        assert list(io.read_table(saved("age,yes,kind\n" + rows))) == ["age", "yes", "kind"]
     with pytest.raises(cx.InputError, match="--no-header"):
         io.read_table(saved("rare,yes,a\n" + rows))
 
@@ -285,3 +287,19 @@ def test_svmlight_without_a_suffix_with_label_sets_and_from_zero(saved):
         [0, 5, 0, 0],
         {1: [1, 0, 0], 3: [1, 0, 1]},
     )
+
+
+def test_a_stray_quote_does_not_merge_rows_of_a_csv_in_silence(saved):
+    text = 'n,note,k\n1,"great film,p\n2,ok,n\n3,15" screen,p\n'
+    with pytest.raises(cx.InputError, match="line 2: a quote"):
+        io.read_table(saved(text))
+    with pytest.warns(UserWarning, match="line 2: a quoted cell takes in"):
+        io.read_table(saved(text.replace(" screen", "")))
+
+
+def test_cells_that_only_look_like_something_else(saved):
+    assert io.read_table(saved("1\t10:30\n2\t11:45\n", "a.tsv")).shape == (2, 2)
+    table = io.read_table(saved("id,x\n1234567890123456789,inf\n,2.5\n"))
+    assert table.to_dict("list") == {"id": ["1234567890123456789", None], "x": [np.inf, 2.5]}
+    text = "@relation r\n@attribute s string\n@data\n'caf\\u00e9'"
+    assert io.read_table(saved(text, "a.arff"))["s"][0] == "café"

@@ -23,7 +23,7 @@ from cvxprop import io
         "My links\nwho,whom,how much\n1,2,0.25\n1,2,0.25\n3,2,1\n",
     ],
 )
-@pytest.mark.filterwarnings("ignore:.*lack a weight")
+@pytest.mark.filterwarnings("ignore:.*(lack a weight|took the column)")
 def test_edge_lists(saved, text):
     graph = cx.Graph(io.read_edges(saved(text)))
     assert (graph.nodes.tolist(), graph.edge_weights.tolist()) == ([1, 2, 3], [0.5, 1])
@@ -91,3 +91,40 @@ def test_graphml(tmp_path, kind):
     assert (links.nodes.tolist(), links.directed) == (list(graph), graph.is_directed())
     assert links.weights.toarray().tolist() == nx.to_numpy_array(graph).tolist()
     assert io.read_table(file)["team"].tolist() == [None, None, None, "x"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"from" "to"\n"1" 10 11\n"2" 11 12\n',
+        ",a,b\n0,10,11\n1,11,12\n",
+        "time,who,whom\n5,10,11\n6,11,12\n",
+        "# columns: time src dst\n# by hand\n5 10 11\n6 11 12\n",
+        "source,target,key\n10,11,0\n11,12,0\n",
+        "src,dst,Time (s)\n10,11,0\n11,12,20\n",
+        "source,target\n10,11.0\n11,12.0\n",
+    ],
+)
+def test_row_numbers_times_and_keys_are_neither_nodes_nor_weights(saved, text):
+    graph = cx.Graph(io.read_edges(saved(text)))
+    assert (graph.nodes.tolist(), graph.edge_weights.tolist()) == ([10, 11, 12], [1, 1])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# Generated this year\nu v 5\nv w 2\n",
+        "u\tv 5\nv\tw 2\n",
+        "from,to,type,edge_weight\nu,v,1,5\nv,w,1,2",
+    ],
+)
+def test_weights_are_not_lost(saved, text):
+    assert cx.Graph(io.read_edges(saved(text))).edge_weights.tolist() == [5, 2]
+
+
+def test_a_guess_is_said(saved):
+    with pytest.warns(UserWarning, match="took the column 'miles' as the weights"):
+        io.read_edges(saved("from,to,miles\na,b,5\n"))
+    with pytest.warns(UserWarning, match="#ai,#ml were taken as comments"):
+        io.read_edges(saved("from,to\n#ai,#ml\nbo,#ai\n"))
+    assert io.read_edges(saved("Ann\tPython 3.11\nBo\tPython 3.12\n")).nodes[1] == "Python 3.11"

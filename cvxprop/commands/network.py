@@ -23,9 +23,7 @@ def read_graph(path: str, ids: pd.Series, options: Namespace) -> tuple[Graph, li
         if options.weight:
             raise InputError(f"--weight is for edge lists, and {file.name} declares its weights.")
         links, attributes = read_declared(file, encoding)
-        others = (attributes[name] for name in ("label", "name") if name in attributes)
-        choices = (pd.Index(each.map(clean_text), object) for each in (links.nodes, *others))
-        names = max(choices, key=lambda each: each.is_unique * each.isin(rows).sum())
+        names = _names_of(links.nodes, attributes, rows) if options.edges else rows
         arcs, directed = links.weights.tocoo(), links.directed or options.directed
         edges = pd.DataFrame({"from": names[arcs.row], "to": names[arcs.col], "weight": arcs.data})
     else:
@@ -45,3 +43,10 @@ def read_graph(path: str, ids: pd.Series, options: Namespace) -> tuple[Graph, li
         f"{brief(list(strangers[:3]))}. They join the graph unlabelled."
     )
     return walk_graph(weights) if directed else Graph(weights), [note] * bool(len(strangers))
+
+
+def _names_of(ids: pd.Index, attributes: pd.DataFrame, rows: pd.Index) -> pd.Index:
+    """What names most rows. A label wins a tie, since NetworkX writes mere positions as the ids."""
+    named = [attributes[name] for name in ("label", "name") if name in attributes]
+    choices = (pd.Index(each.map(clean_text), object) for each in (*named, ids))
+    return max(choices, key=lambda each: each.is_unique * each.isin(rows).sum())

@@ -81,6 +81,9 @@ def read_target(
         .astype(object)
         .where(values.notna(), None)
     )
+    if values.dtype.kind == "f":  # 1.1 and 1.10 may be two codes
+        spelled = cells.set_axis(values.index).map(clean_text).str.replace(",", ".")
+        keys = keys.mask((values % 1 > 0) & (spelled.str.rstrip("0") == keys), spelled)
     classes = set(keys.dropna())
     if unlabeled is not None and unlabeled != "none":
         number = as_number(unlabeled, ".")
@@ -99,8 +102,9 @@ def read_target(
     twins = spelled[_folded(spelled).duplicated(keep=False)].sort_values(key=_folded)
     if len(twins) and case is None:
         raise InputError(
-            f"The labels {twins.iloc[0]!r} and {twins.iloc[1]!r} differ only by case, or by a "
-            "full stop. Pass --label-case merge if they are one class, or --label-case keep if not."
+            f"The labels {twins.iloc[0]!r} and {twins.iloc[1]!r} differ only by case, a full stop "
+            "or a last zero. Pass --label-case merge if they are one class, or --label-case keep "
+            "if not."
         )
     codes, names = pd.factorize(_folded(keys) if case == "merge" else keys, sort=True)
     known = int((codes >= 0).sum())
@@ -121,7 +125,11 @@ def read_target(
 
 
 def _folded(keys: pd.Series) -> pd.Series:
-    return keys.str.casefold().str.rstrip(".")
+    return (
+        keys.str.casefold()
+        .str.replace(r"^(-?[0-9]+\.[0-9]+?)0+$", r"\1", regex=True)
+        .str.rstrip(".")
+    )
 
 
 def _key(value: Any) -> str:

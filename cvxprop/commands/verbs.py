@@ -1,6 +1,5 @@
 """`cvxprop label` and `cvxprop verify`."""
 
-import re
 import warnings
 from argparse import Namespace
 from itertools import count
@@ -13,6 +12,7 @@ from scipy.sparse.csgraph import dijkstra
 
 from cvxprop.commands.filling import fill_amounts, fill_classes
 from cvxprop.commands.job import Job, prepare
+from cvxprop.commands.numbers import with_numbers
 from cvxprop.evaluation.splits import choose_labeled
 from cvxprop.graphs.graph import Graph
 from cvxprop.io.writing import SUFFIXES, checked_output, write_table
@@ -21,8 +21,6 @@ from cvxprop.support.display import Table
 from cvxprop.support.errors import InputError
 from cvxprop.support.folds import holds_values, is_known
 from cvxprop.verification.verify import verify as verify_problem
-
-_SAYS_MORE = re.compile(r"^\s*0[0-9]|[$€£¥%]|^\s*[0-9]{16}")  # than its number does
 
 
 def label(options: Namespace) -> bool:
@@ -36,7 +34,7 @@ def label(options: Namespace) -> bool:
     separator = sheet.separator if sheet.separator in ",;\t|" else ","
     table = pd.concat([sheet.cells, added.infer_objects()], axis=1)
     write_table(
-        _with_numbers(table, job) if output.suffix.lower() == ".xlsx" else table,
+        with_numbers(table, sheet) if output.suffix.lower() == ".xlsx" else table,
         output,
         separator=separator,
         decimal=sheet.decimal,
@@ -81,23 +79,6 @@ def _output_path(options: Namespace) -> Path:
                 f"The output would overwrite the input {read}. Choose another with -o."
             )
     return output
-
-
-def _with_numbers(table: pd.DataFrame, job: Job) -> pd.DataFrame:
-    """The table with numbers in place of the text that spelled them, where nothing else is lost."""
-    columns = [column for _, column in table.items()]
-    for position, (_, numbers) in enumerate(job.sheet.values.items()):
-        if numbers.dtype.kind in "iuf":
-            columns[position] = _as_numbers(columns[position], numbers.to_numpy())
-    predicted = columns[position := job.sheet.values.shape[1]]
-    if all(isinstance(cell, str) and cell.lstrip("-").isdecimal() for cell in predicted.unique()):
-        columns[position] = _as_numbers(predicted, predicted.map(int).to_numpy())
-    return pd.concat(columns, axis=1)
-
-
-def _as_numbers(cells: pd.Series, numbers: np.ndarray) -> pd.Series:
-    is_plain = [isinstance(cell, str) and not _SAYS_MORE.search(cell) for cell in cells]
-    return cells.astype(object).mask(is_plain & pd.notna(numbers), numbers.astype(object))
 
 
 def _new_names(job: Job, wanted: list[str]) -> list[str]:

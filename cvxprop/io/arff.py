@@ -90,7 +90,13 @@ def _tokens(line: str) -> list[str]:
 def _unquoted(token: str) -> str:
     if len(token) < 2 or token[0] not in "'\"":
         return token
-    return re.sub(r"\\(.)", lambda found: _ESCAPES.get(found[1], found[1]), token[1:-1])
+    return re.sub(r"\\(u[0-9a-fA-F]{4}|[0-7]{3}|.)", _unescaped, token[1:-1])
+
+
+def _unescaped(found: re.Match[str]) -> str:
+    if len(code := found[1]) == 1:
+        return _ESCAPES.get(code, code)
+    return chr(int(code[1:], 16) if code[0] == "u" else int(code, 8))
 
 
 def _read_header(file: Path, lines: Iterator[tuple[int, str]]) -> tuple[str, dict[str, Kind]]:

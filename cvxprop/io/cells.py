@@ -32,7 +32,7 @@ def as_number(text: str, decimal: str) -> float | None:
     """The number that the text spells with this decimal mark, if it does."""
     bare = _DECORATION.sub("", text).replace("−", "-")
     if not _PATTERNS[decimal].fullmatch(bare):
-        return None
+        return float(bare) if bare in ("inf", "-inf", "Inf", "-Inf") else None
     value = float(bare.replace("," if decimal == "." else ".", "").replace(",", "."))
     return value / 100 if "%" in text else value
 
@@ -84,7 +84,8 @@ class _Column:
 
     def values(self, mark: str) -> pd.Series:
         numbers = np.append(self.numbers[mark], np.nan)[self.codes]
-        if np.all(numbers == numbers.round()) and np.abs(numbers).max() >= 2**53:
+        given = numbers[np.isfinite(numbers)]
+        if np.all(given == given.round()) and np.abs(given).max(initial=0) >= 2**53:
             return self.text()  # long ids, which floats would merge
         return pd.Series(whole_if_possible(numbers))
 

@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from cvxprop.io.source import lines_of
-from cvxprop.support.errors import InputError
+from cvxprop.support.errors import InputError, warn
 
 Rows = list[tuple[int, list]]  # each row's line number, and its cells
 
@@ -28,11 +28,15 @@ def split_rows(file: Path, text: str, separator: str | None) -> tuple[Rows, str]
     except csv.Error as error:
         if separator == "\t":  # tab-separated files often do not quote at all
             return _read_unquoted(text, separator), separator
-        if "expected after" in str(error):  # only a space after a closing quote
-            return _read(text, separator), separator
-        raise InputError(f"{file}: a quote is never closed ({error}).") from None
-    if separator == "\t" and '"' in text and _swallows_cells(rows, lines_of(text)):
-        rows = _read_unquoted(text, separator)
+        if "expected after" not in str(error):
+            raise InputError(f"{file}: a quote is never closed ({error}).") from None
+        rows = _read(text, separator)  # it may be only a space after a closing quote
+        if line := _swallowing_line(rows, text, separator):
+            raise InputError(f"{file}, line {line}: a quote is not closed. Remove it.") from None
+    if line := _swallowing_line(rows, text, separator):
+        if separator == "\t":
+            return _read_unquoted(text, separator), separator
+        warn(f"{file}, line {line}: a quoted cell takes in what looks like the next row.")
     return rows, separator
 
 
@@ -44,15 +48,18 @@ def used(cells: list) -> int:
     return count
 
 
-def _swallows_cells(rows: Rows, lines: list[str]) -> bool:
-    """Whether two quotes enclose a tab, on lines that are rows of the table without them."""
-    tabs = Counter(line.count("\t") for line in lines if line.strip()).most_common(1)[0][0]
+def _swallowing_line(rows: Rows, text: str, separator: str) -> int | None:
+    """Where quotes enclose a separator, between lines that are whole rows without them."""
+    if '"' not in text:
+        return None
+    lines, width = lines_of(text), max((len(cells) for _, cells in rows[:50]), default=0)
     for last, cells in rows:
-        if "\t" in (joined := "".join(cells)):
-            spanned = lines[last - len(lines_of(joined)) : last]
-            if all(max(tabs - 1, 1) <= line.count("\t") <= tabs for line in spanned if line):
-                return True
-    return False
+        if separator in (joined := "".join(cells)):
+            first = last - len(lines_of(joined)) + 1
+            ends = [lines[line - 1].lstrip().count(separator) + 1 for line in (first, last)]
+            if ends == [width, width] and (first < last or separator == "\t"):
+                return first
+    return None
 
 
 def _read(text: str, separator: str, limit: int | None = None, strict: bool = False) -> Rows:

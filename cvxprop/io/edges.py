@@ -11,8 +11,17 @@ import scipy.sparse as sp
 
 from cvxprop.io.cells import clean_text, looks_numeric, typed_columns
 from cvxprop.io.delimited import Rows, split_rows
+from cvxprop.io.edge_columns import (
+    WEIGHT,
+    Column,
+    cell_at,
+    end_columns,
+    split_header,
+    weight_column,
+)
 from cvxprop.io.links import Links, node_names
 from cvxprop.io.source import MAX_MEGABYTES, PathLike, checked_path, lines_of, read_text, reading
+from cvxprop.support.display import brief
 from cvxprop.support.errors import InputError, warn
 
 _COMMENT = re.compile(r"^[ \t]*[#%](.*)", re.MULTILINE)
@@ -20,18 +29,7 @@ _OTHER_FORMAT = re.compile(r"\s*(%%MatrixMarket|<\?xml|<graphml|\*vertices)", re
 _ATTRIBUTES = re.compile(
     r"(?<=[ \t,;])\{(?:'.*)?\}[ \t]*$", re.MULTILINE
 )  # as NetworkX writes them
-_SOURCE, _TARGET, _WEIGHT = (
-    re.compile(rf"({names})[ _]?(node)?[ _]?(id)?", re.IGNORECASE)
-    for names in (
-        "source|from|src|node[ _]?1|id[ _]?1",
-        "target|to|dst|node[ _]?2|id[ _]?2",
-        "weight|value|count|w",
-    )
-)
-_TIME = re.compile(r"(unix.?)?(t|ts|time|time.?stamp|date.*|year|epoch|.*_(at|time|date))", re.I)
 _UNIX_TIMES = (6e8, 4e9)  # seconds, from 1989 to 2096
-
-Column = str | int | None
 
 
 def read_edges(
@@ -62,7 +60,8 @@ def read_edges(
         those of the file, in order of appearance.
     weight : str, int or False, optional
         The column of weights, by its name or its number from 1, or False for none. By default it is
-        the one that a header calls a weight, or else the third, unless that is headed as a time.
+        the one that a header calls a weight, or else the third, unless that is headed as a time or
+        an id. Under any other heading, the third is taken with a warning.
     encoding : str, optional
         The text's encoding, as for `read_table`.
     decimal : {".", ","}, optional
@@ -114,34 +113,24 @@ def edge_table(
         )
     with reading(file, "an edge list"):
         rows, separator = _split(file, _ATTRIBUTES.sub(_weight_among, _COMMENT.sub("", text)))
-    if len(rows) > 1 and not _cell(rows[0][1], 1) and not looks_numeric(rows[0][1][0]):
-        rows = rows[1:]  # a title
-    if rows and _is_header(rows, known):
-        header, rows = rows[0][1], rows[1:]
-    elif rows:  # SNAP names the columns in its last comment
-        above = _COMMENT.findall("\n".join(text.split("\n", rows[0][0])[: rows[0][0] - 1]))
-        header = above[-1].replace(",", " ").split() if above else []
-        header = ["", "", *header[2:]] if len(header) == len(rows[0][1]) else []
+    header, rows = split_header(rows, _COMMENT.findall(text), known)
     if not rows:
         raise InputError(f"{file} has no edges.")
-    ends = _named(header, _SOURCE), _named(header, _TARGET)
-    ends = (0, 1) if None in ends else ends
-    table = pd.DataFrame(
-        [[_cell(cells, end) for end in ends] for _, cells in rows],
-        [line for line, _ in rows],
-        ["from", "to"],
-        dtype=object,
-    )
-    if len(lacking := table.index[(table == "").any(axis=1)]):
-        raise InputError(f"{file}, line {lacking[0]}: an edge needs two nodes.")
-    if re.match(r"%\s*bip\b", text):
+    if _ATTRIBUTES.search(text):
+        header = header or ["from", "to", "weight"]
+    if len(header) == len(rows[0][1]) - 1 and re.search(r'(?m)^"1"', text):
+        header = ["", *header]  # R numbers the rows, and gives that column no name
+    if separator == "," and (lost := re.search(r"\n[^#%\n].*\n([#%]\w+,.*)", f"\n{text}")):
+        warn(f"{file}: lines such as {brief(lost[1])} were taken as comments. Quote such a name.")
+    table = _ends(file, rows, end_columns(header), known)
+    if re.match(r"\s*%\s*bip\b", text):
         table = table.radd(["left:", "right:"])
-    column = _weight_column(file, header, ends, rows, weight)
+    column = weight_column(file, header, rows, weight)
     if column is not None and column < len(header):  # then a row that ends early has it blank
         rows = [(line, cells + [""] * column) for line, cells in rows]
     weights = _weights(file, rows, column, separator, decimal)
     times = weights / (1000 if weights.min() > _UNIX_TIMES[1] else 1)
-    is_guessed = weight is None and _named(header, _WEIGHT) is None
+    is_guessed = weight is None and not WEIGHT.fullmatch(cell_at(header, column))
     if is_guessed and _UNIX_TIMES[0] < times.min() and times.max() < _UNIX_TIMES[1]:
         raise InputError(
             f"{file}, line {rows[0][0]}: {weights[0]:.0f} looks like a time, and not a weight. "
@@ -151,71 +140,40 @@ def edge_table(
 
 
 def _weight_among(attributes: re.Match[str]) -> str:
-    found = re.search(r"'weight': (?:np\.\w+\()?([^,)}]+)", attributes[0])
+    found = re.search(r"'[Ww]eight': (?:np\.\w+\()?([^,)}]+)", attributes[0])
     return found[1] if found else "1"
 
 
 def _split(file: Path, text: str) -> tuple[Rows, str]:
-    """Spaces separate too, unless tabs split every line alike and leave names that are no pairs."""
+    """Spaces separate as tabs do, unless they may be inside the names of the nodes."""
     text = re.sub(r"(?m)^ +", "", text)
     rows, separator = split_rows(file, text, None)
-    if "\t" in text and " " in text and '"' not in text and not re.search("[,;|]", text):
-        words = [(line, " ".join(cells).split()) for line, cells in rows]
+    if "\t" in text and " " in text and not re.search('[,;|"]', text):
+        words = [" ".join(cells).split() for _, cells in rows]
         is_even = separator == "\t" and len({len(cells) for _, cells in rows}) == 1
-        has_weights = all(len(cells) == 2 and "." in cells[1] for _, cells in rows)
-        numeric = all(looks_numeric(word) for _, cells in words[:20] for word in cells[2:])
-        are_ids = all(word.isdecimal() for _, cells in words[:20] for word in cells[:2])
-        if len({len(cells) for _, cells in words}) == 1 and numeric:
-            rows = words if not is_even or are_ids or has_weights else rows
+        if len(set(map(len, words))) == 1 and all(map(looks_numeric, words[-1][2:])):
+            firsts, seconds = ({cell_at(cells, c) for cells in words} for c in (0, 1))
+            if not is_even or firsts & seconds or all(map(str.isdecimal, firsts | seconds)):
+                rows = [(line, cells) for (line, _), cells in zip(rows, words, strict=True)]
     return [(line, list(map(clean_text, cells))) for line, cells in rows], separator
 
 
-def _is_header(rows: Rows, known: Collection[str]) -> bool:
-    top, below = rows[0][1], [cells for _, cells in rows[1:]]
-    if all(cell in known for cell in top[:2]):
-        return False
-    if None not in (_named(top, _SOURCE), _named(top, _TARGET)):
-        return True
-    # Otherwise it is words that name no node, and stand over numbers or above known nodes.
-    elsewhere = {end for cells in below for end in cells[:2]}
-    if any(looks_numeric(cell) or cell in elsewhere or cell in known for cell in top[:3]):
-        return False
-    return bool(known and all(end in known for end in elsewhere)) or any(
-        cell and below and all(looks_numeric(_cell(cells, c)) for cells in below[:20])
-        for c, cell in enumerate(top[:3])
-    )
-
-
-def _named(header: list[str], role: re.Pattern[str]) -> int | None:
-    return next((c for c, cell in enumerate(header) if role.fullmatch(cell)), None)
-
-
-def _cell(cells: list[str], position: int | None) -> str:
-    return cells[position] if position is not None and position < len(cells) else ""
-
-
-def _weight_column(file: Path, header: list[str], ends: Any, rows: Rows, weight: Column) -> Any:
-    if weight is False:
-        return None
-    if weight is not None:
-        columns = {str(c + 1): c for c in range(len(rows[0][1]))}
-        if str(weight) not in (columns := columns | {name: c for c, name in enumerate(header)}):
-            raise InputError(f"{file} has no column {weight!r} to take the weights from.")
-        return columns[str(weight)]
-    if (named := _named(header, _WEIGHT)) is not None and named not in ends:
-        return named
-    if ends != (0, 1) or _TIME.fullmatch(_cell(header, 2)):
-        return None
-    is_other = _named(header, _SOURCE) == 0 and not any(
-        looks_numeric(_cell(c, 2)) for _, c in rows[:20]
-    )
-    return None if is_other else 2
+def _ends(file: Path, rows: Rows, columns: tuple[int, int], known: Collection[str]) -> pd.DataFrame:
+    ends = [[cell_at(cells, column) for column in columns] for _, cells in rows]
+    table = pd.DataFrame(ends, [line for line, _ in rows], ["from", "to"], dtype=object)
+    if len(lacking := table.index[(table == "").any(axis=1)]):
+        raise InputError(f"{file}, line {lacking[0]}: an edge needs two nodes.")
+    names = pd.unique(table.values.ravel())
+    if all(re.fullmatch(r"-?[0-9]+(\.0)?", name) for name in names):  # as pandas may save ids
+        whole = {name: name.removesuffix(".0") for name in names if name not in known}
+        return table.map(lambda name: whole.get(name, name)).astype(object)
+    return table
 
 
 def _weights(
     file: Path, rows: Rows, column: int | None, separator: str, decimal: str | None
 ) -> np.ndarray:
-    cells = pd.Series({line: _cell(cells, column) for line, cells in rows}, dtype=object)
+    cells = pd.Series({line: cell_at(cells, column) for line, cells in rows}, dtype=object)
     if column is None or (is_blank := (cells == "").to_numpy()).all():
         return np.ones(len(rows))
     weights = typed_columns(file, cells.to_frame("weight"), separator, decimal, {""})[0]["weight"]

@@ -66,23 +66,22 @@ def read_multilabel(
 
 
 def _label_names(file: Path, arff: Arff, n_labels: int | None) -> list[str]:
+    count = None if n_labels is None else as_count(n_labels, "n_labels")
     stems = (file.stem[: end.start()] for end in re.finditer(r"[-_. ]|$", file.stem))
     listings = [xml for stem in stems if (xml := file.with_name(f"{stem}.xml")).is_file()]
-    # Mulan's conversions keep MEKA's count in the relation, after the columns have moved.
-    is_stale = listings or re.search(r"attribute\.(Remove|Reorder)", arff.relation)
-    declared = None if is_stale else re.search(r"[\s:]-C\s+(-?[1-9][0-9]*)", arff.relation)
-    if n_labels is not None:
-        count = as_count(n_labels, "n_labels")
-    elif declared:
-        count = abs(int(declared[1]))
-    elif listings:
+    if listings:
         with reading(listings[-1], "a list of labels"):
             tags = ElementTree.parse(listings[-1]).iterfind(".//{*}label")
-            return [tag.attrib["name"] for tag in tags]
-    else:
+            listed = [tag.attrib["name"] for tag in tags]
+        if count is None or (count == len(listed) and set(listed) <= set(arff.table)):
+            return listed
+    # Weka adds its filters to the relation, and MEKA's count stays even if they move the columns.
+    own, _, filters = arff.relation.partition("weka.filters")
+    found = re.search(r"""[\s:'"]-C\s+(-?[1-9][0-9]*)""", own)
+    declared = int(found[1]) if found and not re.search(r"\.(Remove|Reorder)\b", filters) else 0
+    if not (count := count or abs(declared)):
         raise InputError(
             f"{file.with_suffix('.xml')} is missing. Pass n_labels= to take the last columns as "
             "labels."
         )
-    names = list(arff.table)
-    return names[:count] if declared and int(declared[1]) > 0 else names[-count:]
+    return list(arff.table)[:count] if declared > 0 else list(arff.table)[-count:]

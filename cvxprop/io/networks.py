@@ -18,6 +18,7 @@ from cvxprop.support.memory import require_memory
 
 WITH_ATTRIBUTES = (".gml", ".graphml")
 DECLARED = (*WITH_ATTRIBUTES, ".mtx")
+_NOT_FINITE = re.compile(r'("[^"]*")|\b(NaN|Inf)\b')
 _BARE_EXPONENT = re.compile(r'("[^"]*")|(?<=\s)([+-]?[0-9]+)(?=[eE][+-]?[0-9]+\b)')
 
 
@@ -113,9 +114,10 @@ def _gml(file: Path, encoding: str | None) -> tuple[Links, pd.DataFrame]:
     import networkx
 
     with reading(file, "GML"):
-        # NetworkX reads igraph's 1e-05 as the number 1 and an attribute e.
+        # NetworkX reads igraph's 1e-05 as the number 1 and an attribute e, and refuses its NaN.
         text = read_text(file, encoding)[0]
         text = _BARE_EXPONENT.sub(lambda found: found[1] or f"{found[2]}.0", text)
+        text = _NOT_FINITE.sub(lambda found: found[1] or found[2].upper(), text)
         if not re.search(r"\bmultigraph\s+1", text):  # real files repeat links without saying so
             text = re.sub(r"\bgraph\s*\[", "graph [ multigraph 1 ", text, count=1)
         graph = networkx.parse_gml(lines_of(text), label="id")

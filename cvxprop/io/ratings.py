@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from cvxprop.io.cells import looks_numeric
+from cvxprop.io.cells import looks_numeric, whole_if_possible
 from cvxprop.io.source import PathLike
 from cvxprop.io.tables import Options, read_sheet
 from cvxprop.support.errors import InputError
@@ -59,9 +59,6 @@ def read_ratings(path: PathLike, **options: Any) -> pd.DataFrame:
         )
     if (nameless := ratings.isna().any(axis=1)).any():
         raise InputError(f"{path}, line {nameless.idxmax()}: a rating needs a user and an item.")
-    whole = [
-        name
-        for name in ("user", "item")
-        if ratings[name].dtype == float and not (ratings[name] % 1).any()
-    ]
-    return ratings.astype(dict.fromkeys(whole, "int64")).reset_index(drop=True)
+    ids = [name for name in ("user", "item") if ratings[name].dtype == float]
+    whole = {name: whole_if_possible(ratings[name].to_numpy()) for name in ids}
+    return ratings.assign(**whole).reset_index(drop=True)

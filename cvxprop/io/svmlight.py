@@ -15,7 +15,7 @@ from cvxprop.io.cells import whole_if_possible
 from cvxprop.io.source import MAX_MEGABYTES, PathLike, checked_path, lines_of, read_text, reading
 from cvxprop.support.memory import require_memory
 
-_ROW = re.compile(r"[-+.0-9eE,]+(\s+(qid|[0-9]+):[-+.0-9eE]+)*")
+_ROW = re.compile(r"[-+.0-9eE,]*(\s+(qid|[0-9]+):([-+.0-9eE]+|nan))*")
 
 
 def read_svmlight(
@@ -78,7 +78,7 @@ def read_svmlight(
 
 def is_svmlight(text: str) -> bool:
     """Whether the first lines are all a label and pairs of an index and a value."""
-    lines = [line.partition("#")[0].strip() for line in lines_of(text[:100_000])[:-1] or [text]]
+    lines = [line.partition("#")[0].rstrip() for line in lines_of(text[:100_000])[:-1] or [text]]
     rows = list(filter(None, lines))
     return any(":" in row for row in rows) and all(map(_ROW.fullmatch, rows))
 

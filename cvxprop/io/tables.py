@@ -26,7 +26,7 @@ from cvxprop.io.svmlight import is_svmlight, svmlight_table
 from cvxprop.io.workbooks import read_worksheets
 from cvxprop.support.checks import as_choice
 from cvxprop.support.display import brief
-from cvxprop.support.errors import InputError
+from cvxprop.support.errors import InputError, warn
 from cvxprop.support.moved import moved_to
 
 __getattr__ = moved_to("cvxprop.io.ratings", "read_ratings")
@@ -119,7 +119,8 @@ def read_sheet(path: PathLike, options: Options, wanted: str | None = None) -> S
         attributes = read_declared(file, options.encoding)[1]
         return _from_frame(file, attributes.reset_index(allow_duplicates=True), options)
     text, encoding = read_text(file, options.encoding)
-    if suffix in (".svmlight", ".libsvm", ".svm") or (not options.separator and is_svmlight(text)):
+    is_delimited = options.separator or suffix in (".csv", ".tsv")
+    if suffix in (".svmlight", ".libsvm", ".svm") or (not is_delimited and is_svmlight(text)):
         return _from_frame(file, svmlight_table(file, options.encoding), options)
     is_assumed = encoding == "windows-1252" and not options.encoding
     notes = ["Read as Windows-1252. If letters look wrong, give --encoding."] * is_assumed
@@ -224,13 +225,19 @@ def _is_header(file: Path, top: list[Any], body: Rows) -> bool:
     ]
     if numeric:
         return not all(numeric)
-    below = {cell for _, cells in body if cells != top for cell in cells}
-    recurs = [cell in below for cell in top if clean_text(cell)]
-    if len(recurs) / 2 < sum(recurs) < len(recurs):
-        raise InputError(
-            f"{file}: most cells of the first row recur below it, so it may be no header. Pass "
+    recurs = [
+        "://" in str(cell) or any(cells[c : c + 1] == [cell] and cells != top for _, cells in body)
+        for c, cell in enumerate(top)
+        if clean_text(cell)
+    ]
+    if any(recurs) and not all(recurs):
+        doubt = (
+            f"{file}: cells of the first row recur below it, so it may be no header. Pass "
             "--no-header or --header (header=False or True in Python)."
         )
+        if sum(recurs) > len(recurs) / 2:
+            raise InputError(doubt)
+        warn(doubt)
     return not all(recurs)
 
 
