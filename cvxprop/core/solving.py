@@ -36,7 +36,10 @@ if TYPE_CHECKING:
 DEFAULT_TOL = 1e-6
 _PATIENCE = 0.25  # seconds that the structured solver gets beyond the generic solver's own time
 _LONGEST_HANDOVER = 300.0  # seconds
-_TIGHTER = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), 1e-10)
+_TIGHTER = {
+    "CLARABEL": dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), 1e-10),
+    "SCS": dict.fromkeys(("eps_abs", "eps_rel"), 1e-11),
+}
 _TOLERANCE_OPTIONS = ("eps", "eps_abs", "eps_rel", "tol_gap_rel", "tol_feas")  # of CVXPY's solvers
 
 
@@ -151,7 +154,7 @@ def _answer_or_hand_over(
 
     def hand_over() -> tuple[Answer, str]:
         warn_if_slow(problem, "the structured solver stopped short of the tolerance")
-        return _generic_answer(problem, "generic", options)
+        return _close_generic_answer(problem, "generic", tol, options)
 
     try:
         budget = options or {"max_iter": steps_in(compiled.form, seconds + _PATIENCE)}
@@ -198,14 +201,15 @@ def _fast_answer(
 def _close_generic_answer(
     problem: Problem[Any], solver: str, tol: float, options: Mapping[str, Any]
 ) -> tuple[Answer, str]:
-    """Clarabel's own tolerance leaves out constants, so ask again if its gap is too large."""
+    """A solver's own tolerance is in other units than ours, so ask again if its gap is large."""
     answer, name = _generic_answer(problem, solver, options)
     bound = answer.certificate
-    if options or name != "CLARABEL" or bound is None or bound.kind != "gap":
+    if options or name not in _TIGHTER or bound is None or bound.kind != "gap":
         return answer, name
-    if not bound.meets(tol) and math.isfinite(bound):
+    # SCS would run for long, and in vain, on a problem that it is far from solving.
+    if not bound.meets(tol) and (bound.meets(100 * tol) if name == "SCS" else math.isfinite(bound)):
         with suppress(SolveError):
-            closer = _generic_answer(problem, solver, _TIGHTER)[0]
+            closer = _generic_answer(problem, solver, _TIGHTER[name])[0]
             answer = closer if (closer.certificate or 0.0) < bound else answer
     return answer, name
 
