@@ -7,6 +7,7 @@ from textwrap import dedent
 from typing import TYPE_CHECKING, Any
 
 import cvxpy as cp
+from cvxpy.atoms.affine.sum import Sum
 
 from cvxprop.compiler.refusal import show
 from cvxprop.core.points import shape_of
@@ -34,9 +35,9 @@ def formula_and_terms(problem: "Problem[Any]", built_in: str) -> tuple[str, list
     formula = built_in * is_ours(type(problem).formulate.__module__)
     try:
         with warnings.catch_warnings(action="ignore"):
-            return formula, _additions(problem) if formula else _lines(
-                statement_of(problem).problem, ""
-            )
+            if formula:
+                return formula, _additions(problem)
+            return formula, _lines(statement_of(problem).problem, "")
     except Exception:  # a display must not hide the problem; `solve` will say what is wrong
         return formula, []
 
@@ -57,11 +58,8 @@ def _additions(problem: "Problem[Any]") -> list[str]:
 
 
 def _unsummed(term: Any) -> Any:
-    return (
-        term.args[0]
-        if isinstance(term, cp.atoms.affine.sum.Sum) and term.args[0].size == 1
-        else term
-    )
+    is_wrapped = isinstance(term, Sum) and term.args[0].size == 1
+    return term.args[0] if is_wrapped else term
 
 
 def _lines(problem: cp.Problem, prefix: str) -> list[str]:

@@ -7,8 +7,9 @@ import numpy as np
 
 from cvxprop.estimators.base import parameters
 from cvxprop.estimators.graph_classifier import GraphClassifier
+from cvxprop.estimators.graph_functions import call_builder
 from cvxprop.estimators.label_sets import LabelSets
-from cvxprop.estimators.neighborhood import GRAPH_KINDS, Neighborhood, call_builder, training_points
+from cvxprop.estimators.neighborhood import GRAPH_KINDS, Neighborhood, training_points
 from cvxprop.formulations.votes import read_graphs
 from cvxprop.graphs.builders import knn_graphs, rbf_graph
 from cvxprop.graphs.graph import Graph

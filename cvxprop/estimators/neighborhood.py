@@ -1,7 +1,6 @@
 """The graph of an estimator's training rows, and how new rows attach to it."""
 
-import inspect
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from cvxprop.core.meaning import unreached_warnings
 from cvxprop.estimators.base import checked_features
 from cvxprop.estimators.distances import holds_distances, nearest_given
+from cvxprop.estimators.graph_functions import call_builder, is_foreign, is_kernel
 from cvxprop.graphs.builders import (
     graph_of_neighbors,
     knn_graph,
@@ -35,11 +35,10 @@ from cvxprop.support.checks import (
     check_nonnegative,
     row_names,
 )
-from cvxprop.support.errors import InputError, is_ours, warn
+from cvxprop.support.errors import InputError, warn
 
 GRAPH_KINDS = ("knn", "rbf", "precomputed")
 _CHUNK = 2**22
-_REQUIRED = inspect.Parameter.empty
 
 
 def training_points(estimator: BaseEstimator, X: Any) -> Matrix:
@@ -70,10 +69,8 @@ class Neighborhood:
     @classmethod
     def fit(cls, estimator: Any, X: Any, weights: str = "gaussian") -> tuple["Neighborhood", Graph]:
         """The neighbourhood and the graph that an estimator's arguments ask for."""
-        kind, metric = (
-            estimator.graph,
-            as_choice(estimator.metric, "metric", (*METRICS, "precomputed")),
-        )
+        kind = estimator.graph
+        metric = as_choice(estimator.metric, "metric", (*METRICS, "precomputed"))
         if not callable(kind) and not isinstance(kind, str):
             raise InputError(
                 'To use a graph that you have, pass graph="precomputed" and fit on it.'
@@ -89,7 +86,7 @@ class Neighborhood:
         neighborhood = cls(points, k, metric)
         if callable(kind):
             rows = X.copy() if isinstance(X, pd.DataFrame) else points
-            if _is_kernel(kind, rows):
+            if is_kernel(kind, rows):
                 neighborhood = _Kernel(points, k, metric, kernel=kind, rows=rows)
             if holds_distances(built := call_builder(kind, X)):
                 warn("graph= gives distances, but weights are similarities. Use a kernel.")
@@ -117,8 +114,7 @@ class Neighborhood:
         if self.length_scale is not None:
             yield from (self._rbf_links(queries[rows]) for rows in self._chunks(queries))
             return
-        is_foreign = _is_foreign(estimator.graph, self.metric)
-        if is_foreign and self._twins(queries).nnz < queries.shape[0]:
+        if is_foreign(estimator.graph, self.metric) and self._twins(queries).nnz < queries.shape[0]:
             kernel = ", or make it a kernel of two arguments, such as rbf_kernel(X, Y)"
             warn(
                 f"New rows are linked to their {self.metric} neighbours, which graph= may not "
@@ -187,41 +183,6 @@ class _Kernel(Neighborhood):
             check_nonnegative(links, "graph(X, Y)")
             twins = self._twins(queries[rows])
             yield twins + sp.diags_array(1 - twins.sum(axis=1)) @ links
-
-
-def call_builder(function: Callable[..., Any], X: Any) -> Any:
-    """What a user's function of the rows, or their kernel, gives for them."""
-    rows = np.asarray(X) if isinstance(X, list) else X
-    return function(rows, rows) if _second_default(function) is _REQUIRED else function(rows)
-
-
-def _second_default(function: Callable[..., Any]) -> Any:
-    """The default of a function's second argument, or False if it has none."""
-    try:
-        second = list(inspect.signature(function).parameters.values())[1]
-    except (IndexError, ValueError):
-        return False
-    return second.default if second.kind <= second.POSITIONAL_OR_KEYWORD else False
-
-
-def _is_kernel(function: Callable[..., Any], rows: Any) -> bool:
-    """Whether it compares two sets of rows. An optional second argument may be anything else."""
-    if (default := _second_default(function)) is not None:
-        return default is _REQUIRED
-    try:
-        return function(rows[:1], rows).shape == (1, rows.shape[0])
-    except Exception:
-        return False
-
-
-def _is_foreign(graph: Any, metric: str) -> bool:
-    """Whether `graph=` has a function that may link rows by something other than the metric."""
-    if isinstance(graph, Mapping | list | tuple):
-        parts = graph.values() if isinstance(graph, Mapping) else graph
-        return any(_is_foreign(part, metric) for part in parts)
-    options, function = getattr(graph, "keywords", {}), getattr(graph, "func", graph)
-    agrees = options.get("metric", "euclidean") == metric and "length_scale" not in options
-    return callable(graph) and not (agrees and is_ours(getattr(function, "__module__", None)))
 
 
 @reusable

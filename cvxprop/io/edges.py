@@ -26,9 +26,7 @@ from cvxprop.support.errors import InputError, warn
 
 _COMMENT = re.compile(r"^[ \t]*[#%](.*)", re.MULTILINE)
 _OTHER_FORMAT = re.compile(r"\s*(%%MatrixMarket|<\?xml|<graphml|\*vertices)", re.IGNORECASE)
-_ATTRIBUTES = re.compile(
-    r"(?<=[ \t,;])\{(?:'.*)?\}[ \t]*$", re.MULTILINE
-)  # as NetworkX writes them
+_ATTRIBUTES = re.compile(r"(?m)(?<=[ \t,;])\{(?:'.*)?\}[ \t]*$")  # as NetworkX writes them
 _UNIX_TIMES = (6e8, 4e9)  # seconds, from 1989 to 2096
 
 
@@ -164,9 +162,9 @@ def _ends(file: Path, rows: Rows, columns: tuple[int, int], known: Collection[st
     if len(lacking := table.index[(table == "").any(axis=1)]):
         raise InputError(f"{file}, line {lacking[0]}: an edge needs two nodes.")
     names = pd.unique(table.values.ravel())
-    if all(re.fullmatch(r"-?[0-9]+(\.0)?", name) for name in names):  # as pandas may save ids
-        whole = {name: name.removesuffix(".0") for name in names if name not in known}
-        return table.map(lambda name: whole.get(name, name)).astype(object)
+    whole = {name: name[:-2] for name in names if name.endswith(".0") and name not in known}
+    if whole and all(re.fullmatch(r"-?[0-9]+(\.0)?", name) for name in names):
+        return table.map(lambda name: whole.get(name, name)).astype(object)  # ids saved as floats
     return table
 
 

@@ -70,7 +70,7 @@ class Metric:
         self._form, self._diagonal, self._lanes, self._pool = form, diagonal, lanes, pool
         self._fixed = np.asarray(form.fixed.all(axis=1))
         self._links: dict[Envelope, _Links] = {}
-        self._ground, self._scale = np.full(len(diagonal), np.inf), 1.0
+        self._ground = np.full(len(diagonal), np.inf)
         self.softest = 0.0
 
     def fit(self, envelopes: list[Envelope], box: np.ndarray, extent: float) -> None:
