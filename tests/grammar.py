@@ -3,6 +3,8 @@
 The seed fixes the mathematics, and the `spelling` only how it is written.
 """
 
+from copy import deepcopy
+
 import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
@@ -54,15 +56,16 @@ class Statement:
     def variable(self):
         declared = self.region != "free" and self.style.random() < 0.4
         attributes = {"bounds": [0, 1]} if self.region == "box" else {"nonneg": True}
-        attributes = attributes if declared else {}
+
+        def new(shape):  # CVXPY 1.6 writes into the list of bounds
+            return cp.Variable(shape, **deepcopy(attributes) if declared else {})
+
         F = self.spell(
-            lambda: cp.Variable((self.n, self.k), **attributes),
-            lambda: cp.Variable((self.n, self.k), **attributes),
-            lambda: cp.Variable((self.k, self.n), **attributes).T,
-            lambda: cp.vstack(
-                [cp.Variable((rows, self.k), **attributes) for rows in (3, self.n - 3)]
-            ),
-            lambda: cp.reshape(cp.Variable(self.n * self.k, **attributes), (self.n, self.k), "F"),
+            lambda: new((self.n, self.k)),
+            lambda: new((self.n, self.k)),
+            lambda: new((self.k, self.n)).T,
+            lambda: cp.vstack([new((rows, self.k)) for rows in (3, self.n - 3)]),
+            lambda: cp.reshape(new(self.n * self.k), (self.n, self.k), "F"),
         )
         self.constraints = [] if declared or self.region == "free" else [F >= 0]
         self.constraints += [2 * F <= 2] * (self.region == "box" and not declared)

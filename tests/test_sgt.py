@@ -7,7 +7,7 @@ import scipy.sparse as sp
 import cvxprop as cx
 from cvxprop.estimators import SGTClassifier
 from cvxprop.numerics import eigen
-from tests.cases import blobs, ends, islands, labelled_graph, path
+from tests.cases import CASES, blobs, ends, islands, labelled_graph, path
 
 
 @pytest.mark.parametrize("form", ["sdp", "compact"])
@@ -117,3 +117,10 @@ def test_a_large_constant_in_the_relaxation_blurs_no_verdict():
     problem = cx.SGT(cx.knn_graph(X, 5), y, n_components=None, form="compact")
     assert cx.verify(problem).ok
     assert problem.solve("generic").certificate.meets(1e-6)
+
+
+def test_a_point_on_the_sphere_is_certified_by_its_true_gap():
+    problem = CASES["sgt"].make()
+    best = problem.solve()
+    assert problem.certify(-best.x) == pytest.approx(problem.objective(-best.x) - best.objective)
+    assert problem.certify(best.x / 2) is None

@@ -70,7 +70,7 @@ def test_a_knapsack_that_is_slightly_short_fails(solver):
     problem = cp.Problem(cp.Maximize([1e4, 1e4, 1e4 - 1, 3] @ x), [[5, 5, 5, 6] @ x <= 10])
     report = cx.verify(problem, [1, 0, 1, 0], solver=solver)
     assert report.verdict == "fail"
-    assert report.reference.solver in ("HIGHS", "SCIPY")
+    assert report.reference.solver == "HIGHS"
     assert cx.verify(problem, [1, 1, 0, 0], solver=solver).ok
 
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
-import scipy.sparse as sp
 
 from cvxprop.compiler.assembly import Assembly
 from cvxprop.compiler.constraints import Constraints
@@ -17,6 +16,7 @@ from cvxprop.compiler.linear import LinearReader, constant
 from cvxprop.compiler.objective import ObjectiveReader
 from cvxprop.compiler.operand import TooDenseError
 from cvxprop.compiler.refusal import UnreadableError, show
+from cvxprop.support.checks import dense
 from cvxprop.support.errors import InfeasibleError
 
 _AGREEMENT, _ROUNDING = 1e-9, 1e-15
@@ -127,4 +127,4 @@ def _declared_box(layout: Layout) -> Box:
 def _bound(end: Any, default: float) -> np.ndarray:
     if isinstance(end, cp.Expression):
         return constant(end, finite=False)
-    return np.asarray(default if end is None else end.toarray() if sp.issparse(end) else end, float)
+    return np.asarray(default if end is None else dense(end), float)

@@ -18,7 +18,7 @@ from cvxprop.compiler.layout import Layout
 from cvxprop.compiler.operand import Operand, TooDenseError, matrix_shape, stacked
 from cvxprop.compiler.refusal import UnreadableError, atom_name
 from cvxprop.numerics.forms.affine import compact
-from cvxprop.support.checks import with_short_indices
+from cvxprop.support.checks import dense, with_short_indices
 
 # Atoms whose entries are those of their arguments, or 0. They go by name, which versions agree on.
 _BROADCASTS = ("promote", "broadcast_to")
@@ -53,7 +53,7 @@ def constant(node: cp.Expression, *, finite: bool = True) -> np.ndarray:
     if isinstance(node, NegExpression):
         return -constant(node.args[0], finite=finite)
     value = node.value
-    return compact(_checked(node, value.toarray() if sp.issparse(value) else value, finite))
+    return compact(_checked(node, dense(value), finite))
 
 
 def constant_matrix(node: cp.Expression, *, transposed: bool = False) -> sp.csr_array:
@@ -106,7 +106,7 @@ def sources(node: cp.Expression) -> np.ndarray:
         for start, arg in zip(starts, node.args, strict=False)
     ]
     places = node.numeric(numbered)
-    places = places.toarray() if sp.issparse(places) else np.asarray(places)
+    places = dense(places)
     return places.reshape(node.shape).astype(np.intp) - 1
 
 

@@ -1,1 +1,1 @@
-"""Problems, solutions, the fast-path registry and `verify`. Nothing here knows a method."""
+"""Problems, solutions, the registry and the choice of solver. Nothing here knows a method."""

@@ -16,6 +16,7 @@ from cvxprop.support.errors import InputError, PerformanceWarning, is_ours, warn
 if TYPE_CHECKING:
     from cvxprop.core.problem import Problem
 
+OWN_ROUTE = "the problem has its own way with the generic solver"
 _QUICK = 1.0  # seconds; up to here the generic solver's accuracy is worth the wait
 _LONG = 5.0
 _MOST_TERMS_SHOWN = 20
@@ -37,7 +38,7 @@ def choose(problem: Problem[Any], solver: str | None) -> FastPath | None:
 def applicable(problem: Problem[Any]) -> list[FastPath]:
     """The registered fast paths that apply, or else the structured solver if it does."""
     paths = [path for path in fast_paths(problem) if not path.obstacle(problem)]
-    if paths or _has_own_route(problem) or STRUCTURED.obstacle(problem):
+    if paths or has_own_route(problem) or STRUCTURED.obstacle(problem):
         return paths
     return [STRUCTURED]
 
@@ -49,7 +50,7 @@ def seconds_if_generic(problem: Problem[Any]) -> float:
 
 def warn_if_slow(problem: Problem[Any], otherwise: str) -> None:
     """Before a generic solve that nobody asked for, name its cause: a term, or `otherwise`."""
-    if _has_own_route(problem) or (seconds := seconds_if_generic(problem)) < _LONG:
+    if has_own_route(problem) or (seconds := seconds_if_generic(problem)) < _LONG:
         return
     if isinstance(compiled := compiled_of(problem), UnreadableError | Compiled):
         cause = otherwise if isinstance(compiled, Compiled) else compiled
@@ -73,7 +74,7 @@ def explain(problem: Problem[Any]) -> Table:
             chosen = choose(problem, None)
         except InputError:  # the row of the structured solver says what is wrong
             chosen = None
-        if _has_own_route(problem) or (chosen and chosen.function is not structured):
+        if has_own_route(problem) or (chosen and chosen.function is not structured):
             rows.append((STRUCTURED.name, "runs when named, if it can read the statement"))
         else:
             rows += _reading(problem, chosen)
@@ -99,13 +100,13 @@ def _reading(problem: Problem[Any], chosen: FastPath | None) -> list[tuple[str, 
 
 
 def _why_generic(problem: Problem[Any]) -> str | None:
-    if _has_own_route(problem):
-        return "the problem has its own way with the generic solver"
+    if has_own_route(problem):
+        return OWN_ROUTE
     if seconds_if_generic(problem) <= _QUICK:
         return "at this size the generic solver is quick, and more accurate"
     return STRUCTURED.obstacle(problem)
 
 
-def _has_own_route(problem: Problem[Any]) -> bool:
+def has_own_route(problem: Problem[Any]) -> bool:
     """Whether its answer is more than its statement's optimum, as that of a relaxation is."""
     return shortcut_for(problem, "generic") is not None

@@ -3,6 +3,7 @@
 import inspect
 import re
 import warnings
+from collections.abc import Callable
 from textwrap import dedent
 from typing import TYPE_CHECKING, Any
 
@@ -27,7 +28,9 @@ def documented_formulas(problem: "Problem[Any]") -> list[str]:
     return [dedent(block).rstrip() for block in _BLOCK.findall(f"{inspect.getdoc(owner)}\n")]
 
 
-def formula_and_terms(problem: "Problem[Any]", built_in: str) -> tuple[str, list[str]]:
+def formula_and_terms(
+    problem: "Problem[Any]", built_in: str, losses: Callable[[], list[str]]
+) -> tuple[str, list[str]]:
     """The formula if the statement is built in; and what the user wrote, as CVXPY has it.
 
     A built-in statement is not made just to be shown, since that can take as long as a solve.
@@ -36,18 +39,14 @@ def formula_and_terms(problem: "Problem[Any]", built_in: str) -> tuple[str, list
     try:
         with warnings.catch_warnings(action="ignore"):
             if formula:
-                return formula, _additions(problem)
+                return formula, _additions(problem, losses)
             return formula, _lines(statement_of(problem).problem, "")
     except Exception:  # a display must not hide the problem; `solve` will say what is wrong
         return formula, []
 
 
-def _additions(problem: "Problem[Any]") -> list[str]:
-    lines = []
-    for name, letters in (("edge_loss", "d"), ("label_loss", "FY")):
-        if callable(loss := getattr(problem, name, None)):
-            variables = [cp.Variable((2, shape_of(problem)[-1]), name=each) for each in letters]
-            lines.append(f"{name}({', '.join(letters)}) = {show(loss(*variables))}")
+def _additions(problem: "Problem[Any]", losses: Callable[[], list[str]]) -> list[str]:
+    lines = losses()
     if problem.extra_terms:
         x = cp.Variable(shape_of(problem), name="x")
         terms = assemble(cp.Problem(cp.Minimize(cp.sum(x))), problem.extra_terms).problem

@@ -8,11 +8,11 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
-import scipy.sparse as sp
 
 from cvxprop.core.cost import require_generic_memory
 from cvxprop.core.statement import Statement, require_dcp
 from cvxprop.core.units import rescaled
+from cvxprop.support.checks import dense
 from cvxprop.support.errors import (
     InfeasibleError,
     InputError,
@@ -121,12 +121,12 @@ def _suitable_solver(problem: cp.Problem) -> str:
         return "CLARABEL"
     if not (problem.is_qp() and problem.objective.expr.is_pwl()):
         return "SCIP"
-    return "HIGHS" if "HIGHS" in cp.installed_solvers() else "SCIPY"  # which has HiGHS inside
+    return "HIGHS"
 
 
 def _value_of(variable: cp.Variable) -> np.ndarray:
     value = variable.value_sparse if variable.attributes["sparsity"] else variable.value
-    return np.asarray(value.toarray() if sp.issparse(value) else value)
+    return dense(value)
 
 
 def _run(problem: cp.Problem, solver: str, settings: dict[str, Any]) -> tuple[float, float]:

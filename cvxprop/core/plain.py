@@ -12,7 +12,7 @@ from cvxpy.reductions.solution import Solution as CvxpySolution
 from cvxprop.compiler import Compiled, UnreadableError
 from cvxprop.core.solution import Solution
 from cvxprop.core.solving import plain_solution, warn_if_uncertified
-from cvxprop.core.statement import Statement, require_dcp, require_values
+from cvxprop.core.statement import Statement, default_variable, require_dcp, require_values
 from cvxprop.core.structured import MAX_ITER, TOL, answer_of, solve_form
 from cvxprop.support.checks import as_array, as_number
 from cvxprop.support.errors import InfeasibleError, InputError, UnboundedError
@@ -67,9 +67,7 @@ def solve(cvxpy_problem: cp.Problem, *, tol: float | None = None, **options: Any
             f"solve has no option {unknown[0]!r}. It takes tol, max_iter and warm_start."
         )
     tol = TOL if tol is None else as_number(tol, "tol")
-    if not (variables := problem.variables()):
-        raise InputError("The problem has no variable.")
-    x = max(variables, key=lambda variable: (variable.name() == "x", variable.size))
+    x = default_variable(problem)
     statement = Statement(problem, x, dict(enumerate(problem.constraints)))
     require_values(problem)
     require_dcp(statement)

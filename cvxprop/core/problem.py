@@ -307,12 +307,15 @@ class Problem(Immutable, Displayed, Generic[S]):
         return solution
 
     def _repr_html_(self) -> str:
-        formula, terms = formula_and_terms(self, self._formula())
+        formula, terms = formula_and_terms(self, self._formula(), self._loss_lines)
         facts = list(self._facts().items())
         return Table(type(self).__name__, facts, formula=formula, terms=terms)._repr_html_()
 
     def _formula(self) -> str:
         return next(iter(documented_formulas(self)), "")
+
+    def _loss_lines(self) -> list[str]:
+        return []
 
     def _facts(self) -> dict[str, Any]:
         facts = {

@@ -109,6 +109,13 @@ def require_values(problem: cp.Problem) -> None:
         raise InputError(f"The parameter {unset[0].name()} has no value. Set its .value.")
 
 
+def default_variable(problem: cp.Problem) -> cp.Variable:
+    """The main variable of a plain problem: the one named "x", or else the largest."""
+    if not (variables := problem.variables()):
+        raise InputError("The problem has no variable.")
+    return max(variables, key=lambda variable: (variable.name() == "x", variable.size))
+
+
 def is_unnamed(variable: cp.Variable) -> bool:
     """Whether CVXPY made up the variable's name."""
     return bool(variable.name() == f"var{variable.id}")

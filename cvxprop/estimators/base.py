@@ -20,6 +20,7 @@ from cvxprop.support.labels import (
     as_label_series,
     is_label_matrix,
     is_unknown,
+    one_hot,
     read_label_matrix,
     read_labels,
 )
@@ -121,9 +122,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
                 raise InputError(f"The label {blank.tolist()[0]!r} is unknown in every row of y.")
         else:
             labels = read_labels(_one_column(y), n, nodes, self._unknown_marker, ambiguous="warn")
-            classes, codes = labels.classes, labels.codes[:, None]
-            members = 1.0 * (codes == np.arange(len(classes)))
-            observed = np.broadcast_to(codes >= 0, members.shape)
+            classes, members = labels.classes, one_hot(labels.codes, len(labels.classes))
+            observed = np.broadcast_to(labels.codes[:, None] >= 0, members.shape)
         self.classes_, self._multilabel = classes, multilabel
         return LabelSets(classes, members, observed)
 

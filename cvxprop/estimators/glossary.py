@@ -46,8 +46,9 @@ _ENTRIES = {
     """,
     "solver": """
         solver : str, optional
-            The name of a fast path or of a CVXPY solver, or "generic", as for `Problem.solve`. By
-            default the first fast path that applies is used, or else CVXPY.
+            The name of a fast path or of a CVXPY solver, "structured" or "generic", as for
+            `Problem.solve`. By default it is the first fast path that applies, or else one of those
+            two, by the size and the statement.
     """,
     "class_prior": """
         class_prior : {"labeled", "uniform"}, array-like or dict, optional

@@ -12,6 +12,7 @@ from cvxprop.estimators.base import Classifier, parameters
 from cvxprop.estimators.graph_mixin import GraphMixin
 from cvxprop.estimators.label_sets import LabelSets
 from cvxprop.graphs.graph import Graph
+from cvxprop.numerics.structure import row_shares
 from cvxprop.support.errors import DegenerateWarning, InputError, warn
 from cvxprop.support.labels import UNKNOWN
 
@@ -53,12 +54,12 @@ class GraphClassifier(GraphMixin, Classifier):
         self, labels: LabelSets, scores: np.ndarray, unreached: np.ndarray
     ) -> Self:
         self._shares = labels.shares
-        distributions = scores if self._multilabel else _as_distributions(scores, self._shares)
+        distributions = scores if self._multilabel else row_shares(scores.clip(0), self._shares)
         distributions[unreached] = self._shares
         if self.class_prior is not None:
             prior = read_prior(self.class_prior, self.classes_, self._shares)
             scaled = normalize_mass(distributions, ~labels.known & ~unreached, prior)
-            distributions = _as_distributions(scaled, self._shares)
+            distributions = row_shares(scaled.clip(0), self._shares)
         self.label_distributions_, self.unreached_ = distributions, unreached
         self.transduction_ = self._decide(distributions)
         solution = getattr(self, "solution_", None)
@@ -102,10 +103,3 @@ class GraphClassifier(GraphMixin, Classifier):
             if not (rescaled and isinstance(warning, DegenerateWarning)):
                 warn(str(warning), type(warning))
         return self.solution_
-
-
-def _as_distributions(scores: np.ndarray, default: np.ndarray) -> np.ndarray:
-    """Rows scaled to sum to 1, with `default` for a row that has no positive score."""
-    positive = scores.clip(0)
-    sums = positive.sum(axis=1, keepdims=True)
-    return np.where(sums > 0, positive / np.where(sums > 0, sums, 1.0), default)

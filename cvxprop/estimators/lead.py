@@ -13,14 +13,13 @@ from cvxprop.estimators.base import checked_features, parameters
 from cvxprop.estimators.label_sets import LabelSets
 from cvxprop.estimators.many_graphs import ManyGraphClassifier
 from cvxprop.estimators.nearest import NearestNeighbor
-from cvxprop.formulations.lead import LEAD, MARGIN
+from cvxprop.formulations.lead import LEAD, MARGIN, read_baseline
 from cvxprop.formulations.lead_steps import MarginLoss
 from cvxprop.formulations.local_global import LocalGlobal
 from cvxprop.formulations.votes import learner_scores, votes_for
 from cvxprop.graphs.graph import Graph
 from cvxprop.support.checks import as_choice
 from cvxprop.support.errors import InputError
-from cvxprop.support.labels import as_label_series
 
 
 @parameters
@@ -135,11 +134,7 @@ class LEADClassifier(ManyGraphClassifier):
                 raise InputError("A classifier as the baseline needs features. Pass its labels.")
             self._supervised = clone(baseline).fit(points[known], labels.codes[known])
             return self._supervised.predict(points)
-        given = as_label_series(baseline, "baseline", len(known)).astype(object)
-        codes = pd.Index(self.classes_, dtype=object).get_indexer(given)
-        if (codes[~known] < 0).any():
-            raise InputError(f"baseline must hold only the classes {self.classes_.tolist()}.")
-        return codes
+        return read_baseline(baseline, self.classes_, known)
 
     def _lead(self, scores: np.ndarray, column: int, y: Any, baseline: Any) -> LEAD:
         nodes = next(iter(self.graphs_.values())).nodes

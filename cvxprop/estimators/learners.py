@@ -23,8 +23,10 @@ from cvxprop.graphs.graph import Graph, structure_of
 from cvxprop.numerics import conjugate_gradients
 from cvxprop.numerics.laplacian import DirichletProblem
 from cvxprop.numerics.neighbors import nearest
+from cvxprop.numerics.structure import row_shares
 from cvxprop.support.checks import Matrix
 from cvxprop.support.folds import label_folds
+from cvxprop.support.labels import one_hot
 
 _ROUGH = 1e-3  # of a row's scores; a blend needs no more
 _RIDGE = 0.5
@@ -68,15 +70,6 @@ def standard_scores(learner: Learner, codes: np.ndarray) -> tuple[np.ndarray, np
     return Z / size, H / size
 
 
-def _one_hot(codes: np.ndarray) -> np.ndarray:
-    return 1.0 * (codes[:, None] == np.arange(codes.max() + 1))
-
-
-def _shares_of(scores: np.ndarray) -> np.ndarray:
-    sums = scores.sum(axis=1, keepdims=True)
-    return scores / np.where(sums > 0, sums, 1.0)
-
-
 @dataclass
 class Spreading(Learner):
     """Local-global consistency, in which each label and then each class has the same mass."""
@@ -87,16 +80,16 @@ class Spreading(Learner):
 
     def scores(self, codes: np.ndarray) -> np.ndarray:
         """See `Learner`."""
-        Y, energy = _one_hot(codes), self._energy(codes)
+        Y, energy = one_hot(codes), self._energy(codes)
         sources = Y / self._masses(energy, len(Y)) / Y.sum(axis=0)
-        return _shares_of(energy.minimize(_ROUGH, sources, relative=True).x.clip(0))
+        return row_shares(energy.minimize(_ROUGH, sources, relative=True).x.clip(0))
 
     def held_out(self, codes: np.ndarray) -> np.ndarray:
         """See `Learner`."""
         known, energy = codes >= 0, self._energy(codes)
-        Y, block = _one_hot(codes)[known], spreading_among(energy, known, 1e-7)
+        Y, block = one_hot(codes)[known], spreading_among(energy, known, 1e-7)
         scores = block @ (Y / self._masses(energy, len(codes))[known])
-        return _shares_of(scores / (Y.sum(axis=0) - Y).clip(1))
+        return row_shares(scores / (Y.sum(axis=0) - Y).clip(1))
 
     def _energy(self, codes: np.ndarray) -> DirichletProblem:
         unreached = ~structure_of(self.graph).connected_to(codes >= 0)
@@ -158,7 +151,7 @@ class Ridge(Learner):
 
     @staticmethod
     def _targets(codes: np.ndarray) -> np.ndarray:
-        Y = _one_hot(codes)[codes >= 0]
+        Y = one_hot(codes)[codes >= 0]
         return Y - Y.mean(axis=0)
 
     @cached_property
@@ -194,7 +187,7 @@ class Nearest(Learner):
     def _votes(self, codes: np.ndarray, queries: Matrix | None) -> np.ndarray:
         known = codes >= 0
         distances, indices = nearest(self.points[known], 1, self.metric, queries)
-        return _one_hot(codes)[known][indices[:, 0]] * np.isfinite(distances)
+        return one_hot(codes)[known][indices[:, 0]] * np.isfinite(distances)
 
 
 @dataclass
@@ -217,5 +210,5 @@ class Users(Learner):
         methods = [m for m in ("predict_proba", "decision_function") if hasattr(fit.estimator, m)]
         found = np.asarray(fit.output([*methods, "predict"]))
         if not methods:
-            return 1.0 * (found[:, None] == np.arange(codes.max() + 1))
+            return one_hot(found, codes.max() + 1)
         return np.c_[-found, found] if found.ndim == 1 else found.astype(float)

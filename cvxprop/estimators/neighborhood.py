@@ -27,6 +27,7 @@ from cvxprop.graphs.builders import (
 from cvxprop.graphs.graph import Graph, as_graph, structure_of
 from cvxprop.graphs.reuse import reusable
 from cvxprop.numerics.neighbors import METRICS, nearest
+from cvxprop.numerics.structure import weighted_means
 from cvxprop.support.checks import (
     Matrix,
     as_choice,
@@ -103,7 +104,7 @@ class Neighborhood:
     def average(self, estimator: BaseEstimator, X: Any, values: np.ndarray, default: Any) -> Any:
         """For each row of `X`, the weighted mean of its neighbours' `values`, or `default`."""
         check_is_fitted(estimator)
-        return np.vstack([_weighted_means(w, values, default) for w in self._links(estimator, X)])
+        return np.vstack([weighted_means(w, values, default) for w in self._links(estimator, X)])
 
     def _links(self, estimator: Any, X: Any) -> Iterator[Matrix]:
         """The weights from the rows of `X` to the training rows, some rows at a time."""
@@ -216,8 +217,3 @@ def _given_links(X: Any, n: int) -> Matrix:
             f"node's weights to the {n} training nodes."
         )
     return links
-
-
-def _weighted_means(links: Matrix, values: np.ndarray, default: Any) -> np.ndarray:
-    totals = links.sum(axis=1)[:, None]
-    return np.where(totals > 0, links @ values / np.where(totals > 0, totals, 1.0), default)

@@ -13,6 +13,7 @@ from cvxprop.formulations.rank import CHUNK, Loss, RankPropagation, queries_per_
 from cvxprop.graphs.builders import read_length_scale, scaled_squared_distances
 from cvxprop.numerics.neighbors import unit_rows
 from cvxprop.numerics.selection import strongest
+from cvxprop.numerics.structure import weighted_means
 from cvxprop.support.checks import Matrix, as_array, as_choice, as_count, check_nonnegative
 from cvxprop.support.errors import InputError
 
@@ -127,13 +128,12 @@ class RankPropagationClassifier(LabelRanker):
     def _rank(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         queries = checked_features(self, X, fitting=False)
         total, step, counts = queries.shape[0], queries_per_chunk(self.problem_), []
+        sizes = self._set_sizes
 
         def chunks() -> Iterator[Matrix]:
             for start in range(0, total, step):
                 weights = self._weights(queries[start : start + step])
-                sums = weights.sum(axis=1)
-                usual = np.full(len(sums), self._set_sizes.mean())
-                counts.append(np.divide(weights @ self._set_sizes, sums, out=usual, where=sums > 0))
+                counts.append(weighted_means(weights, sizes[:, None], sizes.mean())[:, 0])
                 yield weights
 
         scores = score_queries(self.problem_, chunks(), total, self.solver, self.n_jobs)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cvxprop.core.registry import fast_path, shortcut
-from cvxprop.core.solution import Answer, Certificate
+from cvxprop.core.solution import Answer, Certificate, gap_unit
 from cvxprop.core.solving import solve
 from cvxprop.core.structured import TOL
 from cvxprop.fastpaths.laplacian import shape_of_targets
@@ -38,7 +38,7 @@ def _value(problem: BalancedCut, x: np.ndarray, s: float) -> float:
 
 def _unit(problem: BalancedCut, x: np.ndarray) -> float:
     """The cut itself: the concave term is mostly a constant."""
-    return max(_value(problem, x, 0.0), 1e-3 * problem.scale)
+    return gap_unit(_value(problem, x, 0.0), problem.scale)
 
 
 @fast_path(BalancedCut, tol=TOL)

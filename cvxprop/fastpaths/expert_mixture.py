@@ -14,7 +14,7 @@ from cvxprop.support.errors import InfeasibleError, SolveError
 _MOST_STEPS = 300
 _ROUNDING = 1e-12
 
-shortcut(ExpertMixture, "shape")(lambda problem: problem.scores.shape[1:])
+shortcut(ExpertMixture, "shape")(lambda problem: problem.differences.shape[1:])
 shortcut(MixtureStep, "shape")(lambda step: step.anchor.shape)
 
 

@@ -16,7 +16,6 @@ import numpy as np
 from cvxprop.core.choice import choose
 from cvxprop.core.cost import require_semidefinite_memory
 from cvxprop.core.generic import Outcome
-from cvxprop.core.points import statement_objective
 from cvxprop.core.registry import fast_path, shortcut
 from cvxprop.core.solution import Answer, Certificate
 from cvxprop.core.solving import solve_as_stated
@@ -48,20 +47,16 @@ def mean(problem: RankPropagation) -> Answer:
     return Answer(M, _gap(least, least), objective=least)
 
 
-@shortcut(RankPropagation, "objective")
+@shortcut(RankPropagation, "objective", applies=_needs_l1_or_l2)
 def objective(problem: RankPropagation, x: np.ndarray) -> float:
-    """By the identity above, where it applies."""
-    if _needs_l1_or_l2(problem):
-        return statement_objective(problem, x)
+    """By the identity above."""
     M, V = problem.moments
     return _size(problem, (x - M).T @ (x - M) + V)
 
 
-@shortcut(RankPropagation, "certificate")
-def certificate(problem: RankPropagation, x: np.ndarray) -> Certificate | None:
+@shortcut(RankPropagation, "certificate", applies=_needs_l1_or_l2)
+def certificate(problem: RankPropagation, x: np.ndarray) -> Certificate:
     """The gap to the lower bound `tr V` or `lambda_max(V)`."""
-    if _needs_l1_or_l2(problem):
-        return None
     return _gap(objective(problem, x), _size(problem, problem.moments[1]))
 
 

@@ -15,18 +15,18 @@ from cvxprop.fastpaths.local_global import spreading_energy
 from cvxprop.fastpaths.propagation import plain_pull
 from cvxprop.formulations.harmonic import Harmonic
 from cvxprop.formulations.local_global import LocalGlobal
-from cvxprop.formulations.poisson import Poisson
+from cvxprop.formulations.poisson import ALIKE, Poisson
 from cvxprop.formulations.propagation import Propagation
 from cvxprop.graphs.graph import structure_of
 from cvxprop.numerics.laplacian import DirichletProblem
 from cvxprop.numerics.laplacian.goals import UNDERFLOW
 from cvxprop.numerics.result import Result
+from cvxprop.numerics.structure import weighted_means
 from cvxprop.support.tasks import progress
 
 TOL = 1e-8
 _COLUMNS = 47  # with the solver's own, they fill three of its blocks
 _SURE = 100.0  # times its error bound, which is itself far above the error
-_ALIKE = 1e-12
 
 
 def _among_labels(
@@ -67,8 +67,7 @@ def _or_shares(
 
 
 def _means(problem: GraphProblem, block: np.ndarray) -> np.ndarray:
-    sums = block.sum(axis=1, keepdims=True)
-    return block @ problem.targets[problem.labeled] / np.where(sums > 0, sums, 1.0)
+    return weighted_means(block, problem.targets[problem.labeled], 0.0)
 
 
 def _averaging(problem: Harmonic | Propagation) -> tuple[DirichletProblem, np.ndarray] | None:
@@ -107,9 +106,7 @@ def harmonic_influence(problem: Harmonic | Propagation, node: int) -> np.ndarray
         return None
     (energy, pull), graph, labeled = found, problem.graph, problem.labeled
     source = _units(graph.n_nodes, [node])
-    if labeled[node] and not pull.any():
-        return source[labeled, 0]
-    if not graph.degrees[node]:
+    if (labeled[node] and not pull.any()) or not graph.degrees[node]:
         return source[labeled, 0]
     stiffest = (graph.degrees + pull)[labeled].max()
     visits = energy.minimize(TOL / stiffest, sources=source).x[:, 0].clip(0)
@@ -170,7 +167,7 @@ def poisson_held_out(problem: Poisson, tol: float = TOL) -> np.ndarray:
     block = others * _among_labels(labeled, _poisson_solver(problem, tol), lambda F: F[labeled])[0]
     shares = others / others.sum(axis=1, keepdims=True).clip(1)
     means = shares @ Y
-    is_alike = (shares @ Y**2 - means**2).max(axis=1, keepdims=True) <= _ALIKE
+    is_alike = (shares @ Y**2 - means**2).max(axis=1, keepdims=True) <= ALIKE
     scores = np.where(is_alike, means, block @ Y - block.sum(axis=1, keepdims=True) * means)
     return _or_shares(problem, scores, others.any(axis=1), labeled)
 
@@ -181,7 +178,7 @@ def poisson_influence(problem: Poisson, node: int) -> np.ndarray:
     graph, labeled = problem.graph, problem.labeled
     is_near = (graph.components == graph.components[node])[:, None]
     together = is_near[labeled, 0]
-    if np.abs(problem.sources[labeled][together]).max() <= _ALIKE:
+    if np.abs(problem.sources[labeled][together]).max() <= ALIKE:
         return together / together.sum()
     degrees = graph.degrees[:, None] * is_near
     source = _units(graph.n_nodes, [node]) - degrees / degrees.sum()

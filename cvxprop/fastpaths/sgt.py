@@ -27,7 +27,7 @@ from cvxprop.support.memory import require_memory
 
 _DENSE = 500
 _DENSE_RESCUE = 4000  # Lanczos can stall on a graph of many components
-_ON_SPHERE = 1e-5
+_ON_SPHERE, _ROUNDING = 1e-5, 1e-11
 
 shortcut(SGT, "shape")(lambda problem: (problem.graph.n_nodes,))
 shortcut(SGT, "judge")(lambda problem, _: problem.unrelaxed())
@@ -40,8 +40,8 @@ def objective(problem: SGT, x: np.ndarray) -> float:
     fit = problem.c * np.sum(problem.costs[rows] * (x - problem.gamma)[rows] ** 2)
     if problem.n_components is None:
         return edge_energy(problem.graph.weights, x[:, None]) + fit
-    v = problem.basis.coordinates @ x
-    return v @ problem.basis.smoothness @ v + fit
+    v = problem.coordinates @ x
+    return v @ problem.smoothness @ v + fit
 
 
 def _needs_a_small_basis(problem: SGT) -> str | None:
@@ -63,6 +63,17 @@ def secular(problem: SGT) -> Answer:
     """Solve the secular equation in the eigenbasis."""
     found = minimize_on_sphere(*problem.quadratic[:2], problem.linked.sum())
     return _answer(problem, problem.eigenvectors @ found.x, found.bound, found.info)
+
+
+@shortcut(SGT, "certificate", applies=_needs_a_small_basis)
+def certificate(problem: SGT, x: np.ndarray) -> Certificate | None:
+    """For a point on the sphere, its gap to the dual bound of the secular equation."""
+    v, n = problem.coordinates @ x, problem.linked.sum()
+    if abs(v @ v / n - 1) > _ROUNDING or np.abs(problem.eigenvectors @ v - x).max() > _ROUNDING * n:
+        return None
+    best = secular(problem)
+    gap = objective(problem, x) - objective(problem, best.x) + float(best.certificate or 0.0)
+    return _answer(problem, x, gap, {}).certificate
 
 
 @fast_path(SGT, applies=_needs_the_full_problem)
@@ -95,7 +106,7 @@ def completed(problem: SGT, solver: str, options: Mapping[str, Any]) -> Outcome:
     work = f"A generic solve on {n:,} nodes and {rank:,} components"
     require_memory(300 * n * rank, work, "Use the fast path.")
     outcome = solve_as_stated(problem, solver, options)
-    v = problem.basis.coordinates @ outcome.x
+    v = problem.coordinates @ outcome.x
     if not problem.extra_terms:
         x = problem.eigenvectors @ complete_to_sphere(*problem.quadratic[:2], n, v)
         return dataclasses.replace(outcome, x=x)

@@ -118,19 +118,8 @@ class CRanking(Problem[CRankingSolution]):
         """For each case, the chance that the truth puts item `a` above `b`, once it is cut."""
         return read_only(precedences(self.truth, self.n_ordered))
 
-    def distances(self, order: np.ndarray) -> np.ndarray:
-        """Kendall's distance of some orders from each ranker's ranking.
-
-        Parameters
-        ----------
-        order : ndarray of shape (n_cases or 1, n_orders, n_items, n_items)
-            Whether each order puts item `a` above `b`, or the chance of that.
-
-        Returns
-        -------
-        ndarray of shape (n_cases, n_orders, n_rankers)
-            The distances.
-        """
+    def _distances(self, order: np.ndarray) -> np.ndarray:
+        """Kendall's distances, cases x orders x rankers, from the chances of `a` above `b`."""
         above = self.rankings[..., None] < self.rankings[..., None, :]
         ours, theirs = (pairs.reshape(*pairs.shape[:2], -1) for pairs in (order, above))
         return ours @ (0.5 - theirs).transpose(0, 2, 1) + theirs.sum(axis=2)[:, None] / 2
@@ -138,9 +127,9 @@ class CRanking(Problem[CRankingSolution]):
     def formulate(self) -> cp.Problem:
         """The statement."""
         theta = cp.Variable(self.rankings.shape[1], name="x")
-        listed = self.distances(self._every_order()[None])
+        listed = self._distances(self._every_order()[None])
         logits = cp.reshape(listed.reshape(-1, theta.size) @ theta, listed.shape[:2], order="C")
-        observed = self.distances(self.truth_order[:, None]).sum(axis=(0, 1))
+        observed = self._distances(self.truth_order[:, None]).sum(axis=(0, 1))
         loss = cp.sum(cp.log_sum_exp(logits, axis=1)) - observed @ theta
         return cp.Problem(cp.Minimize(loss + self.ridge * cp.sum_squares(theta)))
 

@@ -52,8 +52,8 @@ class ExpertMixture(Problem):
         The rows `a_p`.
     queries : ndarray or None
         The query of each pair, numbered from 0.
-    scores, pairs
-        The arguments, checked.
+    pairs : ndarray
+        The argument, checked.
 
     References
     ----------
@@ -69,10 +69,10 @@ class ExpertMixture(Problem):
     """
 
     def __init__(self, scores: Any, pairs: Any, *, queries: Any = None) -> None:
-        self.scores = read_only(as_array(scores, "scores", 2))
-        self.pairs = read_only(as_pairs(pairs, "scores", len(self.scores)))
+        self._scores = read_only(as_array(scores, "scores", 2))
+        self.pairs = read_only(as_pairs(pairs, "scores", len(self._scores)))
         self.differences = read_only(
-            _without_noise(self.scores, self.pairs, np.asarray(scores).dtype)
+            _without_noise(self._scores, self.pairs, np.asarray(scores).dtype)
         )
         if not self.differences.any():
             raise InputError("Every expert is constant: none scores the two of any pair apart.")
@@ -83,7 +83,7 @@ class ExpertMixture(Problem):
         codes = pd.factorize(as_label_series(queries, "queries"))[0]
         if (codes < 0).any():
             raise InputError(f"queries[{codes.argmin()}] is missing.")
-        if len(codes) == len(self.scores):
+        if len(codes) == len(self._scores):
             first, second = codes[self.pairs.T]
             if (first == second).all():
                 return pd.factorize(first)[0]
@@ -92,14 +92,14 @@ class ExpertMixture(Problem):
                 raise InputError(f"pairs[{place}] compares the documents of two different queries.")
         if len(codes) != len(self.pairs):
             raise InputError(
-                f"queries has {len(codes)} entries. Give one for each of the {len(self.scores)} "
+                f"queries has {len(codes)} entries. Give one for each of the {len(self._scores)} "
                 f"documents, or for each of the {len(self.pairs)} pairs."
             )
         return codes
 
     def formulate(self) -> cp.Problem:
         """The pooled statement."""
-        margins = self.differences @ cp.Variable(self.scores.shape[1], name="x")
+        margins = self.differences @ cp.Variable(self._scores.shape[1], name="x")
         return cp.Problem(cp.Maximize(cp.sum(margins)), [cp.norm1(margins) <= 1])
 
     def step(self, x: Any, stiffness: float = 1.0) -> "MixtureStep":
@@ -127,7 +127,7 @@ class ExpertMixture(Problem):
 
     def make_solution(self, plain: Solution) -> Solution:
         """Scores the documents."""
-        return dataclasses.replace(plain, scores=self.scores @ plain.x)
+        return dataclasses.replace(plain, scores=self._scores @ plain.x)
 
     def solution_warnings(self, solution: Solution) -> list[Warning]:
         """One warning if the mixture is no better than its reverse."""

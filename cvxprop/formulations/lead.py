@@ -150,7 +150,9 @@ class LEAD(ClassificationProblem[LEADSolution]):
         self.signs = read_only(self.targets[:, 1] - self.targets[:, 0])
         self._graph_names = getattr(predictions, "columns", pd.RangeIndex(n_graphs))
         named = nodes if nodes is not None else row_names(y)
-        self._baseline = None if baseline is None else self._read_baseline(baseline, named)
+        self._baseline = (
+            None if baseline is None else read_baseline(baseline, self.classes, self.labeled, named)
+        )
         if loss is not None:
             margin_losses(loss, cp.Variable(n))
 
@@ -159,16 +161,6 @@ class LEAD(ClassificationProblem[LEADSolution]):
         most = min(math.floor(unknown * (1 + mean + self.beta) / 2 + 1e-9), unknown)
         nearest = math.floor(unknown * (1 + mean) / 2 + 0.5)
         self.positives = (fewest, most) if fewest <= most else (nearest, nearest)
-
-    def _read_baseline(self, baseline: Any, nodes: pd.Index | None) -> np.ndarray:
-        labels = as_label_series(baseline, "baseline", len(self.labeled), nodes).astype(object)
-        codes = pd.Index(self.classes, dtype=object).get_indexer(labels)
-        if len(strangers := np.flatnonzero((codes < 0) & ~self.labeled)):
-            raise InputError(
-                f"baseline[{strangers[0]}] is {labels.iloc[strangers[0]]!r}, which is not one "
-                f"of the classes {self.classes.tolist()}. Give a class for every unlabelled node."
-            )
-        return codes
 
     @classmethod
     def from_graphs(
@@ -305,3 +297,17 @@ class LEAD(ClassificationProblem[LEADSolution]):
 
     def _decisions(self, x: np.ndarray) -> np.ndarray:
         return self.predictions @ x[:-1] + x[-1]
+
+
+def read_baseline(
+    baseline: Any, classes: np.ndarray, labeled: np.ndarray, nodes: pd.Index | None = None
+) -> np.ndarray:
+    """The position among the classes of the baseline's label for each node."""
+    labels = as_label_series(baseline, "baseline", len(labeled), nodes).astype(object)
+    codes = pd.Index(classes, dtype=object).get_indexer(labels)
+    if len(strangers := np.flatnonzero((codes < 0) & ~labeled)):
+        raise InputError(
+            f"baseline[{strangers[0]}] is {labels.iloc[strangers[0]]!r}, which is not one "
+            f"of the classes {classes.tolist()}. Give a class for every unlabelled node."
+        )
+    return codes

@@ -13,7 +13,7 @@ from cvxprop.support.checks import read_only
 from cvxprop.support.labels import UNKNOWN, refuse_targets
 from cvxprop.support.values import Values
 
-_ALIKE = 1e-12
+ALIKE = 1e-12
 
 
 class Poisson(GraphProblem):
@@ -77,7 +77,7 @@ class Poisson(GraphProblem):
     def scores(self, x: np.ndarray) -> np.ndarray:
         """`x`, plus the label of a component that has only one."""
         components, known = self.graph.components, self.labeled
-        differing = np.abs(self.sources[known]).max(axis=1) > _ALIKE
+        differing = np.abs(self.sources[known]).max(axis=1) > ALIKE
         is_mixed = np.bincount(components[known], differing, len(self._label_means)) > 0
         return x + (self._label_means * ~is_mixed[:, None])[components]
 

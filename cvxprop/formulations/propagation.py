@@ -8,6 +8,7 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
+from cvxprop.compiler.refusal import show
 from cvxprop.core.classification import targets_of
 from cvxprop.core.graph_problem import GraphProblem
 from cvxprop.core.solution import ClassificationSolution
@@ -76,6 +77,10 @@ class Propagation(GraphProblem):
     ----------
     graph, classes, labeled, targets, shares, unreached
         As for `GraphProblem`; `targets` is `Y`.
+    bounds : pair of float, or None
+        The bounds that hold.
+    label_weight : float or ndarray
+        The weight, or one for each node in order.
 
     Examples
     --------
@@ -187,6 +192,13 @@ class Propagation(GraphProblem):
             objective += f" + sum_{rows} label_weight_i label_loss(F_i, Y_i)"
         limits += [f"{self.bounds[0]:g} <= F <= {self.bounds[1]:g}"] if self.bounds else []
         return f"minimise  {objective}" + f"\nsubject to  {',  '.join(limits)}" * bool(limits)
+
+    def _loss_lines(self) -> list[str]:
+        d, F, Y = (cp.Variable((2, len(self.classes)), name=name) for name in "dFY")
+        lines = [f"edge_loss(d) = {show(self.edge_loss(d))}"]
+        if self.label_loss is not None:
+            lines.append(f"label_loss(F, Y) = {show(self.label_loss(F, Y))}")
+        return lines
 
     @property
     def _counted(self) -> np.ndarray:

@@ -187,7 +187,7 @@ class RankPropagation(Problem):
         """The statement."""
         S = cp.Variable((self.examples.shape[1],) * 2, name="x")
         stochastic = [S >= 0, cp.sum(S, axis=0) == 1]
-        weights, transitions = self.distinct_examples
+        weights, transitions = self._distinct_examples
         if self.loss != "l2":
             terms = cp.hstack([self._distance(S, S_i) for S_i in transitions])
             return cp.Problem(cp.Minimize(weights @ terms), stochastic)
@@ -214,7 +214,7 @@ class RankPropagation(Problem):
         """For "l2": `A_i = (x - S_i)'(x - S_i)`, and `t`, `lambda_max` of their mean."""
         if self.loss != "l2":
             return {}
-        weights, transitions = self.distinct_examples
+        weights, transitions = self._distinct_examples
         A = (x - transitions).mT @ (x - transitions)
         named = {f"A{i}": A_i for i, A_i in enumerate(A)} if self.form == "sdp" else {}
         return named | {"t": np.linalg.eigvalsh(np.tensordot(weights, A, 1))[-1]}
@@ -224,7 +224,7 @@ class RankPropagation(Problem):
         return dataclasses.replace(plain, scores=stationary(plain.x))
 
     @cached_property
-    def distinct_examples(self) -> tuple[np.ndarray, np.ndarray]:
+    def _distinct_examples(self) -> tuple[np.ndarray, np.ndarray]:
         """The weights and the `S_i`, with equal examples merged and those of weight 0 dropped."""
         used = np.flatnonzero(self.weights)
         first, group = distinct_rows(self.examples[used])
@@ -235,7 +235,7 @@ class RankPropagation(Problem):
     def moments(self) -> tuple[np.ndarray, np.ndarray]:
         """The weighted mean of the `S_i`, and `V = sum_i w_i (S_i - mean)'(S_i - mean)`."""
         if len(self.weights) > _WORTH_MERGING:
-            weights, transitions = self.distinct_examples
+            weights, transitions = self._distinct_examples
         else:
             weights, transitions = self.weights, self.transitions
         mean = np.einsum("i,ikl->kl", weights, transitions)

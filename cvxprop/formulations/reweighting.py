@@ -6,13 +6,12 @@ import numpy as np
 
 from cvxprop.core.targets import per_node, read_targets
 from cvxprop.graphs.graph import Graph, as_graph, mean_degree, structure_of
-from cvxprop.numerics.laplacian import DirichletProblem
+from cvxprop.numerics.potentials import potentials
 from cvxprop.numerics.structure import entry_rows, with_values
 from cvxprop.support.checks import as_choice
 from cvxprop.support.labels import UNKNOWN
 
 _FLOOR = 1e-5  # of the largest potential in a component
-_TOL = 1e-8
 
 
 def reweighted_graph(
@@ -56,19 +55,8 @@ def reweighted_graph(
         strengths = np.where(labeled, len(labeled) / labeled.sum(), 1.0)
         factors = strengths[entry_rows(W)] + strengths[W.indices]
     else:
-        strengths = _potentials(graph, labeled)
+        strengths = _FLOOR + (1 - _FLOOR) * potentials(
+            structure_of(graph), labeled, mean_degree(graph)
+        )
         factors = strengths[entry_rows(W)] * strengths[W.indices]
     return Graph(with_values(W, W.data * factors), nodes=graph.nodes)
-
-
-def _potentials(graph: Graph, labeled: np.ndarray) -> np.ndarray:
-    structure, components = structure_of(graph), graph.components
-    sources = labeled - (np.bincount(components, labeled) / np.bincount(components))[components]
-    energy = DirichletProblem(structure, ~structure.connected_to(sources != 0))
-    found = energy.minimize(_TOL / mean_degree(graph), sources=sources[:, None]).x[:, 0]
-    lows, highs = np.full((2, components.max() + 1), [[np.inf], [-np.inf]])
-    np.minimum.at(lows, components, found)
-    np.maximum.at(highs, components, found)
-    spans = (highs - lows)[components]
-    heights = np.divide(found - lows[components], spans, np.ones(len(found)), where=spans > 0)
-    return _FLOOR + (1 - _FLOOR) * heights

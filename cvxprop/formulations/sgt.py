@@ -101,7 +101,7 @@ class SGT(GraphProblem):
         self.scale = float(self.graph.degrees.sum() if rank is None else n * rank**2 / 3)
 
     @cached_property
-    def basis(self) -> Basis:
+    def _basis(self) -> Basis:
         """`V` as `vectors`, its inverse as `coordinates`, and the first term as `smoothness`."""
         structure, rank = structure_of(self.graph), self.n_components
         left_out = np.unique(structure.components[~self.linked & (structure.degrees > 0)])
@@ -122,14 +122,24 @@ class SGT(GraphProblem):
     @property
     def eigenvectors(self) -> np.ndarray:
         """`V`; for `n_components=None`, an orthonormal basis of `sum(z) = 0`."""
-        return self.basis.vectors
+        return self._basis.vectors
+
+    @property
+    def coordinates(self) -> np.ndarray:
+        """The matrix that takes `z` to `v`."""
+        return self._basis.coordinates
+
+    @property
+    def smoothness(self) -> np.ndarray:
+        """The matrix of the objective's first term, as a quadratic form in `v`."""
+        return self._basis.smoothness
 
     @property
     def quadratic(self) -> tuple[np.ndarray, np.ndarray, float]:
         """`G`, `b` and the constant of the objective, written as `v'Gv - 2b'v + constant`."""
-        rows, costs = self.basis.vectors[self.labeled], self.c * self.costs[self.labeled]
+        rows, costs = self._basis.vectors[self.labeled], self.c * self.costs[self.labeled]
         gamma = self.gamma[self.labeled]
-        G = self.basis.smoothness + rows.T * costs @ rows
+        G = self._basis.smoothness + rows.T * costs @ rows
         return (G + G.T) / 2, costs * gamma @ rows, float(costs @ gamma**2)
 
     def formulate(self) -> cp.Problem:
@@ -159,8 +169,8 @@ class SGT(GraphProblem):
             smoothness = self.graph.edge_weights @ cp.square(self.graph.incidence @ z)
             feasible = [cp.sum(z) == 0, cp.sum_squares(z) == n, cp.multiply(~self.linked, z) == 0]
         else:
-            v = self.basis.coordinates @ z
-            smoothness = np.diag(self.basis.smoothness) @ cp.square(v)
+            v = self._basis.coordinates @ z
+            smoothness = np.diag(self._basis.smoothness) @ cp.square(v)
             feasible = [z == self.eigenvectors @ v, cp.sum_squares(v) == n]
         return cp.Problem(cp.Minimize(smoothness + fit), feasible)
 

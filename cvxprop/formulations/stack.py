@@ -83,6 +83,8 @@ class Stack(ClassificationProblem[StackSolution]):
 
     Attributes
     ----------
+    held_out : ndarray
+        The `H_t`, with 0 in place of NaN.
     counted : ndarray of bool
         The rows in the sum.
     classes, labeled, targets, shares

@@ -10,7 +10,7 @@ from sklearn.metrics.pairwise import euclidean_distances
 
 from cvxprop.graphs.builders import read_length_scale
 from cvxprop.support.checks import as_array, as_count, as_number, row_names
-from cvxprop.support.labels import UNKNOWN, read_labels
+from cvxprop.support.labels import UNKNOWN, one_hot, read_labels
 from cvxprop.support.memory import require_memory
 
 _LOG_RANGE = 7.0  # a scale may move by a factor of about a thousand
@@ -67,7 +67,7 @@ def learn_length_scales(
     start = np.log(read_length_scale(None, points))
     if (labels.codes >= 0).all():
         return spreads * np.exp(start)
-    targets = 1.0 * (labels.codes[:, None] == np.arange(len(labels.classes)))
+    targets = one_hot(labels.codes, len(labels.classes))
     found = minimize(
         entropy_and_gradient,
         start,

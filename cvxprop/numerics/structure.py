@@ -1,7 +1,7 @@
 """What the solvers need to know of a graph's shape, each worked out once."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -28,6 +28,18 @@ def divide_rows(matrix: sp.csr_array, divisors: np.ndarray) -> sp.csr_array:
     """Divide each row, where its divisor is not zero. A reciprocal could overflow."""
     values = np.repeat(np.where(divisors == 0, 1.0, divisors), np.diff(matrix.indptr))
     return with_values(matrix, np.divide(matrix.data, values, out=values))
+
+
+def row_shares(scores: np.ndarray, default: Any = 0.0) -> np.ndarray:
+    """Rows that are not negative, scaled to sum to 1; or `default` where they are zero."""
+    sums = scores.sum(axis=1, keepdims=True)
+    return np.where(sums > 0, scores / np.where(sums > 0, sums, 1.0), default)
+
+
+def weighted_means(weights: Any, values: np.ndarray, default: Any) -> np.ndarray:
+    """For each row of weights, the mean of the rows of `values`; or `default` where it is zero."""
+    totals = weights.sum(axis=1)[:, None]
+    return np.where(totals > 0, weights @ values / np.where(totals > 0, totals, 1.0), default)
 
 
 def scaled_rows(matrix: sp.csr_array, factors: np.ndarray) -> sp.csr_array:

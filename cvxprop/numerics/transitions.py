@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
-from cvxprop.support.checks import Matrix
+from cvxprop.support.checks import Matrix, dense
 
 _DECIMALS = 14  # so that labels that tie in theory tie in fact
 
@@ -47,7 +47,7 @@ class TransitionMeans:
     def __call__(self, weights: Matrix) -> np.ndarray:
         """One mean for each row of weights."""
         pairs = weights @ self._by_pair
-        means = (pairs.toarray() if sp.issparse(pairs) else pairs).reshape(-1, *[self._size] * 2)
+        means = dense(pairs).reshape(-1, *[self._size] * 2)
         means += (weights @ self._by_column)[:, None, :]
         means += (weights @ self._by_row)[:, :, None]
         return means

@@ -1,4 +1,4 @@
-"""Checks on arguments. Each returns a clean copy, so that no input is ever shared or changed."""
+"""Checks on arguments. `as_array` and `as_matrix` copy, so that no input is shared or changed."""
 
 import math
 from collections.abc import Collection
@@ -76,6 +76,11 @@ def _check_shape(shape: tuple[int, ...], name: str, ndim: int | None) -> None:
         raise InputError(f"{name} must have {ndim} dimension(s), but its shape is {shape}.")
     if 0 in shape:
         raise InputError(f"{name} is empty: its shape is {shape}.")
+
+
+def dense(value: Any) -> np.ndarray:
+    """Any value, even a sparse one, as an array."""
+    return np.asarray(value.toarray() if sp.issparse(value) else value)
 
 
 def stored_values(matrix: Matrix) -> np.ndarray:

@@ -56,6 +56,8 @@ class UnboundedError(SolveError):
 class AccuracyWarning(UserWarning):
     """An answer was returned whose certificate does not meet the tolerance.
 
+    It is also issued where one certificate covers columns of values of very different sizes.
+
     Examples
     --------
     >>> import warnings
@@ -97,6 +99,8 @@ class UnreachedWarning(UserWarning):
 
 class DegenerateWarning(UserWarning):
     """The labels say little: some nodes are tied between classes, or nearly all take one class.
+
+    It is also issued for an edge loss that orders the nodes, and for experts that say nothing.
 
     Examples
     --------

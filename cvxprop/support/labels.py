@@ -234,6 +234,11 @@ def _uses_zero_for_unknown(values: pd.Series, codes: np.ndarray, classes: np.nda
     )
 
 
+def one_hot(codes: np.ndarray, n_classes: int | None = None) -> np.ndarray:
+    """A 0/1 row for each class number, which is all zero for -1."""
+    return 1.0 * (codes[:, None] == np.arange(n_classes or codes.max() + 1))
+
+
 def is_label_matrix(y: Any) -> bool:
     """Whether `y` has several columns, one per label."""
     shape = getattr(y, "shape", None) or np.asarray(y, dtype=object).shape

@@ -24,7 +24,7 @@ _ATTRIBUTES = {
     "OrdinalSVM": {"_members": "members"},
     "RankPropagation": {"_examples": "examples"},
     "RelationPropagation": {"_degrees": "degrees", "_bases": "eigenpairs"},
-    "SGT": {"_basis": "basis", "_levels": "levels", "_linked": "linked"},
+    "SGT": {"_levels": "levels", "_linked": "linked"},
 }
 
 

@@ -109,7 +109,8 @@ class Values(NumericTargets, Displayed):
 class SoftLabels(NumericTargets, Displayed):
     """Probabilities of the classes, to give as `y`. They take the place of the one-hot rows of `Y`.
 
-    `Harmonic`, `LocalGlobal`, `Poisson`, `Propagation` and your own `GraphProblem` take them.
+    `Harmonic`, `LocalGlobal`, `Poisson`, `Propagation`, `BalancedCut` and your own `GraphProblem`
+    take them.
 
     Parameters
     ----------

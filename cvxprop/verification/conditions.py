@@ -11,8 +11,8 @@ from cvxpy.atoms.affine.index import index, special_index
 from cvxpy.constraints import Equality, Inequality, NonNeg, NonPos, Zero
 
 from cvxprop.compiler.refusal import show
+from cvxprop.support.checks import dense
 from cvxprop.verification.rewriting import evaluable, substituted
-from cvxprop.verification.summands import dense
 
 _ENTRYWISE = Equality | Inequality | NonNeg | NonPos | Zero
 _MOST_NAMED = 3

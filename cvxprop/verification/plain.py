@@ -8,7 +8,7 @@ import cvxpy as cp
 import numpy as np
 
 from cvxprop.core.problem import Problem
-from cvxprop.core.statement import Statement
+from cvxprop.core.statement import Statement, default_variable
 from cvxprop.support.errors import InputError
 
 
@@ -16,11 +16,7 @@ class Plain(Problem):
     """Its main variable is `x`: by default the one so named, or else the largest."""
 
     def __init__(self, problem: cp.Problem, x: cp.Variable | None = None) -> None:
-        if not problem.variables():
-            raise InputError("The problem has no variable.")
-        self.stated = problem
-        by_default = max(problem.variables(), key=lambda v: (v.name() == "x", v.size))
-        self.x = by_default if x is None else x
+        self.stated, self.x = problem, default_variable(problem) if x is None else x
 
     def formulate(self) -> Any:
         """The statement, with its main variable under the user's own name."""

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from cvxprop.compiler import Compiled
-from cvxprop.core.choice import seconds_if_generic
+from cvxprop.core.choice import OWN_ROUTE, has_own_route, seconds_if_generic
 from cvxprop.core.cost import require_generic_memory
 from cvxprop.core.problem import Problem
 from cvxprop.core.registry import shortcut_for
@@ -36,7 +36,7 @@ def route_for(problem: Problem[Any], solver: str) -> str:
     if solver == STRUCTURED.name:
         if reason := _obstacle(problem):
             raise InputError(f'solver="structured" does not apply: {reason}.')
-    elif not shortcut_for(problem, "generic"):
+    elif not has_own_route(problem):
         require_dcp(statement := statement_of(problem))
         require_generic_memory(statement.problem, solver.upper())
         hopeless = solver == "generic" and seconds_if_generic(problem) > _HOPELESS
@@ -53,8 +53,8 @@ def failure_note(problem: Problem[Any], solver: str, error: Exception) -> str:
 
 
 def _obstacle(problem: Problem[Any]) -> str | None:
-    if shortcut_for(problem, "generic"):
-        return "the problem has its own way with the generic solver"
+    if has_own_route(problem):
+        return OWN_ROUTE
     return STRUCTURED.obstacle(problem)
 
 
@@ -116,10 +116,10 @@ class References:
             self.seconds += perf_counter() - started
 
     def _generic(self) -> Iterator[Optimum]:
-        if self._explicit.discrete.any() and not shortcut_for(self._problem, "generic"):
+        if self._explicit.discrete.any() and not has_own_route(self._problem):
             yield from self._program.optima(self.solver)
             return
-        as_asked = self.solver != "generic" or shortcut_for(self._problem, "generic")
+        as_asked = self.solver != "generic" or has_own_route(self._problem)
         if as_asked:
             yield self._as_solve_would()
         if not self._is_stated:

@@ -18,7 +18,7 @@ from cvxprop.verification.residual import Residual
 
 @dataclass(frozen=True)
 class Row:
-    """One candidate against the generic solver.
+    """One candidate against the reference, which the generic or the structured solver finds.
 
     Attributes
     ----------
@@ -35,13 +35,13 @@ class Row:
     labels_differ : int or None
         How many nodes the two answers label differently.
     seconds, generic_seconds : float
-        How long the candidate and the generic solver took.
+        How long the candidate and the reference took.
     factor : float or None
         Set when the candidate is the reference times a constant.
     x : ndarray
         The candidate's point.
     reference : Solution
-        The generic solver's solution.
+        The optimum that the candidate is judged against.
     """
 
     name: str
@@ -121,7 +121,7 @@ class Report(Displayed):
 
     @property
     def reference(self) -> Solution | None:
-        """The generic solver's solution."""
+        """The optimum that the candidate is judged against."""
         return focus_of(self).reference if self.rows else None
 
     @property

@@ -5,8 +5,8 @@ import math
 
 import numpy as np
 
+from cvxprop.core.choice import has_own_route
 from cvxprop.core.points import certificate_at
-from cvxprop.core.registry import shortcut_for
 from cvxprop.core.solution import Answer, Certificate, ClassificationSolution, Solution, gap_unit
 from cvxprop.core.solving import solution_of
 from cvxprop.core.structured import STRUCTURED
@@ -71,7 +71,7 @@ def diagnosed(examiner: Examiner, found: Examination, row: Row) -> Row:
     if found.feasibility.breaches:
         lines = [*causes, row.note, where]
     else:
-        residual = None if shortcut_for(problem, "generic") else row.residual
+        residual = None if has_own_route(problem) else row.residual
         lines = [*causes, where, None if residual is None else nodes.summary(residual), row.note]
     note = "\n".join(filter(None, lines))
     return dataclasses.replace(row, note=note, factor=alike.factor if alike else None)

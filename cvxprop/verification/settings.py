@@ -18,9 +18,8 @@ from scipy.special import expit, logit
 
 from cvxprop.compiler.refusal import show
 from cvxprop.core import solving
-from cvxprop.core.choice import choose, seconds_if_generic
+from cvxprop.core.choice import choose, has_own_route, seconds_if_generic
 from cvxprop.core.problem import Problem
-from cvxprop.core.registry import shortcut_for
 from cvxprop.core.statement import one_reading, statement_of
 from cvxprop.core.structured import structured
 from cvxprop.support.errors import InputError, SolveError
@@ -85,7 +84,7 @@ def other_setting(
 def _optimum_of(problem: Problem[Any], x: np.ndarray) -> np.ndarray:
     with one_reading(problem, anew=True):  # a Parameter may have changed
         path = choose(problem, None)
-        if (path and path.function is not structured) or shortcut_for(problem, "generic"):
+        if (path and path.function is not structured) or has_own_route(problem):
             return solving.solve(problem).x
         if seconds_if_generic(problem) <= _QUICK:
             explicit = Explicit(statement_of(problem))
@@ -106,7 +105,7 @@ def _settings(problem: Problem[Any]) -> Iterator[_Setting]:
     for name, value in problem._arguments().arguments.items():  # noqa: SLF001  not promised
         if isinstance(value, Real) and name not in _NOT_SETTINGS:
             yield _Setting(value, partial(replaced, name), named(name))
-    if shortcut_for(problem, "generic"):
+    if has_own_route(problem):
         return
     statement = statement_of(problem)
     for parameter in statement.problem.parameters():

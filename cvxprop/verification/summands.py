@@ -5,12 +5,12 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
-import scipy.sparse as sp
 from cvxpy.atoms.affine.add_expr import AddExpression
 from cvxpy.atoms.affine.binary_operators import DivExpression, MulExpression, multiply
 from cvxpy.atoms.affine.sum import Sum
 from cvxpy.atoms.affine.unary_operators import NegExpression
 
+from cvxprop.support.checks import dense
 from cvxprop.verification.rewriting import evaluable
 
 
@@ -49,11 +49,6 @@ class Summands:
     def magnitude(self, values: np.ndarray) -> float:
         """The total of each term, added up without the signs."""
         return float(sum(abs(part.sum()) for part in np.split(values, self._ends)))
-
-
-def dense(value: Any) -> np.ndarray:
-    """The value of an expression as an array."""
-    return np.asarray(value.toarray() if sp.issparse(value) else value)
 
 
 def _expanded(node: Any, weights: np.ndarray) -> Iterator[tuple[Any, np.ndarray]]:

@@ -123,6 +123,7 @@ def _members(owner: Any) -> list[tuple[str, Any]]:
         (name, member)
         for name, member in sorted(vars(owner).items())
         if not _BOOKKEEPING.fullmatch(name) or isinstance(member, (FunctionType, *_DESCRIPTORS))
+        if not name.startswith("__annotate")  # from Python 3.14, annotations are a function
     ]
 
 

@@ -7,7 +7,7 @@ from sklearn.metrics.pairwise import manhattan_distances
 
 from cvxprop.numerics.structure import divide_rows, with_values
 from cvxprop.numerics.threads import thread_count
-from cvxprop.support.checks import Matrix, stored_values
+from cvxprop.support.checks import Matrix, dense, stored_values
 from cvxprop.support.errors import import_extra
 from cvxprop.support.tasks import progress
 
@@ -107,16 +107,12 @@ def _search(
     asked = points if queries is None else queries
     if max(n * asked.shape[0], part_of**2) > _SMALL:
         if features <= _TREE_FEATURES:
-            return _by_tree(_dense(points), k, metric, _dense(asked), own)
+            return _by_tree(dense(points), k, metric, dense(asked), own)
         if approximate:
-            return _by_index(_dense(points), k, metric, _dense(asked), own)
+            return _by_index(dense(points), k, metric, dense(asked), own)
         if metric == "euclidean" and values.size > 0.1 * n * features:
-            return _by_kernel(_dense(points), k, None if queries is None else _dense(queries))
+            return _by_kernel(dense(points), k, None if queries is None else dense(queries))
     return _by_scan(points, k, metric, asked, own)
-
-
-def _dense(points: Matrix) -> np.ndarray:
-    return points if isinstance(points, np.ndarray) else points.toarray()
 
 
 def _by_tree(
@@ -209,7 +205,7 @@ def _by_scan(
         if metric == "manhattan":
             rough, own_size = manhattan_distances(left[part], right), np.zeros(1)
         else:
-            rough, own_size = _dense((-2 * left[part]) @ transposed), left_norms[part, None]
+            rough, own_size = dense((-2 * left[part]) @ transposed), left_norms[part, None]
             rough += right_norms
             rough += own_size
         if own is not None:
