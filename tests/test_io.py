@@ -303,3 +303,8 @@ def test_cells_that_only_look_like_something_else(saved):
     assert table.to_dict("list") == {"id": ["1234567890123456789", None], "x": [np.inf, 2.5]}
     text = "@relation r\n@attribute s string\n@data\n'caf\\u00e9'"
     assert io.read_table(saved(text, "a.arff"))["s"][0] == "café"
+
+
+def test_a_row_of_totals_is_pointed_out(saved):
+    with pytest.warns(UserWarning, match="line 4: the last row is read as data"):
+        assert len(io.read_table(saved("name,x\na,1\nb,2\nTotal,3\n"))) == 3

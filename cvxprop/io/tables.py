@@ -156,6 +156,13 @@ def _from_rows(
         notes = [*notes, "There is no header, so the columns are numbered from 1."]
     if not body:
         raise InputError(f"{file} has a header, but no rows below it.")
+    if clean_text(body[-1][1][0]).casefold().rstrip(":") in (
+        "total",
+        "totals",
+        "grand total",
+        "sum",
+    ):
+        warn(f"{file}, line {body[-1][0]}: the last row is read as data. If it is a total, cut it.")
     width = len(top)
     for line, cells in body:
         if len(cells) > width and used(cells) > width:
