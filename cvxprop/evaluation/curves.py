@@ -8,7 +8,7 @@ import pandas as pd
 
 from cvxprop.evaluation.metrics import f1_at_rank
 from cvxprop.evaluation.summary import metric_column, summarize
-from cvxprop.support.drawing import add_legend, axes_or_new, plain
+from cvxprop.support.drawing import BESIDE, add_legend, axes_or_new, plain
 
 _MOST_TICKS = 12
 
@@ -64,7 +64,7 @@ def plot_learning_curves(
     ax.set_xticks(ticks, [f"{count:,}" for count in ticks])
     ax.set_xticks([], minor=True)
     ax.set(xlabel="labelled rows", ylabel=plain(metric))
-    add_legend(ax, list(lines.values()), list(lines))
+    add_legend(ax, list(lines.values()), list(lines), **BESIDE)
     return ax
 
 

@@ -11,7 +11,7 @@ from cvxprop.graphs.graph import as_graph
 from cvxprop.numerics.embedding import embed
 from cvxprop.support.checks import as_array
 from cvxprop.support.display import brief
-from cvxprop.support.drawing import add_legend, axes_or_new, plain
+from cvxprop.support.drawing import BESIDE, add_legend, axes_or_new, plain
 from cvxprop.support.errors import InputError, import_extra
 
 _MOST_EDGES = 30_000
@@ -126,8 +126,7 @@ def _draw_classes(ax: Any, solution: ClassificationSolution, xy: np.ndarray, siz
     handles += [_ring(ax)] + [crosses] * bool(lost.any())
     names = [*names, "given", "unreached"][: len(handles)]
     columns = 1 + (len(names) - 1) // _NAMES_A_COLUMN
-    beside = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "columnspacing": 0.6}
-    add_legend(ax, handles, names, ncols=columns, handletextpad=0.1, **beside)
+    add_legend(ax, handles, names, ncols=columns, handletextpad=0.1, columnspacing=0.6, **BESIDE)
 
 
 def _draw_values(ax: Any, solution: ValueSolution, place: int, xy: np.ndarray, size: float) -> None:

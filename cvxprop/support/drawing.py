@@ -6,6 +6,7 @@ from typing import Any
 from cvxprop.support.display import shorten
 from cvxprop.support.errors import import_extra
 
+BESIDE = {"loc": "center left", "bbox_to_anchor": (1, 0.5)}
 ABOVE = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 3, "borderaxespad": 0}
 
 
