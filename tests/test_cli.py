@@ -210,3 +210,10 @@ def test_codes_stay_text_in_a_workbook(run, table, codes):
     table.assign(code=codes * 45).to_csv("in.csv", index=False)
     run("-o", "out.xlsx")
     assert pd.read_excel("out.xlsx", dtype=object)["code"][:2].tolist() == codes
+
+
+def test_an_earlier_runs_columns_are_left_out_wherever_they_were_moved(run, table):
+    table.to_csv("in.csv", index=False)
+    run()
+    pd.read_csv("in.labeled.csv").iloc[:, ::-1].to_csv("moved.csv", index=False)
+    assert run(file="moved.csv")[1].count("from an earlier run") == 3

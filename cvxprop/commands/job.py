@@ -1,6 +1,7 @@
 """From the command's arguments to an estimator, with the `X` and `y` to fit it on."""
 
 import difflib
+import re
 from argparse import Namespace
 from collections import defaultdict
 from dataclasses import dataclass
@@ -25,11 +26,7 @@ from cvxprop.support.display import Table, brief
 from cvxprop.support.errors import InputError
 from cvxprop.support.folds import holds_values
 
-_ADDED = (
-    ("predicted", "unreached"),
-    ("predicted", "confidence", "unreached"),
-    ("predicted", "confidence", "unreached", "doubted", "margin", "label_next"),
-)
+_ADDED = ("predicted", "confidence", "unreached", "doubted", "margin", "label_next")
 _CLASSIFIERS = {
     "auto": estimators.AutoClassifier,
     "local-global": estimators.LocalGlobalClassifier,
@@ -124,13 +121,16 @@ def _estimator(options: Namespace, target: Target | Amounts) -> Any:
 
 
 def _from_earlier_runs(table: pd.DataFrame) -> list[str]:
-    """The columns that `label` added, which stand together from a `predicted` on."""
-    bases, found = table.columns.str.replace(r"_\d+$", "", regex=True), list[str]()
-    for start in np.flatnonzero(bases == "predicted"):
-        for added in _ADDED:
-            if tuple(bases[start : start + len(added)]) == added:
-                found += list(table.columns[start : start + len(added)])
-    return found
+    """The columns that `label` added. Those of one run have the same number after their names."""
+    names, found = list(table), list[str]()
+    for position, name in enumerate(names):
+        number = re.fullmatch(r"predicted(_\d+|)", name)
+        if number and f"unreached{number[1]}" in names:
+            added = [base + number[1] for base in _ADDED]
+            if names[position + 1 : position + 2] == [added[2]]:  # --numeric adds no confidence
+                added = [name, added[2]]
+            found += added if added[-1] in names else added[:3]
+    return [name for name in found if name in names]
 
 
 def _check_flags(options: Namespace, edges: str | None) -> None:

@@ -41,10 +41,8 @@ def read_text(file: Path, encoding: str | None = None) -> tuple[str, str]:
     if encoding is None:
         decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
         encoding = str(decoded.original_encoding)
-        if (
-            encoding.startswith(("utf-", "windows-1252"))
-            and not decoded.contains_replacement_characters
-        ):
+        is_usual = encoding.startswith(("utf-", "windows-1252"))
+        if is_usual and not decoded.contains_replacement_characters:
             text = decoded.unicode_markup
     else:
         with reading(file, f"{encoding} text, which --encoding names"):
@@ -54,9 +52,8 @@ def read_text(file: Path, encoding: str | None = None) -> tuple[str, str]:
             f"{file} is not a text file in UTF-8, UTF-16 or Windows-1252. Name its encoding with "
             "--encoding, such as shift_jis (--edges-encoding for --edges; encoding= in Python)."
         )
-    return text.removeprefix("\ufeff"), "utf-8-sig" if data.startswith(
-        codecs.BOM_UTF8
-    ) else encoding
+    has_mark = data.startswith(codecs.BOM_UTF8)
+    return text.removeprefix("\ufeff"), "utf-8-sig" if has_mark else encoding
 
 
 def lines_of(text: str) -> list[str]:

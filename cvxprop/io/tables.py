@@ -32,6 +32,7 @@ from cvxprop.support.moved import moved_to
 __getattr__ = moved_to("cvxprop.io.ratings", "read_ratings")
 
 _HEADER_WITHIN = 50  # rows
+_TOTALS = ("total", "totals", "grand total", "sum")
 _NOT_TABLES = (".xls", ".ods", ".numbers", ".zip", ".gz", ".npz", ".mat", ".json", ".mtx", ".xml")
 
 
@@ -156,12 +157,7 @@ def _from_rows(
         notes = [*notes, "There is no header, so the columns are numbered from 1."]
     if not body:
         raise InputError(f"{file} has a header, but no rows below it.")
-    if clean_text(body[-1][1][0]).casefold().rstrip(":") in (
-        "total",
-        "totals",
-        "grand total",
-        "sum",
-    ):
+    if clean_text(body[-1][1][0]).casefold().rstrip(":") in _TOTALS:
         warn(f"{file}, line {body[-1][0]}: the last row is read as data. If it is a total, cut it.")
     width = len(top)
     for line, cells in body:
