@@ -24,6 +24,7 @@ class SpanningTrees:
         self._listed = (np.repeat(np.arange(n), k), indices.ravel(), distances.ravel())
         self._reach = distances[:, -1] if k < n - 1 else np.full(n, np.inf)
         self.edges = sp.csr_array((n, n))
+        self._searched: dict[bytes, tuple[np.ndarray, np.ndarray]] = {}
 
     def grow(self) -> None:
         """Add the minimum spanning tree of the edges that are left, or their forest."""
@@ -69,7 +70,11 @@ class SpanningTrees:
 
     def _nearest_outside(self, labels: np.ndarray, asked: np.ndarray) -> tuple[np.ndarray, ...]:
         """Each one's shortest unused edge to another component: its length, and its other end."""
-        lengths, ends = np.full(len(labels), np.inf), np.full(len(labels), -1)
+        # Later trees meet the same components, and an edge stays the shortest until it is used.
+        unknown = np.full(len(labels), np.inf), np.full(len(labels), -1)
+        lengths, ends = self._searched.setdefault(labels.tobytes(), unknown)
+        anew = asked[(ends[asked] < 0) | (self.edges[asked, ends[asked].clip(0)] > 0)]
+        lengths[anew], ends[anew] = np.inf, -1
         used = self.edges.tocoo()
         barred = np.bincount(used.row, labels[used.row] != labels[used.col], len(labels))
 
@@ -87,7 +92,7 @@ class SpanningTrees:
             )
 
         # Halve the components again and again, and search each half from the other.
-        pending = [(asked, np.arange(len(labels)))]
+        pending = [(anew, np.arange(len(labels)))]
         while pending:
             rows, among = pending.pop()
             if len(rows) and len(present := np.unique(labels[among])) > 1:
