@@ -135,6 +135,11 @@ class Neighborhood:
         distances, indices = nearest(self.points, 1, metric, queries)
         return neighbor_matrix((distances == 0) * 1.0, indices, self.points.shape[0])
 
+    def _unless_twins(self, links: Matrix, queries: Matrix, metric: str = "euclidean") -> Any:
+        """The links, except that a query which equals a training row has that one alone."""
+        twins = self._twins(queries, metric)
+        return twins + sp.diags_array(1 - twins.sum(axis=1)) @ links
+
     def nearest_links(self, queries: Matrix) -> sp.csr_array:
         """Gaussian weights on each query's nearest training rows."""
         assert self.points is not None
@@ -182,8 +187,7 @@ class _Kernel(Neighborhood):
         for rows in self._chunks(queries):
             links = as_matrix(self.kernel(_safe_indexing(given, rows), self.rows), "graph(X, Y)")
             check_nonnegative(links, "graph(X, Y)")
-            twins = self._twins(queries[rows])
-            yield twins + sp.diags_array(1 - twins.sum(axis=1)) @ links
+            yield self._unless_twins(links, queries[rows])
 
 
 @reusable

@@ -117,7 +117,8 @@ class RankPropagationClassifier(LabelRanker):
         observed = labels.observed[self._known]
         if len(partial := np.flatnonzero(~observed.all(axis=1))):
             parts = np.array_split(partial, 1 + len(partial) * len(sets) // CHUNK)
-            weights = (self._weights(points[self._known][rows]) for rows in parts)
+            places = np.flatnonzero(self._known)
+            weights = (self._weights(points[places[rows]]) for rows in parts)
             votes = np.vstack([observed_means(each, sets, observed) for each in weights])
             sets[partial] = np.where(observed[partial], sets[partial], votes > 0.5)
         self._set_sizes = sets.sum(axis=1)

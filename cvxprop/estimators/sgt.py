@@ -142,9 +142,8 @@ class _Corpus(Neighborhood):
     def nearest_links(self, queries: Matrix) -> sp.csr_array:
         assert self.points is not None
         documents = read_counts(queries, "X")
-        twins = self._twins(documents, "cosine")
         links = similarities(self.measure(), self.points, self.k, documents)
-        return twins + sp.diags_array(1 - twins.sum(axis=1)) @ links
+        return self._unless_twins(links, documents, "cosine")
 
 
 @reusable
