@@ -6,7 +6,7 @@ import pytest
 
 import cvxprop as cx
 from cvxprop.numerics import cuts
-from cvxprop.numerics.forms import form
+from cvxprop.numerics.forms.model import form
 from tests.cases import blobs, islands
 
 pytestmark = pytest.mark.filterwarnings("ignore::cvxprop.UnreachedWarning")

@@ -4,8 +4,8 @@ import pytest
 
 import cvxprop as cx
 from cvxprop.graphs.length_scales import entropy_and_gradient
-from cvxprop.numerics.forms import form
-from cvxprop.numerics.forms.tables import tabulate
+from cvxprop.numerics.forms.atoms.tabulated import tabulate
+from cvxprop.numerics.forms.model import form
 from tests.cases import blobs, ends, labelled_graph, path, squared_error
 
 ATOMS = [

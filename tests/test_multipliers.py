@@ -9,7 +9,8 @@ import pytest
 
 import cvxprop as cx
 from benchmarks.catalogue import CATALOGUE, Case
-from cvxprop.numerics.forms import form, suitability
+from cvxprop.numerics.forms.methods import suitability
+from cvxprop.numerics.forms.model import form
 from tests.cases import blobs, ends, labelled_graph, path
 
 

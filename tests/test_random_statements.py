@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import cvxprop as cx
-from cvxprop.numerics.forms import form
+from cvxprop.numerics.forms.model import form
 from tests.cases import labelled_graph
 from tests.grammar import Statement
 
@@ -63,7 +63,7 @@ def test_value_feasibility_duals_and_certificate(seed):
 @pytest.mark.parametrize("seed", range(100, 116))
 def test_the_same_on_the_compiled_kernels(monkeypatch, seed):
     monkeypatch.setattr(form, "_SMALL", 0)
-    monkeypatch.setattr("cvxprop.numerics.forms.locality._CACHED", 0)
+    monkeypatch.setattr("cvxprop.numerics.forms.model.reordering._CACHED", 0)
     check(Statement(seed, n=40), 1e-4)
 
 

@@ -155,7 +155,7 @@ def test_ctrl_c_leaves_the_problem_usable(monkeypatch):
 
     problem = balanced()
     with monkeypatch.context() as patch:
-        patch.setattr("cvxprop.numerics.forms.iterates.Iterates.restart", interrupt)
+        patch.setattr("cvxprop.numerics.forms.methods.iterates.Iterates.restart", interrupt)
         with pytest.raises(KeyboardInterrupt):
             problem.solve("structured")
     assert problem.solve("structured").certificate.meets(1e-4)
@@ -325,7 +325,7 @@ def test_dense_maps_and_other_cones_are_refused():
 
 def test_a_misreading_is_caught(monkeypatch):
     monkeypatch.setattr(
-        "cvxprop.compiler.piecewise.Piecewise.huber", lambda self, _: self.squared()
+        "cvxprop.compiler.rules.piecewise.Piecewise.huber", lambda self, _: self.squared()
     )
     with pytest.raises(cx.InputError, match="misread"):
         balanced().solve("structured")

@@ -8,13 +8,13 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from cvxprop.compiler.assembly import Assembly
+from cvxprop.compiler.affine.entries import Box
+from cvxprop.compiler.affine.layout import Layout
+from cvxprop.compiler.affine.operand import TooDenseError
+from cvxprop.compiler.affine.reader import LinearReader, constant
 from cvxprop.compiler.constraints import Constraints
-from cvxprop.compiler.entries import Box
-from cvxprop.compiler.layout import Layout
-from cvxprop.compiler.linear import LinearReader, constant
 from cvxprop.compiler.objective import ObjectiveReader
-from cvxprop.compiler.operand import TooDenseError
+from cvxprop.compiler.passes.assembly import Assembly
 from cvxprop.compiler.refusal import UnreadableError, show
 from cvxprop.support.checks import dense
 from cvxprop.support.errors import InfeasibleError

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 import cvxpy as cp
 import numpy as np
 
-from cvxprop.compiler.entries import Box, Entries, as_entries
-from cvxprop.compiler.linear import LinearReader, is_linear
-from cvxprop.compiler.operand import Operand, as_column, stacked
+from cvxprop.compiler.affine.entries import Box, Entries, as_entries
+from cvxprop.compiler.affine.operand import Operand, as_column, stacked
+from cvxprop.compiler.affine.reader import LinearReader, is_linear
 from cvxprop.compiler.refusal import UnreadableError, show
-from cvxprop.numerics.forms.affine import Affine
-from cvxprop.numerics.forms.form import Form, Simplices, Term
-from cvxprop.numerics.forms.losses import IS_NOT_POSITIVE, IS_ZERO, EntryLoss
+from cvxprop.numerics.forms.atoms.base import IS_NOT_POSITIVE, IS_ZERO, EntryLoss
+from cvxprop.numerics.forms.model.affine import Affine
+from cvxprop.numerics.forms.model.form import Form, Simplices, Term
 from cvxprop.support.errors import InfeasibleError
 
 _DENSE_ROW = 100  # coefficients; such rows get step lengths of their own

@@ -17,9 +17,9 @@ from cvxpy.atoms.affine.sum import Sum
 from cvxpy.atoms.affine.wraps import Wrap
 from cvxpy.atoms.elementwise.elementwise import Elementwise
 
-from cvxprop.compiler.entrywise import read_entrywise
-from cvxprop.compiler.layout import Layout
-from cvxprop.compiler.linear import (
+from cvxprop.compiler.affine.layout import Layout
+from cvxprop.compiler.affine.operand import Operand, as_matrix, matrix_shape, same_matrix, submatrix
+from cvxprop.compiler.affine.reader import (
     REARRANGEMENTS,
     LinearReader,
     constant,
@@ -31,10 +31,10 @@ from cvxprop.compiler.linear import (
     scaling,
     sources,
 )
-from cvxprop.compiler.operand import Operand, as_matrix, matrix_shape, same_matrix, submatrix
 from cvxprop.compiler.refusal import UnreadableError, atom_name
-from cvxprop.numerics.forms.affine import Affine, compact, rows_of
-from cvxprop.numerics.forms.losses import EntryLoss, EuclideanNorm, LogSumExp, MaxNorm, RowLoss
+from cvxprop.compiler.rules.elementwise import read_entrywise
+from cvxprop.numerics.forms.atoms.base import EntryLoss, EuclideanNorm, LogSumExp, MaxNorm, RowLoss
+from cvxprop.numerics.forms.model.affine import Affine, compact, rows_of
 
 _MOST_KINDS = 200
 _HINTS = {

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from cvxpy.atoms.affine.affine_atom import AffAtom
 from cvxpy.atoms.affine.binary_operators import MulExpression
 
-from cvxprop.compiler.linear import exponent
+from cvxprop.compiler.affine.reader import exponent
 from cvxprop.numerics.structure import coupling_graph
 from cvxprop.support.memory import require_memory
 

@@ -6,7 +6,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from cvxprop.compiler.linear import exponent
+from cvxprop.compiler.affine.reader import exponent
 
 _HOMOGENEOUS = cp.abs | cp.maximum | cp.minimum | cp.norm1 | cp.norm_inf | cp.Pnorm
 

@@ -14,7 +14,7 @@ from cvxprop.fastpaths.laplacian import shape_of_targets, solve_for_targets
 from cvxprop.formulations.propagation import MinCut, Propagation
 from cvxprop.numerics.cuts import minimum_cuts
 from cvxprop.numerics.forms import Form
-from cvxprop.numerics.forms.losses import LogSumExp, MaxNorm
+from cvxprop.numerics.forms.atoms.base import LogSumExp, MaxNorm
 from cvxprop.numerics.structure import inverse_roots
 from cvxprop.support.errors import InfeasibleError, SolveError
 

@@ -8,7 +8,7 @@ import numpy as np
 from cvxprop.compiler import UnreadableError, summands_of
 from cvxprop.compiler.compiled import assigned
 from cvxprop.core.statement import call_user_function, require_convex
-from cvxprop.numerics.forms.losses import EntryLoss
+from cvxprop.numerics.forms.atoms.base import EntryLoss
 from cvxprop.support.errors import InputError
 
 

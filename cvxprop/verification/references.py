@@ -19,7 +19,7 @@ from cvxprop.core.solving import solve_generically
 from cvxprop.core.statement import require_dcp, statement_of
 from cvxprop.core.structured import STRUCTURED, answer_of, compiled_of, steps_in
 from cvxprop.numerics.forms import first_point, minimize
-from cvxprop.numerics.forms.quadratic import may_be_one_solve
+from cvxprop.numerics.forms.methods.laplacian_solve import may_be_one_solve
 from cvxprop.support.errors import InputError, SolveError, TooLargeError
 from cvxprop.verification.explicit import Explicit
 from cvxprop.verification.optima import Optimum, Program

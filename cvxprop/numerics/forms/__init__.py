@@ -25,9 +25,9 @@ The methods. A mistake in one costs time, but cannot give a wrong answer a good 
 - `projection`: the primal-dual method on the constraints alone, to meet them closely.
 """
 
-from cvxprop.numerics.forms.form import Form
-from cvxprop.numerics.forms.review import Duals
-from cvxprop.numerics.forms.solver import Optimum, minimize
-from cvxprop.numerics.forms.starts import first_point
+from cvxprop.numerics.forms.certificate.convergence import Duals
+from cvxprop.numerics.forms.driver import Optimum, minimize
+from cvxprop.numerics.forms.methods.starts import first_point
+from cvxprop.numerics.forms.model.form import Form
 
 __all__ = ["Duals", "Form", "Optimum", "first_point", "minimize"]

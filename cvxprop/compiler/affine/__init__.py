@@ -1,0 +1,1 @@
+"""Affine expressions, as maps of the one matrix `X`."""

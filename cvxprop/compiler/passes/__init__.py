@@ -1,0 +1,1 @@
+"""From the summands that were read to a Form."""

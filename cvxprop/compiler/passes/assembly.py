@@ -1,0 +1,232 @@
+"""Put each summand where a solver handles it best, and make the Form."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cvxprop.compiler.affine.entries import Box, Entries, as_entries
+from cvxprop.compiler.affine.operand import submatrix
+from cvxprop.compiler.constraints import Constraints
+from cvxprop.compiler.objective import ObjectiveReader, QuadraticForm, Summand
+from cvxprop.compiler.passes import merging, quadratics
+from cvxprop.compiler.refusal import UnreadableError, show
+from cvxprop.numerics.forms.atoms.base import EntryLoss, RowLoss
+from cvxprop.numerics.forms.atoms.piecewise_quadratic import Curve
+from cvxprop.numerics.forms.model.affine import Affine, compact, rows_of
+from cvxprop.numerics.forms.model.form import Form, Quadratic, Separable, Term
+from cvxprop.numerics.structure import scaled_rows
+
+_SQUARE = EntryLoss.of_curve(Curve(np.zeros(1), np.zeros(1), np.zeros(1), (2.0, 2.0)))
+_INSIDE = 1e-300  # keeps 0 * log(x) a number for CVXPY
+_ROW_LOSSES = {"EuclideanNorm": "2-norm", "MaxNorm": "inf-norm", "LogSumExp": "log-sum-exp"}
+
+
+class Assembly:
+    """The parts of a Form, and `meanings`: what each summand was read as."""
+
+    def __init__(self, objective: ObjectiveReader, constraints: Constraints, box: Box) -> None:
+        self._constant, self._linear, self._box = objective.constant, objective.linear, box
+        self._curvature, self._centre = np.zeros((2, *box.lower.shape))
+        self._quadratics: list[Quadratic] = []
+        self._separables: list[Separable] = []
+        self._terms: list[Term] = []
+        self._has_loss = np.zeros(box.lower.size, dtype=bool)
+
+        summands = merging.by_columns(objective.summands)
+        for summand in summands:
+            self._confine_to_domain(summand)
+        box.close()
+        # A loss that is steep at the end of its domain needs its exact proximal map the most.
+        summands.sort(key=lambda s: not _has_domain(s.loss))
+        self.meanings = [(summand.nodes, self._place(summand)) for summand in summands]
+        found = [self._checked(q, summands) for q in quadratics.summed(self._quadratics)]
+        self.form = Form(
+            lower=box.lower,
+            upper=box.upper,
+            linear=self._linear,
+            curvature=self._curvature,
+            centre=self._centre,
+            constant=self._constant,
+            quadratics=tuple(found),
+            separables=_merged(self._separables),
+            terms=merging.by_rows(self._terms),
+            constraints=constraints.terms,
+            simplices=constraints.simplices(box),
+        )
+
+    def _confine_to_domain(self, summand: Summand) -> None:
+        loss, node = summand.loss, summand.nodes[0]
+        if not np.isfinite(summand.argument.offset).all():
+            raise UnreadableError(node, "holds NaN or infinite values")
+        if _has_domain(loss) and (entries := as_entries(summand.argument)) is not None:
+            assert isinstance(loss, EntryLoss)
+            self._box.confine(entries, *loss.domain, f"the domain of `{show(node)}`")
+            if np.isinf(loss(np.zeros(1))).item() and 0 in loss.domain:
+                box, places = self._box, entries.places[entries.offset == 0]
+                lower, upper = box.lower.take(places), box.upper.take(places)
+                box.lower.put(places[(lower == 0) & (upper > 0)], _INSIDE)
+
+    def _place(self, summand: Summand) -> str:
+        loss, affine, weights = summand.loss, summand.argument, summand.weights
+        if isinstance(loss, QuadraticForm):
+            return self._place_quadratic_form(loss, affine, weights)
+        if isinstance(loss, RowLoss):
+            self._add_term(loss, affine, weights)
+            return f"the {_ROW_LOSSES[type(loss).__name__]} of each row of {_describe(affine)}"
+        entries = as_entries(affine)
+        if _is_parabola(loss):
+            self._place_parabola(loss, affine, weights, entries)
+            return f"squares of {_describe(affine)}"
+        if entries is None:
+            self._require_no_hidden_constraint(summand)
+        if entries is None or not self._add_separable(loss, entries, _every(weights, affine)):
+            self._add_term(loss, affine, weights)
+        kind = "piecewise-quadratic" if loss.curve else "tabulated"
+        return f"a {kind} loss of {_describe(affine)}"
+
+    def _place_quadratic_form(
+        self, loss: QuadraticForm, affine: Affine, weights: np.ndarray
+    ) -> str:
+        self._quadratics += quadratics.of_form(loss.matrix, affine, weights[:1])
+        if affine.offset.any():
+            offset = np.broadcast_to(affine.offset, affine.shape)
+            image = weights[:1] * (loss.matrix @ offset)
+            self._linear += 2 * affine.adjoint(image)
+            self._constant += float(np.sum(image * offset))
+        return f"a quadratic form with {loss.matrix.nnz:,} coefficients"
+
+    def _place_parabola(
+        self, loss: EntryLoss, affine: Affine, weights: np.ndarray, entries: Entries | None
+    ) -> None:
+        assert loss.curve is not None
+        level, slope, half = loss.curve.values[0], loss.curve.slopes[0], loss.curve.bends[0] / 2
+        if not half:
+            self._linear += affine.adjoint(slope * weights)
+            self._constant += float(np.mean(weights * (level + slope * affine.offset))) * _size(
+                affine
+            )
+            return
+        self._constant += (level - slope**2 / (4 * half)) * float(np.mean(weights)) * _size(affine)
+        shift, weights = slope / (2 * half), half * weights
+        affine = replace(affine, offset=affine.offset + shift)
+        if entries is not None:
+            self._add_squares(
+                replace(entries, offset=entries.offset + shift), _every(weights, affine)
+            )
+        elif quadratic := quadratics.of_squares(affine, weights):
+            self._quadratics.append(quadratic)
+        else:
+            self._add_term(_SQUARE, affine, weights)
+
+    def _add_squares(self, entries: Entries, weights: np.ndarray) -> None:
+        """Keep the sum as one square about a centre, since an expanded one would cancel."""
+        places, shape = entries.places, self._curvature.shape
+
+        def totals(values: np.ndarray) -> np.ndarray:
+            return np.bincount(places, values, self._curvature.size).reshape(shape)
+
+        curvature = self._curvature + totals(weights * entries.factor**2)
+        if entries.offset.any() or self._centre.any():
+            pull = self._curvature * self._centre - totals(
+                weights * entries.factor * entries.offset
+            )
+            centre = pull / np.where(curvature > 0, curvature, 1.0)
+            misfits = entries.factor * centre.take(places) + entries.offset
+            self._constant += float(np.sum(self._curvature * (centre - self._centre) ** 2))
+            self._constant += float(np.sum(weights * misfits**2))
+            self._centre = centre
+        self._curvature = curvature
+
+    def _add_separable(self, loss: EntryLoss, entries: Entries, weights: np.ndarray) -> bool:
+        """Add the loss, unless one of its unknowns has a loss already."""
+        varying, held = (entries.factor != 0) & (weights > 0), (entries.factor == 0) & (weights > 0)
+        kept = entries[varying]
+        if self._has_loss[kept.places].any() or np.bincount(kept.places, minlength=1).max() > 1:
+            return False
+        self._has_loss[kept.places] = True
+        self._constant += float(np.sum(weights[held] * loss(entries.offset[held])))
+        if varying.any():
+            part = Separable(loss, kept.places, kept.factor, kept.offset, weights[varying])
+            self._separables.append(part)
+        return True
+
+    def _add_term(self, loss: EntryLoss | RowLoss, affine: Affine, weights: np.ndarray) -> None:
+        if not weights.any():
+            return
+        if not affine.flat and not (used := weights.any(axis=1)).all():
+            rows = np.flatnonzero(used)
+            affine, weights = (
+                submatrix(affine, rows, np.arange(affine.shape[1])),
+                rows_of(weights, rows),
+            )
+        if loss.is_homogeneous and not affine.flat:  # rows of one length take the longest steps
+            lengths = compact(abs(affine.left) @ np.ones((affine.left.shape[1], 1)) / 2)
+            lengths = np.where(lengths > 0, lengths, 1.0)
+            if len(lengths) > 1:
+                left, offset = scaled_rows(affine.left, 1 / lengths[:, 0]), affine.offset
+                offset = offset / lengths if offset.any() else offset
+                affine, weights = replace(affine, left=left, offset=offset), weights * lengths
+        self._terms.append(Term(loss, affine, weights))
+
+    def _require_no_hidden_constraint(self, summand: Summand) -> None:
+        """Refuse a domain that may bind, where the loss is no barrier to keep iterates inside."""
+        loss, box = summand.loss, self._box
+        if not _has_domain(loss):
+            return
+        assert isinstance(loss, EntryLoss)
+        low, high = summand.argument.reach_in(box.lower, box.upper)
+        ends = np.array(loss.domain)[[low < loss.domain[0], high > loss.domain[1]]]
+        if np.isfinite(loss(ends)).any() or (ends.size and not summand.weights.all()):
+            raise UnreadableError(
+                summand.nodes[0],
+                f"is infinite on part of its range, beyond {ends[0] + 0:g}, which constrains it",
+                "for a power of a difference, take cp.abs first",
+            )
+
+    def _checked(self, quadratic: Quadratic, summands: list[Summand]) -> Quadratic:
+        quadratic, ground = quadratics.split_laplacian(quadratic)
+        if np.any(ground):
+            size = self._curvature.size
+            everything = Entries(np.arange(size), np.ones(size), np.zeros(size))
+            self._add_squares(everything, np.ravel(ground))
+        claimed = [s.nodes[0] for s in summands if isinstance(s.loss, QuadraticForm)]
+        if claimed and quadratic.graph is None and not quadratics.is_semidefinite(quadratic.matrix):
+            raise UnreadableError(claimed[0], "has a matrix that is not positive semidefinite")
+        return quadratic
+
+
+def _has_domain(loss: object) -> bool:
+    return isinstance(loss, EntryLoss) and bool(np.isfinite(loss.domain).any())
+
+
+def _is_parabola(loss: EntryLoss) -> bool:
+    curve = loss.curve
+    return curve is not None and len(curve.points) == 1 and curve.bends[0] == curve.bends[1]
+
+
+def _size(affine: Affine) -> int:
+    return affine.shape[0] * affine.shape[1]
+
+
+def _every(weights: np.ndarray, affine: Affine) -> np.ndarray:
+    return np.broadcast_to(weights, affine.shape).ravel()
+
+
+def _merged(separables: list[Separable]) -> tuple[Separable, ...]:
+    groups: dict[object, list[Separable]] = {}
+    for separable in separables:
+        groups.setdefault(separable.loss.key, []).append(separable)
+    parts = ("entries", "factor", "offset", "weights")
+    return tuple(
+        Separable(
+            group[0].loss, *(np.concatenate([getattr(s, part) for s in group]) for part in parts)
+        )
+        for group in groups.values()
+    )
+
+
+def _describe(affine: Affine) -> str:
+    size = " x ".join(f"{length:,}" for length in affine.shape)
+    if as_entries(affine) is not None:
+        return f"{size} entries"
+    return f"{size} {'differences' if affine.takes_differences else 'linear combinations'}"

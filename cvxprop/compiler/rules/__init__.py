@@ -1,0 +1,1 @@
+"""What each of CVXPY's atoms is read as."""

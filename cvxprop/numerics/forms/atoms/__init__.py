@@ -1,0 +1,1 @@
+"""The convex functions and sets that a Form is made of, one to a file."""

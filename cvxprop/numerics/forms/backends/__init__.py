@@ -1,0 +1,1 @@
+"""The same steps in NumPy and in Numba."""

@@ -1,0 +1,1 @@
+"""The dual bound, which alone decides that a solve is done."""

@@ -1,0 +1,89 @@
+"""What a gap is relative to.
+
+That is the objective's magnitude, or its *height* above the sum of its parts' own minima if that is
+smaller. So no constant, and no part that is far larger than it can vary, loosens the tolerance.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from cvxprop.numerics.forms.atoms.base import EntryLoss, Norm
+from cvxprop.numerics.forms.certificate.convergence import ordinary_size
+from cvxprop.numerics.forms.certificate.implied_bounds import around_least
+from cvxprop.numerics.forms.certificate.tabulation import Tabulation
+from cvxprop.numerics.forms.model.form import Form, Separable, Term
+
+_CANCELLED = 1e-3  # of its parts: an objective smaller than that is no unit
+_JITTER = 1e-12  # of each entry: a gap that such a move would close is as good as none
+
+
+class Yardstick:
+    """Measures the points of one Form, and keeps its tables as fine as that asks."""
+
+    def __init__(self, form: Form, tables: Tabulation, tol: float) -> None:
+        self._form, self._tables, self._tol = form, tables, tol
+        self._floor = (-1, -np.inf)
+        self._noise, self._noise_at = 0.0, np.inf
+
+    def measure(
+        self, X: np.ndarray, parts: list[float], arguments: list[np.ndarray]
+    ) -> tuple[float, float]:
+        """The unit and the height, given the values of the parts and the terms' arguments."""
+        form, tables = self._form, self._tables
+        value, size = sum(parts), float(np.abs(parts).sum())
+        if not np.isfinite(value):
+            return 0.0, np.inf
+        for _ in range(2):  # coarse tables blur the floor
+            version, height = tables.version, max(value - self._least(), 0.0)
+            span = min(height, size)
+            unit = min(span, max(abs(value + form.constant), _CANCELLED * span))
+            fineness = (max(unit, self._noise), height if np.isfinite(height) else size)
+            for term, argument in zip(form.terms, arguments, strict=False):
+                tables.fit(term, argument, *fineness)
+            for part in form.separables:
+                tables.fit(part, part.argument(X), *fineness)
+            if tables.version == version:
+                break
+        return unit, height
+
+    def noise(self, X: np.ndarray, value: float, height: float) -> float:
+        """The unit where the optimum may be on the floor, so that no relative gap can be met."""
+        if height < self._noise_at / 100:
+            form, shares = self._form, np.random.default_rng(0).uniform(-1, 1, X.shape)
+            moved = form.settled(X + _JITTER * shares * np.maximum(np.abs(X), ordinary_size(X)))
+            change = np.nan_to_num(form.objective(moved) - form.objective(X), posinf=0.0)
+            self._noise, self._noise_at = (abs(change) + _JITTER * abs(value)) / self._tol, height
+        return self._noise
+
+    def _least(self) -> float:
+        if self._floor[0] != self._tables.version:
+            form = self._form
+            floor = self._least_of_entries
+            floor += sum(term.total_weight * self._least_of(term) for term in form.terms)
+            floor += sum(part.weights.sum() * self._least_of(part) for part in form.separables)
+            self._floor = (self._tables.version, floor)
+        return self._floor[1]
+
+    @cached_property
+    def _least_of_entries(self) -> float:
+        """Of the linear part and the curvature together, which may be one square multiplied out."""
+        form = self._form
+        if not (form.linear.any() or form.curvature.any()):
+            return 0.0
+        moves = np.where(form.linear == 0, 0.0, -form.linear / (2 * form.curvature))
+        X = (form.centre + moves).clip(form.lower, form.upper)
+        if not np.isfinite(X).all():
+            return -np.inf
+        return float(np.sum(form.linear * X + form.curvature * (X - form.centre) ** 2))
+
+    def _least_of(self, part: Term | Separable) -> float:
+        loss = part.loss
+        if not isinstance(loss, EntryLoss):
+            return 0.0 if isinstance(loss, Norm) else -np.inf
+        low, high = np.clip(around_least(loss), *self._tables.reach(part))
+        if low == high and np.isfinite(low):
+            return float(loss(np.array([low])).item())
+        curve = self._tables[part].below
+        point = curve.minimizer(*np.zeros((2, 1))).clip(*self._tables.reach(part))
+        return float(curve(point).item()) if np.isfinite(point) else -np.inf

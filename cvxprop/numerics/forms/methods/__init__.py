@@ -1,0 +1,1 @@
+"""The methods. A mistake in one costs time, but cannot give a wrong answer a good bound."""

@@ -1,0 +1,1 @@
+"""Form, Term and Affine: data, and no algorithm."""

@@ -1,0 +1,90 @@
+"""The same Form with its rows in an order that keeps neighbours close together in memory."""
+
+from dataclasses import replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxprop.numerics.forms.model.affine import rows_of
+from cvxprop.numerics.forms.model.form import Form, Quadratic, Separable, Simplices, Term
+from cvxprop.numerics.structure import Structure, positions_in
+
+_CACHED = 100_000  # entries of `X`; up to here any order is as good
+
+
+class Reordering:
+    """`form` has the rows of `X` in this `order`, and those of each term in the order they read."""
+
+    def __init__(self, form: Form, order: np.ndarray) -> None:
+        self.order, self._positions = order, positions_in(order)
+        self._width = form.lower.shape[1]
+        arrays = ("lower", "upper", "linear", "curvature", "centre")
+        terms = [self._term(term) for term in form.dualised]
+        self._rows = [rows for _, rows in terms[len(form.terms) :]]
+        simplices = form.simplices
+        if simplices is not None:
+            places = self._positions[simplices.rows]
+            simplices = Simplices(np.sort(places), simplices.totals[np.argsort(places)])
+        self.form = replace(
+            form,
+            **{name: getattr(form, name).take(order, axis=0) for name in arrays},
+            quadratics=tuple(map(self._quadratic, form.quadratics)),
+            separables=tuple(self._separable(part) for part in form.separables),
+            terms=tuple(term for term, _ in terms[: len(form.terms)]),
+            constraints=tuple(term for term, _ in terms[len(form.terms) :]),
+            simplices=simplices,
+        )
+
+    @classmethod
+    def of(cls, form: Form) -> "Reordering | None":
+        """By its graph, if that may help."""
+        graph = form.find_graph() if form.lower.size > _CACHED else None
+        return None if graph is None or graph.is_shallow else cls(form, graph.order)
+
+    def restored(self, X: np.ndarray) -> np.ndarray:
+        """An array like `X`, in the original order."""
+        return X.take(self._positions, axis=0)
+
+    def restored_multipliers(self, multipliers: list[np.ndarray]) -> list[np.ndarray]:
+        """Those of the constraints, in their original order."""
+        pairs = zip(multipliers, self._rows, strict=True)
+        return [part.take(positions_in(rows), axis=0) for part, rows in pairs]
+
+    def _entries(self, entries: np.ndarray) -> np.ndarray:
+        rows, columns = np.divmod(entries, self._width)
+        return self._positions[rows].astype(entries.dtype) * self._width + columns
+
+    def _renumbered(self, matrix: sp.csr_array, flat: bool) -> sp.csr_array:
+        indices = self._entries(matrix.indices) if flat else self._positions[matrix.indices]
+        pointers = matrix.indptr.astype(indices.dtype)
+        return sp.csr_array((matrix.data, indices, pointers), shape=matrix.shape)
+
+    def _separable(self, part: Separable) -> Separable:
+        entries = self._entries(part.entries)
+        order = np.argsort(entries, kind="stable")
+        return Separable(
+            part.loss, entries[order], part.factor[order], part.offset[order], part.weights[order]
+        )
+
+    def _term(self, term: Term) -> tuple[Term, np.ndarray]:
+        argument = term.argument
+        left, rows = self._renumbered(argument.left, argument.flat), np.arange(argument.shape[0])
+        if left.shape[0] == len(rows) and np.diff(left.indptr).all():
+            rows = np.argsort(np.minimum.reduceat(left.indices, left.indptr[:-1]))
+            left = left[rows]
+        factor, offset, weights = (
+            rows_of(a, rows) for a in (argument.factor, argument.offset, term.weights)
+        )
+        return Term(
+            term.loss, replace(argument, left=left, factor=factor, offset=offset), weights
+        ), rows
+
+    def _quadratic(self, quadratic: Quadratic) -> Quadratic:
+        rows = self.order
+        if quadratic.flat:
+            rows = (rows[:, None] * np.intp(self._width) + np.arange(self._width)).ravel()
+        matrix = self._renumbered(quadratic.matrix[rows], quadratic.flat)
+        graph = quadratic.graph and Structure(
+            self._renumbered(quadratic.graph.weights[rows], quadratic.flat)
+        )
+        return replace(quadratic, matrix=matrix, graph=graph)
