@@ -1,4 +1,8 @@
+from dataclasses import replace
+
 import pytest
+
+from cvxprop.numerics.forms import driver
 
 
 @pytest.fixture
@@ -10,3 +14,19 @@ def saved(tmp_path):
         return tmp_path / name
 
     return save
+
+
+@pytest.fixture
+def settings(monkeypatch):
+    """Change the structured solver's settings for this test."""
+
+    def change(**changes):
+        monkeypatch.setattr(driver, "SETTINGS", replace(driver.SETTINGS, **changes))
+
+    return change
+
+
+@pytest.fixture
+def compiled(settings):
+    """Send small Forms the way that large ones go."""
+    settings(most_plain_work=0, most_unordered_entries=0, least_energy_nodes=0)

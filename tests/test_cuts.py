@@ -6,7 +6,6 @@ import pytest
 
 import cvxprop as cx
 from cvxprop.numerics import cuts
-from cvxprop.numerics.forms.model import form
 from tests.cases import blobs, islands
 
 pytestmark = pytest.mark.filterwarnings("ignore::cvxprop.UnreachedWarning")
@@ -31,8 +30,7 @@ def test_both_flows_find_the_same_cut(monkeypatch, seed):
 
 @pytest.mark.parametrize("loss", [cp.abs, lambda d: cp.maximum(3 * d, -d), lambda d: cp.neg(2 * d)])
 @pytest.mark.parametrize("seed", range(6))
-def test_total_variation_is_solved_by_cuts(monkeypatch, seed, loss):
-    monkeypatch.setattr(form, "_SMALL", 0)
+def test_total_variation_is_solved_by_cuts(compiled, seed, loss):
     problem = cx.Propagation(*case(seed), edge_loss=loss)
     solution = problem.solve()
     assert solution.info["method"] == "minimum cuts"

@@ -4,8 +4,6 @@ import pytest
 
 import cvxprop as cx
 from cvxprop.graphs.length_scales import entropy_and_gradient
-from cvxprop.numerics.forms.atoms.tabulated import tabulate
-from cvxprop.numerics.forms.model import form
 from tests.cases import blobs, ends, labelled_graph, path, squared_error
 
 ATOMS = [
@@ -35,8 +33,8 @@ def random_loss(generator):
 
 
 @pytest.mark.parametrize("seed", range(24))
-def test_random_convex_losses_against_clarabel(monkeypatch, seed):
-    monkeypatch.setattr(form, "_SMALL", 0 if seed % 2 else 10**9)
+def test_random_convex_losses_against_clarabel(settings, seed):
+    settings(most_plain_work=0 if seed % 2 else 10**9)
     generator = np.random.default_rng(seed)
     edge_loss, misfit = random_loss(generator), random_loss(generator)
     label_loss = (lambda F, Y: misfit(F - Y)) if seed % 3 else None
@@ -59,8 +57,8 @@ def test_random_convex_losses_against_clarabel(monkeypatch, seed):
         {"label_loss": lambda F, Y: cp.inv_pos(F), "bounds": (0, 2), "fit": "all"},
     ],
 )
-def test_norms_and_losses_that_are_infinite_at_an_end(monkeypatch, small, arguments):
-    monkeypatch.setattr(form, "_SMALL", small)
+def test_norms_and_losses_that_are_infinite_at_an_end(settings, small, arguments):
+    settings(most_plain_work=small)
     report = cx.verify(cx.Propagation(*labelled_graph(), **arguments))
     assert [(row.name, row.ok) for row in report.rows] == [("primal_dual", True)]
 
@@ -82,17 +80,6 @@ def test_the_certificate_includes_the_tables_error():
     problem = cx.Propagation(path(100), ends(100), edge_loss=lambda d: cp.abs(d) ** 1.5)
     solution = problem.solve()
     assert 0 <= solution.objective - 2 * 99**-0.5 <= solution.certificate
-
-
-def test_a_table_brackets_its_function():
-    def function(t):
-        return np.maximum(np.abs(t - 0.3137) ** 1.2, 0.01)
-
-    table, points = tabulate(function, -1, 1, 1e-3, 1e-6), np.linspace(-1, 1, 200_001)
-    assert np.abs(table.near(points) - function(points)).max() < 2e-3
-    beyond = np.linspace(-5, 5, 200_001)
-    assert (table.below(beyond) <= function(beyond) + 1e-15).all()
-    assert (table.below(points) >= function(points) - 2e-3).all()
 
 
 def test_warm_starts_and_running_out_of_steps():
@@ -201,8 +188,7 @@ def test_learned_scales_ignore_noise():
     assert np.mean(cx.Poisson(cx.rbf_graph(X, scales), y).solve(tol=1e-2).labels == truth) > 0.9
 
 
-def test_a_tight_tolerance_outgrows_the_kernels_look_ups(monkeypatch):
-    monkeypatch.setattr(form, "_SMALL", 0)
+def test_a_tight_tolerance_outgrows_the_kernels_look_ups(compiled):
     problem = cx.Propagation(
         *labelled_graph(25, 2), edge_loss=lambda d: cp.abs(d - 0.1) + cp.exp(d)
     )

@@ -9,25 +9,19 @@ import pytest
 
 import cvxprop as cx
 from benchmarks.catalogue import CATALOGUE, Case
-from cvxprop.numerics.forms.methods import suitability
-from cvxprop.numerics.forms.model import form
 from tests.cases import blobs, ends, labelled_graph, path
 
-
-@pytest.fixture(autouse=True)
-def nothing_is_small(monkeypatch):
-    monkeypatch.setattr(form, "_SMALL", 0)
-    monkeypatch.setattr(suitability, "SMALL", 0)
+pytestmark = pytest.mark.usefixtures("compiled")
 
 
 def huber(d):
     return cp.huber(d, 0.1)
 
 
-def assert_solved(problem, tol=1e-4):
+def assert_solved(problem, tol=1e-4, method="augmented Lagrangian"):
     solution = problem.solve("structured", tol=tol)
     row = cx.verify(problem, solution).rows[0]
-    assert (solution.info["method"], row.verdict) == ("multipliers", "pass")
+    assert (solution.info["method"], row.verdict) == (method, "pass")
     assert solution.certificate.meets(tol)
     assert row.gap <= solution.certificate
     return solution
@@ -111,4 +105,4 @@ def test_an_infeasible_statement_is_still_told():
 
 def test_kinks_on_every_edge_stay_with_the_primal_dual_method():
     problem = cx.Propagation(*labelled_graph(300), edge_loss=lambda d: cp.pos(cp.abs(d) - 0.05))
-    assert "method" not in problem.solve().info
+    assert_solved(problem, method="primal-dual")

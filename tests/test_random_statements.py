@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import cvxprop as cx
-from cvxprop.numerics.forms.model import form
 from tests.cases import labelled_graph
 from tests.grammar import Statement
 
@@ -61,17 +60,14 @@ def test_value_feasibility_duals_and_certificate(seed):
 
 
 @pytest.mark.parametrize("seed", range(100, 116))
-def test_the_same_on_the_compiled_kernels(monkeypatch, seed):
-    monkeypatch.setattr(form, "_SMALL", 0)
-    monkeypatch.setattr("cvxprop.numerics.forms.model.reordering._CACHED", 0)
+def test_the_same_on_the_compiled_kernels(compiled, seed):
     check(Statement(seed, n=40), 1e-4)
 
 
 @pytest.mark.parametrize("tol", [1e-4, 1e-7])
 @pytest.mark.parametrize("sharpness", [0.1, 1, 30])
 @pytest.mark.parametrize("loss", [cp.log_sum_exp, cp.norm, cp.norm_inf])
-def test_row_losses_on_the_compiled_kernels(monkeypatch, loss, sharpness, tol):
-    monkeypatch.setattr(form, "_SMALL", 0)
+def test_row_losses_on_the_compiled_kernels(compiled, loss, sharpness, tol):
     B, F = labelled_graph()[0].incidence, cp.Variable((40, 3))
     fit = cp.sum_squares(F - np.random.default_rng(0).normal(size=F.shape))
     problem = cp.Problem(cp.Minimize(fit + cp.sum(loss(sharpness * B @ F, axis=1)) / sharpness))

@@ -67,7 +67,7 @@ def test_bounds_and_simplices_hold_exactly():
 def test_a_quadratic_statement_is_one_laplacian_solve():
     problem = CATALOGUE["Harmonic with class sizes"](case(60), False)
     solution, generic = problem.solve("structured"), problem.solve("CLARABEL")
-    assert solution.info["method"] == "direct"
+    assert solution.info["method"] == "Laplacian solve"
     np.testing.assert_allclose(solution.x, generic.x, atol=1e-7)
     np.testing.assert_allclose(solution.duals["sizes"], generic.duals["sizes"], atol=1e-7)
 
@@ -155,7 +155,9 @@ def test_ctrl_c_leaves_the_problem_usable(monkeypatch):
 
     problem = balanced()
     with monkeypatch.context() as patch:
-        patch.setattr("cvxprop.numerics.forms.methods.iterates.Iterates.restart", interrupt)
+        patch.setattr(
+            "cvxprop.numerics.forms.methods.primal_dual.iterates.Iterates.restart", interrupt
+        )
         with pytest.raises(KeyboardInterrupt):
             problem.solve("structured")
     assert problem.solve("structured").certificate.meets(1e-4)

@@ -2,12 +2,10 @@
 
 Read the files in this order:
 
-- `layout`: the variables, as one matrix `X` with a column per class.
-- `operand`, `linear`: affine expressions, as `A X R` wherever they have that form.
-- `piecewise`, `entrywise`: elementwise expressions, as functions of one number.
-- `objective`: the objective, as a sum of weighted losses.
-- `entries`, `constraints`: bounds, simplices, other linear constraints, and their duals.
-- `merging`, `quadratics`, `assembly`: from those parts to the Form.
+- `affine`: the variables as one matrix `X`, and affine expressions as `A X R` wherever they can be.
+- `rules`: one table from CVXPY's atoms to ours, which `objective` walks the tree with.
+- `constraints`: bounds and other linear constraints, and their duals.
+- `passes`: from those parts to the Form.
 - `compiled`: all of that, and the check of the Form against CVXPY's own values.
 
 A term that is not understood is refused, and never approximated.

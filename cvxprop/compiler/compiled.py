@@ -48,7 +48,7 @@ class Compiled:
         self.form, self._meanings = assembly.form, assembly.meanings
         X = self._random_point()
         held = (
-            p.loss(p.argument(X)[self.form.fixed.take(p.entries)]) for p in self.form.separables
+            p.atom(p.argument(X)[self.form.fixed.take(p.entries)]) for p in self.form.separables
         )
         if not np.isfinite(self.form.constant + sum(map(np.sum, held))):
             raise InfeasibleError("The problem is infeasible: a loss is infinite at a fixed entry.")

@@ -11,7 +11,7 @@ from cvxprop.compiler import Compiled
 from cvxprop.core.registry import FastPath
 from cvxprop.core.solution import Answer, Certificate, Solution
 from cvxprop.core.statement import Statement, one_reading, remembered, require_dcp, statement_of
-from cvxprop.numerics.forms import Duals, Form, Optimum, first_point, minimize
+from cvxprop.numerics.forms import Duals, Form, Optimum, first_point, minimize, step_seconds
 from cvxprop.support.checks import as_count
 from cvxprop.support.errors import InfeasibleError, InputError
 
@@ -79,25 +79,25 @@ def solve_form(
         fits = X is not None and X.shape == form.lower.shape
         X = compiled.layout.pack(start, X if fits else first_point(form))  # type: ignore[arg-type]
     optimum = minimize(form, tol, as_count(max_iter, "max_iter"), X, duals)
-    compiled.check(optimum.x, optimum.review.value + form.constant)
+    compiled.check(optimum.x, optimum.best.value + form.constant)
     return optimum
 
 
 def answer_of(statement: Statement, compiled: Compiled, optimum: Optimum) -> Answer:
     """The optimum of a Form, in the terms of its statement."""
-    review, named = optimum.review, statement.named
+    best, named = optimum.best, statement.named
     duals = (
-        compiled.constraints.duals(compiled.form, review.multipliers, optimum.reactions)
+        compiled.constraints.duals(compiled.form, best.constraint_duals, optimum.bound_duals)
         if named
         else {}
     )
-    if not review.is_feasible(optimum.tol):
-        certificate = Certificate(math.inf, "gap", review.unit)
-    elif not review.excess_gap:
-        certificate = Certificate(review.gap, "gap", review.unit)
+    if not best.is_feasible(optimum.tol):
+        certificate = Certificate(math.inf, "gap", best.scale)
+    elif not best.residual_gap:
+        certificate = Certificate(best.gap, "gap", best.scale)
     else:
-        certificate = Certificate(review.local_gap, "residual", review.unit)
-    info = _Info(optimum.info, violation=review.violation)
+        certificate = Certificate(best.local_gap, "residual", best.scale)
+    info = _Info(method=optimum.method, iterations=optimum.iterations, violation=best.violation)
     info.optimum = (optimum.x, optimum.duals)
     return Answer(
         compiled.layout.unpack(optimum.x)[statement.x],
@@ -106,15 +106,13 @@ def answer_of(statement: Statement, compiled: Compiled, optimum: Optimum) -> Ans
         duals={
             name: _as_cvxpy_gives(duals.get(c.id, np.zeros(c.shape))) for name, c in named.items()
         },
-        objective=compiled.sense * (review.value + compiled.form.constant),
+        objective=compiled.sense * (best.value + compiled.form.constant),
     )
 
 
 def steps_in(form: Form, seconds: float) -> int:
     """About how many primal-dual steps take this long."""
-    parts = 1 + len(form.dualised) + len(form.quadratics) + 3 * len(form.separables)
-    step = 5e-5 * parts + 1e-8 * form.work if form.is_small else 1e-5 * parts + 1e-9 * form.work
-    return int(min(seconds / step, MAX_ITER)) + 1
+    return int(min(seconds / step_seconds(form), MAX_ITER)) + 1
 
 
 def _as_cvxpy_gives(dual: np.ndarray) -> Any:

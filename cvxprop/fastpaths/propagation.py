@@ -14,7 +14,7 @@ from cvxprop.fastpaths.laplacian import shape_of_targets, solve_for_targets
 from cvxprop.formulations.propagation import MinCut, Propagation
 from cvxprop.numerics.cuts import minimum_cuts
 from cvxprop.numerics.forms import Form
-from cvxprop.numerics.forms.atoms.base import LogSumExp, MaxNorm
+from cvxprop.numerics.forms.atoms.euclidean_norm import EuclideanNorm
 from cvxprop.numerics.structure import inverse_roots
 from cvxprop.support.errors import InfeasibleError, SolveError
 
@@ -97,9 +97,10 @@ def _needs_plain_losses(problem: Propagation) -> str | None:
     if not problem.graph.n_edges:
         return "the graph has no edges"
     for term in form.terms:
-        argument, domain = term.argument, getattr(term.loss, "domain", (-np.inf, np.inf))
+        argument, domain = term.argument, term.atom.domain
         mixes = argument.right is not None and np.count_nonzero(argument.right, axis=0).max() > 1
-        if argument.flat or mixes or isinstance(term.loss, MaxNorm | LogSumExp):
+        is_plain = term.atom.is_elementwise or isinstance(term.atom, EuclideanNorm)
+        if argument.flat or mixes or not is_plain:
             return "a loss is not elementwise, nor the 2-norm of a row"
         if (
             argument.shape[0] == problem.graph.n_edges

@@ -8,7 +8,7 @@ import numpy as np
 from cvxprop.compiler import UnreadableError, summands_of
 from cvxprop.compiler.compiled import assigned
 from cvxprop.core.statement import call_user_function, require_convex
-from cvxprop.numerics.forms.atoms.base import EntryLoss
+from cvxprop.numerics.forms.atoms.atom import Atom
 from cvxprop.support.errors import InputError
 
 
@@ -49,11 +49,9 @@ def typical_size(loss: cp.Expression, extent: float) -> float:
     size = 0.0
     for summand in summands:
         points = np.abs(summand.argument.row_norms).max() * np.linspace(-extent, extent, 9)
-        if isinstance(summand.loss, EntryLoss):
-            points = summand.loss(points + summand.argument.offset.mean())
-        spread = np.ptp(points) if np.isfinite(points).all() else np.inf
-        size = max(
-            size,
-            summand.weights.max() * (spread if isinstance(summand.loss, EntryLoss) else points[-1]),
-        )
+        atom, spread = summand.atom, points[-1]
+        if isinstance(atom, Atom):
+            values = atom(points[:, None] + summand.argument.offset.mean())
+            spread = np.ptp(values) if np.isfinite(values).all() else np.inf
+        size = max(size, summand.weights.max() * spread)
     return float(size) if 0 < size < np.inf else 1.0

@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Callable
 from functools import cache, partial, wraps
+from importlib import resources
 from typing import Any
 
 import numba
@@ -18,17 +19,22 @@ from cvxprop.support.tasks import announce
 _IMPORT = re.compile(r"^from (cvxprop\.numerics\S*) import", re.MULTILINE)
 
 
-def kernel(function: Callable[..., Any] | None = None, *, reorders: bool = False) -> Any:
+def kernel(
+    function: Callable[..., Any] | None = None, *, reorders: bool = False, inlines: str = ""
+) -> Any:
     """Compile on first use, without the GIL, and cache on disk where that is possible.
 
-    One that `reorders` may add in any order, which lets its sums be vectorised.
+    One that `reorders` may add in any order, which lets its sums be vectorised. `inlines` names a
+    package whose code reaches it through its arguments.
     """
     if function is None:
-        return partial(kernel, reorders=reorders)
+        return partial(kernel, reorders=reorders, inlines=inlines)
     if numba.config.DISABLE_JIT:
         return _interpreted(function)
     # Numba watches only a kernel's own file, but names the cached one after the function.
-    function.__qualname__ += f"_{_digest(function.__module__)}"
+    function.__qualname__ += (
+        f"_{_digest(function.__module__)}{inlines and _package_digest(inlines)}"
+    )
     fastmath = {"contract", "reassoc"} if reorders else {"contract"}
     options = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
     try:
@@ -44,6 +50,12 @@ def _digest(module: str) -> str:
     source = loader.get_source(module) or ""
     imported = "".join(map(_digest, _IMPORT.findall(source)))
     return hashlib.sha256((source + imported).encode()).hexdigest()[:8]
+
+
+def _package_digest(package: str) -> str:
+    files = sorted(resources.files(package).iterdir(), key=lambda file: file.name)
+    sources = b"".join(file.read_bytes() for file in files if file.name.endswith(".py"))
+    return hashlib.sha256(sources).hexdigest()[:8]
 
 
 def _interpreted(function: Callable[..., Any]) -> Callable[..., Any]:

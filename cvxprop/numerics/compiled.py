@@ -190,6 +190,16 @@ def positive(_: Any, vector: Any) -> Any:
     return vector(vector), build
 
 
+def apply(function: Any, points: Any, zero: Any) -> Any:
+    """`function.apply(points, zero)`, for a NamedTuple with such a method."""
+    raise NotImplementedError
+
+
+@overload(apply, jit_options={"error_model": "numpy"}, strict=False)
+def _apply(function: Any, points: Any, zero: Any) -> Any:
+    return function.instance_class.apply
+
+
 def interpolation_table(
     inputs: np.ndarray, outputs: np.ndarray, bits: int, number: Any
 ) -> tuple[np.ndarray, float, int, int]:

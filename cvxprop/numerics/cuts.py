@@ -7,7 +7,6 @@ from scipy.sparse.csgraph import breadth_first_order, maximum_flow
 from cvxprop.numerics.laplacian.system import SMALL
 from cvxprop.numerics.result import Result
 from cvxprop.numerics.structure import entry_rows, with_values
-from cvxprop.numerics.threads import ThreadPool
 
 _CAPACITY = 2**29  # no flow exceeds it, so an arc and its reverse together fit in 32 bits
 _MOST_ROUNDS = 80
@@ -20,19 +19,14 @@ def minimum_cuts(weights: sp.csr_array, groups: list[np.ndarray], held: np.ndarr
     """
     if len(held) <= SMALL:
         return [_by_integer_flows(weights, group, held & ~group) for group in groups]
-    from cvxprop.numerics.flows import Network  # imports Numba
+    from cvxprop.numerics.flows import cut_columns  # imports Numba
 
     once = (rows := entry_rows(weights)) < weights.indices
     ends, capacities = np.column_stack([rows[once], weights.indices[once]]), weights.data[once]
-    network = Network(ends, len(held), capacities, capacities)
-
-    def cut_off(group: np.ndarray) -> Result:
-        side, _, flow = network.cut(group, held & ~group)
-        cut = capacities[side[ends[:, 0]] != side[ends[:, 1]]].sum()
-        return Result(side, max(cut - flow, 0.0) + 1e-12 * cut)
-
-    with ThreadPool() as pool:
-        return pool.run(cut_off, [(group,) for group in groups])
+    sources = np.column_stack(groups)
+    sides, _, flows = cut_columns(ends, (capacities, capacities), sources, held[:, None] & ~sources)
+    cuts = capacities @ (sides[ends[:, 0]] != sides[ends[:, 1]])
+    return list(map(Result, sides.T, (cuts - flows).clip(0) + 1e-12 * cuts))
 
 
 def _by_integer_flows(weights: sp.csr_array, sources: np.ndarray, sinks: np.ndarray) -> Result:

@@ -5,34 +5,39 @@ import scipy.sparse as sp
 from numpy import ndarray
 
 from cvxprop.numerics.compilation import kernel
+from cvxprop.numerics.threads import ThreadPool
 
 Arrays = tuple[ndarray, ...]
 
 _DUST = 1e-14  # of a capacity, or of all that the sources give: less is rounding
 
 
-class Network:
-    """Edge `e` joins `ends[e, 0]` to `ends[e, 1]`, and has a capacity along and one against it."""
+def cut_columns(
+    ends: ndarray, capacities: Arrays, sources: ndarray, sinks: ndarray
+) -> tuple[ndarray, ndarray, ndarray]:
+    """A minimum cut for each column of two masks: the sources' side, the flows, and their value.
 
-    def __init__(self, ends: ndarray, size: int, along: ndarray, against: ndarray) -> None:
-        arcs = np.arange(ends.size, dtype=np.int32)  # arc 2e runs along the edge, and 2e + 1 back
-        tails = (np.ones(ends.size, bool), ends.ravel(), np.arange(ends.size + 1, dtype=np.int32))
-        leaving = sp.csr_array(tails, (ends.size, size)).T.tocsr()
-        places = np.empty_like(arcs)
-        places[leaving.indices] = arcs
-        heads, twins = ends.ravel()[leaving.indices ^ 1], places[leaving.indices ^ 1]
-        self._graph = tuple(part.astype(np.uint32) for part in (leaving.indptr, heads, twins))
-        self._capacities = np.column_stack([along, against]).ravel()[leaving.indices]
-        self._along = places[::2]
+    Edge `e` joins `ends[e, 0]` to `ends[e, 1]`, and has a capacity along and one against it. Flow
+    that cannot reach a sink is left where it is, on the sources' side.
+    """
+    arcs = np.arange(ends.size, dtype=np.int32)  # arc 2e runs along the edge, and 2e + 1 back
+    tails = (np.ones(ends.size, bool), ends.ravel(), np.arange(ends.size + 1, dtype=np.int32))
+    leaving = sp.csr_array(tails, (ends.size, len(sources))).T.tocsr()
+    places = np.empty_like(arcs)
+    places[leaving.indices] = arcs
+    heads, twins = ends.ravel()[leaving.indices ^ 1], places[leaving.indices ^ 1]
+    graph = tuple(part.astype(np.uint32) for part in (leaving.indptr, heads, twins))
+    full = np.column_stack(capacities).ravel()[leaving.indices]
+    sides, flows = np.empty(sources.shape, bool), np.empty((len(ends), sources.shape[1]))
 
-    def cut(self, sources: ndarray, sinks: ndarray) -> tuple[ndarray, ndarray, float]:
-        """The sources' side of a minimum cut, the flow along each edge, and what the sinks get.
+    def cut(c: int) -> float:
+        room = full.copy()
+        sides[:, c], value = _saturate(graph, full, room, sources[:, c].copy(), sinks[:, c].copy())
+        flows[:, c] = capacities[0] - room[places[::2]]
+        return value
 
-        Flow that cannot reach a sink is left where it is, on the sources' side.
-        """
-        room = self._capacities.copy()
-        side, value = _saturate(self._graph, self._capacities, room, sources, sinks)
-        return side, (self._capacities - room)[self._along], value
+    with ThreadPool() as pool:
+        return sides, flows, np.array(pool.run(cut, [(c,) for c in range(sources.shape[1])]))
 
 
 @kernel

@@ -18,8 +18,7 @@ from cvxprop.core.registry import shortcut_for
 from cvxprop.core.solving import solve_generically
 from cvxprop.core.statement import require_dcp, statement_of
 from cvxprop.core.structured import STRUCTURED, answer_of, compiled_of, steps_in
-from cvxprop.numerics.forms import first_point, minimize
-from cvxprop.numerics.forms.methods.laplacian_solve import may_be_one_solve
+from cvxprop.numerics.forms import first_point, is_one_solve, minimize
 from cvxprop.support.errors import InputError, SolveError, TooLargeError
 from cvxprop.verification.explicit import Explicit
 from cvxprop.verification.optima import Optimum, Program
@@ -158,13 +157,13 @@ class References:
         start = {v: self._near[explicit.places_of(v)].reshape(v.shape) for v in layout.variables}
         start = {v: value for v, value in start.items() if np.isfinite(value).all()}
         X, duals, steps = layout.pack(start, first_point(form)), None, _steps_for(compiled)
-        stages = [] if may_be_one_solve(form) else [max(tol, 1e-3), tol / 2, tol / 20]
+        stages = [] if is_one_solve(form) else [max(tol, 1e-3), tol / 2, tol / 20]
         for stage in [*stages, tol / 1e3, tol / 1e6]:
             found = minimize(form, stage, steps, X, duals)
-            X, duals, steps = found.x, found.duals, steps - found.info.get("iterations", 0)
-            compiled.check(X, found.review.value + form.constant)
+            X, duals, steps = found.x, found.duals, steps - found.iterations
+            compiled.check(X, found.best.value + form.constant)
             answer = answer_of(explicit.statement, compiled, found)
-            gap = np.array(found.review.gap)
+            gap = np.array(found.best.gap)
             yield Optimum(explicit.point(layout.unpack(X)), gap, self.solver, answer.duals or {})
             if steps <= 0:
                 return

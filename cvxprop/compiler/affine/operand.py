@@ -152,6 +152,15 @@ class Operand:
             _some_rows(flat.left, entries), offset, positions.shape, affine.width
         )
 
+    def in_grid(self, grid: tuple[int, int]) -> Affine:
+        """The entries, in C order, as an affine of this shape."""
+        operand = self
+        if self.shape != grid and (self.flipped or self.affine.shape != grid):
+            operand = self.taken(self.positions().reshape(grid))
+        if operand.flipped:
+            operand = Operand.of_rows(*operand.rows(), grid, operand.affine.width)
+        return operand.affine
+
     def broadcast(self, shape: Shape) -> "Operand":
         """The expression, repeated to fill a shape."""
         return self if shape == self.shape else self.taken(np.broadcast_to(self.positions(), shape))

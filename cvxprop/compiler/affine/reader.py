@@ -15,7 +15,13 @@ from cvxpy.atoms.affine.unary_operators import NegExpression
 from cvxpy.atoms.affine.wraps import Wrap
 
 from cvxprop.compiler.affine.layout import Layout
-from cvxprop.compiler.affine.operand import Operand, TooDenseError, matrix_shape, stacked
+from cvxprop.compiler.affine.operand import (
+    Operand,
+    TooDenseError,
+    matrix_shape,
+    same_matrix,
+    stacked,
+)
 from cvxprop.compiler.refusal import UnreadableError, atom_name
 from cvxprop.numerics.forms.model.affine import compact
 from cvxprop.support.checks import dense, with_short_indices
@@ -122,6 +128,7 @@ class LinearReader:
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
         self._read: dict[int, tuple[cp.Expression, Operand]] = {}
+        self._last_form: tuple[cp.Expression, sp.csr_array] | None = None
 
     def __call__(self, node: cp.Expression) -> Operand:
         """The expression as a function of `X`."""
@@ -134,6 +141,16 @@ class LinearReader:
                 hint = "give its inner part a variable of its own, tied to it by an equality"
                 raise UnreadableError(node, "is a dense map of many entries", hint) from None
         return self._read[id(node)][1]
+
+    def symmetric(self, node: cp.Expression) -> sp.csr_array:
+        """The matrix of a quadratic form. Each column's form may come with its own copy of one."""
+        while isinstance(node, Wrap):
+            node = node.args[0]
+        if (last := self._last_form) is None or last[0] is not node:
+            matrix = constant_matrix(node, transposed=getattr(node.value, "format", "") == "csc")
+            is_known = last is not None and same_matrix(last[1], matrix)
+            last = self._last_form = (node, last[1] if last and is_known else _symmetric(matrix))
+        return last[1]
 
     def _operand(self, node: cp.Expression) -> Operand:
         if isinstance(node, cp.Variable):
@@ -204,3 +221,11 @@ def _summed(operand: Operand, axes: tuple[int, ...], shape: tuple[int, ...]) -> 
         part = part.multiplied(ones, (1, *part.shape[1:]))
         operand = part.transposed() if axis else part
     return operand.taken(operand.positions().reshape(shape))
+
+
+def _symmetric(matrix: sp.csr_array) -> sp.csr_array:
+    """The symmetric matrix of the same quadratic form; CVXPY may not have checked."""
+    probe = np.random.default_rng(0).uniform(0.5, 1, matrix.shape[0])
+    sizes = np.abs(matrix.diagonal())
+    even = (np.abs(matrix @ probe - probe @ matrix) <= 1e-13 * sizes).all()
+    return matrix if even else sp.csr_array((matrix + matrix.T) / 2)

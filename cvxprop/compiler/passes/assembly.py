@@ -1,24 +1,27 @@
 """Put each summand where a solver handles it best, and make the Form."""
 
 from dataclasses import replace
+from typing import TypeGuard
 
 import numpy as np
 
 from cvxprop.compiler.affine.entries import Box, Entries, as_entries
 from cvxprop.compiler.affine.operand import submatrix
 from cvxprop.compiler.constraints import Constraints
-from cvxprop.compiler.objective import ObjectiveReader, QuadraticForm, Summand
+from cvxprop.compiler.objective import ObjectiveReader
 from cvxprop.compiler.passes import merging, quadratics
 from cvxprop.compiler.refusal import UnreadableError, show
-from cvxprop.numerics.forms.atoms.base import EntryLoss, RowLoss
-from cvxprop.numerics.forms.atoms.piecewise_quadratic import Curve
+from cvxprop.compiler.rules.parts import QuadraticForm, Summand
+from cvxprop.numerics.forms.atoms.atom import Atom
+from cvxprop.numerics.forms.atoms.piecewise_quadratic import PiecewiseQuadratic
 from cvxprop.numerics.forms.model.affine import Affine, compact, rows_of
-from cvxprop.numerics.forms.model.form import Form, Quadratic, Separable, Term
+from cvxprop.numerics.forms.model.form import Form
+from cvxprop.numerics.forms.model.terms import Quadratic, Separable, Term
 from cvxprop.numerics.structure import scaled_rows
+from cvxprop.support.errors import InfeasibleError
 
-_SQUARE = EntryLoss.of_curve(Curve(np.zeros(1), np.zeros(1), np.zeros(1), (2.0, 2.0)))
+_SQUARE = PiecewiseQuadratic(np.zeros(1), np.zeros(1), np.zeros(1), (2.0, 2.0))
 _INSIDE = 1e-300  # keeps 0 * log(x) a number for CVXPY
-_ROW_LOSSES = {"EuclideanNorm": "2-norm", "MaxNorm": "inf-norm", "LogSumExp": "log-sum-exp"}
 
 
 class Assembly:
@@ -37,7 +40,7 @@ class Assembly:
             self._confine_to_domain(summand)
         box.close()
         # A loss that is steep at the end of its domain needs its exact proximal map the most.
-        summands.sort(key=lambda s: not _has_domain(s.loss))
+        summands.sort(key=lambda s: not _has_domain(s.atom))
         self.meanings = [(summand.nodes, self._place(summand)) for summand in summands]
         found = [self._checked(q, summands) for q in quadratics.summed(self._quadratics)]
         self.form = Form(
@@ -51,15 +54,14 @@ class Assembly:
             separables=_merged(self._separables),
             terms=merging.by_rows(self._terms),
             constraints=constraints.terms,
-            simplices=constraints.simplices(box),
         )
+        _require_reachable_sums(self.form)
 
     def _confine_to_domain(self, summand: Summand) -> None:
-        loss, node = summand.loss, summand.nodes[0]
+        loss, node = summand.atom, summand.nodes[0]
         if not np.isfinite(summand.argument.offset).all():
             raise UnreadableError(node, "holds NaN or infinite values")
         if _has_domain(loss) and (entries := as_entries(summand.argument)) is not None:
-            assert isinstance(loss, EntryLoss)
             self._box.confine(entries, *loss.domain, f"the domain of `{show(node)}`")
             if np.isinf(loss(np.zeros(1))).item() and 0 in loss.domain:
                 box, places = self._box, entries.places[entries.offset == 0]
@@ -67,12 +69,12 @@ class Assembly:
                 box.lower.put(places[(lower == 0) & (upper > 0)], _INSIDE)
 
     def _place(self, summand: Summand) -> str:
-        loss, affine, weights = summand.loss, summand.argument, summand.weights
+        loss, affine, weights = summand.atom, summand.argument, summand.weights
         if isinstance(loss, QuadraticForm):
             return self._place_quadratic_form(loss, affine, weights)
-        if isinstance(loss, RowLoss):
+        if not loss.is_elementwise:
             self._add_term(loss, affine, weights)
-            return f"the {_ROW_LOSSES[type(loss).__name__]} of each row of {_describe(affine)}"
+            return f"{loss.description} of each row of {_describe(affine)}"
         entries = as_entries(affine)
         if _is_parabola(loss):
             self._place_parabola(loss, affine, weights, entries)
@@ -81,8 +83,7 @@ class Assembly:
             self._require_no_hidden_constraint(summand)
         if entries is None or not self._add_separable(loss, entries, _every(weights, affine)):
             self._add_term(loss, affine, weights)
-        kind = "piecewise-quadratic" if loss.curve else "tabulated"
-        return f"a {kind} loss of {_describe(affine)}"
+        return f"{loss.description} of {_describe(affine)}"
 
     def _place_quadratic_form(
         self, loss: QuadraticForm, affine: Affine, weights: np.ndarray
@@ -96,10 +97,9 @@ class Assembly:
         return f"a quadratic form with {loss.matrix.nnz:,} coefficients"
 
     def _place_parabola(
-        self, loss: EntryLoss, affine: Affine, weights: np.ndarray, entries: Entries | None
+        self, loss: PiecewiseQuadratic, affine: Affine, weights: np.ndarray, entries: Entries | None
     ) -> None:
-        assert loss.curve is not None
-        level, slope, half = loss.curve.values[0], loss.curve.slopes[0], loss.curve.bends[0] / 2
+        level, slope, half = loss.values[0], loss.slopes[0], loss.bends[0] / 2
         if not half:
             self._linear += affine.adjoint(slope * weights)
             self._constant += float(np.mean(weights * (level + slope * affine.offset))) * _size(
@@ -137,7 +137,7 @@ class Assembly:
             self._centre = centre
         self._curvature = curvature
 
-    def _add_separable(self, loss: EntryLoss, entries: Entries, weights: np.ndarray) -> bool:
+    def _add_separable(self, loss: Atom, entries: Entries, weights: np.ndarray) -> bool:
         """Add the loss, unless one of its unknowns has a loss already."""
         varying, held = (entries.factor != 0) & (weights > 0), (entries.factor == 0) & (weights > 0)
         kept = entries[varying]
@@ -150,7 +150,7 @@ class Assembly:
             self._separables.append(part)
         return True
 
-    def _add_term(self, loss: EntryLoss | RowLoss, affine: Affine, weights: np.ndarray) -> None:
+    def _add_term(self, loss: Atom, affine: Affine, weights: np.ndarray) -> None:
         if not weights.any():
             return
         if not affine.flat and not (used := weights.any(axis=1)).all():
@@ -170,10 +170,9 @@ class Assembly:
 
     def _require_no_hidden_constraint(self, summand: Summand) -> None:
         """Refuse a domain that may bind, where the loss is no barrier to keep iterates inside."""
-        loss, box = summand.loss, self._box
+        loss, box = summand.atom, self._box
         if not _has_domain(loss):
             return
-        assert isinstance(loss, EntryLoss)
         low, high = summand.argument.reach_in(box.lower, box.upper)
         ends = np.array(loss.domain)[[low < loss.domain[0], high > loss.domain[1]]]
         if np.isfinite(loss(ends)).any() or (ends.size and not summand.weights.all()):
@@ -189,19 +188,34 @@ class Assembly:
             size = self._curvature.size
             everything = Entries(np.arange(size), np.ones(size), np.zeros(size))
             self._add_squares(everything, np.ravel(ground))
-        claimed = [s.nodes[0] for s in summands if isinstance(s.loss, QuadraticForm)]
+        claimed = [s.nodes[0] for s in summands if isinstance(s.atom, QuadraticForm)]
         if claimed and quadratic.graph is None and not quadratics.is_semidefinite(quadratic.matrix):
             raise UnreadableError(claimed[0], "has a matrix that is not positive semidefinite")
         return quadratic
 
 
-def _has_domain(loss: object) -> bool:
-    return isinstance(loss, EntryLoss) and bool(np.isfinite(loss.domain).any())
+def _has_domain(loss: Atom | QuadraticForm) -> TypeGuard[Atom]:
+    return isinstance(loss, Atom) and bool(np.isfinite(loss.domain).any())
 
 
-def _is_parabola(loss: EntryLoss) -> bool:
-    curve = loss.curve
-    return curve is not None and len(curve.points) == 1 and curve.bends[0] == curve.bends[1]
+def _is_parabola(loss: Atom) -> TypeGuard[PiecewiseQuadratic]:
+    return (
+        isinstance(loss, PiecewiseQuadratic)
+        and len(loss.points) == 1
+        and loss.bends[0] == loss.bends[1]
+    )
+
+
+def _require_reachable_sums(form: Form) -> None:
+    for sums in form.row_sums.values():
+        least, most = (np.einsum("ij->i", end)[sums.rows] for end in (form.lower, form.upper))
+        slack = 1e-9 * np.abs(sums.totals).max(initial=1e-300)
+        if (wrong := (least > sums.totals + slack) | (most < sums.totals - slack)).any():
+            total, low, high = (part[wrong][0] + 0 for part in (sums.totals, least, most))
+            raise InfeasibleError(
+                f"The problem is infeasible: a row must add up to {total:g}, but its bounds keep "
+                f"its sum from {low:g} to {high:g}."
+            )
 
 
 def _size(affine: Affine) -> int:
@@ -215,11 +229,11 @@ def _every(weights: np.ndarray, affine: Affine) -> np.ndarray:
 def _merged(separables: list[Separable]) -> tuple[Separable, ...]:
     groups: dict[object, list[Separable]] = {}
     for separable in separables:
-        groups.setdefault(separable.loss.key, []).append(separable)
+        groups.setdefault(separable.atom.key, []).append(separable)
     parts = ("entries", "factor", "offset", "weights")
     return tuple(
         Separable(
-            group[0].loss, *(np.concatenate([getattr(s, part) for s in group]) for part in parts)
+            group[0].atom, *(np.concatenate([getattr(s, part) for s in group]) for part in parts)
         )
         for group in groups.values()
     )

@@ -7,10 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from cvxprop.compiler.affine.operand import as_column, joined, same_matrix, stacked, submatrix
-from cvxprop.compiler.objective import Summand
-from cvxprop.numerics.forms.atoms.base import EntryLoss, RowLoss
+from cvxprop.compiler.rules.parts import QuadraticForm, Summand
 from cvxprop.numerics.forms.model.affine import rows_of
-from cvxprop.numerics.forms.model.form import Term
+from cvxprop.numerics.forms.model.terms import Term
 
 _SMALL = 1000  # entries of a term
 
@@ -20,9 +19,10 @@ def by_columns(summands: Sequence[Summand]) -> list[Summand]:
     groups: dict[Hashable, list[Summand]] = defaultdict(list)
     for summand in summands:
         affine, key = summand.argument, None
-        if affine.right is not None and not isinstance(summand.loss, RowLoss):
+        is_by_column = isinstance(summand.atom, QuadraticForm) or summand.atom.is_elementwise
+        if affine.right is not None and is_by_column:
             left = affine.left
-            key = (summand.loss.key, left.shape, left.nnz, left.indices[:8].tobytes())
+            key = (summand.atom.key, left.shape, left.nnz, left.indices[:8].tobytes())
             if key in groups and not same_matrix(left, groups[key][0].argument.left):
                 key = None
         groups[key or id(summand)].append(summand)
@@ -44,7 +44,7 @@ def _side_by_side(group: Sequence[Summand]) -> Summand:
     order = np.argsort(np.abs(right).argmax(axis=0), kind="stable")
     weights = joined([summand.weights for summand in group], shapes, 1)
     return Summand(
-        first.loss,
+        first.atom,
         submatrix(whole, np.arange(whole.shape[0]), order),
         rows_of(weights.T, order).T,
         tuple(node for summand in group for node in summand.nodes),
@@ -55,19 +55,19 @@ def by_rows(terms: Sequence[Term]) -> tuple[Term, ...]:
     """Stack the small terms that have one loss."""
     groups: dict[Hashable, list[Term]] = defaultdict(list)
     for term in terms:
-        width = 1 if isinstance(term.loss, EntryLoss) else term.argument.shape[1]
-        groups[(term.loss.key, width) if term.size <= _SMALL else id(term)].append(term)
+        width = 1 if term.atom.is_elementwise else term.argument.shape[1]
+        groups[(term.atom.key, width) if term.size <= _SMALL else id(term)].append(term)
     return tuple(_one_below_another(group) for group in groups.values())
 
 
 def _one_below_another(group: Sequence[Term]) -> Term:
-    loss, affines = group[0].loss, [term.argument for term in group]
+    atom, affines = group[0].atom, [term.argument for term in group]
     if len(group) == 1:
         return group[0]
     weights = [term.weights for term in group]
     if any(affine.flat or affine.right is not None for affine in affines):
-        if isinstance(loss, EntryLoss):
+        if atom.is_elementwise:
             pairs = zip(weights, affines, strict=True)
             weights = [np.broadcast_to(w, affine.shape).reshape(-1, 1) for w, affine in pairs]
-        affines = [as_column(a) if isinstance(loss, EntryLoss) else a.flattened() for a in affines]
-    return Term(loss, stacked(affines), joined(weights, [affine.shape for affine in affines], 0))
+        affines = [as_column(a) if atom.is_elementwise else a.flattened() for a in affines]
+    return Term(atom, stacked(affines), joined(weights, [affine.shape for affine in affines], 0))

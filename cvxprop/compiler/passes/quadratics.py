@@ -8,7 +8,7 @@ from scipy.linalg import eigvalsh_tridiagonal
 
 from cvxprop.compiler.affine.operand import as_column, is_identity, submatrix
 from cvxprop.numerics.forms.model.affine import Affine, compact
-from cvxprop.numerics.forms.model.form import Quadratic
+from cvxprop.numerics.forms.model.terms import Quadratic
 from cvxprop.numerics.structure import Structure, entry_rows, links_of, scaled_rows, with_values
 
 _ROUNDING = 4 * np.finfo(float).eps

@@ -1,195 +1,69 @@
-"""Read an elementwise expression as a loss of one number and the affine expression that it is of.
+"""Rules for expressions that are one function of each entry of an affine expression."""
 
-An expression is *elementwise* if its tree holds only one affine expression, constants, and atoms
-that act entry by entry. Its shape cannot tell: `abs(d) + abs(d[::-1])` keeps the shape, and is not.
-"""
-
-import operator
-from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import dataclass, replace
-from functools import reduce
+from contextlib import suppress
 
 import cvxpy as cp
 import numpy as np
-from cvxpy.atoms.affine.add_expr import AddExpression
-from cvxpy.atoms.affine.binary_operators import DivExpression, multiply
-from cvxpy.atoms.affine.unary_operators import NegExpression
 from cvxpy.atoms.elementwise.elementwise import Elementwise
 
-from cvxprop.compiler.affine.operand import Operand
-from cvxprop.compiler.affine.reader import LinearReader, constant, exponent, is_constant, is_linear
+from cvxprop.compiler.affine.operand import Operand, submatrix
+from cvxprop.compiler.affine.reader import LinearReader, is_constant, is_linear
 from cvxprop.compiler.refusal import UnreadableError, atom_name
-from cvxprop.compiler.rules.piecewise import Piecewise
-from cvxprop.numerics.forms.atoms.base import EntryLoss
-from cvxprop.numerics.forms.model.affine import compact
+from cvxprop.compiler.rules.parts import Parts, Summand, Weighted
+from cvxprop.compiler.rules.scalar_function import read_entrywise
+from cvxprop.compiler.rules.sums import broadcast
+from cvxprop.numerics.forms.model.affine import Affine, rows_of
 
-_ENTRYWISE = (Elementwise, AddExpression, NegExpression, multiply, DivExpression)
-_SAMPLE = 4096
-_MAGNITUDES = 2.0 ** np.arange(-60, 60, 0.25)
-_PROBES = np.concatenate([-_MAGNITUDES[::-1], [0.0], _MAGNITUDES])
+_MOST_KINDS = 200
 
 
-@dataclass(frozen=True)
-class Entrywise:
-    """`losses[kinds]` of the `argument`. Entries that meet the same constants are of one kind."""
-
-    argument: Operand
-    losses: list[EntryLoss]
-    kinds: np.ndarray
+def elementwise(node: cp.Expression, weights: np.ndarray, linear: LinearReader) -> Parts | None:
+    """Any of CVXPY's elementwise atoms, and whatever it holds."""
+    return summands(node, weights, linear) if isinstance(node, Elementwise) else None
 
 
-def read_entrywise(node: cp.Expression, sign: float, linear: LinearReader, most: int) -> Entrywise:
-    """The convex `sign * node`, with no more kinds than `most`."""
-    leaves = list({id(leaf): leaf for leaf in _leaves(node)}.values())
-    varying = [leaf for leaf in leaves if not is_constant(leaf)]
-    operands = [linear(leaf).broadcast(node.shape) for leaf in varying]
-    argument = operands[0]
-    if not all(argument.shares_map(operand) for operand in operands[1:]):
-        raise UnreadableError(node, "is not elementwise: it joins two different affine expressions")
-    if len(operands) > 1 and not argument.affine.factor.all():
-        argument = replace(argument, affine=replace(argument.affine, factor=np.ones((1, 1))))
-
-    # Each leaf is `level + slope * argument`.
-    lines = {
-        id(leaf): _line(operand, argument) for leaf, operand in zip(varying, operands, strict=True)
-    }
-    for leaf in filter(is_constant, leaves):
-        lines[id(leaf)] = (argument.to_grid(constant(leaf)), np.zeros((1, 1)))
-    arrays = np.broadcast_arrays(*(array for line in lines.values() for array in line))
-    settings = np.stack([array.flat[:_SAMPLE] for array in arrays], 1)
-    if len(np.unique(settings, axis=0)) <= most:
-        settings = np.stack([array.ravel() for array in arrays], 1)
-    settings, kinds = np.unique(settings, axis=0, return_inverse=True)
-    if len(settings) > most:
-        hint = "only a factor and an offset of the innermost expression, and a weight, may"
-        raise UnreadableError(node, "has constants that differ from entry to entry", hint)
-    losses = [
-        _Function(node, sign, dict(zip(lines, setting.reshape(-1, 2).tolist(), strict=True))).loss()
-        for setting in settings
-    ]
-    return Entrywise(argument, losses, kinds.reshape(arrays[0].shape))
+def sum_of_losses(node: cp.Expression, weights: np.ndarray, linear: LinearReader) -> Parts | None:
+    """Several losses of one argument, which are cheaper as one."""
+    if node.size > 1 and sum(not is_constant(arg) for arg in node.args) > 1 and not is_linear(node):
+        with suppress(UnreadableError):
+            return summands(node, weights, linear, most_kinds=1)
+    return None
 
 
-def _leaves(node: cp.Expression) -> Iterator[cp.Expression]:
-    """The constants and the largest affine parts."""
-    if is_linear(node):
-        yield node
-        return
-    if not isinstance(node, _ENTRYWISE):
-        raise UnreadableError(node, f"is not elementwise: it uses {atom_name(node)}")
-    for limit in _domain(node):
-        if not limit.is_dcp() and not limit.expr.is_nonpos():
-            raise UnreadableError(node, "has a domain that is not convex", "take cp.pos first")
-    for arg in node.args:
-        if arg.shape != node.shape and not is_linear(arg):
-            raise UnreadableError(node, "is not elementwise: it broadcasts a loss")
-        yield from _leaves(arg)
-
-
-def _domain(node: cp.Expression) -> list[cp.Constraint]:
-    return node._domain()  # noqa: SLF001  `domain` would include its arguments'
-
-
-def _line(operand: Operand, argument: Operand) -> tuple[np.ndarray, np.ndarray]:
-    if operand is argument:
-        return np.zeros((1, 1)), np.ones((1, 1))
-    ours, base = operand.affine, argument.affine
-    slope = _evened(ours.factor / base.factor, 0.0)
-    moved = slope * base.offset
-    return _evened(ours.offset - moved, np.abs(moved).max()), slope
-
-
-def _evened(array: np.ndarray, size: float) -> np.ndarray:
-    """One number for all, if the entries differ only by the rounding of numbers of this size."""
-    even = np.ptp(array) <= 4 * np.finfo(float).eps * max(size, np.abs(array).max())
-    return array[:1, :1] if even else compact(array)
-
-
-@dataclass(frozen=True)
-class _Function:
-    """`sign * root` of one number `t`, where each leaf is a line `(level, slope)` in `t`."""
-
-    root: cp.Expression
-    sign: float
-    lines: Mapping[int, list[float]]
-
-    def loss(self) -> EntryLoss:
-        if exact := self._piecewise(self.root):
-            return EntryLoss.of_curve((exact * self.sign).curve())
-        return EntryLoss((self.sign, self._key(self.root)), self, self._interval())
-
-    def __call__(self, points: np.ndarray) -> np.ndarray:
-        values, inside = self._evaluate(points)
-        return np.where(inside & np.isfinite(values), values, np.inf)
-
-    def _evaluate(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The values, and where the arguments are in their atoms' domains, which atoms ignore."""
-        inside = np.ones(points.shape, dtype=bool)
-
-        def value(node: cp.Expression) -> np.ndarray:
-            if id(node) in self.lines:
-                level, slope = self.lines[id(node)]
-                return points if (level, slope) == (0, 1) else level + slope * points
-            values = {id(arg): value(arg) for arg in node.args}
-            for limit in _domain(node):
-                low, high = (values.get(id(side)) for side in limit.args)
-                low = constant(limit.args[0]).item() if low is None else low
-                high = constant(limit.args[1]).item() if high is None else high
-                np.logical_and(inside, low <= high, out=inside)
-            return node.numeric([values[id(arg)] for arg in node.args])
-
-        with np.errstate(all="ignore"):
-            return self.sign * np.asarray(value(self.root), dtype=float), inside
-
-    def _interval(self) -> tuple[float, float]:
-        """The domain, to the last bit."""
-        inside = np.flatnonzero(self._evaluate(_PROBES)[1])
-        if not inside.size:
-            raise UnreadableError(self.root, "is infinite wherever it was tried")
-        first, last = inside[0], inside[-1]
-        return (
-            self._last_inside(*_PROBES[[first, first - 1]]) if first else -np.inf,
-            self._last_inside(*_PROBES[[last, last + 1]]) if last + 1 < len(_PROBES) else np.inf,
-        )
-
-    def _last_inside(self, inner: float, outer: float) -> float:
-        while inner and np.nextafter(inner, outer) != outer and abs(inner) > _MAGNITUDES[0]:
-            points = np.linspace(inner, outer, 1025)
-            inner, outer = points[np.argmin(self._evaluate(points)[1]) - 1 :][:2]
-        if inner == 0 and self._evaluate(np.array([outer * 1e-200]))[1].item():
-            raise UnreadableError(self.root, "has a domain that ends too close to 0 to find")
-        return float(inner)
-
-    def _key(self, node: cp.Expression) -> Hashable:
-        if id(node) in self.lines:
-            return tuple(self.lines[id(node)])
-        settings = (str(getattr(setting, "value", setting)) for setting in node.get_data() or ())
-        return (type(node).__name__, *settings, *map(self._key, node.args))
-
-    def _piecewise(self, node: cp.Expression) -> Piecewise | None:
-        if id(node) in self.lines:
-            return Piecewise.line(*self.lines[id(node)])
-        args = [part for arg in node.args if (part := self._piecewise(arg))]
-        if len(args) < len(node.args):
-            return None
-        first, last, name = args[0], args[-1], atom_name(node)
-        if isinstance(node, AddExpression):
-            return reduce(operator.add, args)
-        if isinstance(node, NegExpression):
-            return first * -1.0
-        if isinstance(node, DivExpression):
-            return first * (1 / last.level) if last.level else None
-        if isinstance(node, multiply):
-            return first * last.level if last.level is not None else last * (first.level or 0.0)
-        if name in ("maximum", "minimum"):
-            sign = 1.0 if name == "maximum" else -1.0
-            return reduce(Piecewise.maximum, [arg * sign for arg in args]) * sign
-        if name == "abs":
-            return first.maximum(first * -1.0)
-        if exponent(node) == 1:
-            return first
-        if exponent(node) == 2 and first.is_linear:
-            return first.squared()
-        if name in ("huber", "huberatom") and first.is_linear:
-            return first.huber(float(node.M.value))
+def larger_of_two(node: cp.Expression, weights: np.ndarray, linear: LinearReader) -> Parts | None:
+    """`cp.maximum` or `cp.minimum` of two affine expressions: one of them, and a hinge."""
+    if len(node.args) != 2 or not all(map(is_linear, node.args)):
         return None
+    with suppress(UnreadableError):
+        return summands(node, weights, linear, most_kinds=1)
+    first, second = node.args
+    hinge = cp.pos(first - second) if atom_name(node) == "maximum" else -cp.neg(first - second)
+    return [broadcast(second, weights, node), Weighted(hinge, weights, node)]
+
+
+def summands(
+    node: cp.Expression, weights: np.ndarray, linear: LinearReader, most_kinds: int = _MOST_KINDS
+) -> list[Summand]:
+    """One for each kind of entry. Entries that meet the same constants are of one kind."""
+    sign = 1.0 if node.is_convex() else -1.0
+    read = read_entrywise(node, sign, linear, most_kinds)
+    affine, weights = read.argument.affine, sign * read.argument.to_grid(weights)
+    if weights.min() < 0:
+        raise UnreadableError(node, "is not convex with the weights that it has")
+    return [
+        Summand(atom, *_masked(affine, weights, read.kinds == kind), (node,))
+        for kind, atom in enumerate(read.atoms)
+    ]
+
+
+def _masked(affine: Affine, weights: np.ndarray, mask: np.ndarray) -> tuple[Affine, np.ndarray]:
+    """The entries in a compact mask, and their weights."""
+    if mask.all():
+        return affine, weights
+    mask = np.broadcast_to(mask, affine.shape)
+    rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
+    if not affine.flat and mask.sum() == len(rows) * len(columns):
+        return submatrix(affine, rows, columns), rows_of(rows_of(weights, rows).T, columns).T
+    operand = Operand(affine, affine.shape).taken(np.flatnonzero(mask))
+    chosen = np.broadcast_to(weights, affine.shape)[mask]
+    return operand.in_grid((len(chosen), 1)), chosen[:, None]

@@ -5,7 +5,7 @@ from functools import reduce
 
 import numpy as np
 
-from cvxprop.numerics.forms.atoms.piecewise_quadratic import Curve
+from cvxprop.numerics.forms.atoms.piecewise_quadratic import PiecewiseQuadratic
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,15 +63,15 @@ class Piecewise:
         tails = size * (2 * threshold) + Piecewise.line(-(threshold**2))
         return (size + Piecewise.line(-threshold)).where_positive(tails, self.squared())
 
-    def curve(self) -> Curve:
-        """The graph of the slope of a convex function."""
+    def atom(self) -> PiecewiseQuadratic:
+        """The same function, if it is convex."""
         breaks = np.union1d(self.breaks, [0.0])  # a corner at 0 keeps small arguments accurate
         pieces = self.pieces_on(breaks)
         before, after = pieces[:-1], pieces[1:]
         slopes = np.column_stack([p[:, 1] + 2 * p[:, 2] * breaks for p in (before, after)])
         kinks = slopes[:, 1] - slopes[:, 0] > 1e-14 * np.abs(slopes).max(axis=1)
         kept = np.column_stack([np.ones(len(breaks), bool), kinks]).ravel()
-        return Curve(
+        return PiecewiseQuadratic(
             breaks.repeat(2)[kept],
             np.maximum.accumulate(slopes.ravel()[kept]),
             _values(after, breaks).repeat(2)[kept],

@@ -1,55 +1,43 @@
-"""Minimise a Form: choose a method, review its points, and stop when one will do."""
+"""Minimise a Form: run each method that suits it, check its points, and stop when one will do."""
 
-from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from time import perf_counter
 
 import numpy as np
 
-from cvxprop.numerics.forms.certificate.convergence import Duals, Review, combined
-from cvxprop.numerics.forms.certificate.gap import Judge
+from cvxprop.numerics.forms.backends.backend import Backend
+from cvxprop.numerics.forms.budget import Budget
+from cvxprop.numerics.forms.certificate.convergence import ConvergenceInfo, combined
+from cvxprop.numerics.forms.certificate.gap import GapEvaluator
 from cvxprop.numerics.forms.certificate.rays import require_bounded
 from cvxprop.numerics.forms.certificate.repair import repaired
-from cvxprop.numerics.forms.methods.iterates import Iterates
-from cvxprop.numerics.forms.methods.laplacian_solve import may_be_one_solve, solve_quadratic
-from cvxprop.numerics.forms.methods.minimum_cuts import solve_by_cuts
-from cvxprop.numerics.forms.methods.primal_dual import PrimalDual
+from cvxprop.numerics.forms.methods.augmented_lagrangian.method import AugmentedLagrangian
+from cvxprop.numerics.forms.methods.laplacian_solve import LaplacianSolve, may_be_one_solve
+from cvxprop.numerics.forms.methods.method import Check, Context, Method
+from cvxprop.numerics.forms.methods.minimum_cuts import MinimumCuts
+from cvxprop.numerics.forms.methods.primal_dual.method import PrimalDual
 from cvxprop.numerics.forms.methods.projection import projected
-from cvxprop.numerics.forms.methods.starts import first_point, no_duals, warm_duals
-from cvxprop.numerics.forms.methods.suitability import suits_multipliers
+from cvxprop.numerics.forms.methods.starts import first_point, warm_duals, zero_duals
 from cvxprop.numerics.forms.model.form import Form
+from cvxprop.numerics.forms.model.iterate import Duals, Iterate
 from cvxprop.numerics.forms.model.reordering import Reordering
-from cvxprop.numerics.result import Result
+from cvxprop.numerics.forms.result import Optimum, Progress
+from cvxprop.numerics.forms.settings import Settings
 from cvxprop.numerics.threads import ThreadPool
 from cvxprop.support.errors import SolveError
 from cvxprop.support.memory import require_memory
 from cvxprop.support.tasks import progress_bar
 
-if TYPE_CHECKING:
-    from cvxprop.numerics.forms.methods.augmented_lagrangian import Multipliers
+Callback = Callable[[Progress, np.ndarray], bool]
 
-_REMEASURED = 1e-5  # of the lag at which the unit was taken: by then it may be out of date
-_MOST_CLOSINGS = 10
-_FLOAT32_TOL = 2e-5
+SETTINGS = Settings()
+METHODS: dict[str, type[Method]] = {
+    method.name: method for method in (LaplacianSolve, MinimumCuts, AugmentedLagrangian, PrimalDual)
+}
 _FEW_LINKS = 8  # products for each entry; with more, the graph is not worth a look
-_REVIEW_GROWTH = 2.5  # a review is due when the steps taken have grown by this factor
-_FUTILE = 15.0  # steps that shrink so much without a better gap are on too rough a model
-_FIRST_REPAIR, _LAST_REPAIR = 30.0, 0.05  # the local gaps, in tolerances, between which to try
 _BYTES_PER_DUAL, _BYTES_PER_ENTRY = 48, 300
-
-
-@dataclass(frozen=True, kw_only=True)
-class Optimum(Result):
-    """A result for a tolerance, with its review, and the force of the box on each entry.
-
-    The `duals` are in the solver's own order, and good only for starting it again.
-    """
-
-    tol: float
-    review: Review
-    reactions: np.ndarray
-    duals: Duals
 
 
 def minimize(
@@ -58,184 +46,178 @@ def minimize(
     max_iter: int,
     start: np.ndarray | None = None,
     duals: Duals | None = None,
+    *,
+    deadline: float = math.inf,
+    callback: Callback | None = None,
 ) -> Optimum:
-    """The best point that `max_iter` steps reach; its review says whether it meets `tol`."""
-    needed = (
-        _BYTES_PER_DUAL * sum(t.size for t in form.dualised) + _BYTES_PER_ENTRY * form.lower.size
-    )
-    require_memory(needed, "The structured solver", "Use fewer neighbours, or fewer classes.")
-    reordering = None if may_be_one_solve(form) else Reordering.of(form)
-    if reordering:
+    """The best point that `max_iter` steps reach before `perf_counter` reads `deadline`.
+
+    The callback gets each row of the history and its point, and stops the solve by returning True.
+    With one, every advance of a method is checked.
+    """
+    size = _BYTES_PER_DUAL * sum(t.size for t in form.dualised) + _BYTES_PER_ENTRY * form.lower.size
+    require_memory(size, "The structured solver", "Use fewer neighbours, or fewer classes.")
+    is_large = form.lower.size > SETTINGS.most_unordered_entries
+    if reordering := Reordering.of(form) if is_large and not is_one_solve(form) else None:
         form, start = reordering.form, None if start is None else start[reordering.order]
+    restored = reordering.restored if reordering else np.asarray
+    report = callback and (lambda row, X: callback(row, restored(X)))
     X = first_point(form) if start is None else form.settled(start)
     try:
-        with np.errstate(all="ignore"), ThreadPool() as pool:  # an overflow shows in the review
-            search = _Search(Judge(form, tol, X), pool)
-            info = search.run(X, start is not None, duals, max_iter)
-            best, reactions = search.best, search.judge.reactions(search.best)
+        with np.errstate(all="ignore"), ThreadPool() as pool, progress_bar("steps") as bar:
+            evaluator = GapEvaluator(form, tol, X, SETTINGS)  # an overflow shows in its figures
+            backend = Backend(evaluator.is_plain, _number_type(evaluator), pool)
+            budget = Budget(max_iter, deadline, bar.update)
+            context = Context(form, SETTINGS, evaluator, backend, budget, start is not None)
+            found = _Driver(context, report).run(X, duals)
     except FloatingPointError as error:
         raise SolveError(f"The structured solver failed: {error}.") from None
-    if not np.isfinite(best.value):
+    if not np.isfinite(found.best.value):
         raise SolveError(
             "The structured solver found no point where the objective is finite. "
             "The problem may be infeasible, with constraints that keep a loss outside its domain."
         )
-    if reordering:
-        multipliers = reordering.restored_multipliers(best.multipliers)
-        best = replace(best, X=reordering.restored(best.X), multipliers=multipliers)
-        reactions = reordering.restored(reactions)
-    return Optimum(
-        best.X, best.gap, info, tol=tol, review=best, reactions=reactions, duals=search.duals
-    )
+    if not reordering:
+        return found
+    constraint_duals = reordering.restored_duals(found.best.constraint_duals)
+    best = replace(found.best, X=restored(found.x), constraint_duals=constraint_duals)
+    return replace(found, best=best, bound_duals=restored(found.bound_duals))
 
 
-def _number_type(form: Form, tol: float) -> type:
+def is_one_solve(form: Form) -> bool:
+    """Whether one Laplacian solve may be all that the Form needs."""
+    return may_be_one_solve(form, SETTINGS)
+
+
+def step_seconds(form: Form) -> float:
+    """About how long a primal-dual step takes."""
+    parts = 1 + len(form.dualised) + len(form.quadratics) + 3 * len(form.separables)
+    if SETTINGS.is_plain(form.work, form.lower.shape[1]):
+        return 5e-5 * parts + 1e-8 * form.work
+    return 1e-5 * parts + 1e-9 * form.work
+
+
+def _number_type(evaluator: GapEvaluator) -> type:
     """float32 where it can: on a long path, neighbours differ by less than it resolves."""
-    if form.is_small or tol < _FLOAT32_TOL:
+    form = evaluator.form
+    if evaluator.is_plain or evaluator.tol < SETTINGS.least_float32_tol:
         return float
     graph = form.find_graph() if form.work < _FEW_LINKS * form.lower.size else None
     return float if graph and graph.is_thin else np.float32
 
 
-class _Search:
-    """One solve, and the `best` that it knows."""
+class _Driver:
+    """One solve. It is over once it has a status."""
 
-    best: Review
-    duals: Duals
+    def __init__(self, context: Context, callback: Callback | None) -> None:
+        self._context, self._callback = context, callback
+        self._evaluator, self._tol = context.evaluator, context.evaluator.tol
+        self._best: ConvergenceInfo | None = None
+        self._previous: ConvergenceInfo | None = None
+        self._history: list[Progress] = []
+        self._status = ""
+        self._repair_below, self._project_after = context.settings.first_repair, 0
 
-    def __init__(self, judge: Judge, pool: ThreadPool) -> None:
-        self.judge, self._form, self._tol, self._pool = judge, judge.form, judge.tol, pool
-        self._earlier: Review | None = None
-        self._repair_below, self._project_after = _FIRST_REPAIR, 0
+    def run(self, X: np.ndarray, earlier: Duals | None) -> Optimum:
+        context, form, name = self._context, self._context.form, "warm start"
+        tables, self._first_X = self._evaluator.tables, X
+        duals = warm_duals(form, tables, X, earlier) if context.is_warm else zero_duals(form, X)
+        self._latest = Iterate(X, duals)
+        for kind in map(METHODS.__getitem__, context.settings.methods):
+            if context.is_warm and not (kind.is_direct or self._history):
+                self._conclude(self._evaluate(self._latest))
+            if self._status:
+                break
+            if self._best and np.isfinite(self._best.value):
+                X = self._best.X
+            if (method := kind.start(context, Iterate(X, self._latest.duals))) is None:
+                continue
+            try:
+                name = method.name
+                self._follow(method)
+            except FloatingPointError:
+                if name == context.settings.methods[-1]:
+                    raise
+            del method  # before the next one takes its memory
+        best = self._best or self._evaluate(self._latest)
+        return Optimum(
+            best=best,
+            tol=self._tol,
+            status=self._status or "inaccurate",
+            method=name,
+            iterations=context.budget.taken,
+            history=tuple(self._history),
+            bound_duals=self._evaluator.bound_duals(best),
+            duals=self._latest.duals,
+        )
 
-    def run(
-        self, X: np.ndarray, warm: bool, earlier: Duals | None, max_iter: int
-    ) -> Mapping[str, Any]:
-        form, judge = self._form, self.judge
-        accuracy = max(self._tol / 10, 1e-13)
-        solved = judge.energy and solve_quadratic(form, judge.energy, accuracy, X if warm else None)
-        if solved:
-            X, duals, info = solved[0].x, solved[1], solved[0].info
-        elif cut := solve_by_cuts(form, self._pool):
-            (X, duals), info = cut, {"method": "minimum cuts", "iterations": 0}
-        else:
-            duals, info = (
-                warm_duals(judge, X, earlier) if warm else no_duals(form, X),
-                {"iterations": 0},
-            )
-        self.duals, self._start = duals, X
-        if solved or cut or warm:
-            if self._keep(judge.review(X, duals)):
-                return info
-            X = self.best.X
-        dtype, taken = _number_type(form, self._tol), 0
-        if max_iter > 1 and suits_multipliers(form, judge.tables, X):
-            taken, is_done = self._descend((X, duals), dtype, max_iter)
-            if is_done:
-                return {"method": "multipliers", "iterations": taken}
-            if hasattr(self, "best") and np.isfinite(self.best.value):
-                X, duals = self.best.X, self.duals
-        run = PrimalDual(form, judge.tables, (X, duals), dtype, self._pool)
-        self._iterate(run, max(max_iter - taken, 1))
-        return {"iterations": taken + run.taken}
+    def _follow(self, method: Method) -> None:
+        """Until the solve is over, or the method gives up."""
+        budget = self._context.budget
+        while not self._status:
+            asked, shortfall = method.advance(), np.inf
+            if asked is Check.GAP or self._callback or not budget.left:
+                info = self._evaluate(method.iterate())
+                if (asked is Check.GAP or not budget.left) and not method.is_direct:
+                    shortfall = self._try_to_finish(method, info)
+            elif asked is Check.SCALE:
+                info = self._evaluator.evaluate(method.iterate().X, None)
+            else:
+                continue
+            self._conclude(info)
+            if self._status or asked is Check.NOTHING:
+                continue
+            if not method.adapt(shortfall, info.scale):
+                return
 
-    def _descend(
-        self, start: tuple[np.ndarray, Duals], dtype: type, max_iter: int
-    ) -> tuple[int, bool]:
-        """Rounds of multipliers, while they make headway: the steps, and whether that is all."""
-        from cvxprop.numerics.forms.methods.augmented_lagrangian import Multipliers  # imports Numba
-
-        judge, run = self.judge, Multipliers(self.judge, start, dtype, self._pool)
-        allowed, balanced, measured_at = 0.0, np.inf, 0.0
-        lags, shortfalls = [np.inf] * 4, [np.inf] * 2
-        with progress_bar("multipliers") as bar, suppress(FloatingPointError):
-            while True:
-                was_closing = run.run_round(max_iter, allowed, balanced, bar.update)
-                if not was_closing and run.lag < max(lags[-4:]) / 2 and run.taken < max_iter:
-                    if not measured_at or run.lag < allowed < _REMEASURED * measured_at:
-                        allowed, measured_at = self._tol * judge.unit_at(run.X), run.lag
-                        # With a graph's energy, the bound is of second order in the forces.
-                        balanced = np.inf if judge.energy else 0.75 * allowed
-                    lags.append(run.lag)
-                    continue
-                shortfall = self._review(run, run.taken, last=True)
-                if shortfall <= 1 or run.taken >= max_iter:
-                    return run.taken, True
-                if not (was_closing and shortfall < max(shortfalls[-2:]) / 2 + 1):
-                    break
-                shortfalls.append(shortfall)
-                allowed, lags = allowed / min(shortfall, 10), [np.inf] * 4
-                balanced = min(balanced, run.imbalance / min(shortfall, 10))
-                if len(shortfalls) > _MOST_CLOSINGS:
-                    break
-        return run.taken, False
-
-    def _iterate(self, run: PrimalDual, max_iter: int) -> None:
-        """A review costs many steps, so the steps' length says when one may succeed."""
-        enough, reviewed_at, closest, length_then = 0.0, 0, np.inf, 0.0
-        with progress_bar("primal-dual") as bar:
-            while True:
-                run.run_epoch(max_iter, enough, bar.update)
-                overdue = run.taken >= min(_REVIEW_GROWTH * reviewed_at + 40, max_iter)
-                if run.length > 1.5 * enough and not overdue and not run.is_stuck:
-                    continue
-                version, reviewed_at = self.judge.tables.version, run.taken
-                shortfall = self._review(
-                    run.iterates, run.taken, last=run.taken >= max_iter or run.is_stuck
-                )
-                if shortfall <= 1 or run.taken >= max_iter:
-                    return
-                if shortfall < closest / 2 or version != self.judge.tables.version:
-                    closest, length_then = shortfall, run.length
-                elif run.is_stuck or run.length < length_then / _FUTILE:
-                    if run.refine():
-                        closest = np.inf
-                    elif run.is_stuck:
-                        return
-                enough = 1.1 * run.length / shortfall
-                gap = self.best.local_gap / max(self.best.unit, 1e-300)
-                bar.set_postfix_str(f"gap {gap:.1e}", refresh=False)
-
-    def _review(self, iterates: "Iterates | Multipliers", taken: int, *, last: bool) -> float:
-        """Try to finish from the run's point, and say how many times too long its steps are."""
-        form, judge, tol = self._form, self.judge, self._tol
-        X, duals = iterates.point()
-        self.duals = duals
-        if not np.isfinite(X).all():
+    def _evaluate(self, iterate: Iterate) -> ConvergenceInfo:
+        """Find the iterate's gap, and keep what is best of it."""
+        if not np.isfinite(iterate.X).all():
             raise FloatingPointError("its iterates overflowed")
-        allowed = tol * self._earlier.unit if self._earlier and not last else 0.0
-        if allowed and (shortfall := judge.least_gap(X, duals) / allowed) > 1:
-            return max(1.2 * shortfall, 1.5)
-        review = judge.review(X, duals)
-        if self._keep(review):
-            return 0.0
-        shortfall = review.gap_shortfall(tol)
-        earlier, self._earlier = self._earlier, review
-        if not review.is_feasible(tol) and taken >= self._project_after:
-            lasting = (
-                earlier is not None
-                and review.violation > earlier.violation / 1.2
-                and review.violation > 1e-3
-            )
-            if shortfall <= 1 or lasting:
-                self._project_after = int(1.3 * taken)
-                nearest = projected(form, review.X, iterates.inertia, tol, taken + 100, self._pool)
-                if nearest is not None:
-                    review = judge.review(nearest, duals)
-                    if self._keep(review):
-                        return 0.0
-        if review.excess_gap and review.is_feasible(tol):
-            if earlier is None or np.abs(review.X).max() > 1.05 * np.abs(earlier.X).max():
-                require_bounded(form, review.X, review.X - (earlier.X if earlier else self._start))
-            if shortfall <= self._repair_below and review.inner_gap <= tol * review.unit:
-                mended = repaired(judge, review, duals, iterates.stiffness, self._pool)
-                if self._keep(mended) or shortfall <= _LAST_REPAIR:
-                    return 0.0
-                self._repair_below = max(shortfall / 5, _LAST_REPAIR)
+        self._latest = iterate
+        self._keep(info := self._evaluator.evaluate(*iterate))
+        return info
+
+    def _keep(self, info: ConvergenceInfo) -> None:
+        self._best = combined(self._best, info, self._tol) if self._best else info
+        if self._best.meets(self._tol):
+            self._status = "optimal"
+
+    def _try_to_finish(self, method: Method, info: ConvergenceInfo) -> float:
+        """Mend the point's feasibility and its duals. Say how many times too large its gap is."""
+        context, tol, duals = self._context, self._tol, self._latest.duals
+        shortfall, previous, self._previous = info.gap_shortfall(tol), self._previous, info
+        if self._status or context.budget.is_late:
+            return shortfall
+        if not info.is_feasible(tol) and context.budget.taken >= self._project_after:
+            is_lasting = previous and info.violation > max(previous.violation / 1.2, 1e-3)
+            if shortfall <= 1 or is_lasting:
+                self._project_after = int(1.3 * context.budget.taken)
+                if (nearest := projected(context, info.X, method.inverse_steps())) is not None:
+                    info = self._evaluate(Iterate(nearest, duals))
+        if info.residual_gap and info.is_feasible(tol) and not self._status:
+            if previous is None or np.abs(info.X).max() > 1.05 * np.abs(previous.X).max():
+                origin = previous.X if previous else self._first_X
+                require_bounded(context.form, info.X, info.X - origin)
+            if shortfall <= self._repair_below and info.partial_gap <= tol * info.scale:
+                penalties, last = method.penalties(), context.settings.last_repair
+                self._keep(repaired(self._evaluator, info, duals, penalties, context.backend.pool))
+                if shortfall <= last:
+                    self._status = self._status or "inaccurate"
+                self._repair_below = max(shortfall / 5, last)
             shortfall /= self._repair_below
         return max(shortfall, 1.5)
 
-    def _keep(self, review: Review) -> bool:
-        """Note a review, and say whether the best point will do now."""
-        self.best = combined(self.best, review, self._tol) if hasattr(self, "best") else review
-        return self.best.meets(self._tol)
+    def _conclude(self, info: ConvergenceInfo) -> None:
+        """Add a row to the history, and stop if the callback or the budget says so."""
+        budget, best = self._context.budget, self._best or info
+        objective = best.value + self._context.form.constant
+        bound = objective - best.gap if np.isfinite(best.gap + objective) else -np.inf
+        self._history.append(
+            Progress(budget.taken, perf_counter(), objective, bound, best.violation)
+        )
+        is_stopped = self._callback is not None and self._callback(self._history[-1], best.X)
+        if is_stopped and not self._status:
+            self._status = "stopped"
+        elif self._best and not budget.left and not self._status:
+            self._status = "time_limit" if budget.is_late else "iteration_limit"

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
-from cvxprop.numerics.laplacian.goals import Review
+from cvxprop.numerics.laplacian.goals import Assessment
 from cvxprop.numerics.laplacian.walk import Walk
 from cvxprop.numerics.structure import divide_rows, entry_rows, symmetric_lu
 from cvxprop.support.memory import require_memory
@@ -32,11 +32,11 @@ class SparseLU:
         except RuntimeError:  # singular in float64, behind links too weak to add to a degree
             self._factor = None
 
-    def correct(self, x: np.ndarray, review: Review) -> bool:
+    def correct(self, x: np.ndarray, assessment: Assessment) -> bool:
         """Add `A^-1 residual` to `x`, and say whether that worked."""
         if self._factor is None:
             return False
-        x += self.solve(review.residual)
+        x += self.solve(assessment.residual)
         return True
 
     def solve(self, residual: np.ndarray) -> np.ndarray:

@@ -21,7 +21,7 @@ _WITNESS_RESIDUAL = 0.2
 
 
 @dataclass(frozen=True)
-class Review:
+class Assessment:
     """The bound so far, the residual to correct next, and how small each column of it must get."""
 
     bound: float
@@ -51,8 +51,8 @@ class AbsoluteGoal:
         self._walk, self._k, self._tol = walk, k, tol
         self.spare_column = (~walk.fixed).astype(float)
 
-    def review(self, x: np.ndarray, b: np.ndarray, residual_of: ResidualOf) -> Review:
-        """Judge the block `x`."""
+    def assess(self, x: np.ndarray, b: np.ndarray, residual_of: ResidualOf) -> Assessment:
+        """Assess the block `x`."""
         k = self._k
         residual = residual_of(x, b)
         sizes, slack = residual.column_sizes, residual.column_slack
@@ -60,7 +60,7 @@ class AbsoluteGoal:
         bound = error_bound(longest, slack[:k], 1 - slack[k])
         targets = np.full(len(sizes), _SAFETY * self._tol / longest)
         targets[k] = _WITNESS_RESIDUAL
-        return Review(bound, residual.values, sizes, targets)
+        return Assessment(bound, residual.values, sizes, targets)
 
 
 class RelativeGoal:
@@ -75,8 +75,8 @@ class RelativeGoal:
         self._walk, self._tol = walk, tol
         self.spare_column = np.zeros(len(walk.leak))
 
-    def review(self, x: np.ndarray, b: np.ndarray, residual_of: ResidualOf) -> Review:
-        """Judge the block `x`."""
+    def assess(self, x: np.ndarray, b: np.ndarray, residual_of: ResidualOf) -> Assessment:
+        """Assess the block `x`."""
         walk, free = self._walk, ~self._walk.fixed
         found = residual_of(x, b)
         residual, slack, sizes = found.values, found.row_sizes, found.column_sizes
@@ -101,7 +101,7 @@ class RelativeGoal:
             residual[settled] = 0.0
             sizes = column_sizes(residual)
         # A row's entries add up, so all columns may be within `allowed` and the row still not be.
-        return Review(
+        return Assessment(
             bound, residual, sizes, np.full(len(sizes), min(allowed.min(), sizes.max() / 4))
         )
 

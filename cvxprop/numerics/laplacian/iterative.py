@@ -4,7 +4,7 @@ import numpy as np
 
 from cvxprop.numerics.compiled import register_width
 from cvxprop.numerics.laplacian import kernels
-from cvxprop.numerics.laplacian.goals import Review
+from cvxprop.numerics.laplacian.goals import Assessment
 from cvxprop.numerics.laplacian.multigrid import Cycle, Level
 from cvxprop.numerics.laplacian.walk import Residual
 from cvxprop.numerics.threads import ThreadPool
@@ -36,22 +36,22 @@ class Iterative:
         sizes, slack = np.hstack(largest) + 0 * sums[1].sum()
         return Residual(out, sizes, slack, *sums)
 
-    def correct(self, x: np.ndarray, review: Review) -> bool:
+    def correct(self, x: np.ndarray, assessment: Assessment) -> bool:
         """Add an approximation of `A^-1 residual` to `x`, and say whether that worked."""
         level, run = self._level, self._pool.run
         most_taken = 0
         for first, width in column_blocks(x.shape[1]):
             columns = slice(first, first + width)
-            if (review.sizes[columns] <= review.targets[columns]).all():
+            if (assessment.sizes[columns] <= assessment.targets[columns]).all():
                 continue
-            sizes = review.sizes[columns].clip(np.finfo(float).tiny)
-            targets = (review.targets[columns] / sizes).clip(_FLOAT32_GAIN)
+            sizes = assessment.sizes[columns].clip(np.finfo(float).tiny)
+            targets = (assessment.targets[columns] / sizes).clip(_FLOAT32_GAIN)
             if self._cycle is None or self._cycle.r.shape[1] != register_width(width):
                 self._cycle = Cycle(
                     level, register_width(width), self._pool, deep=self.name == "multigrid"
                 )
             cycle = self._cycle
-            run(kernels.copy_columns, level.ranges, review.residual, first, 1 / sizes, cycle.r)
+            run(kernels.copy_columns, level.ranges, assessment.residual, first, 1 / sizes, cycle.r)
             budget = _STEPS_BEFORE_MULTIGRID if self._may_deepen else _MOST_STEPS[self.name]
             steps = cycle.solve(budget, np.append(targets, np.ones(cycle.r.shape[1] - width)))
             if not np.isfinite(cycle.x.sum()):

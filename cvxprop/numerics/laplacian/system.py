@@ -10,9 +10,9 @@ import numpy as np
 from cvxprop.numerics.laplacian.direct import SparseLU, eliminate, is_dense
 from cvxprop.numerics.laplacian.goals import (
     AbsoluteGoal,
+    Assessment,
     RelativeGoal,
     ResidualOf,
-    Review,
     column_sizes,
 )
 from cvxprop.numerics.laplacian.walk import Walk
@@ -44,7 +44,7 @@ class Corrector(Protocol):
     name: str
     iterations: int
 
-    def correct(self, x: np.ndarray, review: Review) -> bool:
+    def correct(self, x: np.ndarray, assessment: Assessment) -> bool:
         """Add about `A^-1 residual` to `x`, and say whether that worked."""
 
 
@@ -112,7 +112,7 @@ class LaplacianSystem:
             x, residual = np.zeros((2, len(B), (k + 3) // 4 * 4))
             residual[:, :k] = B.take(order, axis=0) / diagonal
             sizes = column_sizes(residual)
-            worked = corrector.correct(x, Review(np.inf, residual, sizes, gain * sizes))
+            worked = corrector.correct(x, Assessment(np.inf, residual, sizes, gain * sizes))
             X = np.empty(B.shape)
             X[order] = (x if worked else residual)[:, :k]
             return X
@@ -189,29 +189,31 @@ class _Refinement:
 
     def eliminate(self) -> None:
         self._x = eliminate(self._walk, self._b)
-        self._review = self._goal.review(self._x, self._b, self._walk.residual)
+        self._assessment = self._goal.assess(self._x, self._b, self._walk.residual)
         self._info = {"method": "direct", "iterations": 0}
 
     def refine(self, corrector: Corrector, residual_of: ResidualOf) -> None:
         least, stalls = np.inf, 0
         for rounds_left in reversed(range(_MOST_ROUNDS)):
-            review = self._review = self._goal.review(self._x, self._b, residual_of)
-            stalls = 0 if 0 < review.remaining < least / 2 else stalls + 1
-            least = min(least, review.remaining)
-            finished = review.bound <= self._tol or stalls > 2 or not rounds_left
-            if finished or not corrector.correct(self._x, review):
+            assessment = self._assessment = self._goal.assess(self._x, self._b, residual_of)
+            stalls = 0 if 0 < assessment.remaining < least / 2 else stalls + 1
+            least = min(least, assessment.remaining)
+            finished = assessment.bound <= self._tol or stalls > 2 or not rounds_left
+            if finished or not corrector.correct(self._x, assessment):
                 break
         self._info = {"method": corrector.name, "iterations": corrector.iterations}
 
     def needs_rescue(self) -> bool:
         """Whether a sturdier method could do better; none can beat the rounding of the residual."""
-        review = self._review
-        if review.bound <= self._tol:
+        assessment = self._assessment
+        if assessment.bound <= self._tol:
             return False
         floor = _ROUNDING_FLOOR * np.abs(self._x[:, : self._k]).max()
-        return not (review.bound <= _USABLE_BOUND and review.sizes[: self._k].max() <= floor)
+        return not (
+            assessment.bound <= _USABLE_BOUND and assessment.sizes[: self._k].max() <= floor
+        )
 
     def result(self) -> Result:
         x = self._x.take(positions_in(self._order), axis=0)[:, : self._k]
-        bound = self._review.bound
+        bound = self._assessment.bound
         return Result(x, float(bound) if bound >= 0 else np.inf, self._info)

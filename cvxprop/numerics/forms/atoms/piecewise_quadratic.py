@@ -1,42 +1,25 @@
-"""A convex function of one number, as the graph of its slope.
+"""A convex piecewise-quadratic function of one number, as the graph of its subdifferential.
 
 The graph is a rising polyline: a kink is a vertical stretch, and a parabola a slanted one. Swapping
 its axes gives the conjugate, and shearing it gives a proximal map.
 """
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
-FEW_PIECES = 6  # up to here, a sum over the pieces beats a search among them
+from cvxprop.numerics.forms.atoms.atom import Atom
+from cvxprop.numerics.forms.atoms.interval import Interval
+from cvxprop.numerics.forms.atoms.scalar_maps import Lookup, Ramps
+
+_FEW_CORNERS = 12  # up to here, a sum over the pieces beats a search among them
 
 
 @dataclass(frozen=True, eq=False)
-class Polyline:
-    """The function through these corners, with the slopes `ends` before and after them."""
-
-    inputs: np.ndarray
-    outputs: np.ndarray
-    ends: tuple[float, float]
-
-    def __call__(self, points: np.ndarray) -> np.ndarray:
-        """The values."""
-        values = np.interp(points, self.inputs, self.outputs)
-        if self.ends[0]:
-            values += self.ends[0] * np.minimum(points - self.inputs[0], 0)
-        if self.ends[1]:
-            values += self.ends[1] * np.maximum(points - self.inputs[-1], 0)
-        return values
-
-    def ramps(self) -> np.ndarray:
-        """A row `(start, stop, slope)` for each straight stretch that is not flat."""
-        ramps = _stretches(self.inputs, self.outputs, self.ends)
-        return ramps[(ramps[:, 2] > 0) & np.isfinite(ramps[:, 2])]
-
-
-@dataclass(frozen=True, eq=False)
-class Curve:
+class PiecewiseQuadratic(Atom):
     """The corners `(points, slopes)` of the graph, and the function's `values` there.
 
     `bends` holds the second derivative before the first corner and after the last. It is infinite
@@ -48,27 +31,48 @@ class Curve:
     values: np.ndarray
     bends: tuple[float, float]
 
+    description = "a piecewise-quadratic loss"
+    is_elementwise = has_kernel = True
+
     @classmethod
-    def of_chords(cls, knots: np.ndarray, values: np.ndarray, slopes: np.ndarray) -> "Curve":
+    def of_chords(cls, knots: np.ndarray, values: np.ndarray, slopes: np.ndarray) -> Self:
         """A piecewise-linear function; `slopes` also has those before and after the knots."""
         return cls(knots.repeat(2), slopes.repeat(2)[1:-1], values.repeat(2), (0.0, 0.0))
 
-    @cached_property
-    def conjugate(self) -> "Curve":
-        """The function from `s` to the largest `s t - f(t)`."""
-        before, after = (1 / bend if bend else np.inf for bend in self.bends)
-        values = self.points * self.slopes - self.values
-        return Curve(self.slopes, self.points, values, (before, after))
+    @property
+    def key(self) -> Hashable:
+        return self.points.tobytes(), self.slopes.tobytes(), self.values[0], self.bends
 
     @cached_property
-    def domain(self) -> tuple[float, float]:
-        """The interval on which the function is finite."""
+    def domain(self) -> tuple[float, float]:  # type: ignore[override]
         low, high = np.where(np.isinf(self.bends), self.points[[0, -1]], [-np.inf, np.inf])
         return float(low), float(high)
 
+    @cached_property
+    def dual_domain(self) -> Interval:
+        return Interval(*self._conjugate.domain)
+
+    @cached_property
+    def is_homogeneous(self) -> bool:  # type: ignore[override]
+        return not (self.points.any() or self.values.any()) and set(self.bends) <= {0, np.inf}
+
+    @cached_property
+    def minimizers(self) -> tuple[float, float]:
+        least, largest = self.subdifferential(np.zeros(1))
+        is_zero = least <= 0 <= largest and self.domain[0] <= 0 <= self.domain[1]
+        point = 0.0 if is_zero else self.minimizer(*np.zeros((2, 1))).item()
+        return point, point
+
+    @property
+    def grows_with_magnitude(self) -> bool:  # type: ignore[override]
+        return self.minimizers == (0, 0)
+
+    @property
+    def kernel_is_approximate(self) -> bool:  # type: ignore[override]
+        return len(self.points) > _FEW_CORNERS and not any(self.bends)
+
     def __call__(self, points: np.ndarray) -> np.ndarray:
-        """The values at points of the domain."""
-        if len(self.points) > 2 * FEW_PIECES:
+        if len(self.points) > _FEW_CORNERS:
             return self._searched(points)
         level, pieces = self._pieces
         total = np.full(points.shape, level)
@@ -80,28 +84,54 @@ class Curve:
             total += moved
         return total
 
-    def dual_prox(self, step: float) -> Polyline:
-        """The map from `s + step * t` to `s`, for `s` a slope at `t`."""
-        before, after = (1.0 if np.isinf(bend) else bend / (bend + step) for bend in self.bends)
-        return Polyline(self.slopes + step * self.points, self.slopes, (before, after))
+    def conjugate(self, duals: np.ndarray) -> np.ndarray:
+        return self._conjugate(duals)
 
-    def minimizer(self, stiffness: np.ndarray, pull: np.ndarray) -> np.ndarray:
-        """The `t`, perhaps infinite, that minimises `f(t) + stiffness t^2 / 2 - pull t`."""
+    def conjugate_prox(self, points: np.ndarray, step: float) -> np.ndarray:
+        inputs, (before, after) = self._sheared(step)
+        duals = np.interp(points, inputs, self.slopes)
+        if before:
+            duals += before * np.minimum(points - inputs[0], 0)
+        if after:
+            duals += after * np.maximum(points - inputs[-1], 0)
+        return duals
+
+    def prox(self, points: np.ndarray, step: float | np.ndarray) -> np.ndarray:
+        return self.minimizer(np.asarray(1 / step), points / step)
+
+    def subgradient(self, points: np.ndarray) -> np.ndarray:
+        least, largest = self.subdifferential(points)
+        return (least + largest) / 2
+
+    def curvature(self, points: np.ndarray, directions: np.ndarray) -> np.ndarray:
+        breaks, *_, bends = self._table
+        return bends.take(np.searchsorted(breaks, points, "right")) * directions
+
+    def kernel(self, step: float, width: int, dtype: Any) -> Ramps | Lookup:
+        (inputs, ends), zero = self._sheared(step), np.zeros(1)
+        if self.kernel_is_approximate:
+            # The grid is finest at the slope at 0, where a kink is likely; but not at a barrier's.
+            centre = self.subgradient(zero).item() if self.points[0] < 0 < self.points[-1] else 0.0
+            return Lookup.of(inputs, self.slopes, centre, dtype)
+        stretches = _stretches(inputs, self.slopes, ends)
+        rises = (stretches[:, 2] > 0) & np.isfinite(stretches[:, 2])
+        return Ramps.of(self.conjugate_prox(zero, step).item(), stretches[rises], dtype)
+
+    def minimizer(self, bend: np.ndarray, pull: np.ndarray) -> np.ndarray:
+        """The `t`, perhaps infinite, that minimises `f(t) + bend t^2 / 2 - pull t`."""
         corner, size = np.zeros(pull.shape, np.intp), len(self.points)
         while size > 1:
             probe = corner + size // 2
-            corner = np.where(
-                self.slopes[probe] + stiffness * self.points[probe] <= pull, probe, corner
-            )
+            corner = np.where(self.slopes[probe] + bend * self.points[probe] <= pull, probe, corner)
             size -= size // 2
         point = self.points[corner]
-        excess = pull - self.slopes[corner] - stiffness * point
-        resistance = stiffness + np.where(excess < 0, self.bends[0], self.bends_after[corner])
+        excess = pull - self.slopes[corner] - bend * point
+        total = bend + np.where(excess < 0, self.bends[0], self.bends_after[corner])
         with np.errstate(divide="ignore"):
-            return point + np.divide(excess, resistance, np.zeros_like(excess), where=excess != 0)
+            return point + np.divide(excess, total, np.zeros_like(excess), where=excess != 0)
 
-    def slopes_at(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The least and the largest slope at points of the domain."""
+    def subdifferential(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The least and the largest subgradient at points of the domain."""
 
         def slopes(corner: np.ndarray) -> np.ndarray:
             bend = np.append(self.bends[0], self.bends_after)[corner]
@@ -118,6 +148,17 @@ class Curve:
     def bends_after(self) -> np.ndarray:
         """The second derivative after each corner, which is infinite at a kink."""
         return _rates(self.points, self.slopes, self.bends)[1:]
+
+    @cached_property
+    def _conjugate(self) -> "PiecewiseQuadratic":
+        before, after = (1 / bend if bend else np.inf for bend in self.bends)
+        values = self.points * self.slopes - self.values
+        return PiecewiseQuadratic(self.slopes, self.points, values, (before, after))
+
+    def _sheared(self, step: float) -> tuple[np.ndarray, tuple[float, float]]:
+        """The inputs of `conjugate_prox` at the corners, and its slopes before and after them."""
+        before, after = (1.0 if bend == np.inf else bend / (bend + step) for bend in self.bends)
+        return self.slopes + step * self.points, (before, after)
 
     def _searched(self, points: np.ndarray) -> np.ndarray:
         breaks, origins, values, slopes, bends = self._table
@@ -146,7 +187,7 @@ class Curve:
         stretches = _stretches(self.points, self.slopes, self.bends)
         starts, stops, bends = stretches[np.isfinite(stretches[:, 2])].T
         origins = np.clip(0.0, starts, stops)
-        least, largest = self.slopes_at(origins)
+        least, largest = self.subdifferential(origins)
         slopes = np.where(origins == stops, least, largest)
         level = self._searched(np.zeros(1).clip(*self.domain)).item()
         pieces = np.column_stack([starts, stops, origins, slopes, bends])

@@ -4,44 +4,65 @@ The chords between its samples lie above the function. On each cell, the two nei
 extended, lie below it. The cells are split until the two are close.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
 from functools import cached_property
 
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from cvxprop.numerics.forms.atoms.piecewise_quadratic import Curve
+from cvxprop.numerics.forms.atoms.atom import Atom, Bracket
+from cvxprop.numerics.forms.atoms.piecewise_quadratic import PiecewiseQuadratic
 
 Function = Callable[[np.ndarray], np.ndarray]
 
 _MOST_KNOTS = 200_000
 _EDGE = 2.0**-40  # of the range: how close the table comes to an end where the function is infinite
 _LARGEST = 1e100
+_MAGNITUDES = 2.0 ** np.arange(-60, 60)
+_PROBES = np.concatenate([-_MAGNITUDES[::-1], [0.0], _MAGNITUDES])
 
 
-@dataclass(frozen=True)
-class Table:
-    """A curve near a function, to steer by, and one that is below it on the whole line."""
+class Tabulated(Atom):
+    """Any convex function of one number, which is infinite outside its `domain`."""
 
-    near: Curve
-    below: Curve
+    description = "a tabulated loss"
+    is_elementwise = is_tabulated = has_kernel = kernel_is_approximate = True
+
+    def __init__(self, function: Function, key: Hashable, domain: tuple[float, float]) -> None:
+        self._function, self._key, self.domain = function, key, domain
+
+    @property
+    def key(self) -> Hashable:
+        return self._key
 
     @cached_property
-    def smooth(self) -> Curve:
-        """The near curve without its kinks: a chord's slope is taken at its middle."""
-        near = self.near
-        if near is self.below or len(near.points) < 6:
-            return near
-        points, slopes = (near.points[1:-2:2] + near.points[2::2]) / 2, near.slopes[2::2]
-        points = np.r_[near.points[0], points, near.points[-1]]
-        slopes = np.r_[near.slopes[0], slopes, near.slopes[-1]]
-        rises = np.diff(points) * (slopes[:-1] + slopes[1:]) / 2
-        return Curve(points, slopes, near.values[0] + np.append(0, rises.cumsum()), near.bends)
+    def minimizers(self) -> tuple[float, float]:
+        values = self(_PROBES)
+        lowest = np.flatnonzero(values == values.min())
+        if 0 in _PROBES[lowest]:
+            return 0.0, 0.0
+        ends = np.concatenate([[-np.inf], _PROBES, [np.inf]])
+        return float(ends[lowest[0]]), float(ends[lowest[-1] + 2])
+
+    @property
+    def grows_with_magnitude(self) -> bool:  # type: ignore[override]
+        return self.minimizers == (0, 0)
+
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        return self._function(points)
+
+    def bracket(self, low: float, high: float, relative: float, floor: float) -> Bracket:
+        knots, values, errors = _sampled(self._function, low, high, relative, floor)
+        near = _hull(knots, values, (-np.inf, np.inf))
+        lowered = values - np.maximum(np.append(errors, 0), np.append(0, errors))
+        below = _hull(knots, lowered, (near.slopes[0], near.slopes[-1]))
+        return Bracket(near, _without_kinks(near), below)
 
 
-def tabulate(function: Function, low: float, high: float, relative: float, floor: float) -> Table:
-    """Bracket the function to within `relative` of its height above its minimum, plus `floor`."""
+def _sampled(
+    function: Function, low: float, high: float, relative: float, floor: float
+) -> tuple[np.ndarray, ...]:
+    """Knots that are close enough, the values there, and the error of each chord."""
     knots = _first_knots(function, low, high)
     values, narrowest = function(knots), 1e-13 * (knots[-1] - knots[0])
     while True:
@@ -51,16 +72,24 @@ def tabulate(function: Function, low: float, high: float, relative: float, floor
         pieces = np.ceil(np.sqrt(errors.clip(max=64 * allowed) / allowed)).clip(1).astype(int)
         pieces[widths < np.maximum(narrowest, 1e-13 * np.abs(knots[1:]))] = 1
         if pieces.max() == 1 or len(knots) > _MOST_KNOTS:
-            break
+            return knots, values, errors
         within = np.arange(pieces.sum()) - (pieces.cumsum() - pieces).repeat(pieces)
         knots = np.append(
             knots[:-1].repeat(pieces) + within * (widths / pieces).repeat(pieces), knots[-1]
         )
         values = function(knots)
 
-    near = _hull(knots, values, (-np.inf, np.inf))
-    lowered = values - np.maximum(np.append(errors, 0), np.append(0, errors))
-    return Table(near, _hull(knots, lowered, (near.slopes[0], near.slopes[-1])))
+
+def _without_kinks(chords: PiecewiseQuadratic) -> PiecewiseQuadratic:
+    """A chord's slope is taken at its middle."""
+    if len(chords.points) < 6:
+        return chords
+    points, slopes = (chords.points[1:-2:2] + chords.points[2::2]) / 2, chords.slopes[2::2]
+    points = np.r_[chords.points[0], points, chords.points[-1]]
+    slopes = np.r_[chords.slopes[0], slopes, chords.slopes[-1]]
+    rises = np.diff(points) * (slopes[:-1] + slopes[1:]) / 2
+    values = chords.values[0] + np.append(0, rises.cumsum())
+    return PiecewiseQuadratic(points, slopes, values, chords.bends)
 
 
 def _first_knots(function: Function, low: float, high: float) -> np.ndarray:
@@ -80,7 +109,9 @@ def _first_knots(function: Function, low: float, high: float) -> np.ndarray:
         low, high = knots[max(usable[0] - 1, 0)], knots[min(usable[-1] + 1, 64)]
 
 
-def _hull(knots: np.ndarray, values: np.ndarray, steepest: tuple[float, float]) -> Curve:
+def _hull(
+    knots: np.ndarray, values: np.ndarray, steepest: tuple[float, float]
+) -> PiecewiseQuadratic:
     """The largest convex function below the samples whose slopes are within `steepest`."""
     widths = np.diff(knots)
     fit = isotonic_regression(np.diff(values) / widths, weights=widths)
@@ -89,7 +120,9 @@ def _hull(knots: np.ndarray, values: np.ndarray, steepest: tuple[float, float]) 
     first = np.searchsorted(slopes, low, "right")
     last = max(np.searchsorted(slopes, high, "left"), first)
     corners = fit.blocks[first : last + 1]
-    return Curve.of_chords(knots[corners], values[corners], np.r_[low, slopes[first:last], high])
+    return PiecewiseQuadratic.of_chords(
+        knots[corners], values[corners], np.r_[low, slopes[first:last], high]
+    )
 
 
 def _chord_errors(knots: np.ndarray, values: np.ndarray) -> np.ndarray:

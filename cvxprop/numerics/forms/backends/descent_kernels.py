@@ -38,24 +38,24 @@ def shift(start: int, stop: int, x: ndarray, p: ndarray, length: ndarray, lanes:
 def gather(
     start: int,
     stop: int,
-    forces: ndarray,
+    gradients: ndarray,
     entries: Arrays,
     held: Arrays,
     blocks: Arrays,
     lanes: Lanes,
 ) -> ndarray:
-    """Set the gradient `g` from the forces, which it clears; return `<g, p>`."""
-    constant, bend, lower, upper, stiffness = entries
+    """Set the gradient `g` from the threads' parts, which it clears; return `<g, p>`."""
+    constant, bend, lower, upper, penalty = entries
     x, p, g = blocks
     slope = zero = zeros(x, lanes)
     for i in range(start, stop):
         here = load(x, i, lanes, None)
         inside = min(max(here, load(lower, i, lanes, None)), load(upper, i, lanes, None))
         row = load(constant, i, lanes, None) + load(bend, i, lanes, None) * here
-        row = row + stiffness[i] * (here - inside)
-        for place in range(i, len(forces), len(x)):
-            row = row + load(forces, place, lanes, None)
-            store(forces, place, zero, None)
+        row = row + penalty[i] * (here - inside)
+        for place in range(i, len(gradients), len(x)):
+            row = row + load(gradients, place, lanes, None)
+            store(gradients, place, zero, None)
         row = _along_the_rows(row, held, i, lanes)
         store(g, i, row, None)
         slope = slope + row * load(p, i, lanes, None)

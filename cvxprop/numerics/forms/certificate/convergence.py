@@ -1,6 +1,6 @@
 """What is known of a point of a Form: its value, its gap and how feasible it is."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -10,47 +10,39 @@ FEASIBLE = 4e-7  # of a constraint's size; safely within the 1e-6 that is promis
 _SAMPLE = 2000
 
 
-@dataclass(frozen=True)
-class Duals:
-    """A slope for each entry of each term and constraint, and a pivot for each quadratic."""
-
-    slopes: list[np.ndarray]
-    pivots: list[np.ndarray]
-
-
 @dataclass(frozen=True, kw_only=True)
-class Review:
-    """A point of the box, its `value` without the constant, and the `unit` of its gaps.
+class ConvergenceInfo:
+    """A point of the box, its `value` without the constant, and the `scale` of its gaps.
 
-    Entries without bounds may have excess forces, which nothing balances. The `inner_gap` leaves
-    them out, and the `excess_gap` is what they are worth over a move of the point's own size.
-    `violation` is relative to the constraints' sizes, and `drift` is what it may be worth.
+    On entries without bounds, the Lagrangian's `gradient` may leave a dual residual. The
+    `partial_gap` leaves that out, and `residual_gap` is its worth over a move of the point's own
+    size. `violation` is relative to the constraints' sizes, and `violation_cost` is its worth.
     """
 
     X: np.ndarray
     value: float
-    unit: float
-    inner_gap: float
-    excess_gap: float
+    scale: float
     violation: float
-    drift: float
-    forces: np.ndarray
-    multipliers: list[np.ndarray]
+    partial_gap: float = np.inf
+    residual_gap: float = 0.0
+    violation_cost: float = 0.0
+    gradient: np.ndarray = field(default_factory=lambda: np.zeros((1, 1)))
+    constraint_duals: list[np.ndarray] = field(default_factory=list)
 
     @property
     def gap(self) -> float:
         """A true bound on how far the value is above the minimum."""
-        return np.inf if self.excess_gap else self.inner_gap
+        return np.inf if self.residual_gap else self.partial_gap
 
     @property
     def local_gap(self) -> float:
         """The same, for the minimum among points of about this size."""
-        return self.inner_gap + self.excess_gap
+        return self.partial_gap + self.residual_gap
 
     def gap_shortfall(self, tol: float) -> float:
         """How many times too large the local gap is."""
-        gap = max(self.local_gap, self.drift)
-        allowed = tol / (1 + tol) * self.unit  # the optimum's own unit may be smaller by the gap
+        gap = max(self.local_gap, self.violation_cost)
+        allowed = tol / (1 + tol) * self.scale  # the optimum's own scale may be smaller by the gap
         return gap / max(allowed, 1e-300) if np.isfinite(gap + self.value) else np.inf
 
     def is_feasible(self, tol: float) -> bool:
@@ -59,34 +51,41 @@ class Review:
 
     def meets(self, tol: float) -> bool:
         """Whether the point is feasible, with a true gap within the tolerance."""
-        return self.is_feasible(tol) and not self.excess_gap and self.gap_shortfall(tol) <= 1
+        return self.is_feasible(tol) and not self.residual_gap and self.gap_shortfall(tol) <= 1
 
 
-def combined(old: Review, new: Review, tol: float) -> Review:
-    """The better point of two reviews, with the better of their lower bounds."""
+def combined(old: ConvergenceInfo, new: ConvergenceInfo, tol: float) -> ConvergenceInfo:
+    """The better point of the two, with the better of their lower bounds."""
     if new.meets(tol):
         return new
 
-    def rank(review: Review) -> tuple[bool, float, float]:
-        violation = max(review.violation, min(tol, FEASIBLE))
-        gap = review.local_gap if review.excess_gap else 0.0
-        return not np.isfinite(review.value), violation, review.value + gap
+    def rank(info: ConvergenceInfo) -> tuple[bool, float, float]:
+        violation = max(info.violation, min(tol, FEASIBLE))
+        gap = info.local_gap if info.residual_gap else 0.0
+        return not np.isfinite(info.value), violation, info.value + gap
 
     point = min(new, old, key=rank)
-    bound = max(new, old, key=lambda review: np.nan_to_num(review.value - review.gap, nan=-np.inf))
+    bound = max(new, old, key=lambda info: np.nan_to_num(info.value - info.gap, nan=-np.inf))
     gap = bound.gap + (point.value - bound.value)
-    if not np.isfinite(gap) or gap > max(point.local_gap, tol * point.unit):
+    if not np.isfinite(gap) or gap > max(point.local_gap, tol * point.scale):
         return point
-    duals = {"forces": bound.forces, "multipliers": bound.multipliers}
-    return replace(point, inner_gap=gap, excess_gap=0.0, **duals)  # type: ignore[arg-type]
+    return replace(
+        point,
+        partial_gap=gap,
+        residual_gap=0.0,
+        gradient=bound.gradient,
+        constraint_duals=bound.constraint_duals,
+    )
 
 
-def violation_at(form: Form, X: np.ndarray) -> float:
+def violation_at(form: Form, X: np.ndarray, arguments: list[np.ndarray] | None = None) -> float:
     """The largest excess of a constraint's entry, relative to the size of what it compares.
 
     Neither a large entry that it does not read, nor a level common to all, adds to that size.
     """
-    excesses = [(c.argument, c.excess(c.argument(X))) for c in form.constraints]
+    arguments = arguments or [constraint.argument(X) for constraint in form.constraints]
+    pairs = zip(form.constraints, arguments, strict=True)
+    excesses = [(c.argument, c.set.violation(argument)) for c, argument in pairs]
     if not (broken := [pair for pair in excesses if pair[1].any()]):
         return 0.0
     magnitudes, spread, ordinary, worst = np.abs(X), np.ptp(X), ordinary_size(X), []

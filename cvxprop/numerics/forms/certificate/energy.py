@@ -4,7 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
-from cvxprop.numerics.forms.model.form import Form, Quadratic
+from cvxprop.numerics.forms.model.form import Form
+from cvxprop.numerics.forms.model.terms import Quadratic
 from cvxprop.numerics.laplacian import LaplacianSystem
 from cvxprop.numerics.threads import ThreadPool
 
@@ -15,7 +16,7 @@ _ROUNDING = 64 * np.finfo(float).eps
 class GraphEnergy:
     """A Laplacian, with the rows that are fixed and the curvature that all its columns share."""
 
-    def __init__(self, form: Form, quadratic: Quadratic) -> None:
+    def __init__(self, form: Form, quadratic: Quadratic, is_plain: bool) -> None:
         assert quadratic.graph is not None
         self._form, self.quadratic, self.graph = form, quadratic, quadratic.graph
         used = quadratic.weights > 0
@@ -24,13 +25,13 @@ class GraphEnergy:
         self.ground = (curvature / quadratic.weights[used]).min(axis=1)
         self.floating = ~self.graph.connected_to(self.boundary | (self.ground > 0))
         self.system = LaplacianSystem(
-            self.graph, self.ground, self.boundary | self.floating, small=form.is_small
+            self.graph, self.ground, self.boundary | self.floating, small=is_plain
         )
 
     @classmethod
-    def of(cls, form: Form) -> "GraphEnergy | None":
+    def of(cls, form: Form, is_plain: bool) -> "GraphEnergy | None":
         """That of the Form's first Laplacian, if it has one."""
-        return next((cls(form, q) for q in form.quadratics if q.graph is not None), None)
+        return next((cls(form, q, is_plain) for q in form.quadratics if q.graph is not None), None)
 
     @cached_property
     def witness(self) -> np.ndarray:

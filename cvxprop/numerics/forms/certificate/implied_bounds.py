@@ -2,15 +2,12 @@
 
 import numpy as np
 
-from cvxprop.numerics.forms.atoms.base import IS_ZERO, EntryLoss, Norm
-from cvxprop.numerics.forms.model.form import Form, Term
+from cvxprop.numerics.forms.model.form import Form
+from cvxprop.numerics.forms.model.terms import Constraint, Term
 from cvxprop.numerics.structure import entry_rows
 
-_MAGNITUDES = 2.0 ** np.arange(-60, 60)
-_PROBES = np.concatenate([-_MAGNITUDES[::-1], [0.0], _MAGNITUDES])
 
-
-def enclosure(form: Form) -> tuple[np.ndarray, np.ndarray]:
+def implied_bounds(form: Form) -> tuple[np.ndarray, np.ndarray]:
     """Lower and upper bounds on some optimum."""
     lower, upper = form.lower, form.upper
     for constraint in form.constraints:
@@ -22,16 +19,17 @@ def enclosure(form: Form) -> tuple[np.ndarray, np.ndarray]:
     return lower, upper
 
 
-def _capped(constraint: Term, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+def _capped(constraint: Constraint, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
     """The upper bounds that follow from a limit on a sum of entries, such as a simplex's."""
     if not np.isfinite(lower).any():
         return upper
     argument = constraint.argument.flattened()
-    sign = -1.0 if constraint.loss is IS_ZERO and argument.left.data.max(initial=0) <= 0 else 1.0
+    sign = -1.0 if argument.left.data.max(initial=0) <= 0 else 1.0
+    limit = max(sign * end for end in constraint.set.bounds)
     coefficients, places = sign * argument.left.data, argument.left.indices
-    if not coefficients.min(initial=1) > 0:
+    if np.isinf(limit) or not coefficients.min(initial=1) > 0:
         return upper
-    spare = (-sign * argument(lower)).clip(0).ravel()[entry_rows(argument.left)]
+    spare = (limit - sign * argument(lower)).clip(0).ravel()[entry_rows(argument.left)]
     caps, upper = lower.take(places) + spare / coefficients, upper.copy()
     np.fmin.at(upper.ravel(), places, caps)
     return upper
@@ -45,34 +43,20 @@ def _obeys_maximum_principle(form: Form) -> bool:
 
 
 def _smooths(term: Term) -> bool:
-    argument, loss = term.argument, term.loss
+    argument = term.argument
     if not argument.takes_differences or argument.right is not None or argument.offset.any():
         return False
-    return isinstance(loss, Norm) or (isinstance(loss, EntryLoss) and around_least(loss) == (0, 0))
+    return term.atom.grows_with_magnitude
 
 
 def _range_of_data(form: Form) -> tuple[float, float]:
     """An interval that meets each entry's box, and holds the minimisers of its own losses."""
     values = [form.centre[form.curvature > 0]]
     for part in form.separables:
-        values += [(end - part.offset) / part.factor for end in around_least(part.loss)]
+        values += [(end - part.offset) / part.factor for end in part.atom.minimizers]
     wanted = np.concatenate(values)
     low = min(form.upper.min(), wanted.min(initial=np.inf))
     high = max(form.lower.max(), wanted.max(initial=-np.inf))
     if low > high:  # any constant between the two will do
         low = high = float(np.clip(0.0, high, low))
     return low, high
-
-
-def around_least(loss: EntryLoss) -> tuple[float, float]:
-    """An interval that holds a minimiser of the loss, or runs to infinity towards its infimum."""
-    if loss.curve is not None:
-        least, largest = loss.curve.slopes_at(np.zeros(1))
-        point = 0.0 if least <= 0 <= largest else loss.curve.minimizer(*np.zeros((2, 1))).item()
-        return point, point
-    values = loss(_PROBES)
-    lowest = np.flatnonzero(values == values.min())
-    if 0 in _PROBES[lowest]:
-        return 0.0, 0.0
-    ends = np.concatenate([[-np.inf], _PROBES, [np.inf]])
-    return float(ends[lowest[0]]), float(ends[lowest[-1] + 2])

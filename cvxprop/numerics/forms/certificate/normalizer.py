@@ -1,4 +1,4 @@
-"""What a gap is relative to.
+"""The gap scale: what a gap is relative to.
 
 That is the objective's magnitude, or its *height* above the sum of its parts' own minima if that is
 smaller. So no constant, and no part that is far larger than it can vary, loosens the tolerance.
@@ -8,17 +8,16 @@ from functools import cached_property
 
 import numpy as np
 
-from cvxprop.numerics.forms.atoms.base import EntryLoss, Norm
 from cvxprop.numerics.forms.certificate.convergence import ordinary_size
-from cvxprop.numerics.forms.certificate.implied_bounds import around_least
 from cvxprop.numerics.forms.certificate.tabulation import Tabulation
-from cvxprop.numerics.forms.model.form import Form, Separable, Term
+from cvxprop.numerics.forms.model.form import Form
+from cvxprop.numerics.forms.model.terms import Separable, Term
 
-_CANCELLED = 1e-3  # of its parts: an objective smaller than that is no unit
+_CANCELLED = 1e-3  # of its parts: an objective smaller than that is no scale
 _JITTER = 1e-12  # of each entry: a gap that such a move would close is as good as none
 
 
-class Yardstick:
+class GapNormalizer:
     """Measures the points of one Form, and keeps its tables as fine as that asks."""
 
     def __init__(self, form: Form, tables: Tabulation, tol: float) -> None:
@@ -29,7 +28,7 @@ class Yardstick:
     def measure(
         self, X: np.ndarray, parts: list[float], arguments: list[np.ndarray]
     ) -> tuple[float, float]:
-        """The unit and the height, given the values of the parts and the terms' arguments."""
+        """The scale and the height, given the values of the parts and the terms' arguments."""
         form, tables = self._form, self._tables
         value, size = sum(parts), float(np.abs(parts).sum())
         if not np.isfinite(value):
@@ -37,18 +36,18 @@ class Yardstick:
         for _ in range(2):  # coarse tables blur the floor
             version, height = tables.version, max(value - self._least(), 0.0)
             span = min(height, size)
-            unit = min(span, max(abs(value + form.constant), _CANCELLED * span))
-            fineness = (max(unit, self._noise), height if np.isfinite(height) else size)
+            scale = min(span, max(abs(value + form.constant), _CANCELLED * span))
+            fineness = (max(scale, self._noise), height if np.isfinite(height) else size)
             for term, argument in zip(form.terms, arguments, strict=False):
                 tables.fit(term, argument, *fineness)
             for part in form.separables:
                 tables.fit(part, part.argument(X), *fineness)
             if tables.version == version:
                 break
-        return unit, height
+        return scale, height
 
     def noise(self, X: np.ndarray, value: float, height: float) -> float:
-        """The unit where the optimum may be on the floor, so that no relative gap can be met."""
+        """The scale where the optimum may be on the floor, so that no relative gap can be met."""
         if height < self._noise_at / 100:
             form, shares = self._form, np.random.default_rng(0).uniform(-1, 1, X.shape)
             moved = form.settled(X + _JITTER * shares * np.maximum(np.abs(X), ordinary_size(X)))
@@ -60,8 +59,7 @@ class Yardstick:
         if self._floor[0] != self._tables.version:
             form = self._form
             floor = self._least_of_entries
-            floor += sum(term.total_weight * self._least_of(term) for term in form.terms)
-            floor += sum(part.weights.sum() * self._least_of(part) for part in form.separables)
+            floor += sum(p.total_weight * self._least_of(p) for p in form.terms + form.separables)
             self._floor = (self._tables.version, floor)
         return self._floor[1]
 
@@ -78,12 +76,11 @@ class Yardstick:
         return float(np.sum(form.linear * X + form.curvature * (X - form.centre) ** 2))
 
     def _least_of(self, part: Term | Separable) -> float:
-        loss = part.loss
-        if not isinstance(loss, EntryLoss):
-            return 0.0 if isinstance(loss, Norm) else -np.inf
-        low, high = np.clip(around_least(loss), *self._tables.reach(part))
-        if low == high and np.isfinite(low):
-            return float(loss(np.array([low])).item())
-        curve = self._tables[part].below
-        point = curve.minimizer(*np.zeros((2, 1))).clip(*self._tables.reach(part))
-        return float(curve(point).item()) if np.isfinite(point) else -np.inf
+        """The atom's own minimiser, if it knows that exactly; or else its table's."""
+        reach = self._tables.reach(part)
+        width = part.argument.shape[1] if isinstance(part, Term) else 1
+        for atom in (part.atom, self._tables[part].below):
+            low, high = np.clip(atom.minimizers, *reach)
+            if low == high and np.isfinite(low):
+                return float(atom(np.full((1, width), low))[0, 0])
+        return -np.inf

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from cvxprop.numerics.forms.atoms.base import IS_ZERO
 from cvxprop.numerics.forms.model.form import Form
 from cvxprop.support.errors import InfeasibleError, UnboundedError
 
@@ -12,19 +11,18 @@ _ROUNDING = 1e-9
 
 
 def require_feasible(form: Form, X: np.ndarray, ray: list[np.ndarray]) -> None:
-    """Raise if these multipliers combine the constraints into one that the box cannot meet."""
-    forces, least, size = np.zeros(X.shape), 0.0, 0.0
-    for term, multipliers in zip(form.constraints, ray, strict=True):
-        multipliers = multipliers if term.loss is IS_ZERO else multipliers.clip(0)
-        forces += term.argument.adjoint(multipliers)
-        least += np.sum(multipliers * term.argument(X))
+    """Raise if these duals combine the constraints into one that the box cannot meet."""
+    gradient, least, size = np.zeros(X.shape), 0.0, 0.0
+    for term, duals in zip(form.constraints, ray, strict=True):
+        duals = term.set.barrier_cone.project(duals)
+        gradient += term.argument.adjoint(duals)
+        least += np.sum(duals * term.argument(X)) - np.sum(term.set.support(duals))
         size += np.sum(
-            np.abs(multipliers)
-            * (term.argument.magnitudes(np.abs(X)) + np.abs(term.argument.offset))
+            np.abs(duals) * (term.argument.magnitudes(np.abs(X)) + np.abs(term.argument.offset))
         )
     reach = _FAR * (np.abs(X).max() or 1.0)
-    room = np.where(forces > 0, X - form.lower, form.upper - X)
-    if least - np.sum(np.abs(forces) * np.where(np.isinf(room), reach, room)) > _ROUNDING * size:
+    room = np.where(gradient > 0, X - form.lower, form.upper - X)
+    if least - np.sum(np.abs(gradient) * np.where(np.isinf(room), reach, room)) > _ROUNDING * size:
         raise InfeasibleError("The problem is infeasible: its constraints conflict.")
 
 
@@ -46,7 +44,7 @@ def _falls_along(form: Form, X: np.ndarray, ray: np.ndarray) -> bool:
     ray *= np.abs(X).max() / np.abs(ray).max()
     for term in form.constraints:
         sizes = term.argument.row_norms * np.abs(ray).max()
-        if (term.excess(term.argument.linear(ray)) > _ROUNDING * sizes).any():
+        if (term.set.recession_cone.violation(term.argument.linear(ray)) > _ROUNDING * sizes).any():
             return False
     start, near = (form.objective(X + t * ray) for t in (0, _FARTHEST / 1e3))
     if not near < start:

@@ -1,23 +1,55 @@
 """A Form that is one Laplacian system, with a Schur complement for a few equalities."""
 
+from typing import Self
+
 import numpy as np
 
-from cvxprop.numerics.forms.atoms.base import IS_ZERO
-from cvxprop.numerics.forms.certificate.convergence import Duals
 from cvxprop.numerics.forms.certificate.energy import GraphEnergy
+from cvxprop.numerics.forms.methods.method import Check, Context, Method
 from cvxprop.numerics.forms.model.form import Form
-from cvxprop.numerics.result import Result
+from cvxprop.numerics.forms.model.iterate import Duals, Iterate
+from cvxprop.numerics.forms.settings import Settings
 
-_MOST_EQUALITIES = 256
 _MOST_EXTRA_COLUMNS = 16
 
+Equalities = tuple[np.ndarray, np.ndarray]
 
-def solve_quadratic(
-    form: Form, energy: GraphEnergy, tol: float, start: np.ndarray | None
-) -> tuple[Result, Duals] | None:
-    """The optimum if no bound binds, with each entry to `tol` of their range; or None."""
-    if not _is_one_system(form, energy) or (equalities := _equalities(form, energy)) is None:
-        return None
+
+class LaplacianSolve(Method):
+    """It gives the optimum if no bound binds, and otherwise a start for the next method."""
+
+    name, is_direct = "Laplacian solve", True
+
+    def __init__(self, context: Context, iterate: Iterate, equalities: Equalities) -> None:
+        self._context, self._iterate, self._equalities = context, iterate, equalities
+
+    @classmethod
+    def start(cls, context: Context, iterate: Iterate) -> Self | None:
+        form, energy = context.form, context.evaluator.energy
+        if not (energy and may_be_one_solve(form, context.settings) and _is_shared(form, energy)):
+            return None
+        equalities = _equalities(form, energy)
+        return None if equalities is None else cls(context, iterate, equalities)
+
+    def advance(self) -> Check:
+        context, evaluator = self._context, self._context.evaluator
+        assert evaluator.energy is not None
+        start = self._iterate.X if context.is_warm else None
+        accuracy = max(evaluator.tol / 10, 1e-13)
+        self._iterate, steps = _solve(
+            context.form, evaluator.energy, self._equalities, accuracy, start
+        )
+        context.budget.spend(steps)
+        return Check.GAP
+
+    def iterate(self) -> Iterate:
+        return self._iterate
+
+
+def _solve(
+    form: Form, energy: GraphEnergy, equalities: Equalities, tol: float, start: np.ndarray | None
+) -> tuple[Iterate, int]:
+    """The answer, with each entry to `tol` of their range, and the steps that it took."""
     vectors, coefficients = equalities
     weights, boundary, width = energy.quadratic.weights, energy.boundary, form.lower.shape[1]
     diagonal = np.where(boundary, np.inf, energy.graph.degrees + energy.ground)[:, None]
@@ -48,35 +80,34 @@ def solve_quadratic(
             np.einsum("e,eqc->qc", multipliers, coefficients) / (2 * weights),
         )
     parts = np.split(multipliers, np.cumsum([term.size for term in form.constraints]))
-    slopes = [
+    duals = [
         part.reshape(t.argument.shape) for t, part in zip(form.constraints, parts, strict=False)
     ]
     X = np.ascontiguousarray(X)
-    return Result(X, np.inf, result.info), Duals(slopes, [X])
+    return Iterate(X, Duals(duals, [X])), result.info["iterations"]
 
 
-def may_be_one_solve(form: Form) -> bool:
+def may_be_one_solve(form: Form, settings: Settings) -> bool:
     """Whether the Form is a quadratic with a few equalities, or with bounds, which may not bind."""
-    if form.terms or form.separables or len(form.quadratics) != 1 or form.quadratics[0].flat:
+    if not form.is_one_quadratic:
         return False
     if not form.constraints:
         return True
     bounded = (np.isfinite(form.lower) | np.isfinite(form.upper)) & ~form.fixed
-    few = sum(term.size for term in form.constraints) <= _MOST_EQUALITIES
-    return few and all(term.loss is IS_ZERO for term in form.constraints) and not bounded.any()
+    few = sum(term.size for term in form.constraints) <= settings.most_equalities
+    return few and all(c.is_equality for c in form.constraints) and not bounded.any()
 
 
-def _is_one_system(form: Form, energy: GraphEnergy) -> bool:
+def _is_shared(form: Form, energy: GraphEnergy) -> bool:
+    """Whether all columns have the energy's own system, and that has one solution."""
     quadratic, free = energy.quadratic, ~energy.boundary
-    if not may_be_one_solve(form) or energy.floating.any() or not quadratic.weights.all():
-        return False
-    if form.fixed[free].any():
+    if energy.floating.any() or not quadratic.weights.all() or form.fixed[free].any():
         return False
     shared = energy.ground[free, None] * quadratic.weights
     return bool((np.abs(form.curvature[free] - shared) <= 1e-14 * shared).all())
 
 
-def _equalities(form: Form, energy: GraphEnergy) -> tuple[np.ndarray, np.ndarray] | None:
+def _equalities(form: Form, energy: GraphEnergy) -> Equalities | None:
     """A few `vectors`, where equality `e` has the coefficients `vectors @ coefficients[e]`."""
     count = sum(term.size for term in form.constraints)
     vectors: list[np.ndarray] = []

@@ -1,63 +1,72 @@
 """A Form that is total variation between two given levels: a minimum cut for each column."""
 
+from typing import Self
+
 import numpy as np
 
-from cvxprop.numerics.forms.atoms.base import EntryLoss
-from cvxprop.numerics.forms.certificate.convergence import Duals
+from cvxprop.numerics.forms.methods.method import Check, Context, Method
 from cvxprop.numerics.forms.model.affine import rows_of
 from cvxprop.numerics.forms.model.form import Form
-from cvxprop.numerics.threads import ThreadPool
+from cvxprop.numerics.forms.model.iterate import Duals, Iterate
 
 
-def solve_by_cuts(form: Form, pool: ThreadPool) -> tuple[np.ndarray, Duals] | None:
-    """The optimum if no bound binds, with the flows as its duals; or None for another Form."""
-    if form.is_small or not _is_total_variation(form):
-        return None
-    (term,), fixed = form.terms, form.fixed
-    left, weights = term.argument.left, term.weights[:, 0]
-    ends = left.indices.reshape(-1, 2)
-    is_loose, bordering = np.asarray(~fixed.all(axis=1)), np.zeros((len(fixed), 1), dtype=bool)
-    bordering[ends[is_loose[ends[:, 0]] | is_loose[ends[:, 1]]]] = True
-    bordering = bordering & fixed
-    lows = np.min(form.lower, axis=0, where=bordering, initial=np.inf)
-    highs = np.max(form.lower, axis=0, where=bordering, initial=-np.inf)
-    if (
-        not np.isfinite(lows).all()
-        or (bordering & (lows < form.lower) & (form.lower < highs)).any()
-    ):
-        return None
-    from cvxprop.numerics.flows import Network  # imports Numba
+class MinimumCuts(Method):
+    """It gives the optimum if no bound binds, with the flows as its duals."""
 
-    # The loss rises at one of its two slopes when the first end is the higher, and at the other.
-    least, largest = term.loss.curve.slopes[[0, -1]]  # type: ignore[union-attr]
-    coefficients = left.data[::2] * term.argument.factor[:, 0] * weights
-    rates = np.array([least * coefficients, largest * coefficients])
-    network = Network(ends, len(fixed), rates.max(axis=0), -rates.min(axis=0))
-    X, slopes = np.empty(fixed.shape), np.empty(term.argument.shape)
+    name, is_direct = "minimum cuts", True
 
-    def solve_column(c: int) -> None:
-        sources = fixed[:, c] & (form.lower[:, c] >= highs[c])
-        side, flows, _ = network.cut(sources, fixed[:, c] & ~sources)
-        X[:, c] = np.where(side, highs[c], lows[c])
-        slopes[:, c] = flows / np.where(coefficients == 0, 1.0, coefficients)
+    def __init__(self, context: Context, is_loose: np.ndarray, levels: np.ndarray) -> None:
+        self._context, self._is_loose, self._levels = context, is_loose, levels
 
-    pool.run(solve_column, [(c,) for c in range(fixed.shape[1])])
-    # Between two fixed nodes the slope is the loss's own, whichever of them is a source.
-    between = np.flatnonzero(~(is_loose[ends[:, 0]] | is_loose[ends[:, 1]]))
-    differences = (left[between] @ form.lower.clip(-1e300)) * rows_of(term.argument.factor, between)
-    slopes[between] = np.where(differences > 0, largest, least)
-    return X, Duals([slopes], [])
+    @classmethod
+    def start(cls, context: Context, iterate: Iterate) -> Self | None:
+        form = context.form
+        if context.backend.is_plain or not _is_total_variation(form):
+            return None
+        ends, fixed = form.terms[0].argument.left.indices.reshape(-1, 2), form.fixed
+        is_loose = np.asarray(~fixed.all(axis=1))
+        is_loose = is_loose[ends[:, 0]] | is_loose[ends[:, 1]]
+        bordering = np.zeros((len(fixed), 1), dtype=bool)
+        bordering[ends[is_loose]] = True
+        bordering = bordering & fixed
+        lows = np.min(form.lower, axis=0, where=bordering, initial=np.inf)
+        highs = np.max(form.lower, axis=0, where=bordering, initial=-np.inf)
+        between = bordering & (lows < form.lower) & (form.lower < highs)
+        has_two_levels = np.isfinite(lows).all() and not between.any()
+        return cls(context, is_loose, np.array([lows, highs])) if has_two_levels else None
+
+    def advance(self) -> Check:
+        from cvxprop.numerics.flows import cut_columns  # imports Numba
+
+        form, lows, highs = self._context.form, self._levels[0], self._levels[1]
+        (term,), left = form.terms, form.terms[0].argument.left
+        # The loss rises at one slope when the first end is the higher, and else at the other.
+        least, largest = term.atom.dual_domain.bounds
+        coefficients = left.data[::2] * term.argument.factor[:, 0] * term.weights[:, 0]
+        rates = np.outer([least, largest], coefficients)
+        sources = form.fixed & (form.lower >= highs)
+        ends, capacities = left.indices.reshape(-1, 2), (rates.max(axis=0), -rates.min(axis=0))
+        sides, duals, _ = cut_columns(ends, capacities, sources, form.fixed & ~sources)
+        duals /= np.where(coefficients == 0, 1.0, coefficients)[:, None]
+        # Between two fixed nodes the dual is the loss's own slope, whichever of them is a source.
+        held = np.flatnonzero(~self._is_loose)
+        differences = (left[held] @ form.lower.clip(-1e300)) * rows_of(term.argument.factor, held)
+        duals[held] = np.where(differences > 0, largest, least)
+        self._iterate = Iterate(np.where(sides, highs, lows), Duals([duals], []))
+        return Check.GAP
+
+    def iterate(self) -> Iterate:
+        return self._iterate
 
 
 def _is_total_variation(form: Form) -> bool:
     if len(form.dualised) != 1 or not form.terms or form.quadratics or form.separables:
         return False
-    loss, argument = form.terms[0].loss, form.terms[0].argument
-    if not (isinstance(loss, EntryLoss) and loss.curve and loss.is_homogeneous):
+    atom, argument = form.terms[0].atom, form.terms[0].argument
+    if not (atom.is_elementwise and atom.is_homogeneous and atom.grows_with_magnitude):
         return False
     return bool(
-        loss.curve.bends == (0, 0)
-        and loss.curve.slopes[0] <= 0 <= loss.curve.slopes[-1]
+        np.isfinite(atom.dual_domain.bounds).all()
         and argument.joins_pairs
         and argument.takes_differences
         and argument.factor.shape[1] == form.terms[0].weights.shape[1] == 1

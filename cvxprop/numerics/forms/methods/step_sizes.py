@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from cvxprop.numerics.forms.atoms.piecewise_quadratic import Curve
+from cvxprop.numerics.forms.atoms.atom import Atom
 from cvxprop.numerics.forms.certificate.tabulation import Tabulation
 from cvxprop.numerics.forms.model.affine import compact
-from cvxprop.numerics.forms.model.form import Form, Term
+from cvxprop.numerics.forms.model.form import Form
+from cvxprop.numerics.forms.model.terms import Term
 
 QUADRATIC_STEP, _TERM_STEP = 0.3, 0.5
 
@@ -25,37 +26,42 @@ def extent(form: Form, X: np.ndarray) -> float:
     )
 
 
-def first_step(term: Term, curve: Curve | None, extent: float) -> float:
-    """The ratio of the loss's slopes to its arguments, over their likely range."""
+def subgradients_along(term: Term, atom: Atom, moves: np.ndarray) -> np.ndarray:
+    """At a typical row of the term's argument, with its first entry moved by each amount."""
+    width = 1 if atom.is_elementwise else term.argument.shape[1]
+    points = np.full((len(moves), width), np.mean(term.argument.offset))
+    points[:, 0] += moves
+    return atom.subgradient(points)
+
+
+def first_step(term: Term, atom: Atom, extent: float) -> float:
+    """The ratio of the atom's subgradients to its arguments, over their likely range."""
     size = extent * (term.argument.row_norms.mean() or 1.0)
-    if curve is None:
-        return _TERM_STEP / size
-    sides = _slopes_around(curve, np.mean(term.argument.offset).reshape(1), size / 4)
-    # At the end of a domain a slope is huge, and says nothing about those inside.
-    slope = min(sides.max(), 100 * sides.min() or np.inf) or np.abs(curve.slopes).max()
+    sides = np.abs(subgradients_along(term, atom, np.array([-size, size]) / 4)).max(axis=1)
+    steepest = np.nan_to_num(np.abs(atom.dual_domain.bounds), posinf=0.0).max()
+    # At the end of a domain a subgradient is huge, and says nothing about those inside.
+    slope = min(sides.max(), 100 * sides.min() or np.inf) or steepest
     return _TERM_STEP * float(slope or 1.0) / size
 
 
-def entry_stiffness(form: Form, tables: Tabulation, X: np.ndarray, extent: float) -> np.ndarray:
-    """The force with which each entry's own parts resist a move, per unit of it."""
-    stiffness = 2 * form.curvature + np.abs(form.linear) / extent
+def entry_secants(form: Form, tables: Tabulation, X: np.ndarray, extent: float) -> np.ndarray:
+    """For each entry, the gradient of its own parts after a typical move, over that move."""
+    secants = 2 * form.curvature + np.abs(form.linear) / extent
     for part in form.separables:
-        sizes = np.abs(part.factor)
-        slopes = _slopes_around(tables[part].near, part.argument(X), sizes * extent / 4).min(axis=0)
-        stiffness.put(
-            part.entries, stiffness.take(part.entries) + part.weights * sizes * slopes / extent
-        )
-    return stiffness
+        sizes, atom, points = np.abs(part.factor), tables[part].near, part.argument(X)
+        sides = (np.abs(atom.subgradient(points + side * sizes * extent / 4)) for side in (-1, 1))
+        own = part.weights * sizes * np.minimum(*sides) / extent
+        secants.put(part.entries, secants.take(part.entries) + own)
+    return secants
 
 
-def weighted(constraint: Term, stiffness: np.ndarray, typical: float) -> Term:
-    """The constraint with each row as stiff as the entries that it reads, whatever its units."""
+def weighted(constraint: Term, curvature: np.ndarray, typical: float) -> Term:
+    """The constraint with each row weighted like the curvature of its entries, in any units."""
     argument = constraint.argument
     squares = argument.mapped(np.square)
     lengths = np.where(squares.row_norms > 0, squares.row_norms, 1.0)
-    means = squares.linear(stiffness) / lengths
-    return replace(constraint, weights=compact(np.where(means > 0, means, typical) / lengths))
-
-
-def _slopes_around(curve: Curve, points: np.ndarray, distance: np.ndarray | float) -> np.ndarray:
-    return np.abs([curve.slopes_at(points - distance)[0], curve.slopes_at(points + distance)[1]])
+    means = squares.linear(curvature) / lengths
+    weights = np.where(means > 0, means, typical) / lengths
+    if not constraint.atom.is_elementwise:
+        weights = weights.min(axis=1, keepdims=True)
+    return replace(constraint, weights=compact(weights))

@@ -1,15 +1,17 @@
 """The same Form with its rows in an order that keeps neighbours close together in memory."""
 
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 import scipy.sparse as sp
 
 from cvxprop.numerics.forms.model.affine import rows_of
-from cvxprop.numerics.forms.model.form import Form, Quadratic, Separable, Simplices, Term
+from cvxprop.numerics.forms.model.form import Form
+from cvxprop.numerics.forms.model.terms import Quadratic, Separable, Term
 from cvxprop.numerics.structure import Structure, positions_in
 
-_CACHED = 100_000  # entries of `X`; up to here any order is as good
+T = TypeVar("T", bound=Term)
 
 
 class Reordering:
@@ -19,35 +21,30 @@ class Reordering:
         self.order, self._positions = order, positions_in(order)
         self._width = form.lower.shape[1]
         arrays = ("lower", "upper", "linear", "curvature", "centre")
-        terms = [self._term(term) for term in form.dualised]
-        self._rows = [rows for _, rows in terms[len(form.terms) :]]
-        simplices = form.simplices
-        if simplices is not None:
-            places = self._positions[simplices.rows]
-            simplices = Simplices(np.sort(places), simplices.totals[np.argsort(places)])
+        constraints = [self._term(constraint) for constraint in form.constraints]
+        self._rows = [rows for _, rows in constraints]
         self.form = replace(
             form,
             **{name: getattr(form, name).take(order, axis=0) for name in arrays},
             quadratics=tuple(map(self._quadratic, form.quadratics)),
             separables=tuple(self._separable(part) for part in form.separables),
-            terms=tuple(term for term, _ in terms[: len(form.terms)]),
-            constraints=tuple(term for term, _ in terms[len(form.terms) :]),
-            simplices=simplices,
+            terms=tuple(self._term(term)[0] for term in form.terms),
+            constraints=tuple(constraint for constraint, _ in constraints),
         )
 
     @classmethod
     def of(cls, form: Form) -> "Reordering | None":
         """By its graph, if that may help."""
-        graph = form.find_graph() if form.lower.size > _CACHED else None
+        graph = form.find_graph()
         return None if graph is None or graph.is_shallow else cls(form, graph.order)
 
     def restored(self, X: np.ndarray) -> np.ndarray:
         """An array like `X`, in the original order."""
         return X.take(self._positions, axis=0)
 
-    def restored_multipliers(self, multipliers: list[np.ndarray]) -> list[np.ndarray]:
+    def restored_duals(self, duals: list[np.ndarray]) -> list[np.ndarray]:
         """Those of the constraints, in their original order."""
-        pairs = zip(multipliers, self._rows, strict=True)
+        pairs = zip(duals, self._rows, strict=True)
         return [part.take(positions_in(rows), axis=0) for part, rows in pairs]
 
     def _entries(self, entries: np.ndarray) -> np.ndarray:
@@ -63,10 +60,10 @@ class Reordering:
         entries = self._entries(part.entries)
         order = np.argsort(entries, kind="stable")
         return Separable(
-            part.loss, entries[order], part.factor[order], part.offset[order], part.weights[order]
+            part.atom, entries[order], part.factor[order], part.offset[order], part.weights[order]
         )
 
-    def _term(self, term: Term) -> tuple[Term, np.ndarray]:
+    def _term(self, term: T) -> tuple[T, np.ndarray]:
         argument = term.argument
         left, rows = self._renumbered(argument.left, argument.flat), np.arange(argument.shape[0])
         if left.shape[0] == len(rows) and np.diff(left.indptr).all():
@@ -75,9 +72,8 @@ class Reordering:
         factor, offset, weights = (
             rows_of(a, rows) for a in (argument.factor, argument.offset, term.weights)
         )
-        return Term(
-            term.loss, replace(argument, left=left, factor=factor, offset=offset), weights
-        ), rows
+        argument = replace(argument, left=left, factor=factor, offset=offset)
+        return replace(term, argument=argument, weights=weights), rows
 
     def _quadratic(self, quadratic: Quadratic) -> Quadratic:
         rows = self.order

@@ -1,39 +1,39 @@
-"""A constraint on the sums of rows of `X`, which a descent keeps by never moving off it."""
+"""Equalities that give the sums of rows of `X`, which can be kept by never moving off them."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from cvxprop.numerics.forms.atoms.base import IS_ZERO
-from cvxprop.numerics.forms.model.form import Term
+from cvxprop.numerics.forms.model.affine import Affine
 
 
 @dataclass(frozen=True)
 class RowSums:
-    """Each entry of the `constraint` is the sum of one of the `rows`, times its coefficient."""
+    """Each entry is the sum of one of the `rows` less its total, times a coefficient."""
 
-    constraint: Term
     rows: np.ndarray
+    totals: np.ndarray
     coefficients: np.ndarray
 
     @classmethod
-    def of(cls, constraint: Term) -> "RowSums | None":
-        """If the constraint is of that kind."""
-        argument, left, width = (
-            constraint.argument,
-            constraint.argument.left,
-            constraint.argument.width,
-        )
-        if constraint.loss is not IS_ZERO or not argument.flat or width < 2:
+    def of(cls, affine: Affine) -> "RowSums | None":
+        """If the affine is of that kind."""
+        width, count = affine.width, affine.shape[0] * affine.shape[1]
+        if width < 2 or affine.expanded_size != width * count:
             return None
+        left = affine.flattened().left
         if (np.diff(left.indptr) != width).any():
             return None
         rows, values = (part.reshape(-1, width) for part in (left.indices // width, left.data))
-        if (rows != rows[:, :1]).any() or (values != values[:, :1]).any():
+        if (rows != rows[:, :1]).any() or (values != values[:, :1]).any() or not values.all():
             return None
-        coefficients = values[:, 0].reshape(argument.shape) * argument.factor
-        is_plain = coefficients.all() and np.bincount(rows[:, 0]).max() == 1
-        return cls(constraint, rows[:, 0], coefficients) if is_plain else None
+        coefficients = values[:, 0].reshape(affine.shape)
+        return cls(rows[:, 0], (-affine.offset / coefficients).ravel(), coefficients)
+
+    @property
+    def are_distinct(self) -> bool:
+        """Whether no row occurs twice, as the methods below assume."""
+        return bool(np.bincount(self.rows).max() == 1)
 
     def shares(self, free: np.ndarray) -> np.ndarray:
         """One over the number of free entries in each of its rows, and 0 in other rows."""
@@ -42,12 +42,12 @@ class RowSums:
         return shares
 
     def met(self, X: np.ndarray, free: np.ndarray) -> np.ndarray:
-        """The nearest point that meets it."""
+        """The nearest point that has these sums."""
         excess = np.zeros(len(X))
-        excess[self.rows] = (self.constraint.argument(X) / self.coefficients).ravel()
+        excess[self.rows] = np.einsum("ij->i", X)[self.rows] - self.totals
         return X - (excess * self.shares(free))[:, None] * free
 
-    def multipliers(self, forces: np.ndarray, free: np.ndarray) -> np.ndarray:
-        """Those that best balance all the other forces."""
-        means = np.einsum("ij,ij->i", forces, free) * self.shares(free)
+    def duals(self, gradient: np.ndarray, free: np.ndarray) -> np.ndarray:
+        """Those that best cancel the gradient of all the other parts."""
+        means = np.einsum("ij,ij->i", gradient, free) * self.shares(free)
         return -means[self.rows].reshape(self.coefficients.shape) / self.coefficients

@@ -1,4 +1,4 @@
-"""Nonlinear conjugate gradients on a smooth function of a move, with a `Metric` as preconditioner.
+"""Nonlinear conjugate gradients on a smooth function of a move, with a Laplacian preconditioner.
 
 It needs only gradients. Columns that have nothing to do with each other take steps of their own.
 """
@@ -10,7 +10,9 @@ import numpy as np
 from cvxprop.numerics.compiled import aligned_zeros
 from cvxprop.numerics.forms.backends import descent_kernels as kernels
 from cvxprop.numerics.forms.backends.plain import Shared
-from cvxprop.numerics.forms.methods.preconditioner import Metric
+from cvxprop.numerics.forms.methods.augmented_lagrangian.preconditioner import (
+    LaplacianPreconditioner,
+)
 from cvxprop.numerics.threads import ThreadPool, even_ranges
 
 _NEAR = (0.45, 1.8)  # of a trial's length: a minimum in there is interpolated, and not evaluated
@@ -19,7 +21,7 @@ _MOST_TRIALS = 12
 
 
 class Descent:
-    """Changes the shared `move`. `push` adds all forces but those of the entries' own parts.
+    """Changes the shared `move`. `add_terms` adds the gradient of all but the entries' own parts.
 
     `held` is a mask of the free entries, and the `RowSums.shares`.
     """
@@ -27,27 +29,27 @@ class Descent:
     def __init__(
         self,
         shared: Shared,
-        push: Callable[[], None],
+        add_terms: Callable[[], None],
         held: tuple[np.ndarray, np.ndarray],
         pool: ThreadPool,
         *,
         apart: bool,
     ) -> None:
-        self.move, self._push, self._run = shared.extrapolated, push, pool.run
+        self.move, self._add_terms, self._run = shared.extrapolated, add_terms, pool.run
         (rows, lanes), dtype = self.move.shape, self.move.dtype.type
-        self._forces, self._apart = shared.forces.reshape(-1, lanes), apart
+        self._gradients, self._apart = shared.gradients.reshape(-1, lanes), apart
         blocks = np.split(aligned_zeros(9 * rows, lanes, dtype), 9)
         self.gradient, self._earlier, self._p, self._z, free = blocks[:5]
         self._entries = (*blocks[5:], np.zeros(rows, dtype))
         free[:, : shared.width] = held[0]
         self._held = (free, held[1].astype(dtype))
-        self._ranges = even_ranges(np.arange(rows + 1), len(shared.forces), 3 * lanes)
+        self._ranges = even_ranges(np.arange(rows + 1), len(shared.gradients), 3 * lanes)
         self._lanes, self._lengths = (0,) * lanes, np.ones(lanes)
-        self.imbalance, self._mix = np.inf, shared.mix
+        self.gradient_norm, self._mix = np.inf, shared.mix
         self._mix[:] = (0, 1, 0, -1)
 
     def set_entries(self, *parts: np.ndarray) -> None:
-        """The gradient and the curvature at no move, the box around that, and its stiffness."""
+        """The gradient and the curvature at no move, the box around that, and its penalty."""
         for block, part in zip(self._entries[:4], parts, strict=False):
             block[:, : part.shape[1]] = part
         self._entries[4][:] = parts[4]
@@ -58,9 +60,9 @@ class Descent:
         self._evaluate()
         self._energies = np.zeros(len(self._lanes))
 
-    def step(self, metric: Metric) -> float:
+    def step(self, preconditioner: LaplacianPreconditioner) -> float:
         """Go to the minimum along a new direction, and return about how far the value fell."""
-        metric.invert(self.gradient, self._z)
+        preconditioner.invert(self.gradient, self._z)
         blocks: tuple[np.ndarray, ...] = (self._z, self.gradient, self._earlier)
         energies, overlaps = self._summed(kernels.compare, self._held, blocks)
         keep = _ratio(energies - overlaps, self._energies).clip(0)  # Polak and Ribière's rule
@@ -70,22 +72,22 @@ class Descent:
         lengths = at * _ratio(energies, energies + slopes, 1.0).clip(*_NEAR)
         numbers = self._rows(lengths - at, _ratio(lengths - at, at))
         blocks = (self.move, self._p, self.gradient, self._earlier)
-        self.imbalance = self._total(self._summed(kernels.interpolate, blocks, numbers)[0])
+        self.gradient_norm = self._total(self._summed(kernels.interpolate, blocks, numbers)[0])
         self._lengths = np.where(lengths > 0, lengths, self._lengths)
         return self._total(energies * lengths / 2)
 
     def finish(self) -> None:
-        """Leave the envelopes' slopes at the present move. Trials do not store theirs."""
+        """Leave the envelopes' duals at the present move. Trials do not store theirs."""
         self._mix[3] = 0
         self._evaluate()
         self._mix[3] = -1
 
-    def forces(self) -> np.ndarray:
+    def raw_gradient(self) -> np.ndarray:
         """The gradient without the box, and before the rows' sums are held."""
-        self._push()
-        forces = self._forces.reshape(-1, *self.move.shape).sum(axis=0)
-        self._forces.fill(0)
-        return forces + self._entries[0] + self._entries[1] * self.move
+        self._add_terms()
+        terms = self._gradients.reshape(-1, *self.move.shape).sum(axis=0)
+        self._gradients.fill(0)
+        return terms + self._entries[0] + self._entries[1] * self.move
 
     def _search(self, first: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Lengths near where the slope along the direction is zero, and the slopes there."""
@@ -111,9 +113,9 @@ class Descent:
         return at, slopes
 
     def _evaluate(self) -> np.ndarray:
-        self._push()
+        self._add_terms()
         blocks = (self.move, self._p, self.gradient)
-        (slopes,) = self._summed(kernels.gather, self._forces, self._entries, self._held, blocks)
+        (slopes,) = self._summed(kernels.gather, self._gradients, self._entries, self._held, blocks)
         if not np.isfinite(slopes).all():
             raise FloatingPointError("its iterates overflowed")
         return slopes

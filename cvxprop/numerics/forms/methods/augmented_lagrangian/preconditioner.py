@@ -8,8 +8,7 @@ import scipy.sparse as sp
 
 from cvxprop.numerics.compiled import register_width
 from cvxprop.numerics.forms.backends.descent_kernels import scale_rows
-from cvxprop.numerics.forms.backends.plain import quadratic_inertia
-from cvxprop.numerics.forms.methods.envelopes import Envelope
+from cvxprop.numerics.forms.methods.augmented_lagrangian.envelopes import Envelope
 from cvxprop.numerics.forms.model.form import Form
 from cvxprop.numerics.laplacian.coarsening import Coarsening
 from cvxprop.numerics.laplacian.direct import SparseLU
@@ -35,7 +34,7 @@ class _Links:
         self._edges, self._indptr = by_node.indices, by_node.indptr
         self._others = ends.take(self._edges) - entry_rows(by_node)
         self._sample = slice(None, None, left.shape[0] // _SAMPLE + 1)
-        self._curvatures = np.full(left.shape[0], envelope.stiffness / 2)
+        self._curvatures = np.full(left.shape[0], envelope.penalty / 2)
 
     def drift(self) -> tuple[float, float]:
         """The mean and the spread of the logarithm of the present curvature over the adopted."""
@@ -48,22 +47,22 @@ class _Links:
 
     def laplacian(self) -> tuple[sp.csr_array, np.ndarray]:
         """Its weights, and the ground that unequal coefficients add."""
-        left, stiffness = self._envelope.term.argument.left, self._weights * self._curvatures
+        left, strengths = self._envelope.term.argument.left, self._weights * self._curvatures
         first, second, size = left.data[::2], left.data[1::2], left.shape[1]
-        values = (-first * second * stiffness).take(self._edges)
+        values = (-first * second * strengths).take(self._edges)
         weights = sp.csr_array((values, self._others, self._indptr), shape=(size, size))
-        return weights, (left.T @ (stiffness * (first + second))).clip(0)
+        return weights, (left.T @ (strengths * (first + second))).clip(0)
 
     def _present(self, rows: slice) -> np.ndarray:
         known = self._envelope.secants(self._sample)
-        if not (known > 0).any():  # there are no multipliers yet
-            return np.full(len(self._curvatures[rows]), self._envelope.stiffness / 2)
+        if not (known > 0).any():  # there are no duals yet
+            return np.full(len(self._curvatures[rows]), self._envelope.penalty / 2)
         usual = np.median(known[known > 0])
         secants = known if rows is self._sample else self._envelope.secants(rows)
         return np.nan_to_num(secants, nan=usual).clip(_SOFTEST_EDGE * usual)
 
 
-class Metric:
+class LaplacianPreconditioner:
     """Call `fit` at each centre, and then `invert`."""
 
     def __init__(self, form: Form, diagonal: np.ndarray, lanes: int, pool: ThreadPool) -> None:
@@ -95,10 +94,10 @@ class Metric:
         if change > 0.3 * (ground.sum() + self.softest * self._diagonal.sum()):
             self._reground(ground)
 
-    def invert(self, forces: np.ndarray, moves: np.ndarray) -> None:
-        """Set the moves that roughly balance the forces, by one multigrid cycle or a factor."""
+    def invert(self, gradient: np.ndarray, moves: np.ndarray) -> None:
+        """Set the moves that roughly cancel the gradient, by one multigrid cycle or a factor."""
         cycle, level, run = self._cycle, self._cycle.level, self._pool.run
-        run(scale_rows, level.ranges, forces, self._per_force, cycle.r, self._lanes)
+        run(scale_rows, level.ranges, gradient, self._inverse_diagonal, cycle.r, self._lanes)
         if self._factors is not None:
             cycle.z[: level.size] = self._factors.solve(cycle.r[: level.size].astype(float))
         cycle.precondition()
@@ -117,15 +116,15 @@ class Metric:
                 sums = quadratic.matrix @ np.ones(size)
                 graphs.append((weight * links_of(quadratic.matrix), weight * sums.clip(0)))
             else:
-                inertia = quadratic_inertia(quadratic, self._form.lower.shape)
-                graphs.append((sp.csr_array((size, size)), inertia.mean(axis=1) * np.ones(size)))
+                majorant = quadratic.majorant(self._form.lower.shape)
+                graphs.append((sp.csr_array((size, size)), majorant.mean(axis=1) * np.ones(size)))
         self._weights = sum((weights for weights, _ in graphs[1:]), graphs[0][0])
         self._own_ground = sum(ground for _, ground in graphs)
         self._coarsening, self._ground = Coarsening(self._weights), np.full(size, np.inf)
 
     def _reground(self, ground: np.ndarray) -> None:
         walk, thin = Walk.of(self._weights, ground, self._fixed), Structure(self._weights).is_thin
-        self._ground, self._per_force = ground, 1 / walk.diagonal
+        self._ground, self._inverse_diagonal = ground, 1 / walk.diagonal
         self._factors = SparseLU(walk) if thin else None
         coarsening = self._coarsening
         level = Level(walk, lambda: coarsening)
@@ -134,8 +133,8 @@ class Metric:
 
     def _least_eigenvalue(self) -> float:
         """Relative to the diagonal, by one step of inverse iteration from a constant."""
-        forces, moves = np.zeros((2, len(self._diagonal), self._lanes))
-        forces[:, 0] = self._diagonal * ~self._fixed
-        self.invert(forces, moves)
+        gradient, moves = np.zeros((2, len(self._diagonal), self._lanes))
+        gradient[:, 0] = self._diagonal * ~self._fixed
+        self.invert(gradient, moves)
         size = np.einsum("i,i,i", self._diagonal, moves[:, 0], moves[:, 0])
-        return float(np.clip(np.einsum("i,i", forces[:, 0], moves[:, 0]) / (size or 1), 1e-8, 1))
+        return float(np.clip(np.einsum("i,i", gradient[:, 0], moves[:, 0]) / (size or 1), 1e-8, 1))

@@ -1,0 +1,57 @@
+"""Rules that write an expression in terms of elementwise atoms of one argument."""
+
+from collections.abc import Callable
+
+import cvxpy as cp
+import numpy as np
+
+from cvxprop.compiler.affine.reader import LinearReader, constant, exponent, is_constant
+from cvxprop.compiler.refusal import atom_name
+from cvxprop.compiler.rules.parts import Parts, Weighted
+
+
+def norm1(node: cp.Expression, weights: np.ndarray, linear: LinearReader) -> Parts:
+    """The sum of the magnitudes."""
+    magnitude = (lambda t: t) if node.args[0].is_nonneg() else cp.abs
+    return [Weighted(_sum_of(magnitude, node), weights, node)]
+
+
+def sum_squares(node: cp.Expression, weights: np.ndarray, linear: LinearReader) -> Parts | None:
+    """`cp.quad_over_lin` with a constant divisor."""
+    if not (is_constant(divisor := node.args[1]) and constant(divisor).min() > 0):
+        return None
+    return [Weighted(_sum_of(cp.square, node), weights / constant(divisor).item(), node)]
+
+
+def power_of_norm(node: cp.Expression, weights: np.ndarray, linear: LinearReader) -> Parts | None:
+    """A `p`-norm to the power `p`, or any power of the norm of one number."""
+    p, inner = exponent(node), node.args[0]
+    if atom_name(inner) == "norm1" and inner.args[0].size == 1:
+        return [Weighted(cp.sum(cp.abs(inner.args[0]) ** p), weights, node)]
+    if atom_name(inner) == "norm" and inner.p > 1 and p == inner.p:
+        powers = _sum_of(cp.square if p == 2 else lambda t: cp.abs(t) ** p, inner)
+        return [Weighted(powers, weights, node)]
+    return None
+
+
+def divergence(node: cp.Expression, weights: np.ndarray, linear: LinearReader) -> Parts | None:
+    """`cp.kl_div` or `cp.rel_entr` with one constant side."""
+    first, second = node.args
+    if not (
+        (is_constant(first) and constant(first).min() >= 0)
+        or (is_constant(second) and constant(second).min() > 0)
+    ):
+        return None
+    difference = second - first if atom_name(node) == "kl_div" else np.zeros(node.shape)
+    whole = difference - cp.entr(first) - cp.multiply(first, cp.log(second))
+    return [Weighted(whole, weights, node)]
+
+
+def _sum_of(
+    function: Callable[[cp.Expression], cp.Expression], node: cp.Expression
+) -> cp.Expression:
+    """The sum of a function of the entries, along the same axis as `node`."""
+    inner, axis = node.args[0], getattr(node, "axis", None)
+    while axis is None and atom_name(inner) in ("reshape", "transpose"):
+        inner = inner.args[0]
+    return cp.sum(function(inner), axis=axis, keepdims=getattr(node, "keepdims", False))

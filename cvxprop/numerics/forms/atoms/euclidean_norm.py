@@ -1,0 +1,74 @@
+"""The 2-norm of a row, and its ball."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cvxprop.numerics.forms.atoms import simd
+from cvxprop.numerics.forms.atoms.interval import BoundedSet
+from cvxprop.numerics.forms.atoms.support_function import SupportFunction
+
+
+def lengths(rows: np.ndarray) -> np.ndarray:
+    """A column of 2-norms."""
+    return np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None]
+
+
+def polar(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows' lengths, and their directions. A row of zeros is its own direction."""
+    sizes = lengths(rows)
+    return sizes, rows / np.where(sizes > 0, sizes, 1.0)
+
+
+@dataclass(frozen=True)
+class EuclideanBall(BoundedSet):
+    """The rows no longer than `radius`, which is positive."""
+
+    radius: float = 1.0
+
+    has_kernel = True
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return -self.radius, self.radius
+
+    def project(self, points: np.ndarray, scale: float = 1.0) -> np.ndarray:
+        return points / np.maximum(lengths(points) / (scale * self.radius), 1.0)
+
+    def support(self, directions: np.ndarray) -> np.ndarray:
+        return self.radius * lengths(directions)
+
+    def gauge(self, points: np.ndarray) -> np.ndarray:
+        return lengths(points) / self.radius
+
+    def normal(self, points: np.ndarray) -> np.ndarray:
+        return points / lengths(points).clip(self.radius / 2)
+
+    def kernel(self, scale: float, dtype: Any) -> "_BallProjection":
+        return _BallProjection(dtype(scale * self.radius))
+
+
+class EuclideanNorm(SupportFunction):
+    """The 2-norm."""
+
+    description = "the 2-norm"
+    grows_with_magnitude = True
+
+    def __init__(self) -> None:
+        super().__init__(EuclideanBall())
+
+    def subgradient(self, points: np.ndarray) -> np.ndarray:
+        return polar(points)[1]
+
+    def curvature(self, points: np.ndarray, directions: np.ndarray) -> np.ndarray:
+        sizes, units = polar(points)
+        along = units * np.einsum("ij,ij->i", units, directions)[:, None]
+        return (directions - along) / np.where(sizes > 0, sizes, np.inf)
+
+
+class _BallProjection(NamedTuple):
+    radius: float
+
+    def apply(self, points: Any, zero: Any) -> Any:
+        return points * (self.radius / max(np.sqrt(simd.total(points * points)), self.radius))

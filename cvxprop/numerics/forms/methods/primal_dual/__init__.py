@@ -1,0 +1,1 @@
+"""Restarted Halpern iteration on the primal-dual step, which suits any Form."""

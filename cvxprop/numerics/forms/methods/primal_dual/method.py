@@ -1,0 +1,67 @@
+"""When the primal-dual method is worth a check, and when it is stuck."""
+
+from typing import Self
+
+import numpy as np
+
+from cvxprop.numerics.forms.methods.method import Check, Context, Method
+from cvxprop.numerics.forms.methods.primal_dual.halpern import Halpern
+from cvxprop.numerics.forms.model.iterate import Iterate
+
+_FIRST_CHECK = 40  # steps
+_FUTILE = 15.0  # steps that shrink so much without a better gap are on too rough a model
+
+
+class PrimalDual(Method):
+    """The gap falls with the steps' length, so that says when a check may succeed."""
+
+    name = "primal-dual"
+
+    def __init__(self, context: Context, iterate: Iterate) -> None:
+        self._context, self._tables = context, context.evaluator.tables
+        self._run = Halpern(context.form, self._tables, iterate, context.backend, context.budget)
+        self._short_enough = self._allowed = self._length_at_closest = 0.0
+        self._checked_at, self._closest = 0, np.inf
+
+    @classmethod
+    def start(cls, context: Context, iterate: Iterate) -> Self:
+        return cls(context, iterate)
+
+    def advance(self) -> Check:
+        run, context = self._run, self._context
+        run.run_epoch(self._short_enough)
+        overdue = run.taken >= context.settings.check_growth * self._checked_at + _FIRST_CHECK
+        if run.length > 1.5 * self._short_enough and not overdue and not run.is_stuck:
+            return Check.NOTHING
+        self._version, self._checked_at = self._tables.version, run.taken
+        if self._allowed and not run.is_stuck:
+            shortfall = context.evaluator.least_gap(*self.iterate()) / self._allowed
+            if shortfall > 1:
+                self._aim(max(1.2 * shortfall, 1.5))
+                return Check.NOTHING
+        return Check.GAP
+
+    def iterate(self) -> Iterate:
+        return self._run.iterates.point()
+
+    def adapt(self, shortfall: float, scale: float) -> bool:
+        self._allowed = self._context.evaluator.tol * scale
+        return self._aim(shortfall)
+
+    def inverse_steps(self) -> np.ndarray:
+        return self._run.iterates.inverse_steps
+
+    def penalties(self) -> list[np.ndarray]:
+        return self._run.iterates.penalties
+
+    def _aim(self, shortfall: float) -> bool:
+        run = self._run
+        if shortfall < self._closest / 2 or self._version != self._tables.version:
+            self._closest, self._length_at_closest = shortfall, run.length
+        elif run.is_stuck or run.length < self._length_at_closest / _FUTILE:
+            if run.refine():
+                self._closest = np.inf
+            elif run.is_stuck:
+                return False
+        self._short_enough = 1.1 * run.length / shortfall
+        return True
