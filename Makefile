@@ -19,7 +19,7 @@ docs: .venv/installed-dev
 
 # Today's code against each release in compat/releases.py. It needs the git history.
 compat: .venv/installed-dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q compat
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist worksteal compat
 
 test-oldest: | $(BIN)/pip
 	$(BIN)/pip install -q uv

@@ -7,6 +7,7 @@ The answers come in three groups: `kept` ones follow from what was stored, and r
 from collections.abc import Mapping
 from functools import partial
 
+import cvxpy as cp
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
@@ -44,6 +45,8 @@ def plain(value):
         return value.__name__
     if isinstance(value, cx.Certificate):
         return {"bound": float(value), "kind": value.kind, "unit": value.unit}
+    if isinstance(value, cp.Problem):
+        return [variable.shape for variable in value.variables()]
     if value is None or np.isscalar(value):
         return value
     names = set(attribute_names(value)) - _FREE_TO_CHANGE
@@ -56,6 +59,9 @@ def collect(value, sample, point):
     for kind, ask in _QUESTIONS.items():
         if isinstance(value, kind):
             ask(value, sample, point, kept, objectives, points)
+    if sample.use:
+        solution = sample.use(value)
+        objectives["use"], points["use"] = solution.objective, solution.scores
     return {"kept": plain(kept), "objectives": plain(objectives), "points": plain(points)}
 
 
@@ -83,12 +89,18 @@ def _ask_problem(problem, sample, point, kept, objectives, points):
 
 def _ask_solution(solution, sample, point, kept, objectives, points):
     kept["array"] = np.asarray(solution)
+    objectives["objective"] = solution.objective
+    points |= {"scores": solution.scores, "duals": solution.duals}
     if hasattr(solution, "to_frame"):
         kept["to_frame"] = solution.to_frame()
     if hasattr(solution, "with_class_prior") and solution.scores.min() >= 0:
         kept["priors"] = [solution.with_class_prior(), solution.with_class_prior("uniform")]
     if hasattr(solution, "thresholds"):
         kept["predict"] = solution.predict(data.QUERIES)
+    if hasattr(solution, "top"):
+        kept["predict"] = solution.predict(data.RANKINGS)
+    if hasattr(solution, "predict_proba"):
+        kept["predict_proba"] = solution.predict_proba(data.HELD_OUT)
 
 
 def _ask_report(report, sample, point, kept, objectives, points):

@@ -40,3 +40,16 @@ RATINGS = pd.DataFrame(
 )
 ITEM_FEATURES = pd.DataFrame(_random.random((10, 3)))
 USER_ITEM_PAIRS = [(f"user {user}", item) for user in (0, 5, 99) for item in (1, 2, 7)]
+
+AMOUNTS = 10 + 3 * X[:, 0] + np.sin(X[:, 1])
+KNOWN_AMOUNTS = np.where(KNOWN, AMOUNTS, np.nan)
+KNOWN_COLUMNS = FRAME.where(np.c_[KNOWN, KNOWN[::-1]])
+LABEL_WEIGHTS = 1.0 + np.arange(N) % 4
+PROBABILITIES = 0.7 * np.eye(3)[TRUTH] + 0.3 * _random.dirichlet(np.ones(3), N)
+KNOWN_PROBABILITIES = np.where(KNOWN[:, None], PROBABILITIES, np.nan)
+HELD_OUT = {"good": PROBABILITIES, "noise": _random.normal(size=(N, 3))}
+
+_merits = _random.normal(size=(12, 1, 4))
+TRUE_RANKS = _merits[:, 0].argsort().argsort()
+RANKINGS = (_merits + [[0.7], [1.0], [3.0]] * _random.normal(size=(12, 3, 4))).argsort().argsort()
+QUERY_OF_PAIR = np.arange(len(PAIRS)) % 3

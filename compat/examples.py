@@ -21,14 +21,19 @@ _PUBLIC = {name.rpartition(".")[2]: value for name, value in interface.public_ob
 _BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
-def run_file(file):
-    """Run a file's code as this process's main script."""
+def code_of(file):
     text = file.read_text()
     if file.suffix == ".md":
-        text = "\n".join(_BLOCK.findall(text))
-    elif file.suffix == ".ipynb":
+        return "\n".join(_BLOCK.findall(text))
+    if file.suffix == ".ipynb":
         cells = [cell for cell in json.loads(text)["cells"] if cell["cell_type"] == "code"]
-        text = "\n".join("".join(cell["source"]) for cell in cells)
+        return "\n".join("".join(cell["source"]) for cell in cells)
+    return text
+
+
+def run_file(file):
+    """Run a file's code as this process's main script."""
+    text = code_of(file)
     script = Path(f"{file.stem}_example.py").resolve()  # so that a traceback shows its lines
     script.write_text(text)
     main = sys.modules["__main__"] = ModuleType("__main__")

@@ -6,8 +6,10 @@ import io
 import pickle
 from inspect import Parameter
 
+import cvxprop as cx
+
 MODULES = ["cvxprop"] + [
-    f"cvxprop.{name}" for name in ("estimators", "evaluation", "baselines", "io", "plots")
+    f"cvxprop.{name}" for name in cx.__all__ if inspect.ismodule(getattr(cx, name))
 ]
 _PROTOCOLS = ("__array__", "__bool__", "_repr_html_")
 _POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)

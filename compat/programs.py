@@ -11,19 +11,36 @@ from numpy.testing import assert_allclose
 import cvxprop as cx
 from compat import data, samples
 from compat.data import KERNEL, Y
-from compat.user_module import Damped, Ridged, Sharpened, Shrink, direct, ridge
+from compat.releases import FIRST, SECOND
+from compat.user_module import (
+    Damped,
+    Ridged,
+    Selecting,
+    Sharpened,
+    Shrink,
+    cap,
+    direct,
+    fused_lasso,
+    ridge,
+)
 
-PROGRAMS = []
+PROGRAMS = {}
 TARGET = np.array([2.0, -0.2, -3.0])
 SHRUNK = np.array([1.5, 0.0, -2.5])
+FUSED = np.array([0.5, 0.5, 2.0, 2.0])
 
 
-def program(function):
-    PROGRAMS.append(function)
-    return function
+def since(commit):
+    """Register a program, with the first release that runs it."""
+
+    def register(program):
+        program.since, PROGRAMS[program.__name__] = commit, program
+        return program
+
+    return register
 
 
-@program
+@since(FIRST)
 def dataclass_subclass():
     @dataclasses.dataclass
     class Fields(cx.Problem):
@@ -43,7 +60,7 @@ def dataclass_subclass():
         assert dataclasses.replace(problem, weight=2.0).weight == 2.0
 
 
-@program
+@since(FIRST)
 def subclass_stores_its_argument_as_graph():
     class Stores(Damped):
         def __init__(self, W, y):
@@ -58,7 +75,7 @@ def subclass_stores_its_argument_as_graph():
         assert_allclose(problem.replace(y=Y).solve().x, expected, atol=1e-4)
 
 
-@program
+@since(FIRST)
 def subclass_keeps_its_inputs_and_caches_a_property():
     class Centred(Shrink):
         scale = 10.0
@@ -76,7 +93,7 @@ def subclass_keeps_its_inputs_and_caches_a_property():
         problem.weight = 2.0
 
 
-@program
+@since(FIRST)
 def fast_path_with_applies_tol_warm_start_and_options():
     class Mine(Shrink):
         pass
@@ -104,7 +121,7 @@ def fast_path_with_applies_tol_warm_start_and_options():
             other.solve("soft")
 
 
-@program
+@since(FIRST)
 def fast_path_is_inherited_until_the_statement_changes():
     class Same(Damped):
         pass
@@ -120,7 +137,7 @@ def fast_path_is_inherited_until_the_statement_changes():
     assert Ridged(KERNEL, Y).objective(expected.x) == pytest.approx(expected.objective)
 
 
-@program
+@since(FIRST)
 def fast_path_on_a_built_in_problem_runs_when_named_or_verified():
     @cx.fast_path(cx.Poisson)
     def zeros(problem):
@@ -132,7 +149,7 @@ def fast_path_on_a_built_in_problem_runs_when_named_or_verified():
     assert [row.name for row in cx.verify(problem).rows if not row.ok] == ["zeros"]
 
 
-@program
+@since(FIRST)
 def certify_gives_the_certificate():
     class Certified(Damped):
         formulate = Damped.formulate
@@ -146,7 +163,7 @@ def certify_gives_the_certificate():
     assert problem.with_terms(ridge).read(direct(problem) + 0.5).certificate == np.inf
 
 
-@program
+@since(FIRST)
 def auxiliaries_give_the_other_variables():
     class Epigraph(cx.Problem):
         def formulate(self):
@@ -164,7 +181,7 @@ def auxiliaries_give_the_other_variables():
     assert not cx.verify(Epigraph(), TARGET).ok
 
 
-@program
+@since(FIRST)
 def scores_give_the_read_out():
     class Signed(cx.ClassificationProblem):
         def formulate(self):
@@ -179,7 +196,7 @@ def scores_give_the_read_out():
     assert_allclose(Sharpened(KERNEL, Y).solve().scores, harmonic.x**2, atol=1e-5)
 
 
-@program
+@since(FIRST)
 def solvers_by_name_with_their_options():
     methods = [("laplacian", {"method": name}) for name in ("auto", "direct", "cg", "multigrid")]
     generic = [("generic", {}), ("CLARABEL", {"max_iter": 200}), ("SCS", {"eps": 1e-9})]
@@ -209,3 +226,293 @@ def solvers_by_name_with_their_options():
             assert found.objective == pytest.approx(start.objective, rel=1e-3), (name, solver)
     model = cx.estimators.PropagationClassifier(solver="primal_dual").fit(data.X, Y)
     assert model.score(data.X, data.TRUTH) > 0.8
+
+
+@since(SECOND)
+def a_plain_problem_is_solved_in_place():
+    problem = fused_lasso()
+    solution = cx.solve(problem, tol=1e-8, max_iter=20_000)
+    assert (problem.status, solution.tol, solution.certificate.kind) == (cp.OPTIMAL, 1e-8, "gap")
+    assert solution.certificate.meets(1e-8)
+    assert solution.violation <= 1e-6
+    assert_allclose([solution.x, problem.var_dict["x"].value], [FUSED, FUSED], atol=1e-3)
+    assert_allclose([solution.objective, problem.value], 2.75, atol=1e-5)
+    assert_allclose([solution.duals[0], problem.constraints[0].dual_value], 0.5, atol=1e-3)
+    for start in (True, False, solution, FUSED):
+        assert_allclose(cx.solve(problem, tol=1e-8, warm_start=start).x, FUSED, atol=1e-3)
+    for wrong in ({"warm_start": np.zeros(3)}, {"tol": -1.0}):
+        with pytest.raises(cx.InputError):
+            cx.solve(problem, **wrong)
+
+
+@since(SECOND)
+def a_plain_problem_may_maximise_and_have_parameters_and_many_variables():
+    w, b = cp.Variable(3), cp.Variable(nonneg=True)
+    weight = cp.Parameter(nonneg=True)
+    loss = cp.sum_squares(w - TARGET) + weight * cp.norm1(w) + cp.square(b + 1)
+    problem = cp.Problem(cp.Maximize(-loss))
+    for weight.value, best, value in ((1.0, SHRUNK, -5.54), (0.0, TARGET, -1.0)):
+        assert_allclose(cx.solve(problem, tol=1e-8).x, best, atol=1e-3)  # x is the largest
+        assert_allclose([problem.value, b.value], [value, 0], atol=1e-5)
+
+
+@since(SECOND)
+def a_solve_that_is_cut_short_warns_and_returns_its_point():
+    problem = samples.constrained()
+    plain = problem.to_cvxpy()
+    with pytest.warns(cx.AccuracyWarning):
+        by_function = cx.solve(plain, tol=1e-9, max_iter=2)
+    assert plain.status == cp.OPTIMAL_INACCURATE
+    with pytest.warns(cx.AccuracyWarning):
+        by_name = problem.solve("structured", tol=1e-9, max_iter=2)
+    for solution in (by_function, by_name):
+        assert np.isfinite(solution.x).all()
+        assert not solution.certificate.meets(1e-9)
+
+
+@since(SECOND)
+def a_problem_with_no_optimum_raises_and_gets_its_status():
+    x = cp.Variable(3)
+    cases = [
+        (cp.Minimize(cp.norm1(x)), [x >= 1, x <= 0], cp.INFEASIBLE, np.inf),
+        (cp.Minimize(cp.norm1(x)), [x >= 1, cp.sum(x) <= 2], cp.INFEASIBLE, np.inf),
+        (cp.Maximize(-cp.norm1(x)), [x >= 1, cp.sum(x) <= 2], cp.INFEASIBLE, -np.inf),
+        (cp.Minimize(cp.sum(x)), [x <= 1], cp.UNBOUNDED, -np.inf),
+    ]
+    for objective, constraints, status, value in cases:
+        problem = cp.Problem(objective, constraints)
+        with pytest.raises(cx.SolveError, match=status):
+            cx.solve(problem)
+        assert (problem.status, problem.value, x.value) == (status, value, None)
+    with pytest.raises(cx.SolveError, match="infeasible"):
+        cx.Harmonic(KERNEL, Y).with_terms(constraints=lambda F: F <= 0).solve("structured")
+
+
+@since(SECOND)
+def register_adds_a_method_to_cvxpy():
+    problem = fused_lasso()
+    with pytest.raises(KeyError):
+        problem.solve(method="cvxprop")
+    cx.register()
+    for options in ({}, {"warm_start": True, "max_iter": 20_000}, {"verbose": True}):
+        assert problem.solve(method="cvxprop", tol=1e-8, **options) == pytest.approx(2.75, abs=1e-5)
+        assert_allclose(problem.var_dict["x"].value, FUSED, atol=1e-3)
+
+
+@since(SECOND)
+def the_structured_solver_runs_by_name_and_gives_cvxpys_duals():
+    problem = cx.Harmonic(KERNEL, Y).with_terms(ridge, cap)
+    problem = problem.with_terms(constraints=lambda F: {"pin": F[-1, 1:] == 0.4})
+    expected, rough = problem.solve("CLARABEL"), problem.solve("structured")
+    assert (rough.solver, rough.tol, rough.certificate.kind) == ("structured", 1e-4, "gap")
+    assert rough.certificate.meets(1e-4)
+    for start in (None, rough, rough.x):
+        found = problem.solve("structured", tol=1e-8, max_iter=20_000, warm_start=start)
+        assert found.objective == pytest.approx(expected.objective, rel=1e-6)
+        assert found.violation <= 1e-6
+        assert isinstance(found.duals["mass"], float)
+        for name in ("mass", "pin"):
+            assert_allclose(found.duals[name], expected.duals[name], rtol=1e-3)
+    assert cx.verify(problem, found, solver="structured").ok
+    assert not cx.verify(problem, 0.9 * found.x, solver="structured").ok
+    model = cx.estimators.HarmonicClassifier(solver="structured").fit(data.X, Y)
+    assert model.solution_.solver == "structured"
+
+
+@since(SECOND)
+def the_new_solvers_run_by_name():
+    solvers = {
+        "b-matching": "simplex",
+        "locally-linear": "active_sets",
+        "balanced-cut": "projected_gradient",
+        "cranking": "newton",
+        "stack": "newton",
+        "mixture": "dual_simplex",
+        "mixture-queries": "ascent",
+        "mixture-step": "hinge",
+    }
+    for name, solver in solvers.items():
+        problem = samples.PROBLEMS[name].make()
+        start = problem.solve()
+        found = problem.solve(solver, tol=1e-4, warm_start=start)
+        assert found.objective == pytest.approx(start.objective, rel=1e-3), name
+
+
+@since(SECOND)
+def shortcuts_serve_one_statement():
+    class Mine(Shrink):
+        pass
+
+    calls = []
+
+    @cx.shortcut(Mine, "shape")
+    def shape(problem):
+        calls.append("shape")
+        return problem.target.shape
+
+    @cx.shortcut(Mine, "objective")
+    def objective(problem, x):
+        calls.append("objective")
+        return np.sum((x - problem.target) ** 2) + problem.weight * np.abs(x).sum()
+
+    @cx.shortcut(Mine, "certificate", applies=lambda p: None if p.weight == 1 else "not 1")
+    def distance(problem, x):
+        return cx.Certificate(np.abs(x - SHRUNK).max())
+
+    problem = Mine(TARGET)
+    assert problem.objective(TARGET) == pytest.approx(5.2)
+    assert set(calls) == {"shape", "objective"}
+    assert problem.certify(TARGET) == problem.read(TARGET).certificate == 0.5
+    assert problem.replace(weight=2.0).certify(TARGET) is None
+    calls.clear()
+    assert problem.with_terms(ridge).objective(TARGET) == pytest.approx(5.2 + 1.304)
+    assert set(calls) == {"shape"}
+    assert problem.with_terms(ridge).certify(TARGET) is None
+    with pytest.raises(cx.InputError):
+        cx.shortcut(cx.Harmonic, "objective")(objective)
+
+
+@since(SECOND)
+def a_users_function_stays_on_if_it_reads_the_overridden_member():
+    class Nearest(cx.Problem):
+        level = 1.0
+
+        def __init__(self):
+            self.offset = 0.0
+
+        @property
+        def centre(self):
+            return self.level * TARGET
+
+        def shift(self):
+            return self.offset
+
+        def floor(self):
+            return -100.0
+
+        def formulate(self):
+            x = cp.Variable(3, name="x")
+            distance = cp.sum_squares(x - self.centre - self.shift())
+            return cp.Problem(cp.Minimize(distance), [x >= self.floor()])
+
+    @cx.fast_path(Nearest)
+    def centre(problem):
+        return problem.centre + problem.shift()
+
+    @cx.shortcut(Nearest, "certificate")
+    def error(problem, x):
+        return cx.Certificate(np.abs(x - problem.centre - problem.shift()).max())
+
+    class ByProperty(Nearest):
+        centre = property(lambda self: 2 * TARGET)
+
+    class ByMethod(Nearest):
+        def shift(self):
+            return TARGET
+
+    class ThroughAnotherMember(Nearest):
+        level = 2.0
+
+    class ByAssignment(Nearest):
+        def __init__(self):
+            super().__init__()
+            self.offset = TARGET
+
+    class Unread(Nearest):
+        def floor(self):
+            return 0.0
+
+    for cls in (ByProperty, ByMethod, ThroughAnotherMember, ByAssignment):
+        for solution in (cls().solve("centre"), cls().solve()):
+            assert (solution.solver, solution.certificate) == ("centre", 0), cls
+            assert_allclose(solution.x, 2 * TARGET)
+        assert cx.verify(cls(), "centre").ok
+    assert_allclose(Unread().solve().x, TARGET.clip(0), atol=1e-4)
+    assert Unread().certify(TARGET) is None
+    assert "floor" in repr(Unread().explain())
+    with pytest.raises(cx.InputError, match="floor"):
+        Unread().solve("centre")
+
+
+@since(SECOND)
+def a_fast_path_passes_terms_on_and_returns_duals():
+    class Outer(Shrink):
+        pass
+
+    @cx.fast_path(Outer, with_terms=True)
+    def delegate(problem):
+        inner = Shrink(problem.target, problem.weight).with_terms_of(problem).solve("generic")
+        return cx.Answer(inner.x, duals=inner.duals, objective=inner.objective)
+
+    solution = Outer(TARGET).with_terms(constraints=lambda x: {"cap": x[0] <= 1}).solve()
+    assert solution.solver == "delegate"
+    assert_allclose(solution.x, [1, 0, -2.5], atol=1e-4)
+    assert_allclose([solution.duals["cap"], solution.objective], [1, 4.79], atol=1e-4)
+
+
+@since(SECOND)
+def hooks_give_the_read_out_and_the_units():
+    class Far(cx.Problem):
+        scale, variable_scale, variable_offset = 1e-6, 1e-3, 1e4
+
+        def formulate(self):
+            moved = cp.Variable(3, name="x") - 1e4
+            loss = cp.sum_squares(moved - 1e-3 * TARGET) + 1e-3 * cp.norm1(moved)
+            return cp.Problem(cp.Minimize(loss))
+
+    class Doubtful(Damped):
+        def unreached_at(self, x):
+            return np.arange(len(x)) == 20
+
+    assert_allclose(1e3 * (Far().solve("generic").x - 1e4), SHRUNK, atol=1e-4)
+    for solver in ("generic", "structured"):
+        assert Selecting(TARGET).solve(solver).support.tolist() == [True, False, True]
+    with pytest.warns(cx.DegenerateWarning, match="Nothing is selected"):
+        Selecting(TARGET).read(np.zeros(3))
+    with pytest.warns(cx.UnreachedWarning):
+        assert np.flatnonzero(Doubtful(KERNEL, Y).solve().unreached).tolist() == [20]
+
+
+@since(SECOND)
+def a_users_problem_takes_values_and_soft_labels():
+    one_hot = np.where(data.KNOWN[:, None], np.eye(3)[Y], np.nan)
+    soft = Damped(KERNEL, cx.SoftLabels(one_hot, classes=list("abc"))).solve()
+    assert_allclose(soft.scores, Damped(KERNEL, Y).solve().scores)
+    assert set(soft.labels) == set("abc")
+    problem = Damped(KERNEL, samples.values())
+    for solver in ("direct", "generic", "structured"):
+        assert_allclose(problem.solve(solver, tol=1e-8).values, direct(problem)[:, 0], atol=1e-3)
+    filled, moved = (cx.Values(2 * data.KNOWN_AMOUNTS + shift) for shift in (0, 5))
+    expected = cx.Harmonic(KERNEL, filled).solve().values + 5
+    assert_allclose(cx.Harmonic(KERNEL, moved).solve().values, expected, atol=1e-4)
+
+
+@since(SECOND)
+def falsify_finds_a_wrong_formula_and_gives_code_that_shows_it():
+    assert cx.falsify(Damped, direct, trials=5, random_state=1).ok
+    report = cx.falsify(cx.LocalGlobal, lambda problem: problem.targets, trials=5)
+    assert (report.verdict, type(report.problem)) == ("fail", cx.LocalGlobal)
+    exec(report.code, names := {})
+    for problem in (report.problem, names["problem"]):
+        assert cx.verify(problem, problem.targets).verdict == "fail"
+
+
+@since(SECOND)
+def labels_are_questioned_and_suggested():
+    for cls in (cx.Harmonic, cx.LocalGlobal, cx.Poisson, Damped):
+        problem = cls(KERNEL, Y)
+        scores, table = problem.solve().scores, problem.leave_one_out()
+        assert table.index.tolist() == np.flatnonzero(data.KNOWN).tolist()
+        assert list(table) == ["label", "predicted", "margin"]
+        assert table["label"].tolist() == Y[data.KNOWN].tolist()
+        assert ((table["margin"] > 0) == (table["label"] == table["predicted"])).all()
+        ranked = np.sort(scores, axis=1)
+        doubt = np.where(data.KNOWN, np.inf, ranked[:, -1] - ranked[:, -2])
+        suggested = cx.suggest(problem, 3)
+        assert (suggested[0], len(set(suggested) - set(table.index))) == (doubt.argmin(), 3)
+    problem = cx.Harmonic(KERNEL, Y)
+    without = cx.Harmonic(KERNEL, np.r_[-1, Y[1:]]).solve().scores[0]
+    margin = problem.leave_one_out()["margin"][0]
+    assert margin == pytest.approx(without[0] - without[1:].max(), abs=1e-5)
+    by_class = problem.influence(20).groupby(Y[data.KNOWN]).sum()
+    assert_allclose(by_class, problem.solve().scores[20], atol=1e-5)

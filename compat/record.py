@@ -6,6 +6,7 @@ from pathlib import Path
 
 import cvxprop as cx
 from compat import answers, examples, flags, interface, programs, samples, storage, trials
+from compat.releases import offered_by
 
 
 def record(name, value):
@@ -22,9 +23,9 @@ def record_sample(name, sample):
     return made
 
 
-def main(source):
+def main(commit, source):
     assert Path(cx.__file__).is_relative_to(source), f"{cx.__file__} is not the release"
-    made = [record_sample(name, sample) for name, sample in samples.SAMPLES.items()]
+    made = [record_sample(*each) for each in offered_by(commit, samples.SAMPLES).items()]
     unsampled = [
         name
         for name, value in interface.public_objects().items()
@@ -36,10 +37,13 @@ def main(source):
     record("interface", interface.describe(received={type(each) for each in made}))
     record("flags", flags.describe())
     record("docstrings", examples.docstrings())
-    record("trials", {name: trials.run(name, "trials") for name in trials.EXPERIMENTS})
-    for program in programs.PROGRAMS:  # only what worked in the release is promised
-        program()
+    experiments = offered_by(commit, trials.EXPERIMENTS)
+    record("trials", {name: trials.run(name, "trials") for name in experiments})
+    for program in programs.PROGRAMS.values():
+        if program.since == commit:  # only what worked in a release is promised
+            program()
+    Path("finished").touch()
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

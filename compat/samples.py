@@ -17,6 +17,7 @@ from compat import data
 from compat import user_module as user
 from compat.answers import attribute_names
 from compat.data import TWO_CLASSES, X, Y
+from compat.releases import FIRST, SECOND
 from cvxprop import baselines as b
 from cvxprop import estimators as e
 
@@ -32,11 +33,17 @@ class Sample:
     training: tuple = ()  # for an estimator's `fit`
     queries: object = None
     forms: tuple = ("pickle", "joblib")
+    use: Callable | None = None  # from the object to a solution that it leads to
+    since: str = FIRST  # the first release that has it
 
 
 BY_GAP = {"x_tol": 5e-3}  # a bound on the objective holds the point to about its square root
 MANY_OPTIMA = {"x_tol": None}
 FIRST_ORDER = {"tol": 1e-4, "x_tol": None}
+
+
+def since(commit, samples):
+    return {name: replace(sample, since=commit) for name, sample in samples.items()}
 
 
 def graph(k=6):
@@ -89,6 +96,8 @@ GRAPHS = {
     "graph-used": Sample(used_graph),
     "graph-dense": Sample(lambda: cx.rbf_graph(X)),
     "graph-walk": Sample(lambda: cx.walk_graph(np.triu(data.KERNEL))),
+    "graph-trees": Sample(lambda: cx.spanning_tree_graph(X, 2), since=SECOND),
+    "graph-reweighted": Sample(lambda: cx.reweighted_graph(graph(), Y), since=SECOND),
 }
 
 _FEWER = {"change": {"y": np.where(np.arange(data.N) < 6, Y, -1)}}
@@ -148,8 +157,62 @@ PROBLEMS = {
 }
 
 
-def solution_of(name):
-    return Sample(lambda: PROBLEMS[name].make().solve())
+def values():
+    return cx.Values(data.KNOWN_AMOUNTS)
+
+
+def soft_labels():
+    return cx.SoftLabels(data.KNOWN_PROBABILITIES, classes=["ash", "elm", "oak"])
+
+
+def constrained():
+    problem = cx.Propagation(graph(), Y, edge_loss=_HUBER)
+    return problem.with_terms(constraints=user.rows_and_sizes)
+
+
+def mixture(**arguments):
+    return cx.ExpertMixture(data.VOTES, data.PAIRS, **arguments)
+
+
+def cranking(**arguments):
+    return cx.CRanking(data.RANKINGS, data.TRUE_RANKS, **arguments)
+
+
+_WEIGHTED = {"label_loss": user.squared_error, "label_weight": data.LABEL_WEIGHTS}
+PROBLEMS |= since(
+    SECOND,
+    {
+        "values": Sample(lambda: cx.Harmonic(graph(), values())),
+        "values-columns": Sample(
+            lambda: cx.LocalGlobal(named_graph(), cx.Values(data.KNOWN_COLUMNS)),
+            change={"alpha": 0.5},
+        ),
+        "values-huber": Sample(
+            lambda: cx.Propagation(graph(), values(), edge_loss=_HUBER), **FIRST_ORDER
+        ),
+        "soft-labels": Sample(lambda: cx.Poisson(graph(), soft_labels())),
+        "label-weights": Sample(on_graph(cx.Propagation, **_WEIGHTED), **_FEWER),
+        "constrained": Sample(constrained, **FIRST_ORDER, **_FEWER),
+        "b-matching": Sample(lambda: cx.BMatching(data.FRAME, 3), **MANY_OPTIMA, change={"b": 4}),
+        "locally-linear": Sample(lambda: cx.LocallyLinear(X, 4), **MANY_OPTIMA, change={"k": 3}),
+        "balanced-cut": Sample(lambda: cx.BalancedCut(graph(), Y), **FIRST_ORDER, change={"s": 0}),
+        "cut-step": Sample(
+            lambda: cx.BalancedCut(graph(), Y).step(data.PROBABILITIES), **FIRST_ORDER
+        ),
+        "cranking": Sample(cranking, change={"ridge": 0.5}),
+        "cranking-top": Sample(lambda: cranking(top=2).with_terms(user.ridge), **BY_GAP),
+        "mixture": Sample(mixture, **MANY_OPTIMA, change={"pairs": data.PAIRS[::2]}),
+        "mixture-queries": Sample(lambda: mixture(queries=data.QUERY_OF_PAIR), **FIRST_ORDER),
+        "mixture-step": Sample(lambda: mixture().step([1.0, 0.5, 0.1]), **BY_GAP),
+        "stack": Sample(lambda: cx.Stack(data.HELD_OUT, data.WORDS), change={"spread": 1.0}),
+        "user-read-out": Sample(lambda: user.Selecting(X[:3]), **BY_GAP, change={"weight": 0.5}),
+    },
+)
+
+
+def solution_of(name, *solver, **fields):
+    problem = PROBLEMS[name]
+    return replace(problem, make=lambda: problem.make().solve(*solver), **fields)
 
 
 def wrong_report():
@@ -170,6 +233,55 @@ RESULTS = {
     "links": Sample(lambda: cx.io.Links(sp.csr_array(data.KERNEL), data.FRAME.index, False)),
     "splitter": Sample(lambda: cx.evaluation.HiddenLabelSplit(3, random_state=1)),
 }
+
+
+def structured(name):
+    """A solution of the structured solver, which must still serve as a warm start."""
+
+    def resume(start):
+        return PROBLEMS[name].make().solve("structured", warm_start=start)
+
+    return solution_of(name, "structured", **FIRST_ORDER, use=resume)
+
+
+def with_residual_read(report):
+    assert report.residual.any()
+    return report
+
+
+def wrong_constrained_report():
+    return cx.verify(constrained(), cx.Harmonic(graph(), Y).solve().x)
+
+
+def falsified():
+    return cx.falsify(cx.LocalGlobal, lambda problem: problem.targets, trials=5)
+
+
+_SOLVED_SINCE = "values values-columns soft-labels b-matching locally-linear balanced-cut cranking"
+_STRUCTURED = "harmonic-terms constrained values-huber min-cut user-problem"
+RESULTS |= since(
+    SECOND,
+    {
+        **{f"solution-{name}": solution_of(name) for name in _SOLVED_SINCE.split()},
+        **{f"solution-{name}": solution_of(name) for name in ("mixture", "stack", "user-read-out")},
+        **{f"structured-{name}": structured(name) for name in _STRUCTURED.split()},
+        "solution-plain": Sample(
+            lambda: cx.solve(user.fused_lasso(), tol=1e-8),
+            **BY_GAP,
+            use=lambda start: cx.solve(user.fused_lasso(), tol=1e-8, warm_start=start),
+        ),
+        "solution-corrected": Sample(lambda: cx.correct_and_smooth(graph(), data.PROBABILITIES, Y)),
+        "report-residual": Sample(lambda: with_residual_read(wrong_report())),
+        "report-constrained": Sample(wrong_constrained_report),
+        "report-values": Sample(lambda: cx.verify(PROBLEMS["values"].make(), X[:, :1])),
+        "report-plain": Sample(lambda: cx.verify(user.fused_lasso(), np.arange(4.0) / 2)),
+        "report-structured": Sample(lambda: cx.verify(constrained(), solver="structured")),
+        "report-falsified": Sample(falsified),
+        "answer-duals": Sample(lambda: cx.Answer(X, duals={"mass": 0.5}, objective=2.0)),
+        "targets-values": Sample(values, use=lambda y: cx.Harmonic(graph(), y).solve()),
+        "targets-soft": Sample(soft_labels, use=lambda y: cx.Harmonic(graph(), y).solve()),
+    },
+)
 
 _TWO, _SETS = (X, TWO_CLASSES), (X, data.LABEL_MATRIX)
 _BY_KERNEL = {"queries": data.QUERY_KERNEL}
@@ -260,6 +372,36 @@ ESTIMATORS = {
     "LabelSVMs": fitted(b.LabelSVMs, *_SETS, **BY_GAP),
     **{cls.__name__: fitted(cls, data.RATINGS, **_RATED) for cls in _OF_RATINGS},
 }
+
+_AMOUNTS = (X, data.KNOWN_AMOUNTS)
+_LEARNERS = {"logistic": LogisticRegression(), "own": user.Damped}
+ESTIMATORS |= since(
+    SECOND,
+    {
+        "Auto": fitted(lambda: e.AutoClassifier()),
+        "Auto-learners": fitted(lambda: e.AutoClassifier(learners=_LEARNERS)),
+        "Auto-precomputed": fitted(
+            lambda: e.AutoClassifier(graph="precomputed"), data.KERNEL, Y, **_BY_KERNEL
+        ),
+        "Problem": fitted(lambda: e.ProblemClassifier(problem=user.Damped)),
+        "Regressor": fitted(lambda: e.PropagationRegressor(), *_AMOUNTS),
+        "Regressor-columns": fitted(
+            lambda: e.PropagationRegressor(graph="rbf"),
+            data.FRAME,
+            data.KNOWN_COLUMNS,
+            queries=data.FRAME + 0.1,
+        ),
+        "Regressor-huber": fitted(
+            lambda: e.PropagationRegressor(edge_loss=_HUBER), *_AMOUNTS, **FIRST_ORDER
+        ),
+        "sample-weight": fitted(
+            partial(e.PropagationClassifier, label_loss=user.squared_error),
+            *(X, Y, data.LABEL_WEIGHTS),
+        ),
+        "alpha-auto": fitted(partial(e.LocalGlobalClassifier, alpha="auto")),
+        "graph-kernel": fitted(partial(e.HarmonicClassifier, graph=user.closeness)),
+    },
+)
 
 SAMPLES = {
     **GRAPHS,

@@ -1,4 +1,9 @@
+import pytest
+
 from compat import flags, interface
+from compat.releases import COMMITS
+
+pytestmark = pytest.mark.parametrize("commit", COMMITS)
 
 
 def test_names_methods_and_arguments_remain(release):

@@ -4,6 +4,9 @@ import shutil
 import pytest
 
 from compat import interface, trials
+from compat.releases import COMMITS, offered_by
+
+STORED = [(commit, name) for commit in COMMITS for name in offered_by(commit, trials.EXPERIMENTS)]
 
 
 def add_an_argument(cls, monkeypatch):
@@ -21,7 +24,7 @@ def add_an_argument(cls, monkeypatch):
 
 
 @pytest.mark.parametrize("grown", [False, True], ids=["as it is", "with a new argument"])
-@pytest.mark.parametrize("name", trials.EXPERIMENTS)
+@pytest.mark.parametrize(("commit", "name"), STORED)
 def test_every_stored_trial_is_reused(release, name, grown, tmp_path, monkeypatch):
     for value in interface.public_objects().values():
         if grown and hasattr(value, "get_params"):

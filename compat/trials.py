@@ -1,15 +1,19 @@
 """Comparisons that use every built-in estimator and baseline that `compare` can run."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 import cvxpy as cp
 from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import cvxprop as cx
 from compat import data
-from compat.user_module import huber, seven_neighbors, squared_error
+from compat.releases import FIRST, SECOND
+from compat.user_module import Damped, huber, ridge, seven_neighbors, squared_error
 from cvxprop import baselines as b
 from cvxprop import estimators as e
 
@@ -55,8 +59,29 @@ def _variants():
     }
 
 
-# Each gives the methods, X, y and the metrics.
-EXPERIMENTS = {
+def _blends_and_own_problems():
+    return _defaults(e.AutoClassifier, e.ProblemClassifier) | {
+        "learners": e.AutoClassifier(learners={"logistic": LogisticRegression(), "own": Damped}),
+        "class": e.ProblemClassifier(problem=Damped),
+        "terms": e.ProblemClassifier(problem=lambda g, y: cx.Harmonic(g, y).with_terms(ridge)),
+        "alpha": e.LocalGlobalClassifier(alpha="auto"),
+        "builder": e.HarmonicClassifier(graph=partial(cx.b_matching_graph, b=4)),
+    }
+
+
+def _regressors():
+    return _defaults(e.PropagationRegressor, KNeighborsRegressor) | {
+        "losses": e.PropagationRegressor(edge_loss=huber, label_loss=squared_error)
+    }
+
+
+@dataclass(frozen=True)
+class Experiment:
+    make: Callable  # gives the methods, X, y and the metrics
+    since: str = FIRST
+
+
+_OF_THE_FIRST = {
     "classes": lambda: (_defaults(*_OF_CLASSES), data.X, data.TRUTH, None),
     "variants": lambda: (_variants(), data.FRAME, data.TRUTH, ["balanced_accuracy", "f1_macro"]),
     "text": lambda: (_defaults(e.DirectedTextClassifier), data.COUNTS, data.TRUTH, None),
@@ -73,10 +98,15 @@ EXPERIMENTS = {
         ["auc", "label_auc", "break_even"],
     ),
 }
+EXPERIMENTS = {
+    **{name: Experiment(make) for name, make in _OF_THE_FIRST.items()},
+    "blends": Experiment(lambda: (_blends_and_own_problems(), data.X, data.TRUTH, None), SECOND),
+    "values": Experiment(lambda: (_regressors(), data.X, data.AMOUNTS, None), SECOND),
+}
 
 
 def run(name, cache):
-    methods, X, y, metrics = EXPERIMENTS[name]()
+    methods, X, y, metrics = EXPERIMENTS[name].make()
     table = cx.evaluation.compare(
         methods, X, y, n_labeled=15, trials=2, metrics=metrics, cache=cache
     )

@@ -1,5 +1,7 @@
 """A user's importable module: losses, terms and subclasses that pickles refer to by name."""
 
+from dataclasses import dataclass
+
 import cvxpy as cp
 import numpy as np
 
@@ -26,6 +28,17 @@ def cap(x):
     return {"mass": cp.sum(x[:, 0]) <= 6}
 
 
+def rows_and_sizes(F):
+    return {"rows": cp.sum(F, axis=1) == 1, "size": cp.sum(F[:, 0]) <= 8}
+
+
+def fused_lasso():
+    """A plain CVXPY problem, whose optimum is [0.5, 0.5, 2, 2] with the value 2.75."""
+    x = cp.Variable(4, name="x")
+    fit = cp.sum_squares(x - np.array([0, 0, 3, 3])) / 2
+    return cp.Problem(cp.Minimize(fit + cp.norm1(cp.diff(x))), [cp.sum(x[2:]) <= 4])
+
+
 def seven_neighbors(X):
     return cx.knn_graph(X, 7)
 
@@ -41,6 +54,19 @@ class Shrink(cx.Problem):
     def formulate(self):
         x = cp.Variable(self.target.shape, name="x")
         return cp.Problem(cp.Minimize(cp.sum_squares(x - self.target) + self.weight * cp.norm1(x)))
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class SparseSolution(cx.Solution):
+    support: np.ndarray
+
+
+class Selecting(Shrink):
+    def make_solution(self, plain):
+        return SparseSolution(**vars(plain), support=np.abs(plain.x) > 1e-2)
+
+    def solution_warnings(self, solution):
+        return [] if solution.support.any() else [cx.DegenerateWarning("Nothing is selected.")]
 
 
 class Damped(cx.GraphProblem):
