@@ -10,7 +10,7 @@ import lazy_loader as _lazy_loader
 from cvxprop.core.registry import providers as _providers
 from cvxprop.support.moved import forward_moved_modules as _forward_moved_modules
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 # The names are listed in __init__.pyi and load on first use, so that importing is instant.
 __getattr__, __dir__, __all__ = _lazy_loader.attach_stub(__name__, __file__)
