@@ -1,4 +1,4 @@
-"""Today's code beside the first release, each in a process of its own, taking turns."""
+"""Today's code beside the latest release, each in a process of its own, taking turns."""
 
 import multiprocessing
 import sys
@@ -34,7 +34,7 @@ def _worker(folder):
 def both_versions():
     """A worker for today's code, and one for the release."""
     with ExitStack() as stack:
-        release = stack.enter_context(closing(Release(COMMITS[0])))
+        release = stack.enter_context(closing(Release(COMMITS[-1])))
         folders = {"today": ROOT, "release": release.source}
         yield {name: stack.enter_context(_worker(folder)) for name, folder in folders.items()}
 
