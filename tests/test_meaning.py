@@ -8,7 +8,7 @@ import pytest
 import scipy.sparse as sp
 
 import cvxprop as cx
-from cvxprop.core import ties
+from cvxprop.labels import ties
 from tests.cases import blobs, ends, labelled_graph, path
 from tests.test_verdicts import moons
 

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 import cvxprop as cx
 from benchmarks.catalogue import CATALOGUE, Case, huber
-from cvxprop.core import choice
+from cvxprop.core.solve import choice
 from tests.cases import blobs, ends, labelled_graph, path
 
 

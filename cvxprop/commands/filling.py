@@ -9,7 +9,7 @@ import pandas as pd
 
 from cvxprop.commands.job import Job
 from cvxprop.commands.targets import Target
-from cvxprop.core.suggestions import next_to_label
+from cvxprop.labels.suggestions import next_to_label
 from cvxprop.support.display import brief
 
 _NAMED, _SUGGESTED = 10, 10

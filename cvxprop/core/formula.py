@@ -11,7 +11,7 @@ import cvxpy as cp
 from cvxpy.atoms.affine.sum import Sum
 
 from cvxprop.compiler.refusal import show
-from cvxprop.core.points import shape_of
+from cvxprop.core.solve.points import shape_of
 from cvxprop.core.statement import assemble, statement_of
 from cvxprop.support.errors import is_ours
 

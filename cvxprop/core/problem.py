@@ -9,12 +9,12 @@ import cvxpy as cp
 import numpy as np
 from typing_extensions import TypeVar
 
-from cvxprop.core import choice, solving
 from cvxprop.core.formula import documented_formulas, formula_and_terms
 from cvxprop.core.immutable import Immutable
-from cvxprop.core.points import as_point, objective_at
 from cvxprop.core.registry import claim_method, shortcut_for
 from cvxprop.core.solution import Certificate, Solution
+from cvxprop.core.solve import choice, solving
+from cvxprop.core.solve.points import as_point, objective_at
 from cvxprop.core.statement import Terms, assemble, called_x, require_dcp
 from cvxprop.support.display import Displayed, Table
 from cvxprop.support.errors import InputError, warn

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 from weakref import WeakKeyDictionary
 
-from cvxprop.core.claims import Claim
+from cvxprop.core.applicability import Claim
 from cvxprop.support.errors import InputError, is_ours
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from cvxprop.core.ties import accuracy_of, best_classes
+from cvxprop.labels.ties import accuracy_of, best_classes
 from cvxprop.support.checks import as_array, as_choice, check_nonnegative
 from cvxprop.support.display import Displayed
 from cvxprop.support.errors import InputError

@@ -9,7 +9,6 @@ import scipy.sparse as sp
 from sklearn.base import BaseEstimator
 from sklearn.decomposition import PCA
 
-from cvxprop.core.held_out import margin_table
 from cvxprop.estimators.base import parameters
 from cvxprop.estimators.graph_classifier import GraphClassifier
 from cvxprop.estimators.laplacian import ALPHAS
@@ -27,6 +26,7 @@ from cvxprop.formulations.stack import Stack
 from cvxprop.graphs.builders import knn_graph
 from cvxprop.graphs.graph import Graph
 from cvxprop.graphs.reuse import reusable
+from cvxprop.labels.held_out import margin_table
 from cvxprop.numerics.neighbors import unit_rows
 from cvxprop.support.checks import Matrix
 from cvxprop.support.display import brief, shorten

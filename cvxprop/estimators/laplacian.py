@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from cvxprop.core.held_out import FOLDS, MOST_EXACT, held_out_scores
 from cvxprop.estimators.base import parameters
 from cvxprop.estimators.graph_classifier import GraphClassifier
 from cvxprop.estimators.label_sets import LabelSets
@@ -14,6 +13,7 @@ from cvxprop.formulations.harmonic import Harmonic
 from cvxprop.formulations.local_global import LocalGlobal
 from cvxprop.formulations.poisson import Poisson
 from cvxprop.graphs.graph import Graph
+from cvxprop.labels.held_out import FOLDS, MOST_EXACT, held_out_scores
 
 ALPHAS = (0.99, 0.9, 0.5)
 _CERTAIN = 50.0

@@ -13,13 +13,13 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import get_tags
 
-from cvxprop.core.held_out import FOLDS, MOST_EXACT
-from cvxprop.core.solving import solve
+from cvxprop.core.solve.solving import solve
 from cvxprop.evaluation.fitting import fit_on_shown
 from cvxprop.fastpaths.local_global import spreading_energy
 from cvxprop.fastpaths.responses import poisson_held_out, spreading_among
 from cvxprop.formulations.poisson import Poisson
 from cvxprop.graphs.graph import Graph, structure_of
+from cvxprop.labels.held_out import FOLDS, MOST_EXACT
 from cvxprop.numerics import conjugate_gradients
 from cvxprop.numerics.laplacian import DirichletProblem
 from cvxprop.numerics.neighbors import nearest

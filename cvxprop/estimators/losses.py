@@ -14,15 +14,15 @@ from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from cvxprop.core.targets import per_entry, per_node
 from cvxprop.estimators.base import parameters
 from cvxprop.estimators.graph_classifier import GraphClassifier
 from cvxprop.estimators.graph_mixin import GraphMixin
 from cvxprop.formulations.propagation import EdgeLoss, LabelLoss, Propagation
 from cvxprop.graphs.graph import Graph
+from cvxprop.labels.targets import per_entry, per_node
+from cvxprop.labels.values import Values, node_weights, rows_of
 from cvxprop.support.checks import as_number, row_names, warn_if_reordered
 from cvxprop.support.errors import InputError
-from cvxprop.support.values import Values, node_weights, rows_of
 
 
 class _weighted_if_fitted:

@@ -11,7 +11,6 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import check_is_fitted
 
-from cvxprop.core.meaning import unreached_warnings
 from cvxprop.estimators.base import checked_features
 from cvxprop.estimators.distances import holds_distances, nearest_given
 from cvxprop.estimators.graph_functions import call_builder, is_foreign, is_kernel
@@ -26,6 +25,7 @@ from cvxprop.graphs.builders import (
 )
 from cvxprop.graphs.graph import Graph, as_graph, structure_of
 from cvxprop.graphs.reuse import reusable
+from cvxprop.labels.solution_warnings import unreached_warnings
 from cvxprop.numerics.neighbors import METRICS, nearest
 from cvxprop.numerics.structure import weighted_means
 from cvxprop.support.checks import (

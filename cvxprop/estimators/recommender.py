@@ -7,7 +7,7 @@ import pandas as pd
 import scipy.sparse as sp
 from sklearn.metrics.pairwise import cosine_similarity, euclidean_distances
 
-from cvxprop.core.solving import solve
+from cvxprop.core.solve.solving import solve
 from cvxprop.estimators.base import parameters
 from cvxprop.estimators.ratings import Recommender
 from cvxprop.formulations.relation import RelationPropagation

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.metrics.pairwise import cosine_similarity
 from sklearn.utils.validation import check_is_fitted
 
-from cvxprop.core.solving import solve
+from cvxprop.core.solve.solving import solve
 from cvxprop.estimators.base import parameters
 from cvxprop.estimators.graph_mixin import GraphMixin
 from cvxprop.estimators.label_sets import LabelSets

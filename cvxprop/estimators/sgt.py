@@ -9,7 +9,7 @@ from scipy.special import expit, logit, softmax
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
-from cvxprop.core.solving import solve
+from cvxprop.core.solve.solving import solve
 from cvxprop.estimators.base import checked_features, parameters
 from cvxprop.estimators.graph_classifier import GraphClassifier
 from cvxprop.estimators.label_sets import LabelSets

@@ -9,11 +9,11 @@ import pandas as pd
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import _safe_indexing
 
+from cvxprop.labels.values import Values, rows_of
 from cvxprop.support.checks import as_count, as_number
 from cvxprop.support.errors import InputError
 from cvxprop.support.folds import is_known, label_folds, strata_of
 from cvxprop.support.labels import UNKNOWN, is_label_matrix, read_label_matrix, read_labels
-from cvxprop.support.values import Values, rows_of
 
 
 def read_truth(y: Any, unlabeled: Any = UNKNOWN) -> np.ndarray:

@@ -17,12 +17,12 @@ from cvxprop.evaluation.fitting import fit_on_shown, was_fitted_otherwise
 from cvxprop.evaluation.metrics import break_even_point, ranking_auc
 from cvxprop.evaluation.splits import choose_labeled, label_count, read_truth
 from cvxprop.graphs.reuse import reusing_graphs
+from cvxprop.labels.values import Values, rows_of
 from cvxprop.support.checks import as_choice, as_count, warn_if_reordered
 from cvxprop.support.errors import InputError, warn
 from cvxprop.support.folds import holds_values, is_known
 from cvxprop.support.labels import UNKNOWN, as_label_series, is_given, is_label_matrix
 from cvxprop.support.tasks import progress, run_tasks
-from cvxprop.support.values import Values, rows_of
 
 Metric = Callable[[np.ndarray, np.ndarray], Any]
 

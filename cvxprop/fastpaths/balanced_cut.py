@@ -4,19 +4,19 @@ import numpy as np
 
 from cvxprop.core.registry import fast_path, shortcut
 from cvxprop.core.solution import Answer, Certificate, gap_unit
-from cvxprop.core.solving import solve
-from cvxprop.core.structured import TOL
+from cvxprop.core.solve.solving import solve
+from cvxprop.core.solve.structured import TOL
 from cvxprop.fastpaths.laplacian import shape_of_targets
 from cvxprop.fastpaths.local_optima import StepSolver, register_steps
 from cvxprop.formulations.balanced_cut import BalancedCut, CutStep
 from cvxprop.formulations.harmonic import Harmonic
 from cvxprop.formulations.poisson import Poisson
+from cvxprop.labels.values import SoftLabels
 from cvxprop.numerics.energy import edge_energy
 from cvxprop.numerics.threads import ThreadPool
 from cvxprop.support.checks import as_count
 from cvxprop.support.errors import SolveError
 from cvxprop.support.tasks import progress
-from cvxprop.support.values import SoftLabels
 
 _ROUGH = 1e-2  # the tolerance of the stages that only lead to the last
 _MOST_STEPS = 500

@@ -5,7 +5,7 @@ from scipy.optimize import linprog
 
 from cvxprop.core.registry import fast_path, shortcut
 from cvxprop.core.solution import Answer, Certificate
-from cvxprop.core.solving import solve
+from cvxprop.core.solve.solving import solve
 from cvxprop.fastpaths.local_optima import StepSolver, register_steps
 from cvxprop.formulations.expert_mixture import ExpertMixture, MixtureStep
 from cvxprop.numerics.hinge import Hinge

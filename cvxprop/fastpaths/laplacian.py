@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from cvxprop.core.graph_problem import GraphProblem
 from cvxprop.core.solution import Answer, Certificate
-from cvxprop.core.targets import per_entry
 from cvxprop.graphs.graph import structure_of
+from cvxprop.labels.graph_problem import GraphProblem
+from cvxprop.labels.targets import per_entry
 from cvxprop.numerics.laplacian import DirichletProblem
 from cvxprop.numerics.laplacian.walk import ROUNDING
 from cvxprop.numerics.result import Result

@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-from cvxprop.core.generic import Outcome
 from cvxprop.core.problem import Problem
 from cvxprop.core.registry import shortcut
 from cvxprop.core.solution import Answer, Certificate, Solution
-from cvxprop.core.solving import plain_solution, solve_as_stated
+from cvxprop.core.solve.generic import Outcome
+from cvxprop.core.solve.solving import plain_solution, solve_as_stated
 
 StepSolver = Callable[[Problem[Any], float, Any], Solution]  # of a step, a tolerance and a start
 

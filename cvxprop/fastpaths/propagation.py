@@ -7,11 +7,11 @@ import numpy as np
 from cvxprop.compiler import Compiled
 from cvxprop.core.registry import fast_path, shortcut
 from cvxprop.core.solution import Answer, Certificate, gap_unit
+from cvxprop.core.solve.structured import TOL, compiled_of, obstacle, structured
 from cvxprop.core.statement import remembered, statement_of
-from cvxprop.core.structured import TOL, compiled_of, obstacle, structured
-from cvxprop.core.targets import per_entry
 from cvxprop.fastpaths.laplacian import shape_of_targets, solve_for_targets
 from cvxprop.formulations.propagation import MinCut, Propagation
+from cvxprop.labels.targets import per_entry
 from cvxprop.numerics.cuts import minimum_cuts
 from cvxprop.numerics.forms import Form
 from cvxprop.numerics.forms.losses import LogSumExp, MaxNorm

@@ -8,7 +8,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cvxprop.core.graph_problem import GraphProblem
 from cvxprop.core.registry import shortcut
 from cvxprop.core.statement import one_reading
 from cvxprop.fastpaths.local_global import spreading_energy
@@ -18,6 +17,7 @@ from cvxprop.formulations.local_global import LocalGlobal
 from cvxprop.formulations.poisson import ALIKE, Poisson
 from cvxprop.formulations.propagation import Propagation
 from cvxprop.graphs.graph import structure_of
+from cvxprop.labels.graph_problem import GraphProblem
 from cvxprop.numerics.laplacian import DirichletProblem
 from cvxprop.numerics.laplacian.goals import UNDERFLOW
 from cvxprop.numerics.result import Result

@@ -6,16 +6,16 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from cvxprop.core.graph_problem import GraphProblem
-from cvxprop.core.points import as_point
 from cvxprop.core.problem import Problem
 from cvxprop.core.solution import ClassificationSolution, Solution, by_class
+from cvxprop.core.solve.points import as_point
 from cvxprop.formulations.energy import quadratic_energy
 from cvxprop.graphs.graph import mean_degree
+from cvxprop.labels.graph_problem import GraphProblem
+from cvxprop.labels.values import Values
 from cvxprop.support.checks import as_number, read_only
 from cvxprop.support.errors import InputError
 from cvxprop.support.labels import UNKNOWN, refuse_targets
-from cvxprop.support.values import Values
 
 
 class BalancedCut(GraphProblem):

@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 
 from cvxprop.core.solution import Certificate, ClassificationSolution, Solution
-from cvxprop.core.solving import solve
-from cvxprop.core.targets import ClassTargets, read_targets
+from cvxprop.core.solve.solving import solve
 from cvxprop.formulations.harmonic import Harmonic
 from cvxprop.formulations.local_global import LocalGlobal
 from cvxprop.graphs.graph import as_graph
+from cvxprop.labels.targets import ClassTargets, read_targets
+from cvxprop.labels.values import SoftLabels, Values
 from cvxprop.support.checks import in_order_of
 from cvxprop.support.display import brief
 from cvxprop.support.errors import InputError
 from cvxprop.support.labels import UNKNOWN, Labels, as_label_series, encode
-from cvxprop.support.values import SoftLabels, Values
 
 _CORRECTION_TOL = 1e-7
 

@@ -8,9 +8,9 @@ import cvxpy as cp
 import numpy as np
 import pandas as pd
 
-from cvxprop.core.points import as_point
 from cvxprop.core.problem import Problem
 from cvxprop.core.solution import Solution
+from cvxprop.core.solve.points import as_point
 from cvxprop.support.checks import as_array, as_pairs, read_only
 from cvxprop.support.errors import DegenerateWarning, InputError
 from cvxprop.support.labels import as_label_series

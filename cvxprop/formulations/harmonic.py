@@ -4,9 +4,9 @@ from typing import Any
 
 import cvxpy as cp
 
-from cvxprop.core.graph_problem import GraphProblem
 from cvxprop.formulations.energy import quadratic_energy
 from cvxprop.graphs.graph import mean_degree
+from cvxprop.labels.graph_problem import GraphProblem
 from cvxprop.support.labels import UNKNOWN
 
 

@@ -8,15 +8,15 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from cvxprop.core.graph_problem import GraphProblem
 from cvxprop.core.solution import Solution
-from cvxprop.core.solving import solve
-from cvxprop.core.targets import per_entry
+from cvxprop.core.solve.solving import solve
 from cvxprop.formulations.energy import quadratic_energy
+from cvxprop.labels.graph_problem import GraphProblem
+from cvxprop.labels.targets import per_entry
+from cvxprop.labels.values import Values
 from cvxprop.numerics.laplacian.goals import UNDERFLOW
 from cvxprop.support.checks import as_number, read_only
 from cvxprop.support.labels import UNKNOWN
-from cvxprop.support.values import Values
 
 _FINE = 1e-9
 

@@ -6,12 +6,12 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from cvxprop.core.graph_problem import GraphProblem
 from cvxprop.formulations.energy import quadratic_energy
 from cvxprop.graphs.graph import mean_degree, structure_of
+from cvxprop.labels.graph_problem import GraphProblem
+from cvxprop.labels.values import Values
 from cvxprop.support.checks import read_only
 from cvxprop.support.labels import UNKNOWN, refuse_targets
-from cvxprop.support.values import Values
 
 ALIKE = 1e-12
 

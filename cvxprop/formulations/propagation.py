@@ -9,17 +9,17 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxprop.compiler.refusal import show
-from cvxprop.core.classification import targets_of
-from cvxprop.core.graph_problem import GraphProblem
 from cvxprop.core.solution import ClassificationSolution
-from cvxprop.core.targets import per_entry, per_node
 from cvxprop.formulations.losses import checked_loss, is_one_sided, typical_size
 from cvxprop.graphs.graph import mean_degree, structure_of
+from cvxprop.labels.classification import targets_of
+from cvxprop.labels.graph_problem import GraphProblem
+from cvxprop.labels.targets import per_entry, per_node
+from cvxprop.labels.values import node_weights
 from cvxprop.numerics.structure import inverse_roots
 from cvxprop.support.checks import as_array, as_choice, as_number, in_order_of, read_only
 from cvxprop.support.errors import DegenerateWarning, InputError
 from cvxprop.support.labels import UNKNOWN, refuse_targets
-from cvxprop.support.values import node_weights
 
 EdgeLoss = Callable[[cp.Expression], cp.Expression]
 LabelLoss = Callable[[cp.Expression, np.ndarray], cp.Expression] | None

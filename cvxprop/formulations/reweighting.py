@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from cvxprop.core.targets import per_node, read_targets
 from cvxprop.graphs.graph import Graph, as_graph, mean_degree, structure_of
+from cvxprop.labels.targets import per_node, read_targets
 from cvxprop.numerics.potentials import potentials
 from cvxprop.numerics.structure import entry_rows, with_values
 from cvxprop.support.checks import as_choice

@@ -7,8 +7,8 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from cvxprop.core.graph_problem import GraphProblem
 from cvxprop.graphs.graph import cached_on, structure_of
+from cvxprop.labels.graph_problem import GraphProblem
 from cvxprop.numerics.eigen import Basis, centred_basis, laplacian_basis
 from cvxprop.numerics.structure import Structure
 from cvxprop.support.checks import as_choice, as_count, as_number, read_only

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from cvxprop.core.classification import ClassificationProblem
 from cvxprop.core.solution import ClassificationSolution, Solution
+from cvxprop.labels.classification import ClassificationProblem
 from cvxprop.support.checks import as_array, as_number, read_only, refuse_entries
 from cvxprop.support.errors import InputError
 from cvxprop.support.labels import UNKNOWN, refuse_targets

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cvxprop.core.solving import solve
+from cvxprop.core.solve.solving import solve
 from cvxprop.graphs.graph import Graph, as_graph
 from cvxprop.support.errors import InputError
 from cvxprop.support.tasks import run_tasks

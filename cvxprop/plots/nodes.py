@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from cvxprop.core.solution import ClassificationSolution, best_codes
-from cvxprop.core.targets import per_entry, per_node
-from cvxprop.core.value_solution import ValueSolution
 from cvxprop.graphs.graph import as_graph
+from cvxprop.labels.targets import per_entry, per_node
+from cvxprop.labels.value_solution import ValueSolution
 from cvxprop.numerics.embedding import embed
 from cvxprop.support.checks import as_array
 from cvxprop.support.display import brief

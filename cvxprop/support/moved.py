@@ -16,7 +16,7 @@ _MODULES = {
     "cvxprop.core.memory": "cvxprop.support.memory",
     "cvxprop.core.report": "cvxprop.verification.report",
     "cvxprop.core.verification": "cvxprop.verification.verify",
-    "cvxprop.formulations.graph_problem": "cvxprop.core.graph_problem",
+    "cvxprop.formulations.graph_problem": "cvxprop.labels.graph_problem",
 }
 _CLASSES = {"_FreezeAfterInit": "CopiesArguments"}
 _ATTRIBUTES = {

@@ -15,8 +15,8 @@ from cvxprop.graphs.graph import Graph
 from cvxprop.strategies import labeled_graphs
 from cvxprop.support.checks import as_count
 from cvxprop.support.errors import InputError, import_extra
-from cvxprop.verification.recipe import recipe
 from cvxprop.verification.report import Report, Row
+from cvxprop.verification.reproducer import recipe
 from cvxprop.verification.verify import report_on
 
 Case = tuple[Graph, np.ndarray]

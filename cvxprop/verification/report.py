@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from cvxprop.core.solution import ClassificationSolution, Solution
-from cvxprop.core.value_solution import ValueSolution
+from cvxprop.labels.value_solution import ValueSolution
 from cvxprop.support.checks import as_count
 from cvxprop.support.display import Displayed, Table
 from cvxprop.support.errors import InputError
-from cvxprop.verification.residual import Residual
+from cvxprop.verification.diagnosis.residual import Residual
 
 
 @dataclass(frozen=True)

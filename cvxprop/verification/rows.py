@@ -5,18 +5,18 @@ import math
 
 import numpy as np
 
-from cvxprop.core.choice import has_own_route
-from cvxprop.core.points import certificate_at
 from cvxprop.core.solution import Answer, Certificate, ClassificationSolution, Solution, gap_unit
-from cvxprop.core.solving import solution_of
-from cvxprop.core.structured import STRUCTURED
-from cvxprop.verification.candidates import Candidate
-from cvxprop.verification.examiner import Examination, Examiner
-from cvxprop.verification.locations import Nodes
-from cvxprop.verification.lookalikes import Lookalike, lookalike
+from cvxprop.core.solve.choice import has_own_route
+from cvxprop.core.solve.points import certificate_at
+from cvxprop.core.solve.solving import solution_of
+from cvxprop.core.solve.structured import STRUCTURED
+from cvxprop.verification.diagnosis.locations import Nodes
+from cvxprop.verification.diagnosis.lookalikes import Lookalike, lookalike
+from cvxprop.verification.diagnosis.residual import residual_at
+from cvxprop.verification.diagnosis.settings import other_setting
 from cvxprop.verification.report import Row
-from cvxprop.verification.residual import residual_at
-from cvxprop.verification.settings import other_setting
+from cvxprop.verification.verdict.candidates import Candidate
+from cvxprop.verification.verdict.verifier import Examination, Examiner
 
 _VISIBLE = 1e-3  # of the largest entry
 _SHARP, _ROUGH = 2e-3, 2e-2  # the share of a difference that an explanation may leave

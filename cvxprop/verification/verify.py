@@ -8,19 +8,19 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from cvxprop.core.generic import check_solver_name
 from cvxprop.core.problem import Problem
 from cvxprop.core.registry import shortcut_for
+from cvxprop.core.solve.generic import check_solver_name
+from cvxprop.core.solve.structured import STRUCTURED
 from cvxprop.core.statement import one_reading
-from cvxprop.core.structured import STRUCTURED
 from cvxprop.support.checks import as_number
 from cvxprop.support.errors import InputError, SolveError, TooLargeError
-from cvxprop.verification.candidates import Candidate, candidates
-from cvxprop.verification.examiner import Examiner
-from cvxprop.verification.plain import Plain, left_as_found
-from cvxprop.verification.references import failure_note
+from cvxprop.verification.reference.references import failure_note
 from cvxprop.verification.report import Report, Row
 from cvxprop.verification.rows import diagnosed, row_for
+from cvxprop.verification.statement.plain import Plain, left_as_found
+from cvxprop.verification.verdict.candidates import Candidate, candidates
+from cvxprop.verification.verdict.verifier import Examiner
 
 
 def verify(

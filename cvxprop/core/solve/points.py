@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cvxprop.core.assess import objective_value
 from cvxprop.core.registry import method_objection, shortcut_for
 from cvxprop.core.solution import Certificate
+from cvxprop.core.solve.assess import objective_value
 from cvxprop.core.statement import Statement, assemble, statement_of
 from cvxprop.support.checks import as_array
 from cvxprop.support.errors import InputError

@@ -10,16 +10,16 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from cvxprop.core.assess import auxiliary_values
-from cvxprop.core.points import auxiliaries_at, judging_statement
 from cvxprop.core.problem import Problem
+from cvxprop.core.solve.assess import auxiliary_values
+from cvxprop.core.solve.points import auxiliaries_at, judging_statement
 from cvxprop.support.errors import InfeasibleError, SolveError
-from cvxprop.verification.candidates import Candidate
-from cvxprop.verification.explicit import Explicit
-from cvxprop.verification.feasibility import Feasibility
-from cvxprop.verification.optima import Optimum, Program
-from cvxprop.verification.references import References, route_for
-from cvxprop.verification.verdict import Comparison, Verdict
+from cvxprop.verification.reference.optima import Optimum, Program
+from cvxprop.verification.reference.references import References, route_for
+from cvxprop.verification.statement.explicit import Explicit
+from cvxprop.verification.verdict.candidates import Candidate
+from cvxprop.verification.verdict.comparison import Comparison, Verdict
+from cvxprop.verification.verdict.feasibility import Feasibility
 
 
 @dataclass(frozen=True)

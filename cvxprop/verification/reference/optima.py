@@ -10,14 +10,14 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from cvxprop.core.cost import require_generic_memory
-from cvxprop.core.generic import solve_statement
+from cvxprop.core.solve.cost import require_generic_memory
+from cvxprop.core.solve.generic import solve_statement
 from cvxprop.core.statement import Statement
 from cvxprop.numerics.conic import ConicProgram
 from cvxprop.support.errors import InfeasibleError, SolveError, UnboundedError
-from cvxprop.verification.explicit import Explicit
-from cvxprop.verification.parts import Blocks
-from cvxprop.verification.rewriting import in_own_units, substituted
+from cvxprop.verification.reference.parts import Blocks
+from cvxprop.verification.statement.explicit import Explicit
+from cvxprop.verification.statement.rewriting import in_own_units, substituted
 
 _COMPARISON = cp.constraints.Equality | cp.constraints.Inequality
 _TIGHT = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), 1e-12)

@@ -9,9 +9,9 @@ import numpy as np
 from cvxpy.atoms.affine import wraps
 
 from cvxprop.core.statement import Statement, is_unnamed
-from cvxprop.verification.conditions import Condition, declared, domains, marked
-from cvxprop.verification.rewriting import nsd_wrap, rewritten, substituted
-from cvxprop.verification.summands import Summands
+from cvxprop.verification.statement.conditions import Condition, declared, domains, marked
+from cvxprop.verification.statement.rewriting import nsd_wrap, rewritten, substituted
+from cvxprop.verification.statement.summands import Summands
 
 # What the DCP rules may need to know of a variable.
 _PROPERTIES = {

@@ -7,7 +7,7 @@ import cvxpy as cp
 import numpy as np
 from cvxpy.atoms.affine.wraps import psd_wrap
 
-from cvxprop.core.units import rule_for
+from cvxprop.core.solve.units import rule_for
 
 _OF_SYMMETRIC = cp.lambda_max | cp.log_det | cp.tr_inv | cp.von_neumann_entr
 _ORDINARY = 100.0  # an argument within this factor of 1 is left as it is

@@ -17,15 +17,15 @@ from cvxpy.atoms.affine.add_expr import AddExpression
 from scipy.special import expit, logit
 
 from cvxprop.compiler.refusal import show
-from cvxprop.core import solving
-from cvxprop.core.choice import choose, has_own_route, seconds_if_generic
 from cvxprop.core.problem import Problem
+from cvxprop.core.solve import solving
+from cvxprop.core.solve.choice import choose, has_own_route, seconds_if_generic
+from cvxprop.core.solve.structured import structured
 from cvxprop.core.statement import one_reading, statement_of
-from cvxprop.core.structured import structured
 from cvxprop.support.errors import InputError, SolveError
-from cvxprop.verification.explicit import Explicit
-from cvxprop.verification.optima import Program
-from cvxprop.verification.plain import Plain
+from cvxprop.verification.reference.optima import Program
+from cvxprop.verification.statement.explicit import Explicit
+from cvxprop.verification.statement.plain import Plain
 
 _QUICK = 2.0  # seconds for which the generic solver's accuracy is worth the wait
 _PATIENCE = 15.0  # seconds after which no further solve is begun

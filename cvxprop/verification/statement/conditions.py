@@ -12,7 +12,7 @@ from cvxpy.constraints import Equality, Inequality, NonNeg, NonPos, Zero
 
 from cvxprop.compiler.refusal import show
 from cvxprop.support.checks import dense
-from cvxprop.verification.rewriting import evaluable, substituted
+from cvxprop.verification.statement.rewriting import evaluable, substituted
 
 _ENTRYWISE = Equality | Inequality | NonNeg | NonPos | Zero
 _MOST_NAMED = 3

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cvxprop.verification.conditions import Condition
-from cvxprop.verification.explicit import Explicit
+from cvxprop.verification.statement.conditions import Condition
+from cvxprop.verification.statement.explicit import Explicit
 
 _PROBES = 4
 _ROUNDING = 8 * float(np.finfo(float).eps)

@@ -9,9 +9,9 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from cvxprop.core.cost import require_generic_memory
+from cvxprop.core.solve.cost import require_generic_memory
+from cvxprop.core.solve.units import rescaled
 from cvxprop.core.statement import Statement, require_dcp
-from cvxprop.core.units import rescaled
 from cvxprop.support.checks import dense
 from cvxprop.support.errors import (
     InfeasibleError,

@@ -8,11 +8,11 @@ import pandas as pd
 import scipy.sparse as sp
 from scipy.stats import spearmanr
 
-from cvxprop.core.classification import ClassificationProblem
 from cvxprop.core.problem import Problem
 from cvxprop.core.solution import Solution
 from cvxprop.core.statement import Statement
 from cvxprop.graphs.graph import Graph
+from cvxprop.labels.classification import ClassificationProblem
 from cvxprop.support.display import brief
 
 _NEGLIGIBLE = 1e-3  # of the largest

@@ -15,7 +15,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cvxprop.verification.explicit import Explicit
+from cvxprop.verification.statement.explicit import Explicit
 
 FLOOR = 1e-2  # of the largest entry nearby: the size that a zero counts as
 _EPS = float(np.finfo(float).eps)

@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cvxprop.compiler import Compiled, UnreadableError
-from cvxprop.core.choice import choose, seconds_if_generic, warn_if_slow
-from cvxprop.core.generic import Outcome, solve_statement
-from cvxprop.core.points import as_point, certificate_at, objective_at
 from cvxprop.core.registry import FastPath, shortcut_for
 from cvxprop.core.solution import Answer, Certificate, Solution
+from cvxprop.core.solve.choice import choose, seconds_if_generic, warn_if_slow
+from cvxprop.core.solve.generic import Outcome, solve_statement
+from cvxprop.core.solve.points import as_point, certificate_at, objective_at
+from cvxprop.core.solve.structured import STRUCTURED, compiled_of, steps_in, structured
 from cvxprop.core.statement import one_reading, statement_of
-from cvxprop.core.structured import STRUCTURED, compiled_of, steps_in, structured
 from cvxprop.support.checks import as_number
 from cvxprop.support.errors import (
     AccuracyWarning,

@@ -9,18 +9,18 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from cvxprop.core.choice import applicable, choose
-from cvxprop.core.points import as_point, shape_of
 from cvxprop.core.problem import Problem
 from cvxprop.core.registry import FastPath
 from cvxprop.core.solution import Answer, Certificate, Solution
-from cvxprop.core.solving import DEFAULT_TOL
+from cvxprop.core.solve.choice import applicable, choose
+from cvxprop.core.solve.points import as_point, shape_of
+from cvxprop.core.solve.solving import DEFAULT_TOL
+from cvxprop.core.solve.structured import structured
 from cvxprop.core.statement import statement_of
-from cvxprop.core.structured import structured
 from cvxprop.support.checks import as_array
 from cvxprop.support.errors import InputError
-from cvxprop.verification.plain import Plain, variable_for
-from cvxprop.verification.verdict import Standard
+from cvxprop.verification.statement.plain import Plain, variable_for
+from cvxprop.verification.verdict.comparison import Standard
 
 
 @dataclass(frozen=True)

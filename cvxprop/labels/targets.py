@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from cvxprop.core.solution import ClassificationSolution, Solution
-from cvxprop.core.value_solution import ValueSolution
+from cvxprop.labels.value_solution import ValueSolution
+from cvxprop.labels.values import SoftLabels, Values, rows_of
 from cvxprop.support.checks import read_only
 from cvxprop.support.errors import InputError
 from cvxprop.support.labels import Labels, as_plain_array, is_given, read_labels
-from cvxprop.support.values import SoftLabels, Values, rows_of
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.sparse.csgraph import breadth_first_order
 
-from cvxprop.core.graph_problem import GraphProblem
-from cvxprop.core.solving import solve
+from cvxprop.core.solve.solving import solve
 from cvxprop.graphs.graph import Graph, structure_of
+from cvxprop.labels.graph_problem import GraphProblem
 from cvxprop.support.checks import as_count
 from cvxprop.support.errors import InputError
 

@@ -7,7 +7,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from cvxprop.core.generic import solve_statement
+from cvxprop.core.solve.generic import solve_statement
 from cvxprop.core.statement import Statement
 from cvxprop.support.errors import InfeasibleError, InputError
 

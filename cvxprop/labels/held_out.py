@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from cvxprop.core.classification import targets_of
 from cvxprop.core.registry import shortcut_for
-from cvxprop.core.solving import solve
+from cvxprop.core.solve.solving import solve
+from cvxprop.labels.classification import targets_of
 from cvxprop.support.display import brief
 from cvxprop.support.errors import InputError, is_ours
 from cvxprop.support.folds import label_folds
 from cvxprop.support.tasks import progress
 
 if TYPE_CHECKING:
-    from cvxprop.core.graph_problem import GraphProblem
+    from cvxprop.labels.graph_problem import GraphProblem
 
 MOST_EXACT = 500  # labels; each costs one column of a solve
 FOLDS = 10

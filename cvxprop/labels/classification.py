@@ -7,10 +7,14 @@ import numpy as np
 import pandas as pd
 from typing_extensions import TypeVar
 
-from cvxprop.core.meaning import degenerate_warnings, unequal_columns_warnings, unreached_warnings
 from cvxprop.core.problem import Problem
 from cvxprop.core.solution import ClassificationSolution, Solution
-from cvxprop.core.targets import (
+from cvxprop.labels.solution_warnings import (
+    degenerate_warnings,
+    unequal_columns_warnings,
+    unreached_warnings,
+)
+from cvxprop.labels.targets import (
     ClassTargets,
     Targets,
     ValueTargets,

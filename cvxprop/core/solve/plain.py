@@ -11,9 +11,9 @@ from cvxpy.reductions.solution import Solution as CvxpySolution
 
 from cvxprop.compiler import Compiled, UnreadableError
 from cvxprop.core.solution import Solution
-from cvxprop.core.solving import plain_solution, warn_if_uncertified
+from cvxprop.core.solve.solving import plain_solution, warn_if_uncertified
+from cvxprop.core.solve.structured import MAX_ITER, TOL, answer_of, solve_form
 from cvxprop.core.statement import Statement, default_variable, require_dcp, require_values
-from cvxprop.core.structured import MAX_ITER, TOL, answer_of, solve_form
 from cvxprop.support.checks import as_array, as_number
 from cvxprop.support.errors import InfeasibleError, InputError, UnboundedError
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cvxprop.verification.allowance import FLOOR, Landscape
-from cvxprop.verification.explicit import Explicit
-from cvxprop.verification.feasibility import Feasibility, feasibility
-from cvxprop.verification.optima import Optimum
-from cvxprop.verification.parts import Blocks
+from cvxprop.verification.reference.optima import Optimum
+from cvxprop.verification.reference.parts import Blocks
+from cvxprop.verification.statement.explicit import Explicit
+from cvxprop.verification.verdict.allowance import FLOOR, Landscape
+from cvxprop.verification.verdict.feasibility import Feasibility, feasibility
 
 _SLACK = 1e-2  # a strain below which a point counts as feasible outright
 _TOO_GOOD = 10.0  # allowances by which a point may beat the optimum

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from cvxprop.compiler import Compiled, UnreadableError
-from cvxprop.core.cost import generic_seconds
-from cvxprop.core.generic import check_solver_name
 from cvxprop.core.registry import FastPath, fast_paths, method_objection, shortcut_for
+from cvxprop.core.solve.cost import generic_seconds
+from cvxprop.core.solve.generic import check_solver_name
+from cvxprop.core.solve.structured import STRUCTURED, compiled_of, structured
 from cvxprop.core.statement import one_reading, remembered, statement_of
-from cvxprop.core.structured import STRUCTURED, compiled_of, structured
 from cvxprop.support.display import Table
 from cvxprop.support.errors import InputError, PerformanceWarning, is_ours, warn
 

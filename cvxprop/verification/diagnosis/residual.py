@@ -15,8 +15,8 @@ import numpy as np
 from cvxprop.compiler import Compiled
 from cvxprop.numerics.forms import first_point, minimize
 from cvxprop.support.errors import InputError, SolveError
-from cvxprop.verification.explicit import Explicit
-from cvxprop.verification.optima import Program
+from cvxprop.verification.reference.optima import Program
+from cvxprop.verification.statement.explicit import Explicit
 
 # Step sizes, in units of the inverse curvature. A kink or a rough solver needs a longer one.
 _QUADRATIC, _POLYHEDRAL, _CURVED, _STRUCTURED = 1e-8, 1e-4, 1e-3, 1e-2

@@ -11,19 +11,19 @@ from typing import Any
 import numpy as np
 
 from cvxprop.compiler import Compiled
-from cvxprop.core.choice import OWN_ROUTE, has_own_route, seconds_if_generic
-from cvxprop.core.cost import require_generic_memory
 from cvxprop.core.problem import Problem
 from cvxprop.core.registry import shortcut_for
-from cvxprop.core.solving import solve_generically
+from cvxprop.core.solve.choice import OWN_ROUTE, has_own_route, seconds_if_generic
+from cvxprop.core.solve.cost import require_generic_memory
+from cvxprop.core.solve.solving import solve_generically
+from cvxprop.core.solve.structured import STRUCTURED, answer_of, compiled_of, steps_in
 from cvxprop.core.statement import require_dcp, statement_of
-from cvxprop.core.structured import STRUCTURED, answer_of, compiled_of, steps_in
 from cvxprop.numerics.forms import first_point, minimize
 from cvxprop.numerics.forms.quadratic import may_be_one_solve
 from cvxprop.support.errors import InputError, SolveError, TooLargeError
-from cvxprop.verification.explicit import Explicit
-from cvxprop.verification.optima import Optimum, Program
-from cvxprop.verification.parts import Blocks
+from cvxprop.verification.reference.optima import Optimum, Program
+from cvxprop.verification.reference.parts import Blocks
+from cvxprop.verification.statement.explicit import Explicit
 
 _SLOW, _HOPELESS = 10.0, 300.0  # seconds of the generic solver
 _STRUCTURED_SECONDS = 30.0

@@ -1,0 +1,1 @@
+"""Whether a candidate passes: its feasibility, and its objective against a reference."""
