@@ -18,7 +18,7 @@ from cvxprop.cli import main
 from cvxprop.estimators import ProblemClassifier, PropagationClassifier, PropagationRegressor
 from cvxprop.evaluation import compare, hide_labels, summarize
 from tests.cases import blobs, path, squared_error
-from tests.test_values import Own
+from tests.labels.test_values import Own
 
 X, Y, TRUTH = blobs(150, spread=3.0)
 AMOUNTS = 10 * X[:, 0] - 1

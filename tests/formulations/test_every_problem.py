@@ -14,7 +14,7 @@ import cvxprop as cx
 from tests.cases import CASES
 
 pytestmark = pytest.mark.filterwarnings("ignore::cvxprop.UnreachedWarning")
-BOOK = sorted((Path(__file__).parents[1] / "problems").glob("*.py"))
+BOOK = sorted((Path(__file__).parents[2] / "problems").glob("*.py"))
 
 
 def cases(keep=lambda case: True):

@@ -175,7 +175,7 @@ def test_keys_are_the_same_in_another_process(tmp_path):
     )
 
     def keys(seed):
-        paths = os.pathsep.join([str(Path(__file__).parents[1]), str(tmp_path)])
+        paths = os.pathsep.join([str(Path(__file__).parents[2]), str(tmp_path)])
         environment = os.environ | {"PYTHONPATH": paths, "PYTHONHASHSEED": seed}
         printed = subprocess.check_output([sys.executable, "-c", program], env=environment)
         return dict(zip(EDITS, json.loads(printed), strict=True))

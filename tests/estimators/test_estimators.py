@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 import cvxprop as cx
 from cvxprop import baselines, estimators
 from tests.cases import blobs, ends, path
-from tests.test_relation import tastes
+from tests.formulations.test_relation import tastes
 
 GRAPH_CLASSIFIERS = [
     estimators.HarmonicClassifier,

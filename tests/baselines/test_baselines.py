@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 import cvxprop as cx
 from cvxprop import baselines
 from tests.cases import blobs, path
-from tests.test_relation import tastes
+from tests.formulations.test_relation import tastes
 
 X, Y, TRUTH = blobs(80, 2, labels=5, spread=3.0)
 GOOD, NOISE = cx.knn_graph(X, 12), cx.knn_graph(np.random.default_rng(1).random((80, 2)), 12)

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import cvxprop as cx
 from tests.cases import blobs, ends, labelled_graph, measurements, path, squared_error
-from tests.test_values import Own
+from tests.labels.test_values import Own
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::cvxprop.UnreachedWarning"),

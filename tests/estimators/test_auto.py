@@ -13,7 +13,7 @@ import cvxprop as cx
 from cvxprop.cli import main
 from cvxprop.estimators import AutoClassifier, LocalGlobalClassifier, learners
 from tests.cases import blobs, held_out_scores, islands
-from tests.test_values import Own
+from tests.labels.test_values import Own
 
 X, Y, TRUTH = blobs(200, labels=6, spread=3.0, features=12)
 GRAPH = cx.knn_graph(X)

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 import cvxprop as cx
 from cvxprop.labels import ties
 from tests.cases import blobs, ends, labelled_graph, path
-from tests.test_verdicts import moons
+from tests.verification.test_verdicts import moons
 
 
 def cloud():
