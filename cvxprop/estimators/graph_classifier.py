@@ -5,12 +5,17 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from cvxprop.core.solution import ClassificationSolution, best_codes, normalize_mass, read_prior
 from cvxprop.core.solve.solving import solve
 from cvxprop.estimators.base import Classifier, parameters
 from cvxprop.estimators.graph_mixin import GraphMixin
 from cvxprop.estimators.label_sets import LabelSets
 from cvxprop.graphs.graph import Graph
+from cvxprop.labels.class_solution import (
+    ClassificationSolution,
+    best_codes,
+    normalize_mass,
+    read_prior,
+)
 from cvxprop.labels.graph_problem import GraphProblem
 from cvxprop.numerics.structure import row_shares
 from cvxprop.support.errors import DegenerateWarning, InputError, warn

@@ -7,12 +7,12 @@ import pandas as pd
 from scipy.special import softmax
 
 from cvxprop.core.problem import Problem
-from cvxprop.core.solution import ClassificationSolution
 from cvxprop.estimators.base import parameters
 from cvxprop.estimators.graph_classifier import GraphClassifier
 from cvxprop.estimators.label_sets import LabelSets
 from cvxprop.formulations.harmonic import Harmonic
 from cvxprop.graphs.graph import Graph
+from cvxprop.labels.class_solution import ClassificationSolution
 from cvxprop.support.display import brief
 from cvxprop.support.errors import InputError
 from cvxprop.support.labels import is_unknown

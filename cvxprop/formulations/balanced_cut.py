@@ -7,10 +7,11 @@ import cvxpy as cp
 import numpy as np
 
 from cvxprop.core.problem import Problem
-from cvxprop.core.solution import ClassificationSolution, Solution, by_class
+from cvxprop.core.solution import Solution
 from cvxprop.core.solve.points import as_point
 from cvxprop.formulations.energy import quadratic_energy
 from cvxprop.graphs.graph import mean_degree
+from cvxprop.labels.class_solution import ClassificationSolution, by_class
 from cvxprop.labels.graph_problem import GraphProblem
 from cvxprop.labels.values import Values
 from cvxprop.support.checks import as_number, read_only

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cvxprop.core.solution import Certificate, ClassificationSolution, Solution
+from cvxprop.core.solution import Certificate, Solution
 from cvxprop.core.solve.solving import solve
 from cvxprop.formulations.harmonic import Harmonic
 from cvxprop.formulations.local_global import LocalGlobal
 from cvxprop.graphs.graph import as_graph
+from cvxprop.labels.class_solution import ClassificationSolution
 from cvxprop.labels.targets import ClassTargets, read_targets
 from cvxprop.labels.values import SoftLabels, Values
 from cvxprop.support.checks import in_order_of

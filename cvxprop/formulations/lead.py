@@ -14,7 +14,7 @@ import cvxpy as cp
 import numpy as np
 import pandas as pd
 
-from cvxprop.core.solution import ClassificationSolution, Solution
+from cvxprop.core.solution import Solution
 from cvxprop.core.solve.points import as_point
 from cvxprop.formulations.big_m import big_m
 from cvxprop.formulations.lead_steps import (
@@ -26,6 +26,7 @@ from cvxprop.formulations.lead_steps import (
 )
 from cvxprop.formulations.local_global import LocalGlobal
 from cvxprop.formulations.votes import learner_scores, read_graphs, votes_for
+from cvxprop.labels.class_solution import ClassificationSolution
 from cvxprop.labels.classification import ClassificationProblem
 from cvxprop.support.checks import as_array, as_number, read_only, refuse_entries, row_names
 from cvxprop.support.errors import FallbackWarning, InputError

@@ -9,9 +9,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxprop.compiler.refusal import show
-from cvxprop.core.solution import ClassificationSolution
 from cvxprop.formulations.losses import checked_loss, is_one_sided, typical_size
 from cvxprop.graphs.graph import mean_degree, structure_of
+from cvxprop.labels.class_solution import ClassificationSolution
 from cvxprop.labels.classification import targets_of
 from cvxprop.labels.graph_problem import GraphProblem
 from cvxprop.labels.targets import per_entry, per_node

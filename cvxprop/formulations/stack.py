@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from cvxprop.core.solution import ClassificationSolution, Solution
+from cvxprop.core.solution import Solution
+from cvxprop.labels.class_solution import ClassificationSolution
 from cvxprop.labels.classification import ClassificationProblem
 from cvxprop.support.checks import as_array, as_number, read_only, refuse_entries
 from cvxprop.support.errors import InputError

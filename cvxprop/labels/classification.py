@@ -8,7 +8,8 @@ import pandas as pd
 from typing_extensions import TypeVar
 
 from cvxprop.core.problem import Problem
-from cvxprop.core.solution import ClassificationSolution, Solution
+from cvxprop.core.solution import Solution
+from cvxprop.labels.class_solution import ClassificationSolution
 from cvxprop.labels.solution_warnings import (
     degenerate_warnings,
     unequal_columns_warnings,

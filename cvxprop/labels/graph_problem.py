@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cvxprop.core.solution import Solution, tied_classes
+from cvxprop.core.solution import Solution
 from cvxprop.graphs.graph import Graph, as_graph, structure_of
 from cvxprop.labels import held_out
+from cvxprop.labels.class_solution import tied_classes
 from cvxprop.labels.classification import ClassificationProblem
 from cvxprop.labels.ties import neighbours_votes
 from cvxprop.support.checks import read_only

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from cvxprop.core.solution import Certificate, ClassificationSolution, best_codes
+from cvxprop.core.solution import Certificate
+from cvxprop.labels.class_solution import ClassificationSolution, best_codes
 from cvxprop.support.display import brief
 from cvxprop.support.errors import AccuracyWarning, DegenerateWarning, UnreachedWarning
 

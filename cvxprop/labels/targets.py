@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cvxprop.core.solution import ClassificationSolution, Solution
+from cvxprop.core.solution import Solution
+from cvxprop.labels.class_solution import ClassificationSolution
 from cvxprop.labels.value_solution import ValueSolution
 from cvxprop.labels.values import SoftLabels, Values, rows_of
 from cvxprop.support.checks import read_only

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from cvxprop.core.solution import ClassificationSolution, best_codes
 from cvxprop.graphs.graph import as_graph
+from cvxprop.labels.class_solution import ClassificationSolution, best_codes
 from cvxprop.labels.targets import per_entry, per_node
 from cvxprop.labels.value_solution import ValueSolution
 from cvxprop.numerics.embedding import embed

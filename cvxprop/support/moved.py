@@ -10,13 +10,22 @@ from cvxprop.support.errors import is_ours
 
 # For each module that is gone, the one that holds its names.
 _MODULES = {
+    "cvxprop.core.classification": "cvxprop.labels.classification",
     "cvxprop.core.display": "cvxprop.support.display",
     "cvxprop.core.errors": "cvxprop.support.errors",
     "cvxprop.core.frozen": "cvxprop.core.immutable",
+    "cvxprop.core.graph_problem": "cvxprop.labels.graph_problem",
     "cvxprop.core.memory": "cvxprop.support.memory",
+    "cvxprop.core.plain": "cvxprop.core.solve.plain",
     "cvxprop.core.report": "cvxprop.verification.report",
+    "cvxprop.core.suggestions": "cvxprop.labels.suggestions",
+    "cvxprop.core.targets": "cvxprop.labels.targets",
+    "cvxprop.core.value_solution": "cvxprop.labels.value_solution",
     "cvxprop.core.verification": "cvxprop.verification.verify",
     "cvxprop.formulations.graph_problem": "cvxprop.labels.graph_problem",
+    "cvxprop.support.values": "cvxprop.labels.values",
+    "cvxprop.verification.plain": "cvxprop.verification.statement.plain",
+    "cvxprop.verification.residual": "cvxprop.verification.diagnosis.residual",
 }
 _CLASSES = {"_FreezeAfterInit": "CopiesArguments"}
 _ATTRIBUTES = {

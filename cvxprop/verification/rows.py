@@ -5,11 +5,12 @@ import math
 
 import numpy as np
 
-from cvxprop.core.solution import Answer, Certificate, ClassificationSolution, Solution, gap_unit
+from cvxprop.core.solution import Answer, Certificate, Solution, gap_unit
 from cvxprop.core.solve.choice import has_own_route
 from cvxprop.core.solve.points import certificate_at
 from cvxprop.core.solve.solving import solution_of
 from cvxprop.core.solve.structured import STRUCTURED
+from cvxprop.labels.class_solution import ClassificationSolution
 from cvxprop.verification.diagnosis.locations import Nodes
 from cvxprop.verification.diagnosis.lookalikes import Lookalike, lookalike
 from cvxprop.verification.diagnosis.residual import residual_at
