@@ -7,7 +7,7 @@
 
 import lazy_loader as _lazy_loader
 
-from cvxprop.core.registry import providers as _providers
+from cvxprop.core import providers as _providers
 from cvxprop.support.moved import forward_moved_modules as _forward_moved_modules
 
 __version__ = "0.1.0"

@@ -1,18 +1,14 @@
 """A claim that a function is true of one statement, and when a problem no longer makes that one."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from types import CodeType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from cvxprop.core.protocol import ProblemLike
 from cvxprop.support.errors import is_ours
-
-if TYPE_CHECKING:
-    from cvxprop.core.problem import Problem
 
 
 @dataclass(frozen=True)
@@ -23,7 +19,7 @@ class Claim:
     owner: type
     statement: Callable[..., Any]
 
-    def objection(self, problem: Problem[Any], *, despite_terms: bool = False) -> str | None:
+    def objection(self, problem: ProblemLike[Any], *, despite_terms: bool = False) -> str | None:
         """Why the claim says nothing about this problem, or None if it holds."""
         name = type(problem).__name__
         if type(problem).formulate is not self.statement:
@@ -34,7 +30,7 @@ class Claim:
             return f"{name} overrides {min(members)}, which the statement reads"
         return None
 
-    def _overridden(self, problem: Problem[Any]) -> set[str]:
+    def _overridden(self, problem: ProblemLike[Any]) -> set[str]:
         from cvxprop.core.immutable import reassigned  # imports CVXPY
 
         cls, owner = type(problem), self.owner

@@ -5,31 +5,29 @@ import re
 import warnings
 from collections.abc import Callable
 from textwrap import dedent
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import cvxpy as cp
 from cvxpy.atoms.affine.sum import Sum
 
 from cvxprop.compiler.refusal import show
+from cvxprop.core.protocol import ProblemLike
 from cvxprop.core.solve.points import shape_of
 from cvxprop.core.statement import assemble, statement_of
 from cvxprop.support.errors import is_ours
-
-if TYPE_CHECKING:
-    from cvxprop.core.problem import Problem
 
 _BLOCK = re.compile(r"::\n\n((?: {4}.*\n)+)")
 _MOST_CONSTRAINTS = 6
 
 
-def documented_formulas(problem: "Problem[Any]") -> list[str]:
+def documented_formulas(problem: ProblemLike[Any]) -> list[str]:
     """Those in the docstring of the built-in class that the problem is, or inherits from."""
     owner: Any = next(cls for cls in type(problem).__mro__ if is_ours(cls.__module__))
     return [dedent(block).rstrip() for block in _BLOCK.findall(f"{inspect.getdoc(owner)}\n")]
 
 
 def formula_and_terms(
-    problem: "Problem[Any]", built_in: str, losses: Callable[[], list[str]]
+    problem: ProblemLike[Any], built_in: str, losses: Callable[[], list[str]]
 ) -> tuple[str, list[str]]:
     """The formula if the statement is built in; and what the user wrote, as CVXPY has it.
 
@@ -45,7 +43,7 @@ def formula_and_terms(
         return formula, []
 
 
-def _additions(problem: "Problem[Any]", losses: Callable[[], list[str]]) -> list[str]:
+def _additions(problem: ProblemLike[Any], losses: Callable[[], list[str]]) -> list[str]:
     lines = losses()
     if problem.extra_terms:
         x = cp.Variable(shape_of(problem), name="x")

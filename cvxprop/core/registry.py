@@ -7,14 +7,15 @@ import inspect
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
-from cvxprop.core.applicability import Claim
-from cvxprop.support.errors import InputError, is_ours
+import cvxpy as cp
 
-if TYPE_CHECKING:
-    from cvxprop.core.problem import Problem
+from cvxprop.core import providers
+from cvxprop.core.applicability import Claim
+from cvxprop.core.protocol import ProblemLike
+from cvxprop.support.errors import InputError, is_ours
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 T = TypeVar("T")
@@ -33,9 +34,6 @@ _SURVIVES_TERMS = {
     "influence": False,
 }
 
-# Modules that register fast paths. They are imported on first use, so that importing the package
-# is instant and a problem unpickled in a new process still finds its solvers.
-providers: list[str] = []
 _paths: WeakKeyDictionary[type, dict[str, FastPath]] = WeakKeyDictionary()
 _shortcuts: WeakKeyDictionary[type, dict[str, FastPath]] = WeakKeyDictionary()
 _methods: WeakKeyDictionary[type, dict[Any, Claim]] = WeakKeyDictionary()
@@ -53,7 +51,7 @@ class FastPath:
     automatic: bool = True
     with_terms: bool = False
 
-    def obstacle(self, problem: Problem[Any]) -> str | None:
+    def obstacle(self, problem: ProblemLike[Any]) -> str | None:
         """Why this cannot solve the problem, or None if it can."""
         if self.claim and (
             objection := self.claim.objection(problem, despite_terms=self.with_terms)
@@ -84,7 +82,7 @@ class FastPath:
 
 
 def fast_path(
-    problem_class: type[Problem[Any]],
+    problem_class: type[ProblemLike[Any]],
     *,
     name: str | None = None,
     applies: Callable[[Any], str | None] | None = None,
@@ -131,8 +129,6 @@ def fast_path(
     _require_problem_class(problem_class, "fast_path")
 
     def register(function: Function) -> Function:
-        import cvxpy as cp
-
         key = name or getattr(function, "__name__", "")
         if not key or key.lower() == "generic" or key in cp.settings.SOLVERS:
             raise InputError(f"{key!r} cannot name a fast path: choose another name=.")
@@ -155,7 +151,7 @@ def fast_path(
 
 
 def shortcut(
-    problem_class: type[Problem[Any]],
+    problem_class: type[ProblemLike[Any]],
     kind: str,
     *,
     applies: Callable[[Any], str | None] | None = None,
@@ -210,7 +206,7 @@ def shortcut(
     return register
 
 
-def claim_method(problem_class: type[Problem[Any]], method: Callable[..., Any]) -> None:
+def claim_method(problem_class: type[ProblemLike[Any]], method: Callable[..., Any]) -> None:
     """Tie a method such as `certify` to the first statement that it is found with."""
     inherited = any(method in claims for claims in _along(_methods, problem_class))
     if not inherited or any(method is member for member in vars(problem_class).values()):
@@ -218,7 +214,7 @@ def claim_method(problem_class: type[Problem[Any]], method: Callable[..., Any]) 
 
 
 def method_objection(
-    problem: Problem[Any], method: Callable[..., Any], *, despite_terms: bool = False
+    problem: ProblemLike[Any], method: Callable[..., Any], *, despite_terms: bool = False
 ) -> str | None:
     """Why a method given to `claim_method` says nothing about this problem, or None."""
     found = (claims[method] for claims in _along(_methods, type(problem)) if method in claims)
@@ -226,7 +222,7 @@ def method_objection(
     return claim.objection(problem, despite_terms=despite_terms)
 
 
-def fast_paths(problem: Problem[Any]) -> list[FastPath]:
+def fast_paths(problem: ProblemLike[Any]) -> list[FastPath]:
     """The fast paths of the problem's class, then those it inherits."""
     _import_providers()
     found: dict[str, FastPath] = {}
@@ -236,7 +232,7 @@ def fast_paths(problem: Problem[Any]) -> list[FastPath]:
     return list(found.values())
 
 
-def shortcut_for(problem: Problem[Any], kind: str) -> Callable[..., Any] | None:
+def shortcut_for(problem: ProblemLike[Any], kind: str) -> Callable[..., Any] | None:
     """The function of this kind that is true of the problem, if there is one."""
     _import_providers()
     for shortcuts in _along(_shortcuts, type(problem)):
@@ -245,7 +241,7 @@ def shortcut_for(problem: Problem[Any], kind: str) -> Callable[..., Any] | None:
     return None
 
 
-def _claim(function: Callable[..., Any], problem_class: type[Problem[Any]]) -> Claim:
+def _claim(function: Callable[..., Any], problem_class: type[ProblemLike[Any]]) -> Claim:
     return Claim(function, problem_class, problem_class.formulate)
 
 

@@ -4,16 +4,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import cvxpy as cp
 
 from cvxprop.compiler.refusal import show, traced_product
+from cvxprop.core.protocol import ProblemLike
 from cvxprop.support.display import shorten
 from cvxprop.support.errors import InputError
-
-if TYPE_CHECKING:
-    from cvxprop.core.problem import Problem
 
 T = TypeVar("T")
 
@@ -42,7 +40,7 @@ class Statement:
         return 1 if isinstance(self.problem.objective, cp.Minimize) else -1
 
 
-def statement_of(problem: "Problem[Any]") -> Statement:
+def statement_of(problem: ProblemLike[Any]) -> Statement:
     """The problem's statement, with its extra terms."""
     return remembered(
         problem, "statement", lambda: assemble(problem.formulate(), problem.extra_terms)
@@ -50,7 +48,7 @@ def statement_of(problem: "Problem[Any]") -> Statement:
 
 
 @contextmanager
-def one_reading(problem: "Problem[Any]", *, anew: bool = False) -> Iterator[None]:
+def one_reading(problem: ProblemLike[Any], *, anew: bool = False) -> Iterator[None]:
     """Build and read the statement at most once in this block, so the user's functions run once.
 
     It is not kept for longer, since its Parameters may change.
@@ -63,7 +61,7 @@ def one_reading(problem: "Problem[Any]", *, anew: bool = False) -> Iterator[None
         _reading.reset(token)
 
 
-def remembered(problem: "Problem[Any]", key: str, compute: Callable[[], T]) -> T:
+def remembered(problem: ProblemLike[Any], key: str, compute: Callable[[], T]) -> T:
     """What `compute` gives, which is kept for the length of `one_reading` of this problem."""
     current = _reading.get()
     known = current[1] if current and current[0] is problem else {}

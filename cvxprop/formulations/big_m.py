@@ -4,35 +4,30 @@ It must exceed each unlabelled node's loss at an optimum, under either label. No
 than a feasible point, and that confines `(w, b)`.
 """
 
-from typing import TYPE_CHECKING
-
 import cvxpy as cp
 import numpy as np
 
-from cvxprop.formulations.lead_steps import margin_loss_values
+from cvxprop.formulations.lead_steps import SVMStep, margin_loss_values
 from cvxprop.support.errors import InputError
 
-if TYPE_CHECKING:
-    from cvxprop.formulations.lead import LEAD
 
+def big_m(step: SVMStep, supervised: SVMStep, unknown: np.ndarray) -> np.ndarray:
+    """The constant for each `unknown` node. Only a user's own loss or terms cost any solve.
 
-def big_m(problem: "LEAD") -> np.ndarray:
-    """The constant for each unlabelled node. Only a user's own loss or terms cost any solve."""
-    votes, unknown = problem.predictions, ~problem.labeled
-    even = np.append(np.ones(votes.shape[1]), 0.0)
-    step = problem.svm_step(problem.label_step(even).best_labels)
-    if problem.loss is None and not problem.extra_terms:
+    The `step` has any feasible labels for those nodes, and `supervised` gives them no cost.
+    """
+    votes = step.features
+    if step.loss is None and not step.extra_terms:
+        even = np.append(np.ones(votes.shape[1]), 0.0)
         ceiling = min(step.objective(size * even) for size in (0.0, *2.0 ** np.arange(-8, 8)))
         # ||w||^2 / 2 is below the ceiling, and a bias that clears every margin gains nothing.
         reach = np.sqrt(2 * ceiling) * np.linalg.norm(votes, axis=1)
         return 2 + reach.max() + reach[unknown]
-    extents = _extents(
-        problem.svm_step(step.signs[unknown], 0.0).to_cvxpy(), step.solve().objective
-    )
+    extents = _extents(supervised.to_cvxpy(), step.solve().objective)
     reach = np.abs(votes[unknown]) @ extents[:-1] + extents[-1]
-    M = np.maximum(*(margin_loss_values(problem.loss, sign * reach) for sign in (1, -1)))
+    M = np.maximum(*(margin_loss_values(step.loss, sign * reach) for sign in (1, -1)))
     grid = np.linspace(-reach.max(), reach.max(), 1001)
-    if not np.isfinite(M).all() or margin_loss_values(problem.loss, grid).min() < 0:
+    if not np.isfinite(M).all() or margin_loss_values(step.loss, grid).min() < 0:
         raise InputError("The mixed-integer statement needs a finite loss that is not negative.")
     return M
 

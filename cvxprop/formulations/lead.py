@@ -252,7 +252,9 @@ class LEAD(ClassificationProblem[LEADSolution]):
         objective = cp.sum_squares(w) / 2 + self.c1 * cp.sum(margin_losses(self.loss, margins))
         if not unknown.any():
             return cp.Problem(cp.Minimize(objective))
-        f, M = self.predictions[unknown] @ w + b, big_m(self)
+        labels = self.label_step(np.append(np.ones(w.size), 0.0)).best_labels
+        M = big_m(self.svm_step(labels), self.svm_step(labels, 0.0), unknown)
+        f = self.predictions[unknown] @ w + b
         positive = cp.Variable(unknown.sum(), name="positive", boolean=True)
         losses = cp.Variable(unknown.sum(), name="losses", nonneg=True)
         constraints = [

@@ -1,29 +1,26 @@
 """Ask a graph problem about its labels: what it says without each, and what each adds."""
 
-from __future__ import annotations
-
 import inspect
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from cvxprop.core.registry import shortcut_for
 from cvxprop.core.solve.solving import solve
-from cvxprop.labels.classification import targets_of
+from cvxprop.labels.classification import ClassificationProblem, targets_of
 from cvxprop.support.display import brief
 from cvxprop.support.errors import InputError, is_ours
 from cvxprop.support.folds import label_folds
 from cvxprop.support.tasks import progress
 
-if TYPE_CHECKING:
-    from cvxprop.labels.graph_problem import GraphProblem
-
 MOST_EXACT = 500  # labels; each costs one column of a solve
 FOLDS = 10
 
 
-def held_out_scores(problem: GraphProblem, most_exact: int = MOST_EXACT) -> tuple[np.ndarray, bool]:
+def held_out_scores(
+    problem: ClassificationProblem[Any], most_exact: int = MOST_EXACT
+) -> tuple[np.ndarray, bool]:
     """Each labelled node's scores without its label, or NaN; and whether that is exact."""
     rows = np.flatnonzero(problem.labeled)
     exact = _shortcut(problem, "held_out") if len(rows) <= most_exact else None
@@ -41,7 +38,7 @@ def held_out_scores(problem: GraphProblem, most_exact: int = MOST_EXACT) -> tupl
     return scores, all(len(fold) == 1 for fold in folds)
 
 
-def leave_one_out(problem: GraphProblem) -> pd.DataFrame:
+def leave_one_out(problem: ClassificationProblem[Any]) -> pd.DataFrame:
     """`GraphProblem.leave_one_out`."""
     if problem.has_values and len(problem.classes) > 1:
         raise InputError("leave_one_out takes one column of values. Make a problem for each.")
@@ -71,7 +68,7 @@ def margin_table(
     return table.assign(margin=margins)
 
 
-def influence(problem: GraphProblem, node: Any) -> pd.Series:
+def influence(problem: ClassificationProblem[Any], node: Any) -> pd.Series:
     """`GraphProblem.influence`."""
     if problem.labeled.ndim > 1:
         raise InputError("influence needs columns of values that have the same gaps.")
@@ -84,7 +81,7 @@ def influence(problem: GraphProblem, node: Any) -> pd.Series:
     return pd.Series(amounts, targets_of(problem).index[rows], name="influence")
 
 
-def _by_removal(problem: GraphProblem, position: int) -> np.ndarray:
+def _by_removal(problem: ClassificationProblem[Any], position: int) -> np.ndarray:
     if problem.has_values:
         raise InputError("With Values, influence needs Harmonic, LocalGlobal or squared losses.")
     whole, amounts = solve(problem).scores[position], []
@@ -94,13 +91,15 @@ def _by_removal(problem: GraphProblem, position: int) -> np.ndarray:
     return np.array(amounts)
 
 
-def _shortcut(problem: GraphProblem, kind: str) -> Any:
+def _shortcut(problem: ClassificationProblem[Any], kind: str) -> Any:
     """These are true of the statement, and of the built-in read-out."""
     hooks = (type(problem).scores, type(problem).make_solution)
     return shortcut_for(problem, kind) if all(is_ours(h.__module__) for h in hooks) else None
 
 
-def _scores_without(problem: GraphProblem, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _scores_without(
+    problem: ClassificationProblem[Any], rows: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The rows that could be hidden, and the scores then. Some methods need every class."""
     try:
         return rows, solve(_restated(problem, targets_of(problem).without(rows))).scores
@@ -112,7 +111,7 @@ def _scores_without(problem: GraphProblem, rows: np.ndarray) -> tuple[np.ndarray
         return _scores_without(problem, spare) if len(spare) else (spare, problem.targets)
 
 
-def _restated(problem: GraphProblem, y: Any) -> GraphProblem:
+def _restated(problem: ClassificationProblem[Any], y: Any) -> ClassificationProblem[Any]:
     names = list(inspect.signature(type(problem)).parameters)
     if "y" not in names and len(names) < 2:
         raise InputError(f"{type(problem).__name__} must take its labels as an argument, y.")

@@ -1,15 +1,12 @@
 """What the solvers need to know of a graph's shape, each worked out once."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.sparse import csgraph
 from scipy.sparse.linalg import SuperLU, splu
-
-if TYPE_CHECKING:
-    from cvxprop.numerics.laplacian.coarsening import Coarsening
 
 _SHALLOW, _THIN = 8, 100
 
@@ -146,13 +143,6 @@ class Structure:
         rows = self.weights[order]
         columns = positions_in(order)[rows.indices]
         return order, sp.csr_array((rows.data, columns, rows.indptr), shape=rows.shape)
-
-    @cached_property
-    def coarsening(self) -> "Coarsening":
-        """The multigrid hierarchy of the `reordered` weights, which all solves share."""
-        from cvxprop.numerics.laplacian.coarsening import Coarsening  # imports Numba
-
-        return Coarsening(self.reordered[1])
 
     @cached_property
     def separator_sizes(self) -> np.ndarray:

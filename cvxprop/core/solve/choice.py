@@ -1,10 +1,9 @@
 """Which solver runs: a registered fast path, then the structured solver, then CVXPY."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from cvxprop.compiler import Compiled, UnreadableError
+from cvxprop.core.protocol import ProblemLike
 from cvxprop.core.registry import FastPath, fast_paths, method_objection, shortcut_for
 from cvxprop.core.solve.cost import generic_seconds
 from cvxprop.core.solve.generic import check_solver_name
@@ -13,16 +12,13 @@ from cvxprop.core.statement import one_reading, remembered, statement_of
 from cvxprop.support.display import Table
 from cvxprop.support.errors import InputError, PerformanceWarning, is_ours, warn
 
-if TYPE_CHECKING:
-    from cvxprop.core.problem import Problem
-
 OWN_ROUTE = "the problem has its own way with the generic solver"
 _QUICK = 1.0  # seconds; up to here the generic solver's accuracy is worth the wait
 _LONG = 5.0
 _MOST_TERMS_SHOWN = 20
 
 
-def choose(problem: Problem[Any], solver: str | None) -> FastPath | None:
+def choose(problem: ProblemLike[Any], solver: str | None) -> FastPath | None:
     """The fast path to run, or None for a CVXPY solver."""
     paths = {path.name: path for path in fast_paths(problem)}
     if solver is None:
@@ -35,7 +31,7 @@ def choose(problem: Problem[Any], solver: str | None) -> FastPath | None:
     return paths.get(solver)
 
 
-def applicable(problem: Problem[Any]) -> list[FastPath]:
+def applicable(problem: ProblemLike[Any]) -> list[FastPath]:
     """The registered fast paths that apply, or else the structured solver if it does."""
     paths = [path for path in fast_paths(problem) if not path.obstacle(problem)]
     if paths or has_own_route(problem) or STRUCTURED.obstacle(problem):
@@ -43,12 +39,12 @@ def applicable(problem: Problem[Any]) -> list[FastPath]:
     return [STRUCTURED]
 
 
-def seconds_if_generic(problem: Problem[Any]) -> float:
+def seconds_if_generic(problem: ProblemLike[Any]) -> float:
     """A guess at how long the generic solver would take."""
     return remembered(problem, "seconds", lambda: generic_seconds(statement_of(problem).problem))
 
 
-def warn_if_slow(problem: Problem[Any], otherwise: str) -> None:
+def warn_if_slow(problem: ProblemLike[Any], otherwise: str) -> None:
     """Before a generic solve that nobody asked for, name its cause: a term, or `otherwise`."""
     if has_own_route(problem) or (seconds := seconds_if_generic(problem)) < _LONG:
         return
@@ -62,7 +58,7 @@ def warn_if_slow(problem: Problem[Any], otherwise: str) -> None:
         )
 
 
-def explain(problem: Problem[Any]) -> Table:
+def explain(problem: ProblemLike[Any]) -> Table:
     """`Problem.explain`."""
     rows, notes = [], []
     with one_reading(problem):
@@ -85,7 +81,7 @@ def explain(problem: Problem[Any]) -> Table:
     return Table(f"{type(problem).__name__}.solve() uses {uses}", rows, notes=notes)
 
 
-def _reading(problem: Problem[Any], chosen: FastPath | None) -> list[tuple[str, str]]:
+def _reading(problem: ProblemLike[Any], chosen: FastPath | None) -> list[tuple[str, str]]:
     """The row of the structured solver, and one for each term as it reads it."""
     if reason := STRUCTURED.obstacle(problem):
         return [(STRUCTURED.name, f"does not apply: {reason}")]
@@ -99,7 +95,7 @@ def _reading(problem: Problem[Any], chosen: FastPath | None) -> list[tuple[str, 
     return [(STRUCTURED.name, status), *rows, *more]
 
 
-def _why_generic(problem: Problem[Any]) -> str | None:
+def _why_generic(problem: ProblemLike[Any]) -> str | None:
     if has_own_route(problem):
         return OWN_ROUTE
     if seconds_if_generic(problem) <= _QUICK:
@@ -107,6 +103,6 @@ def _why_generic(problem: Problem[Any]) -> str | None:
     return STRUCTURED.obstacle(problem)
 
 
-def has_own_route(problem: Problem[Any]) -> bool:
+def has_own_route(problem: ProblemLike[Any]) -> bool:
     """Whether its answer is more than its statement's optimum, as that of a relaxation is."""
     return shortcut_for(problem, "generic") is not None

@@ -1,12 +1,11 @@
 """A problem's view of any point: its shape, objective and certificate, by shortcuts if any hold."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from cvxprop.core.protocol import ProblemLike
 from cvxprop.core.registry import method_objection, shortcut_for
 from cvxprop.core.solution import Certificate
 from cvxprop.core.solve.assess import objective_value
@@ -14,17 +13,14 @@ from cvxprop.core.statement import Statement, assemble, statement_of
 from cvxprop.support.checks import as_array
 from cvxprop.support.errors import InputError
 
-if TYPE_CHECKING:
-    from cvxprop.core.problem import Problem
 
-
-def shape_of(problem: Problem[Any]) -> tuple[int, ...]:
+def shape_of(problem: ProblemLike[Any]) -> tuple[int, ...]:
     """The shape of the main variable."""
     known = shortcut_for(problem, "shape")
     return tuple(known(problem) if known else statement_of(problem).x.shape)
 
 
-def as_point(problem: Problem[Any], x: Any, name: str, *, finite: bool = True) -> np.ndarray:
+def as_point(problem: ProblemLike[Any], x: Any, name: str, *, finite: bool = True) -> np.ndarray:
     """A checked copy of a value of the main variable."""
     point = as_array(x, name, finite=finite)
     if (*point.shape, 1) == (shape := shape_of(problem)) and point.ndim == 1:
@@ -34,30 +30,30 @@ def as_point(problem: Problem[Any], x: Any, name: str, *, finite: bool = True) -
     return point
 
 
-def objective_at(problem: Problem[Any], x: np.ndarray) -> float:
+def objective_at(problem: ProblemLike[Any], x: np.ndarray) -> float:
     """The objective at a checked point."""
     return float((shortcut_for(problem, "objective") or statement_objective)(problem, x))
 
 
-def statement_objective(problem: Problem[Any], x: np.ndarray) -> float:
+def statement_objective(problem: ProblemLike[Any], x: np.ndarray) -> float:
     """The objective at a checked point, by the statement alone."""
     return objective_value(
         judging_statement(problem, x), x, auxiliaries_at(problem, x), problem.scale
     )
 
 
-def certificate_at(problem: Problem[Any], x: np.ndarray) -> Certificate | None:
+def certificate_at(problem: ProblemLike[Any], x: np.ndarray) -> Certificate | None:
     """The problem's own certificate for a checked point, if it is true of this statement."""
     return None if method_objection(problem, type(problem).certify) else problem.certify(x)
 
 
-def judging_statement(problem: Problem[Any], x: np.ndarray | None) -> Statement:
+def judging_statement(problem: ProblemLike[Any], x: np.ndarray | None) -> Statement:
     """The statement, or the one that it relaxes."""
     judge = shortcut_for(problem, "judge")
     return assemble(judge(problem, x), problem.extra_terms) if judge else statement_of(problem)
 
 
-def auxiliaries_at(problem: Problem[Any], x: np.ndarray) -> Mapping[str, Any]:
+def auxiliaries_at(problem: ProblemLike[Any], x: np.ndarray) -> Mapping[str, Any]:
     """The values of the `judging_statement`'s other variables, as far as the problem knows them."""
     stale = method_objection(problem, type(problem).auxiliaries, despite_terms=True)
     return {} if stale or shortcut_for(problem, "judge") else problem.auxiliaries(x)

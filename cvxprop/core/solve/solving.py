@@ -1,17 +1,16 @@
 """Run a solver, and turn its answer into a solution."""
 
-from __future__ import annotations
-
 import dataclasses
 import math
 from collections.abc import Mapping
 from contextlib import suppress
 from time import perf_counter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from cvxprop.compiler import Compiled, UnreadableError
+from cvxprop.core.protocol import ProblemLike, S_co
 from cvxprop.core.registry import FastPath, shortcut_for
 from cvxprop.core.solution import Answer, Certificate, Solution
 from cvxprop.core.solve.choice import choose, seconds_if_generic, warn_if_slow
@@ -30,9 +29,6 @@ from cvxprop.support.errors import (
     warn,
 )
 
-if TYPE_CHECKING:
-    from cvxprop.core.problem import Problem, S
-
 DEFAULT_TOL = 1e-6
 _PATIENCE = 0.25  # seconds that the structured solver gets beyond the generic solver's own time
 _LONGEST_HANDOVER = 300.0  # seconds
@@ -44,12 +40,12 @@ _TOLERANCE_OPTIONS = ("eps", "eps_abs", "eps_rel", "tol_gap_rel", "tol_feas")  #
 
 
 def solve(
-    problem: Problem[S],
+    problem: ProblemLike[S_co],
     solver: str | None = None,
     tol: float | None = None,
     warm_start: Any = None,
     **options: Any,
-) -> S:
+) -> S_co:
     """`Problem.solve`, without the warnings about the read-out."""
     started = perf_counter()
     with one_reading(problem):
@@ -89,13 +85,15 @@ def warn_if_uncertified(solution: Solution, tol: float) -> None:
     warn(f"{solution.solver} could not certify tol={tol:g}: {reached}.", AccuracyWarning)
 
 
-def read(problem: Problem[S], x: np.ndarray) -> S:
+def read(problem: ProblemLike[S_co], x: np.ndarray) -> S_co:
     """`Problem.read`, without the warnings about the read-out."""
     started = perf_counter()
     return solution_of(problem, Answer(x, certificate_at(problem, x)), "given", started)
 
 
-def solve_generically(problem: Problem[Any], solver: str, options: Mapping[str, Any]) -> Outcome:
+def solve_generically(
+    problem: ProblemLike[Any], solver: str, options: Mapping[str, Any]
+) -> Outcome:
     """Solve with a CVXPY solver, in the problem's own way if it has one."""
     try:
         return (shortcut_for(problem, "generic") or solve_as_stated)(problem, solver, options)
@@ -106,7 +104,7 @@ def solve_generically(problem: Problem[Any], solver: str, options: Mapping[str, 
         ) from error.__cause__
 
 
-def solve_as_stated(problem: Problem[Any], solver: str, options: Mapping[str, Any]) -> Outcome:
+def solve_as_stated(problem: ProblemLike[Any], solver: str, options: Mapping[str, Any]) -> Outcome:
     """Give the statement to a CVXPY solver."""
     scale, unit = (as_number(getattr(problem, name), name) for name in ("scale", "variable_scale"))
     offset = as_number(problem.variable_offset, "variable_offset", -math.inf)
@@ -114,8 +112,12 @@ def solve_as_stated(problem: Problem[Any], solver: str, options: Mapping[str, An
 
 
 def solution_of(
-    problem: Problem[S], answer: Answer, solver: str, started: float, tol: float | None = None
-) -> S:
+    problem: ProblemLike[S_co],
+    answer: Answer,
+    solver: str,
+    started: float,
+    tol: float | None = None,
+) -> S_co:
     """The read-out of an answer, from a solve that began at the time `started`."""
     if answer.objective is None:
         answer = dataclasses.replace(answer, objective=objective_at(problem, answer.x))
@@ -142,7 +144,7 @@ def plain_solution(answer: Answer, solver: str, tol: float | None) -> Solution:
 
 
 def _answer_or_hand_over(
-    problem: Problem[Any], path: FastPath, tol: float, start: Any, options: Mapping[str, Any]
+    problem: ProblemLike[Any], path: FastPath, tol: float, start: Any, options: Mapping[str, Any]
 ) -> tuple[Answer, str]:
     """The structured solver's answer, unless it stalls where the generic solver is feasible.
 
@@ -186,7 +188,7 @@ def _answer_or_hand_over(
 
 
 def _fast_answer(
-    problem: Problem[Any], path: FastPath, tol: float, start: Any, options: Mapping[str, Any]
+    problem: ProblemLike[Any], path: FastPath, tol: float, start: Any, options: Mapping[str, Any]
 ) -> Answer:
     returned = path.run(problem, tol, start, **options)
     answer = returned if isinstance(returned, Answer) else Answer(returned)
@@ -199,7 +201,7 @@ def _fast_answer(
 
 
 def _close_generic_answer(
-    problem: Problem[Any], solver: str, tol: float, options: Mapping[str, Any]
+    problem: ProblemLike[Any], solver: str, tol: float, options: Mapping[str, Any]
 ) -> tuple[Answer, str]:
     """A solver's own tolerance is in other units than ours, so ask again if its gap is large."""
     answer, name = _generic_answer(problem, solver, options)
@@ -215,7 +217,7 @@ def _close_generic_answer(
 
 
 def _generic_answer(
-    problem: Problem[Any], solver: str, options: Mapping[str, Any]
+    problem: ProblemLike[Any], solver: str, options: Mapping[str, Any]
 ) -> tuple[Answer, str]:
     outcome = solve_generically(problem, solver, options)
     if not np.isfinite(outcome.x).all():

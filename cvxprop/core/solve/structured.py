@@ -1,13 +1,12 @@
 """The structured solver: any statement that the compiler can read, with no fast path written."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from cvxprop.compiler import Compiled
+from cvxprop.core.protocol import ProblemLike
 from cvxprop.core.registry import FastPath
 from cvxprop.core.solution import Answer, Certificate, Solution
 from cvxprop.core.statement import Statement, one_reading, remembered, require_dcp, statement_of
@@ -15,14 +14,11 @@ from cvxprop.numerics.forms import Duals, Form, Optimum, first_point, minimize
 from cvxprop.support.checks import as_count
 from cvxprop.support.errors import InfeasibleError, InputError
 
-if TYPE_CHECKING:
-    from cvxprop.core.problem import Problem
-
 TOL = 1e-4
 MAX_ITER = 50_000
 
 
-def compiled_of(problem: Problem[Any]) -> Compiled | InputError | InfeasibleError:
+def compiled_of(problem: ProblemLike[Any]) -> Compiled | InputError | InfeasibleError:
     """The problem's statement as the compiler reads it, or the error that stops that."""
 
     def read() -> Compiled | InputError | InfeasibleError:
@@ -35,14 +31,14 @@ def compiled_of(problem: Problem[Any]) -> Compiled | InputError | InfeasibleErro
     return remembered(problem, "compiled", read)
 
 
-def obstacle(problem: Problem[Any]) -> str | None:
+def obstacle(problem: ProblemLike[Any]) -> str | None:
     """Why the statement cannot be read. A conflict is no obstacle: the solve reports it."""
     compiled = compiled_of(problem)
     return str(compiled).rstrip(".") if isinstance(compiled, InputError) else None
 
 
 def structured(
-    problem: Problem[Any],
+    problem: ProblemLike[Any],
     tol: float,
     warm_start: np.ndarray | Solution | None = None,
     max_iter: int = MAX_ITER,

@@ -1,12 +1,14 @@
 """Coarse graphs for multigrid: merge strongly linked nodes, and add up their links."""
 
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import scipy.sparse as sp
 from numpy import ndarray
 
 from cvxprop.numerics.compilation import kernel
+from cvxprop.numerics.structure import Structure
 from cvxprop.support.checks import read_only
 
 _STRONG = 0.7  # a link is strong from this share of its node's strongest
@@ -42,6 +44,16 @@ class Coarsening:
     def coarser(self) -> "Coarsening":
         """The same for the graph of the groups."""
         return Coarsening(self.weights)
+
+
+_coarsenings: WeakKeyDictionary[Structure, Coarsening] = WeakKeyDictionary()
+
+
+def coarsening_of(structure: Structure) -> Coarsening:
+    """The hierarchy of its `reordered` weights, which all solves on the graph share."""
+    if structure not in _coarsenings:
+        _coarsenings[structure] = Coarsening(structure.reordered[1])
+    return _coarsenings[structure]
 
 
 @kernel

@@ -131,12 +131,13 @@ class LaplacianSystem:
 
     @cached_property
     def _hierarchy(self) -> "Level":
-        from cvxprop.numerics.laplacian.multigrid import Level  # imports Numba
+        from cvxprop.numerics.laplacian.coarsening import coarsening_of  # imports Numba
+        from cvxprop.numerics.laplacian.multigrid import Level
 
         structure = self._structure
         order, weights = structure.reordered
         walk = Walk.of(weights, self._ground[order], self._boundary[order])
-        return Level(walk, lambda: structure.coarsening)
+        return Level(walk, lambda: coarsening_of(structure))
 
     def _iterative(self, pool: ThreadPool, method: str) -> "Iterative":
         from cvxprop.numerics.laplacian.iterative import Iterative
