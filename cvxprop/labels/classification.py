@@ -184,4 +184,4 @@ class ClassificationProblem(Problem[C]):
 
 def targets_of(problem: ClassificationProblem[Any]) -> Targets:
     """What the problem was given. As a member, it would be promised to users."""
-    return vars(problem)["_given"]
+    return problem._given  # noqa: SLF001  of this module

@@ -156,7 +156,7 @@ class SoftLabels(NumericTargets, Displayed):
 
 def rows_of(targets: Values | SoftLabels) -> Rows:
     """What they hold. As a member, it would be promised to users."""
-    return vars(targets)["_rows"]
+    return targets._rows  # noqa: SLF001  of this module
 
 
 def _as_probabilities(P: np.ndarray) -> np.ndarray:

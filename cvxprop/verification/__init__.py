@@ -1,11 +1,11 @@
 """`verify` and `falsify`, and their reports.
 
-- `verify`: the call. `candidates` reads what it is given, and `plain` wraps a CVXPY problem.
-- `explicit`: the statement as numbers, from its `summands` and `conditions`, by `rewriting` it.
-- `references`: ever better optima, from the `optima` of a generic solver or the structured one.
-- `examiner`: takes a candidate through those, until it has a `verdict`. That rests on its
-  `feasibility`, and on the `allowance` of each of the `parts`.
-- `rows`: the figures for the `report`, and the diagnosis from `lookalikes`, other `settings`, and
-  the `locations` of the `residual`.
-- `falsify`: the same on many small problems, with the `recipe` for one that fails.
+- `verify`: the call.
+- `statement/`: the statement as numbers. Its `plain` wraps a CVXPY problem.
+- `reference/`: ever better optima of that.
+- `verdict/`: the `verifier` takes each of the `candidates` through those, until a `comparison` is
+  final. That rests on its `feasibility`, and on an `allowance` for each part.
+- `diagnosis/`: `lookalikes`, other `settings`, and the `locations` of the `residual`.
+- `rows`: the figures and the diagnosis for the `report`.
+- `falsify`: the same on many small problems, with a `reproducer` for one that fails.
 """

@@ -16,7 +16,7 @@ from cvxprop.strategies import labeled_graphs
 from cvxprop.support.checks import as_count
 from cvxprop.support.errors import InputError, import_extra
 from cvxprop.verification.report import Report, Row
-from cvxprop.verification.reproducer import recipe
+from cvxprop.verification.reproducer import reproducer
 from cvxprop.verification.verify import report_on
 
 Case = tuple[Graph, np.ndarray]
@@ -127,7 +127,7 @@ class _Search:
         problem = self._make(case[0], case[1].copy())
         report = self._verified(problem, diagnose=True)
         note = "This is the smallest failing problem that was found:"
-        code = recipe(self._make, problem, *case)
+        code = reproducer(self._make, problem, *case)
         return dataclasses.replace(report, problem=problem, note=note, code=code)
 
     def summary(self) -> Report:

@@ -12,7 +12,7 @@ from cvxprop.graphs.graph import Graph
 from cvxprop.support.errors import is_ours
 
 
-def recipe(make: Callable[..., Any], problem: Any, graph: Graph, y: np.ndarray) -> str:
+def reproducer(make: Callable[..., Any], problem: Any, graph: Graph, y: np.ndarray) -> str:
     """Defines `graph`, `y` and, if it can be spelled out, `problem`."""
     W = graph.weights.toarray()
     rows = ", ".join(f"[{', '.join(f'{weight:g}' for weight in row)}]" for row in W)

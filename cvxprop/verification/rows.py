@@ -1,4 +1,4 @@
-"""From an examination to a row of the report: its figures, and what is most likely wrong."""
+"""From a verification to a row of the report: its figures, and what is most likely wrong."""
 
 import dataclasses
 import math
@@ -17,20 +17,20 @@ from cvxprop.verification.diagnosis.residual import residual_at
 from cvxprop.verification.diagnosis.settings import other_setting
 from cvxprop.verification.report import Row
 from cvxprop.verification.verdict.candidates import Candidate
-from cvxprop.verification.verdict.verifier import Examination, Examiner
+from cvxprop.verification.verdict.verifier import Verification, Verifier
 
 _VISIBLE = 1e-3  # of the largest entry
 _SHARP, _ROUGH = 2e-3, 2e-2  # the share of a difference that an explanation may leave
 
 
-def row_for(examiner: Examiner, candidate: Candidate, found: Examination) -> Row:
+def row_for(verifier: Verifier, candidate: Candidate, found: Verification) -> Row:
     """The verdict with its figures."""
-    explicit, reference = examiner.explicit, _reference(examiner, found)
+    explicit, reference = verifier.explicit, _reference(verifier, found)
     x = explicit.x(found.point) if candidate.x is None else candidate.x
     is_whole = not np.isnan(found.point).any()
     objective = explicit.stated_value(found.point) if is_whole else math.nan
     gap = np.sum(explicit.values(found.point) - explicit.values(found.comparison.best))
-    structured = examiner.references.solver == STRUCTURED.name
+    structured = verifier.references.solver == STRUCTURED.name
     row = Row(
         candidate.name,
         found.verdict.word,
@@ -38,7 +38,7 @@ def row_for(examiner: Examiner, candidate: Candidate, found: Examination) -> Row
         gap=float(gap) if is_whole else math.nan,
         violation=found.feasibility.violation,
         distance=float(np.abs(x - reference.x).max()),
-        labels_differ=_labels_that_differ(examiner, x, reference),
+        labels_differ=_labels_that_differ(verifier, x, reference),
         seconds=candidate.seconds,
         generic_seconds=reference.seconds,
         note=found.verdict.reason,
@@ -49,24 +49,24 @@ def row_for(examiner: Examiner, candidate: Candidate, found: Examination) -> Row
     return dataclasses.replace(row, note=_on_differences(row, found)) if row.ok else row
 
 
-def diagnosed(examiner: Examiner, found: Examination, row: Row) -> Row:
+def diagnosed(verifier: Verifier, found: Verification, row: Row) -> Row:
     """A failing row, whose note begins with what is most likely wrong."""
-    x, reference, problem = row.x, row.reference, examiner.problem
+    x, reference, problem = row.x, row.reference, verifier.problem
     if x is None or reference is None or not np.isfinite(x).all():
         return row
-    optimum, alike = examiner.explicit.x(found.comparison.best), None
-    nodes = Nodes.of(problem, examiner.explicit.statement, reference)
+    optimum, alike = verifier.explicit.x(found.comparison.best), None
+    nodes = Nodes.of(problem, verifier.explicit.statement, reference)
     sharpness = _ROUGH if reference.solver == STRUCTURED.name else _SHARP
-    differing = _differing_variables(examiner, found)
+    differing = _differing_variables(verifier, found)
     causes: list[str | None] = []
     if differing:
         causes.append(f"It differs from the optimum only in {', '.join(differing)}.")
-    if differing and examiner.explicit.main_name not in differing:
+    if differing and verifier.explicit.main_name not in differing:
         return dataclasses.replace(row, note=f"{causes[0]}\n{row.note}")
     if np.abs(x - optimum).max() > 1e-9 * np.abs(optimum).max():
         alike = lookalike(x, optimum, nodes.degrees, sharpness)
         causes += [nodes.isolation(x - optimum), _likeness(x, optimum, nodes, alike, sharpness)]
-        if not examiner.explicit.discrete.any():
+        if not verifier.explicit.discrete.any():
             causes.append(other_setting(problem, x, optimum, sharpness, scaled=not any(causes)))
     where = None if any(causes) else nodes.confinement(x - optimum)
     if found.feasibility.breaches:
@@ -78,9 +78,9 @@ def diagnosed(examiner: Examiner, found: Examination, row: Row) -> Row:
     return dataclasses.replace(row, note=note, factor=alike.factor if alike else None)
 
 
-def _differing_variables(examiner: Examiner, found: Examination) -> list[str]:
+def _differing_variables(verifier: Verifier, found: Verification) -> list[str]:
     """Of several that were given, those that are wrong, if some others are right."""
-    explicit, best = examiner.explicit, found.comparison.best
+    explicit, best = verifier.explicit, found.comparison.best
     is_wrong = {
         variable.name(): np.abs(found.given - best)[at].max() > 1e-5 * np.abs(best[at]).max()
         for variable, at in zip(explicit.variables, explicit.places, strict=True)
@@ -102,8 +102,8 @@ def _likeness(
     return str(alike) if alike else None
 
 
-def _reference(examiner: Examiner, found: Examination) -> Solution:
-    problem, explicit, optimum = examiner.problem, examiner.explicit, found.optimum
+def _reference(verifier: Verifier, found: Verification) -> Solution:
+    problem, explicit, optimum = verifier.problem, verifier.explicit, found.optimum
     x = explicit.x(optimum.point)
     value = explicit.stated_value(found.comparison.inside_domain(optimum.point))
     certificate = certificate_at(problem, x)
@@ -111,17 +111,17 @@ def _reference(examiner: Examiner, found: Examination) -> Solution:
         certificate = Certificate(np.sum(optimum.gaps), "gap", gap_unit(value, problem.scale))
     answer = Answer(x, certificate, {"status": "optimal"}, duals=optimum.duals, objective=value)
     solution = solution_of(problem, answer, optimum.solver, 0.0)
-    return dataclasses.replace(solution, seconds=examiner.references.seconds)
+    return dataclasses.replace(solution, seconds=verifier.references.seconds)
 
 
-def _labels_that_differ(examiner: Examiner, x: np.ndarray, reference: Solution) -> int | None:
+def _labels_that_differ(verifier: Verifier, x: np.ndarray, reference: Solution) -> int | None:
     if not isinstance(reference, ClassificationSolution) or not np.isfinite(x).all():
         return None
-    read = solution_of(examiner.problem, Answer(x, objective=0.0), "", 0.0)
+    read = solution_of(verifier.problem, Answer(x, objective=0.0), "", 0.0)
     return int((read.labels != reference.labels).sum())
 
 
-def _on_differences(row: Row, found: Examination) -> str:
+def _on_differences(row: Row, found: Verification) -> str:
     """What to say of a pass that is not the reference's own point."""
     assert row.reference is not None
     visible = row.distance > _VISIBLE * max(np.abs(row.reference.x).max(), found.comparison.noise)

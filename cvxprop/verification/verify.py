@@ -20,7 +20,7 @@ from cvxprop.verification.report import Report, Row
 from cvxprop.verification.rows import diagnosed, row_for
 from cvxprop.verification.statement.plain import Plain, left_as_found
 from cvxprop.verification.verdict.candidates import Candidate, candidates
-from cvxprop.verification.verdict.verifier import Examiner
+from cvxprop.verification.verdict.verifier import Verifier
 
 
 def verify(
@@ -107,11 +107,11 @@ def _cases(candidate: Candidate) -> Iterator[Candidate]:
 
 
 class _Panel:
-    """One examiner for each problem."""
+    """One verifier for each problem."""
 
     def __init__(self, solver: str, diagnose: bool) -> None:
         self._solver, self._diagnose, self.advice = solver, diagnose, ""
-        self._examiners: dict[int, Examiner] = {}
+        self._verifiers: dict[int, Verifier] = {}
 
     def row(self, candidate: Candidate) -> Row:
         problem = candidate.problem
@@ -120,19 +120,19 @@ class _Panel:
             return dataclasses.replace(bare, note=candidate.fault)
         with one_reading(problem):
             try:
-                if id(problem) not in self._examiners:
-                    self._examiners[id(problem)] = Examiner(problem, self._solver, candidate)
-                examiner = self._examiners[id(problem)]
-                found = examiner.examine(candidate)
+                if id(problem) not in self._verifiers:
+                    self._verifiers[id(problem)] = Verifier(problem, self._solver, candidate)
+                verifier = self._verifiers[id(problem)]
+                found = verifier.verify(candidate)
             except (SolveError, TooLargeError) as error:
                 note = failure_note(problem, self._solver, error)
                 return dataclasses.replace(bare, verdict="inconclusive", note=note)
-            row = row_for(examiner, candidate, found)
-            self.advice = examiner.advice or self.advice
+            row = row_for(verifier, candidate, found)
+            self.advice = verifier.advice or self.advice
             if candidate.is_transposed:
                 return _of_a_transpose(row)
             failed = row.verdict == "fail" and self._diagnose
-            return diagnosed(examiner, found, row) if failed else row
+            return diagnosed(verifier, found, row) if failed else row
 
 
 def _of_a_transpose(row: Row) -> Row:

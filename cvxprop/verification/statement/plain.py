@@ -59,10 +59,11 @@ def variable_for(key: Any, variables: list[cp.Variable]) -> cp.Variable:
 def left_as_found(problem: cp.Problem) -> Iterator[None]:
     """Give the user's variables and duals back their values."""
     duals = [dual for constraint in problem.constraints for dual in constraint.dual_variables]
+    leaves = [*problem.variables(), *duals]
     # `value` itself warns for a variable with a sparsity pattern.
-    saved = [(leaf, vars(leaf).get("_value")) for leaf in (*problem.variables(), *duals)]
+    saved = [(leaf, leaf._value) for leaf in leaves]  # noqa: SLF001
     try:
         yield
     finally:
         for leaf, value in saved:
-            vars(leaf)["_value"] = value
+            leaf._value = value  # noqa: SLF001

@@ -23,7 +23,7 @@ from cvxprop.verification.verdict.feasibility import Feasibility
 
 
 @dataclass(frozen=True)
-class Examination:
+class Verification:
     """A verdict, and what it rests on. The `point` is complete unless it is infeasible."""
 
     verdict: Verdict
@@ -34,7 +34,7 @@ class Examination:
     comparison: Comparison
 
 
-class Examiner:
+class Verifier:
     """The optima are shared by all candidates, and found near the `first`."""
 
     def __init__(self, problem: Problem[Any], solver: str, first: Candidate) -> None:
@@ -61,7 +61,7 @@ class Examiner:
         near, tol = self._given(self._first), self._first.standard.tol
         return References(self.problem, self.explicit, self._solver, tol, near)
 
-    def examine(self, candidate: Candidate) -> Examination:
+    def verify(self, candidate: Candidate) -> Verification:
         """The first final verdict, or else the best. With no optimum, the solver's error."""
         given, found = self._given(candidate), []
         for optimum in self.references:
@@ -89,13 +89,13 @@ class Examiner:
             values |= auxiliary_values(statement, known) | {statement.x: candidate.x}
         return self.explicit.point(values)
 
-    def _against(self, optimum: Optimum, candidate: Candidate, given: np.ndarray) -> Examination:
+    def _against(self, optimum: Optimum, candidate: Candidate, given: np.ndarray) -> Verification:
         blocks = self.references.blocks_at(optimum.point)
         comparison = Comparison(self.explicit, optimum, blocks, candidate.standard)
         feasibility = comparison.feasibility(given)
 
-        def concluded(verdict: Verdict, point: np.ndarray = given) -> Examination:
-            return Examination(verdict, given, point, feasibility, optimum, comparison)
+        def concluded(verdict: Verdict, point: np.ndarray = given) -> Verification:
+            return Verification(verdict, given, point, feasibility, optimum, comparison)
 
         if feasibility.breaches:
             return concluded(Verdict("fail", "\n".join(map(str, feasibility.breaches[:3]))))
