@@ -10,28 +10,22 @@ import cvxpy as cp
 import numpy as np
 
 from cvxprop.core.solve.cost import require_generic_memory
+from cvxprop.core.solve.solver_call import SolverCall, tolerances
 from cvxprop.core.solve.units import rescaled
 from cvxprop.core.statement import Statement, require_dcp
 from cvxprop.support.checks import dense
-from cvxprop.support.errors import (
-    InfeasibleError,
-    InputError,
-    SolveError,
-    UnboundedError,
-    import_extra,
-)
+from cvxprop.support.errors import InputError, import_extra
 
 # The solvers' defaults are too loose for their answers to serve as a check.
 _SETTINGS: dict[str, dict[str, Any]] = {
-    "SCS": {"eps_abs": 1e-9, "eps_rel": 1e-9},
-    "OSQP": {"eps_abs": 1e-9, "eps_rel": 1e-9, "max_iter": 100_000},
+    "SCS": tolerances("SCS", 1e-9),
+    "OSQP": tolerances("OSQP", 1e-9) | {"max_iter": 100_000},
 }
 _MIXED_INTEGER_SETTINGS: dict[str, dict[str, Any]] = {
     "HIGHS": {"mip_rel_gap": 0.0, "mip_abs_gap": 0.0, "mip_feasibility_tolerance": 1e-9},
     "SCIPY": {"scipy_options": {"method": "highs", "mip_rel_gap": 0.0}},
     "GUROBI": {"MIPGap": 0.0},
 }
-_CVXPY_OPTIONS = ("canon_backend", "ignore_dpp", "enforce_dpp")
 _UNSCALABLE = ("integer", "boolean", "bounds")
 
 
@@ -98,15 +92,16 @@ def solve_statement(
         constraints = [cp.Variable() == 0]
     scaled = cp.Problem(type(objective)(objective.expr / scale), constraints)
     settings = (_MIXED_INTEGER_SETTINGS if stated.is_mixed_integer() else _SETTINGS).get(solver, {})
-    optimum, gap = _run(scaled, solver, copy.deepcopy(settings) | dict(options))
+    call = SolverCall(scaled, solver, copy.deepcopy(settings) | dict(options))
+    optimum = call.unpack(raw := call.run())
     values = {v: unit * _value_of(v) + offsets.get(v, 0.0) for v in variables}
     return Outcome(
         x=np.array(values[statement.x], dtype=float),
-        value=float(optimum) * scale,
+        value=optimum * scale,
         solver=solver,
         accurate=scaled.status == cp.OPTIMAL,
         sense=statement.sense,
-        gap=gap * scale,
+        gap=_duality_gap(raw, call.data) * scale,
         duals={
             name: _scaled(solved[id(c)].dual_value, scale / unit)
             for name, c in statement.named.items()
@@ -127,30 +122,6 @@ def _suitable_solver(problem: cp.Problem) -> str:
 def _value_of(variable: cp.Variable) -> np.ndarray:
     value = variable.value_sparse if variable.attributes["sparsity"] else variable.value
     return dense(value)
-
-
-def _run(problem: cp.Problem, solver: str, settings: dict[str, Any]) -> tuple[float, float]:
-    """The value and its gap, by the three steps of CVXPY's `solve`, which expose the duals."""
-    verbose = settings.pop("verbose", False)
-    for_cvxpy = {name: settings.pop(name) for name in _CVXPY_OPTIONS if name in settings}
-    try:
-        with np.errstate(invalid="ignore"):  # CVXPY's bound inference multiplies 0 by infinity
-            data, chain, inverse = problem.get_problem_data(
-                solver, solver_opts=settings, **for_cvxpy
-            )
-        raw = chain.solve_via_data(problem, data, verbose=verbose, solver_opts=settings)
-    except (cp.SolverError, cp.error.ParameterError, TypeError, ValueError) as error:
-        raise SolveError(f"{solver} cannot solve this problem: {error}") from error
-    solution = chain.invert(raw, inverse)
-    if solution.status in (cp.INFEASIBLE, cp.INFEASIBLE_INACCURATE):
-        raise InfeasibleError(f"{solver} found the problem infeasible: its constraints conflict.")
-    if solution.status in cp.settings.INF_OR_UNB:
-        raise UnboundedError(f"{solver} found the problem {solution.status.replace('_', ' ')}.")
-    if solution.status not in cp.settings.SOLUTION_PRESENT:
-        raise SolveError(f"{solver} failed ({solution.status}). Try another solver.")
-    with np.errstate(all="ignore"):  # an answer may be a hair outside an atom's domain
-        problem.unpack(solution)
-    return solution.opt_val, _duality_gap(raw, data)
 
 
 def _duality_gap(raw: Any, data: Mapping[str, Any]) -> float:

@@ -16,6 +16,7 @@ from cvxprop.core.solution import Answer, Certificate, Solution
 from cvxprop.core.solve.choice import choose, seconds_if_generic, warn_if_slow
 from cvxprop.core.solve.generic import Outcome, solve_statement
 from cvxprop.core.solve.points import as_point, certificate_at, objective_at
+from cvxprop.core.solve.solver_call import tolerances
 from cvxprop.core.solve.structured import STRUCTURED, compiled_of, steps_in, structured
 from cvxprop.core.statement import one_reading, statement_of
 from cvxprop.support.checks import as_number
@@ -32,10 +33,7 @@ from cvxprop.support.errors import (
 DEFAULT_TOL = 1e-6
 _PATIENCE = 0.25  # seconds that the structured solver gets beyond the generic solver's own time
 _LONGEST_HANDOVER = 300.0  # seconds
-_TIGHTER = {
-    "CLARABEL": dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), 1e-10),
-    "SCS": dict.fromkeys(("eps_abs", "eps_rel"), 1e-11),
-}
+_TIGHTER = {"CLARABEL": 1e-10, "SCS": 1e-11}
 _TOLERANCE_OPTIONS = ("eps", "eps_abs", "eps_rel", "tol_gap_rel", "tol_feas")  # of CVXPY's solvers
 
 
@@ -211,7 +209,7 @@ def _close_generic_answer(
     # SCS would run for long, and in vain, on a problem that it is far from solving.
     if not bound.meets(tol) and (bound.meets(100 * tol) if name == "SCS" else math.isfinite(bound)):
         with suppress(SolveError):
-            closer = _generic_answer(problem, solver, _TIGHTER[name])[0]
+            closer = _generic_answer(problem, solver, tolerances(name, _TIGHTER[name]))[0]
             answer = closer if (closer.certificate or 0.0) < bound else answer
     return answer, name
 

@@ -12,15 +12,16 @@ import scipy.sparse as sp
 
 from cvxprop.core.solve.cost import require_generic_memory
 from cvxprop.core.solve.generic import solve_statement
+from cvxprop.core.solve.solver_call import SolverCall, tolerances
 from cvxprop.core.statement import Statement
 from cvxprop.numerics.conic import ConicProgram
-from cvxprop.support.errors import InfeasibleError, SolveError, UnboundedError
 from cvxprop.verification.reference.parts import Blocks
 from cvxprop.verification.statement.explicit import Explicit
 from cvxprop.verification.statement.rewriting import in_own_units, substituted
 
 _COMPARISON = cp.constraints.Equality | cp.constraints.Inequality
-_TIGHT = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), 1e-12)
+_TIGHT = tolerances("CLARABEL", 1e-12)
+_SOLVED = (cp.OPTIMAL, cp.OPTIMAL_INACCURATE)
 _CAUTIOUS = {"max_step_fraction": 0.7}  # long steps can cycle on a degenerate problem
 
 
@@ -75,17 +76,12 @@ class Program:
             yield self._mixed_integer(solver)
             return
         require_generic_memory(self._problem, "CLARABEL")
-        problem, (data, chain, inverse) = self._problem, self._data
+        call = self._call
 
         def solve(P: Any, q: np.ndarray, A: Any, b: np.ndarray) -> tuple[Any, Any, Any]:
-            scaled = data | {"P": sp.csc_array(P), "c": q, "A": sp.csc_array(A), "b": b}
-            raw = chain.solver.solve_via_data(scaled, False, False, dict(_TIGHT))
-            if "Solved" not in str(raw.status) and "Infeasible" not in str(raw.status):
-                raw = chain.solver.solve_via_data(scaled, False, False, _TIGHT | _CAUTIOUS)
-            if "PrimalInfeasible" in str(raw.status):
-                raise InfeasibleError("CLARABEL found the problem infeasible.")
-            if "DualInfeasible" in str(raw.status):
-                raise UnboundedError("CLARABEL found the problem unbounded.")
+            scaled = {"P": sp.csc_array(P), "c": q, "A": sp.csc_array(A), "b": b}
+            if call.read(raw := call.run(scaled)).status not in _SOLVED:
+                call.read(raw := call.run(scaled, **_CAUTIOUS))
             return np.array(raw.x), np.array(raw.s), np.array(raw.z)
 
         for iterate in self._conic.refinements(solve):
@@ -93,7 +89,7 @@ class Program:
             if named := self._explicit.named:
                 figures = dict.fromkeys(("obj_val", "solve_time", "iterations"), 0)
                 raw = SimpleNamespace(x=iterate.v, z=iterate.z, status="Solved", **figures)
-                problem.unpack(chain.invert(raw, inverse))
+                call.unpack(raw)
                 solved = {name: self._constraints.get(id(c)) for name, c in named.items()}
                 duals = {name: c.dual_value for name, c in solved.items() if c is not None}
             yield Optimum(point, iterate.gaps, "CLARABEL", duals)
@@ -101,7 +97,7 @@ class Program:
     def blocks_at(self, optimum: np.ndarray) -> Blocks:
         """How the entries hang together there, where constraints that are slack have no say."""
         conic, explicit = self._conic, self._explicit
-        starts, v = self._data[0]["param_prob"].var_id_to_col, np.full(len(conic.q), np.nan)
+        starts, v = self._call.data["param_prob"].var_id_to_col, np.full(len(conic.q), np.nan)
         for variable, places in self._free:
             entries = optimum[places].reshape(variable.shape).ravel(order="F")
             v[starts[variable.id] :][: variable.size] = entries
@@ -121,15 +117,12 @@ class Program:
         return cp.Problem(cp.Minimize(self._objective + unused), problem.constraints)
 
     @cached_property
-    def _data(self) -> tuple[dict[str, Any], Any, Any]:
-        try:
-            return self._problem.get_problem_data("CLARABEL", ignore_dpp=True, solver_opts={})
-        except (cp.SolverError, cp.DCPError, ValueError) as error:
-            raise SolveError(f"CLARABEL cannot solve this problem: {error}") from error
+    def _call(self) -> SolverCall:
+        return SolverCall(self._problem, "CLARABEL", _TIGHT | {"ignore_dpp": True})
 
     @cached_property
     def _conic(self) -> ConicProgram:
-        data = self._data[0]
+        data = self._call.data
         dims, n = data["dims"], len(data["c"])
         P, A = (sp.csr_array(matrix, copy=True) for matrix in (data.get("P", (n, n)), data["A"]))
         for matrix in (P, A):
@@ -142,7 +135,7 @@ class Program:
 
     def _spread(self, by_column: np.ndarray, default: np.ndarray) -> np.ndarray:
         """From the conic program's order to that of a point."""
-        starts, spread = self._data[0]["param_prob"].var_id_to_col, default.copy()
+        starts, spread = self._call.data["param_prob"].var_id_to_col, default.copy()
         for variable, places in self._free:
             entries = by_column[starts[variable.id] :][: variable.size]
             spread[places] = entries.reshape(variable.shape, order="F").ravel()
