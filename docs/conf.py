@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import cvxprop
-from cvxprop.support.errors import is_ours
+from cvxprop.support.errors import is_in_cvxprop
 
 project, release = "cvxprop", cvxprop.__version__
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "numpydoc"]
@@ -45,7 +45,7 @@ def page(module, name):
     head = f"{name}\n{'=' * len(name)}\n\n.. currentmodule:: {module}\n\n"
     if not inspect.isclass(value):
         return f"{head}.. autofunction:: {name}\n"
-    owners = [base for base in value.__mro__ if is_ours(base.__module__)]
+    owners = [base for base in value.__mro__ if is_in_cvxprop(base.__module__)]
     members = sorted({key for base in owners for key in vars(base) if not key.startswith("_")})
     listed = [key for key in members if key not in getattr(value, "__dataclass_fields__", ())]
     shown = [key for key in listed if not key.endswith("_request")]  # scikit-learn's own

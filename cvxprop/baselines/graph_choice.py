@@ -5,6 +5,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
+from cvxprop.core.immutable import shares_arguments
 from cvxprop.core.problem import Problem
 from cvxprop.estimators.base import parameters
 from cvxprop.estimators.label_sets import LabelSets
@@ -141,6 +142,7 @@ class CGL(Problem):
     array([1., 0.])
     """
 
+    @shares_arguments
     def __init__(self, kernels: Any, targets: Any, *, gamma: float = 1e-5) -> None:
         self.kernels = read_only(as_array(kernels, "kernels", 3))
         self.targets, self.gamma = (

@@ -14,26 +14,31 @@ from cvxprop.compiler.refusal import show
 from cvxprop.core.protocol import ProblemLike
 from cvxprop.core.solve.points import shape_of
 from cvxprop.core.statement import assemble, statement_of
-from cvxprop.support.errors import is_ours
 
 _BLOCK = re.compile(r"::\n\n((?: {4}.*\n)+)")
 _MOST_CONSTRAINTS = 6
 
 
 def documented_formulas(problem: ProblemLike[Any]) -> list[str]:
-    """Those in the docstring of the built-in class that the problem is, or inherits from."""
-    owner: Any = next(cls for cls in type(problem).__mro__ if is_ours(cls.__module__))
-    return [dedent(block).rstrip() for block in _BLOCK.findall(f"{inspect.getdoc(owner)}\n")]
+    """Those in the docstring of the class that has the problem's `formulate`."""
+    blocks = _BLOCK.findall(inspect.cleandoc(_stating_class(problem).__doc__ or "") + "\n")
+    formulas = [dedent(block).rstrip() for block in blocks]
+    return [formula for formula in formulas if formula.startswith(("minimise ", "maximise "))]
+
+
+def _stating_class(problem: ProblemLike[Any]) -> type:
+    return next(cls for cls in type(problem).__mro__ if "formulate" in vars(cls))
 
 
 def formula_and_terms(
-    problem: ProblemLike[Any], built_in: str, losses: Callable[[], list[str]]
+    problem: ProblemLike[Any], documented: str, losses: Callable[[], list[str]]
 ) -> tuple[str, list[str]]:
-    """The formula if the statement is built in; and what the user wrote, as CVXPY has it.
+    """The formula if the statement has one; and what the user wrote, as CVXPY has it.
 
-    A built-in statement is not made just to be shown, since that can take as long as a solve.
+    With a formula, it is not built just to be shown, since that can take as long as a solve.
     """
-    formula = built_in * is_ours(type(problem).formulate.__module__)
+    has_formula = documented_formulas(problem) or "_formula" in vars(_stating_class(problem))
+    formula = documented if has_formula else ""
     try:
         with warnings.catch_warnings(action="ignore"):
             if formula:

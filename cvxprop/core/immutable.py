@@ -2,8 +2,11 @@
 
 import inspect
 from abc import ABCMeta
-from functools import cached_property
-from typing import Any, Self
+from collections.abc import Callable
+from functools import cached_property, lru_cache
+from types import CodeType
+from typing import Any, Self, TypeVar
+from weakref import WeakSet
 
 import cvxpy as cp
 import numpy as np
@@ -12,11 +15,25 @@ import scipy.sparse as sp
 
 from cvxprop.graphs.graph import as_graph
 from cvxprop.support.checks import read_only
-from cvxprop.support.errors import InputError, is_ours
+from cvxprop.support.errors import InputError
 from cvxprop.support.moved import with_current_names
 
 _MUTABLE = list | dict | pd.Series | pd.DataFrame | pd.Categorical
 _UNSET = object()
+
+
+Constructor = TypeVar("Constructor", bound=Callable[..., None])
+
+_sharing: WeakSet[Callable[..., None]] = WeakSet()
+
+
+def shares_arguments(constructor: Constructor) -> Constructor:
+    """Mark an `__init__` that changes no argument, and takes its `graph` as a `Graph`.
+
+    It gets the very copies that are kept for `replace`, and not copies of those.
+    """
+    _sharing.add(constructor)
+    return constructor
 
 
 class CopiesArguments(ABCMeta):
@@ -24,13 +41,13 @@ class CopiesArguments(ABCMeta):
 
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
         """Make an instance, and seal it."""
-        if built_in := is_ours(cls.__init__.__module__):  # type: ignore[misc]
+        if shares := cls.__init__ in _sharing:  # type: ignore[misc]
             args, kwargs = _with_graph_read(cls, args, kwargs)
         args, kwargs = kept = _copied(args, kwargs)
-        if not built_in:  # a user's constructor may change what it gets
+        if not shares:
             args, kwargs = _copied(args, kwargs)
         made = super().__call__(*args, **kwargs)
-        vars(made)["_call"] = kept
+        made._seal(kept)  # noqa: SLF001  of this module
         return made
 
     @property
@@ -65,12 +82,12 @@ class Immutable(metaclass=CopiesArguments):
     """Attributes can be set in `__init__` only, except to name CVXPY's objects."""
 
     _call: tuple[Any, dict[str, Any]]
+    _assignments: dict[str, list[int]]
 
     def __setattr__(self, name: str, value: Any) -> None:
         before = inspect.getattr_static(self, name, _UNSET)
         if "_call" not in vars(self):
-            if isinstance(before, cached_property) or _differs(vars(self).get(name, value), value):
-                vars(self)["_reassigned"] = {*reassigned(self), name}
+            self._record(name, before, value)
         elif not (_is_cvxpy(value) and (before is None or before is _UNSET or _is_cvxpy(before))):
             raise self._refusal(name)
         super().__setattr__(name, value)
@@ -79,6 +96,24 @@ class Immutable(metaclass=CopiesArguments):
         if "_call" in vars(self):
             raise self._refusal(name)
         super().__delattr__(name)
+
+    def _record(self, name: str, before: Any, value: Any) -> None:
+        log = vars(self).setdefault("_log", [])
+        # `self.weights *= 2` assigns the array that is there already.
+        if _differs(before, value) or (isinstance(value, np.ndarray) and value.flags.writeable):
+            log.append((name, _author(type(self)), value))
+
+    def _seal(self, call: tuple[Any, dict[str, Any]]) -> None:
+        cls, log = type(self), vars(self).pop("_log", [])
+        authors: dict[str, list[int]] = {}
+        for name, author, _ in log:
+            authors.setdefault(name, []).append(author)
+        last = {name: value for name, _, value in log}
+        for name, value in vars(self).items():  # some may have been set past `__setattr__`
+            before = last.get(name, inspect.getattr_static(cls, name, _UNSET))
+            if _differs(before, value) and not isinstance(before, cached_property):
+                authors.setdefault(name, []).append(_constructor(cls))
+        vars(self).update(_call=call, _assignments=authors)
 
     def _refusal(self, name: str) -> AttributeError:
         if name in inspect.signature(type(self)).parameters:
@@ -96,6 +131,11 @@ class Immutable(metaclass=CopiesArguments):
         for name in locked:  # pickle forgets the flag
             read_only(attributes[name])
         vars(self).update(with_current_names(type(self), attributes))
+        if "_assignments" not in attributes:  # earlier releases kept only what was set twice
+            twice = [len(type(self).__mro__) - 1, _constructor(type(self))]
+            names = vars(self).pop("_reassigned", ())
+            first = {name: twice[:1] for name in vars(self) if not hasattr(type(self), name)}
+            vars(self).update(_assignments=first | dict.fromkeys(names, twice))
 
     def _arguments(self) -> inspect.BoundArguments:
         args, kwargs = self._call
@@ -119,9 +159,38 @@ class Immutable(metaclass=CopiesArguments):
         return type(self)(*bound.args, **bound.kwargs | extras)
 
 
-def reassigned(made: Immutable) -> set[str]:
-    """The attributes that `__init__` set although they had a value, or a way to compute one."""
-    return vars(made).get("_reassigned", set())
+def assignments(made: Any) -> dict[str, list[int]]:
+    """For each attribute set in `__init__`, the classes that set it, by place in the MRO."""
+    return getattr(made, "_assignments", {})
+
+
+def _author(cls: type) -> int:
+    """The most derived class that has a method running, within the innermost constructor."""
+    methods, frame = _methods(cls), inspect.currentframe()
+    places: list[int] = []
+    while frame and frame.f_code is not CopiesArguments.__call__.__code__:
+        if frame.f_code in methods:
+            place, name = methods[frame.f_code]
+            places.append(place)
+            if name == "__init__":
+                return min(places)
+        frame = frame.f_back
+    return min([_constructor(cls), *places])
+
+
+@lru_cache
+def _methods(cls: type) -> dict[CodeType, tuple[int, str]]:
+    """For the code of each method, the place of its class in the MRO, and its name."""
+    return {
+        getattr(inspect.unwrap(member), "__code__", member.__code__): (place, name)
+        for place, base in reversed(list(enumerate(cls.__mro__)))
+        for name, member in vars(base).items()
+        if inspect.isfunction(member)
+    }
+
+
+def _constructor(cls: type) -> int:
+    return next(place for place, base in enumerate(cls.__mro__) if "__init__" in vars(base))
 
 
 def _differs(before: Any, after: Any) -> bool:

@@ -11,7 +11,7 @@ from typing_extensions import TypeVar
 
 from cvxprop.core.formula import documented_formulas, formula_and_terms
 from cvxprop.core.immutable import Immutable
-from cvxprop.core.registry import claim_method, shortcut_for
+from cvxprop.core.registry import register_method, shortcut_for
 from cvxprop.core.solution import Certificate, Solution
 from cvxprop.core.solve import choice, solving
 from cvxprop.core.solve.points import as_point, objective_at
@@ -64,7 +64,7 @@ class Problem(Immutable, Displayed, Generic[S]):
         super().__init_subclass__(**options)
         if cls.formulate is not Problem.formulate:
             for method in {cls.auxiliaries, cls.certify} - {Problem.auxiliaries, Problem.certify}:
-                claim_method(cls, method)
+                register_method(cls, method)
 
     # What a subclass defines.
 
@@ -109,7 +109,7 @@ class Problem(Immutable, Displayed, Generic[S]):
         Certificate or None
             The bound.
         """
-        certificate = shortcut_for(self, "certificate")
+        certificate = shortcut_for(self, "certificate", x)
         return certificate(self, x) if certificate else None
 
     def make_solution(self, plain: Solution) -> S:
@@ -231,7 +231,7 @@ class Problem(Immutable, Displayed, Generic[S]):
         Table
             It shows as text in a terminal, and as HTML in a notebook.
         """
-        return choice.explain(self)
+        return choice.explain(self, own_certify=type(self).certify is not Problem.certify)
 
     def replace(self, **arguments: Any) -> Self:
         """A new problem with some arguments changed. Extra terms are kept.
@@ -298,7 +298,7 @@ class Problem(Immutable, Displayed, Generic[S]):
 
     def _extended(self, terms: tuple[Terms, ...]) -> Self:
         extended = copy.copy(self)
-        vars(extended)["extra_terms"] = (*self.extra_terms, *terms)
+        object.__setattr__(extended, "extra_terms", (*self.extra_terms, *terms))
         return extended
 
     def _with_warnings(self, solution: S) -> S:

@@ -6,16 +6,16 @@ import importlib
 import inspect
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
 import cvxpy as cp
 
 from cvxprop.core import providers
-from cvxprop.core.applicability import Claim
+from cvxprop.core.applicability import Applicability
 from cvxprop.core.protocol import ProblemLike
-from cvxprop.support.errors import InputError, is_ours
+from cvxprop.support.errors import InputError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 T = TypeVar("T")
@@ -33,29 +33,32 @@ _SURVIVES_TERMS = {
     "held_out": False,
     "influence": False,
 }
+_OF_SCORES = ("held_out", "influence")  # these are true of one read-out too
+DEFAULT_TOL = 1e-6
 
 _paths: WeakKeyDictionary[type, dict[str, FastPath]] = WeakKeyDictionary()
 _shortcuts: WeakKeyDictionary[type, dict[str, FastPath]] = WeakKeyDictionary()
-_methods: WeakKeyDictionary[type, dict[Any, Claim]] = WeakKeyDictionary()
+_methods: WeakKeyDictionary[type, dict[Any, Callable[..., Any]]] = WeakKeyDictionary()
+_built_in: WeakSet[type] = WeakSet()  # the classes that have a built-in registration
 
 
 @dataclass(frozen=True)
 class FastPath:
-    """A solver or a shortcut, and when it may run. One without a `claim` is for any statement."""
+    """A solver or a shortcut, and when it may run. With no `applicability`, on any statement."""
 
     name: str
     function: Callable[..., Any]
-    claim: Claim | None = None
+    applicability: Applicability | None = None
     applies: Callable[[Any], Any] | None = None
     tol: float | None = None
     automatic: bool = True
-    with_terms: bool = False
 
-    def obstacle(self, problem: ProblemLike[Any]) -> str | None:
-        """Why this cannot solve the problem, or None if it can."""
-        if self.claim and (
-            objection := self.claim.objection(problem, despite_terms=self.with_terms)
-        ):
+    def obstacle(
+        self, problem: ProblemLike[Any], call: Callable[[Any], Any] | None = None
+    ) -> str | None:
+        """Why this cannot solve the problem, or None. `call` runs it, if it needs arguments."""
+        call = call or (lambda copy: self.run(copy, self.tol or DEFAULT_TOL))
+        if self.applicability and (objection := self.applicability.objection(problem, call)):
             return objection
         reason = self.applies(problem) if self.applies else None
         if reason is None or isinstance(reason, str):
@@ -93,8 +96,9 @@ def fast_path(
 
     The function gets the problem, and `tol=`, `warm_start=` and the options of `solve` if it takes
     them. It returns `x`, or an `Answer`. It stops applying after `with_terms`, and in a subclass
-    that overrides `formulate`, or a member that the statement reads and the function does not. On
-    a built-in problem, yours runs only when named, or in `verify`.
+    that overrides `formulate`, or a member that the statement reads and the function does not. To
+    find that out, both are run on a copy of such a subclass's problem. On a built-in problem,
+    yours runs only when named, or in `verify`.
 
     Parameters
     ----------
@@ -127,27 +131,8 @@ def fast_path(
     True
     """
     _require_problem_class(problem_class, "fast_path")
-
-    def register(function: Function) -> Function:
-        key = name or getattr(function, "__name__", "")
-        if not key or key.lower() == "generic" or key in cp.settings.SOLVERS:
-            raise InputError(f"{key!r} cannot name a fast path: choose another name=.")
-        built_in = is_ours(getattr(function, "__module__", None))
-        if not built_in:
-            _import_providers()
-        paths = _paths.setdefault(problem_class, {})
-        if key in paths and _identity(paths[key].function) != _identity(function):
-            raise InputError(
-                f"{problem_class.__name__} already has a fast path named {key!r}, "
-                f"{_identity(paths[key].function)}. Choose another name=."
-            )
-        automatic = built_in or not is_ours(problem_class.__module__)
-        paths[key] = FastPath(
-            key, function, _claim(function, problem_class), applies, tol, automatic, with_terms
-        )
-        return function
-
-    return register
+    _import_providers()
+    return register_path(problem_class, name=name, applies=applies, tol=tol, with_terms=with_terms)
 
 
 def shortcut(
@@ -191,35 +176,82 @@ def shortcut(
     if kind not in _SURVIVES_TERMS:
         raise InputError(f'kind must be "shape", "objective" or "certificate"; got {kind!r}.')
 
+    _import_providers()
+    if problem_class in _built_in:
+        raise InputError(f"Register your shortcut on a subclass of {problem_class.__name__}.")
+    return register_shortcut(problem_class, kind, applies=applies)
+
+
+def register_path(
+    owner: type[ProblemLike[Any]],
+    *,
+    name: str | None = None,
+    applies: Callable[[Any], str | None] | None = None,
+    tol: float | None = None,
+    with_terms: bool = False,
+    built_in: bool = False,
+) -> Callable[[Function], Function]:
+    """`fast_path`. Beside a `built_in` one, others run only when they are named."""
+
     def register(function: Function) -> Function:
-        if is_ours(problem_class.__module__) and not is_ours(getattr(function, "__module__", "")):
-            raise InputError(f"Register your shortcut on a subclass of {problem_class.__name__}.")
-        _shortcuts.setdefault(problem_class, {})[kind] = FastPath(
-            kind,
-            function,
-            _claim(function, problem_class),
-            applies,
-            with_terms=_SURVIVES_TERMS[kind],
+        key = name or getattr(function, "__name__", "")
+        if not key or key.lower() == "generic" or key in cp.settings.SOLVERS:
+            raise InputError(f"{key!r} cannot name a fast path: choose another name=.")
+        paths = _paths.setdefault(owner, {})
+        if key in paths and _identity(paths[key].function) != _identity(function):
+            raise InputError(
+                f"{owner.__name__} already has a fast path named {key!r}, "
+                f"{_identity(paths[key].function)}. Choose another name=."
+            )
+        where = Applicability(function, owner, owner.formulate, built_in, with_terms)
+        paths[key] = FastPath(
+            key, function, where, applies, tol, built_in or owner not in _built_in
         )
         return function
 
+    if built_in:
+        _built_in.add(owner)
     return register
 
 
-def claim_method(problem_class: type[ProblemLike[Any]], method: Callable[..., Any]) -> None:
+def register_shortcut(
+    owner: type[ProblemLike[Any]],
+    kind: str,
+    *,
+    applies: Callable[[Any], str | None] | None = None,
+    built_in: bool = False,
+) -> Callable[[Function], Function]:
+    """`shortcut`. Beside a `built_in` one, the class takes no others."""
+
+    def register(function: Function) -> Function:
+        where = Applicability(
+            function, owner, owner.formulate, built_in, _SURVIVES_TERMS[kind], kind in _OF_SCORES
+        )
+        _shortcuts.setdefault(owner, {})[kind] = FastPath(kind, function, where, applies)
+        return function
+
+    if built_in:
+        _built_in.add(owner)
+    return register
+
+
+def register_method(owner: type[ProblemLike[Any]], method: Callable[..., Any]) -> None:
     """Tie a method such as `certify` to the first statement that it is found with."""
-    inherited = any(method in claims for claims in _along(_methods, problem_class))
-    if not inherited or any(method is member for member in vars(problem_class).values()):
-        _methods.setdefault(problem_class, {})[method] = _claim(method, problem_class)
+    inherited = any(method in methods for methods in _along(_methods, owner))
+    if not inherited or any(method is member for member in vars(owner).values()):
+        _methods.setdefault(owner, {})[method] = owner.formulate
 
 
 def method_objection(
-    problem: ProblemLike[Any], method: Callable[..., Any], *, despite_terms: bool = False
+    problem: ProblemLike[Any], method: Callable[..., Any], x: Any, *, despite_terms: bool = False
 ) -> str | None:
-    """Why a method given to `claim_method` says nothing about this problem, or None."""
-    found = (claims[method] for claims in _along(_methods, type(problem)) if method in claims)
-    claim = next(found, None) or _claim(method, type(problem))
-    return claim.objection(problem, despite_terms=despite_terms)
+    """Why a method given to `register_method` says nothing about `x` in this problem, or None."""
+    _import_providers()
+    cls = type(problem)
+    owner = next((base for base in cls.__mro__ if method in _methods.get(base, ())), cls)
+    statement = _methods.get(owner, {}).get(method, cls.formulate)
+    where = Applicability(method, owner, statement, owner in _built_in, despite_terms)
+    return where.objection(problem, lambda copy: method(copy, x))
 
 
 def fast_paths(problem: ProblemLike[Any]) -> list[FastPath]:
@@ -232,17 +264,21 @@ def fast_paths(problem: ProblemLike[Any]) -> list[FastPath]:
     return list(found.values())
 
 
-def shortcut_for(problem: ProblemLike[Any], kind: str) -> Callable[..., Any] | None:
-    """The function of this kind that is true of the problem, if there is one."""
+def shortcut_for(
+    problem: ProblemLike[Any], kind: str, *arguments: Any
+) -> Callable[..., Any] | None:
+    """The function of this kind that is true of the problem, given its other `arguments`."""
     _import_providers()
     for shortcuts in _along(_shortcuts, type(problem)):
-        if kind in shortcuts and not shortcuts[kind].obstacle(problem):
-            return shortcuts[kind].function
+        if found := shortcuts.get(kind):
+            call = partial(_with_arguments, found.function, arguments)
+            if not found.obstacle(problem, call):
+                return found.function
     return None
 
 
-def _claim(function: Callable[..., Any], problem_class: type[ProblemLike[Any]]) -> Claim:
-    return Claim(function, problem_class, problem_class.formulate)
+def _with_arguments(function: Callable[..., Any], arguments: tuple[Any, ...], problem: Any) -> Any:
+    return function(problem, *arguments)
 
 
 def _along(table: Mapping[type, T], cls: type) -> Iterator[T]:

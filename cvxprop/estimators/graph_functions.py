@@ -6,9 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from cvxprop.support.errors import is_ours
+from cvxprop.formulations.b_matching import b_matching_graph
+from cvxprop.formulations.locally_linear import locally_linear_graph
+from cvxprop.graphs.builders import epsilon_graph, knn_graph, rbf_graph
+from cvxprop.graphs.trees import spanning_tree_graph
 
 _REQUIRED = inspect.Parameter.empty
+_BY_METRIC = (
+    knn_graph,
+    epsilon_graph,
+    rbf_graph,
+    spanning_tree_graph,
+    b_matching_graph,
+    locally_linear_graph,
+)
 
 
 def call_builder(function: Callable[..., Any], X: Any) -> Any:
@@ -43,4 +54,4 @@ def is_foreign(graph: Any, metric: str) -> bool:
         return any(is_foreign(part, metric) for part in parts)
     options, function = getattr(graph, "keywords", {}), getattr(graph, "func", graph)
     agrees = options.get("metric", "euclidean") == metric and "length_scale" not in options
-    return callable(graph) and not (agrees and is_ours(getattr(function, "__module__", None)))
+    return callable(graph) and not (agrees and function in _BY_METRIC)

@@ -9,7 +9,6 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, get_tags
 
 from cvxprop.graphs.graph import Graph
-from cvxprop.support.errors import is_ours
 from cvxprop.support.folds import holds_values
 
 
@@ -62,7 +61,7 @@ def _fit_on_all(estimator: Any, X: Any, truth: np.ndarray, shown: np.ndarray) ->
             return None
         raise
     learner = (fit := Fit(estimator, X)).learner
-    if holds_values(y) or hasattr(learner, "transduction_") or is_ours(type(learner).__module__):
+    if holds_values(y) or hasattr(learner, "transduction_"):
         return fit
     if hasattr(learner, "classes_"):
         return None if any(np.any(each == -1) for each in learner.classes_) else fit

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.optimize import linprog
 
-from cvxprop.core.registry import fast_path, shortcut
 from cvxprop.core.solution import Answer, Certificate, gap_unit
+from cvxprop.fastpaths.registration import fast_path, shortcut
 from cvxprop.formulations.b_matching import BMatching
 from cvxprop.support.errors import SolveError
 

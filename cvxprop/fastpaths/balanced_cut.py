@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from cvxprop.core.registry import fast_path, shortcut
 from cvxprop.core.solution import Answer, Certificate, gap_unit
 from cvxprop.core.solve.solving import solve
 from cvxprop.core.solve.structured import TOL
 from cvxprop.fastpaths.laplacian import shape_of_targets
 from cvxprop.fastpaths.local_optima import StepSolver, register_steps
+from cvxprop.fastpaths.registration import fast_path, shortcut
 from cvxprop.formulations.balanced_cut import BalancedCut, CutStep
 from cvxprop.formulations.harmonic import Harmonic
 from cvxprop.formulations.poisson import Poisson

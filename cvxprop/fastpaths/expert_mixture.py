@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.optimize import linprog
 
-from cvxprop.core.registry import fast_path, shortcut
 from cvxprop.core.solution import Answer, Certificate
 from cvxprop.core.solve.solving import solve
 from cvxprop.fastpaths.local_optima import StepSolver, register_steps
+from cvxprop.fastpaths.registration import fast_path, shortcut
 from cvxprop.formulations.expert_mixture import ExpertMixture, MixtureStep
 from cvxprop.numerics.hinge import Hinge
 from cvxprop.support.errors import InfeasibleError, SolveError

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from cvxprop.core.registry import fast_path, shortcut
 from cvxprop.core.solution import Answer, Certificate
 from cvxprop.fastpaths.laplacian import bound_by_refining, shape_of_targets, solve_for_targets
+from cvxprop.fastpaths.registration import fast_path, shortcut
 from cvxprop.formulations.harmonic import Harmonic
 from cvxprop.numerics.energy import edge_energy
 

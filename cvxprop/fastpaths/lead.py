@@ -9,11 +9,11 @@ import pandas as pd
 from cvxpy.reductions.solvers.defines import MI_SOCP_SOLVERS
 
 from cvxprop.core.problem import Problem
-from cvxprop.core.registry import fast_path, shortcut
 from cvxprop.core.solution import Answer, Certificate, gap_unit
 from cvxprop.core.solve.generic import Outcome
 from cvxprop.core.solve.solving import solve_as_stated
 from cvxprop.fastpaths.ranking_svm import hinge_answer
+from cvxprop.fastpaths.registration import fast_path, shortcut
 from cvxprop.formulations.lead import LEAD
 from cvxprop.formulations.lead_steps import LabelStep, SVMStep, margin_loss_values, signed_rows
 from cvxprop.numerics.hinge import Hinge

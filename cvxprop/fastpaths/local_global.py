@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from cvxprop.core.registry import fast_path, shortcut
 from cvxprop.core.solution import Answer, Certificate
 from cvxprop.fastpaths.laplacian import bound_by_refining, columns_alike, shape_of_targets
+from cvxprop.fastpaths.registration import fast_path, shortcut
 from cvxprop.formulations.local_global import LocalGlobal
 from cvxprop.graphs.graph import Graph, structure_of
 from cvxprop.labels.targets import per_entry

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.optimize import nnls
 
-from cvxprop.core.registry import fast_path, shortcut
 from cvxprop.core.solution import Answer, Certificate, gap_unit
+from cvxprop.fastpaths.registration import fast_path, shortcut
 from cvxprop.formulations.locally_linear import LocallyLinear
 from cvxprop.support.checks import stored_values
 

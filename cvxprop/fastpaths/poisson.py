@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from cvxprop.core.registry import fast_path, shortcut
 from cvxprop.core.solution import Answer, Certificate
 from cvxprop.fastpaths.laplacian import bound_by_refining, shape_of_targets
+from cvxprop.fastpaths.registration import fast_path, shortcut
 from cvxprop.formulations.poisson import Poisson
 from cvxprop.graphs.graph import structure_of
 from cvxprop.numerics.energy import edge_energy

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from cvxprop.compiler import Compiled
-from cvxprop.core.registry import fast_path, shortcut
 from cvxprop.core.solution import Answer, Certificate, gap_unit
 from cvxprop.core.solve.structured import TOL, compiled_of, obstacle, structured
 from cvxprop.core.statement import remembered, statement_of
 from cvxprop.fastpaths.laplacian import shape_of_targets, solve_for_targets
+from cvxprop.fastpaths.registration import fast_path, shortcut
 from cvxprop.formulations.propagation import MinCut, Propagation
 from cvxprop.labels.targets import per_entry
 from cvxprop.numerics.cuts import minimum_cuts

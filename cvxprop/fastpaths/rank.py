@@ -13,12 +13,12 @@ from typing import Any
 
 import numpy as np
 
-from cvxprop.core.registry import fast_path, shortcut
 from cvxprop.core.solution import Answer, Certificate
 from cvxprop.core.solve.choice import choose
 from cvxprop.core.solve.cost import require_semidefinite_memory
 from cvxprop.core.solve.generic import Outcome
 from cvxprop.core.solve.solving import solve_as_stated
+from cvxprop.fastpaths.registration import fast_path, shortcut
 from cvxprop.formulations.rank import RankPropagation
 from cvxprop.numerics.transitions import TransitionMeans, distinct_rows, stationary_of_means
 from cvxprop.support.checks import Matrix

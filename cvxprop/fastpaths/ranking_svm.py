@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from cvxprop.core.problem import Problem
-from cvxprop.core.registry import fast_path, shortcut
 from cvxprop.core.solution import Answer, Certificate, gap_unit
 from cvxprop.core.solve.generic import Outcome
 from cvxprop.core.solve.solving import solve_as_stated
+from cvxprop.fastpaths.registration import fast_path, shortcut
 from cvxprop.formulations.ranking_svm import OrdinalSVM, RankingSVM, require_bounded
 from cvxprop.numerics.hinge import Hinge
 from cvxprop.support.checks import as_array

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from cvxprop.core.registry import fast_path, shortcut
 from cvxprop.core.solution import Answer, Certificate, gap_unit
+from cvxprop.fastpaths.registration import fast_path, shortcut
 from cvxprop.formulations.relation import RelationPropagation
 from cvxprop.numerics import conjugate_gradients
 from cvxprop.numerics.product import fastest_form, mode_products, product_error_bound

@@ -8,10 +8,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cvxprop.core.registry import shortcut
 from cvxprop.core.statement import one_reading
 from cvxprop.fastpaths.local_global import spreading_energy
 from cvxprop.fastpaths.propagation import plain_pull
+from cvxprop.fastpaths.registration import shortcut
 from cvxprop.formulations.harmonic import Harmonic
 from cvxprop.formulations.local_global import LocalGlobal
 from cvxprop.formulations.poisson import ALIKE, Poisson

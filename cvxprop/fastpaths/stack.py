@@ -4,8 +4,8 @@ import numpy as np
 from scipy.optimize import nnls
 from scipy.special import log_softmax
 
-from cvxprop.core.registry import fast_path, shortcut
 from cvxprop.core.solution import Certificate, gap_unit
+from cvxprop.fastpaths.registration import fast_path, shortcut
 from cvxprop.formulations.stack import Stack, blend
 
 _MOST_STEPS = 100

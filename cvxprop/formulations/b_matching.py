@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import maximum_flow
 
+from cvxprop.core.immutable import shares_arguments
 from cvxprop.core.problem import Problem
 from cvxprop.core.solution import Solution
 from cvxprop.formulations.learned_graph import GraphSolution
@@ -59,6 +60,7 @@ class BMatching(Problem[GraphSolution]):
     (8.0, True)
     """
 
+    @shares_arguments
     def __init__(self, X: Any, b: int = 10, *, metric: str = "euclidean") -> None:
         points, self.b = read_linkable_points(X, metric), as_count(b, "b")
         if self.b >= (n := points.shape[0]):

@@ -6,6 +6,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
+from cvxprop.core.immutable import shares_arguments
 from cvxprop.core.problem import Problem
 from cvxprop.core.solution import Solution
 from cvxprop.core.solve.points import as_point
@@ -63,6 +64,7 @@ class BalancedCut(GraphProblem):
     (['a', 'a', 'b', 'b', 'b'], True)
     """
 
+    @shares_arguments
     def __init__(
         self,
         graph: Any,
@@ -135,6 +137,7 @@ class CutStep(Problem):
         `A`, where the tangent touches.
     """
 
+    @shares_arguments
     def __init__(self, cut: BalancedCut, anchor: np.ndarray) -> None:
         self.cut, self.anchor, self.scale = cut, read_only(anchor), cut.scale
 

@@ -10,6 +10,7 @@ import cvxpy as cp
 import numpy as np
 from scipy.stats import rankdata
 
+from cvxprop.core.immutable import shares_arguments
 from cvxprop.core.problem import Problem
 from cvxprop.core.solution import Solution
 from cvxprop.numerics.orderings import Orderings
@@ -97,6 +98,7 @@ class CRanking(Problem[CRankingSolution]):
     (array([-1.7, -0.5]), array([[2, 0, 1]]))
     """
 
+    @shares_arguments
     def __init__(
         self, rankings: Any, truth: Any, *, top: int | None = None, ridge: float = 0.0
     ) -> None:

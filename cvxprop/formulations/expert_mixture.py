@@ -8,6 +8,7 @@ import cvxpy as cp
 import numpy as np
 import pandas as pd
 
+from cvxprop.core.immutable import shares_arguments
 from cvxprop.core.problem import Problem
 from cvxprop.core.solution import Solution
 from cvxprop.core.solve.points import as_point
@@ -68,6 +69,7 @@ class ExpertMixture(Problem):
     (1.0, [0, 1, 2, 3])
     """
 
+    @shares_arguments
     def __init__(self, scores: Any, pairs: Any, *, queries: Any = None) -> None:
         self._scores = read_only(as_array(scores, "scores", 2))
         self.pairs = read_only(as_pairs(pairs, "scores", len(self._scores)))
@@ -172,6 +174,7 @@ class MixtureStep(Problem):
         The weight of the distance from it.
     """
 
+    @shares_arguments
     def __init__(
         self, differences: np.ndarray, queries: np.ndarray, anchor: np.ndarray, stiffness: float
     ) -> None:

@@ -4,6 +4,7 @@ from typing import Any
 
 import cvxpy as cp
 
+from cvxprop.core.immutable import shares_arguments
 from cvxprop.formulations.energy import quadratic_energy
 from cvxprop.graphs.graph import mean_degree
 from cvxprop.labels.graph_problem import GraphProblem
@@ -46,6 +47,7 @@ class Harmonic(GraphProblem):
     array([0.  , 0.25, 0.5 , 0.75, 1.  ])
     """
 
+    @shares_arguments
     def __init__(self, graph: Any, y: Any, *, unlabeled: Any = UNKNOWN) -> None:
         super().__init__(graph, y, unlabeled=unlabeled)
         self.scale = mean_degree(self.graph) * (self.variable_scale**2 if self.has_values else 1.0)

@@ -14,6 +14,7 @@ import cvxpy as cp
 import numpy as np
 import pandas as pd
 
+from cvxprop.core.immutable import shares_arguments
 from cvxprop.core.solution import Solution
 from cvxprop.core.solve.points import as_point
 from cvxprop.formulations.big_m import big_m
@@ -128,6 +129,7 @@ class LEAD(ClassificationProblem[LEADSolution]):
     ['b', 'b', 'a', 'a']
     """
 
+    @shares_arguments
     def __init__(
         self,
         predictions: Any,
@@ -252,8 +254,7 @@ class LEAD(ClassificationProblem[LEADSolution]):
         objective = cp.sum_squares(w) / 2 + self.c1 * cp.sum(margin_losses(self.loss, margins))
         if not unknown.any():
             return cp.Problem(cp.Minimize(objective))
-        labels = self.label_step(np.append(np.ones(w.size), 0.0)).best_labels
-        M = big_m(self.svm_step(labels), self.svm_step(labels, 0.0), unknown)
+        M = big_m(self._feasible_step(self.c2), self._feasible_step(0.0), unknown)
         f = self.predictions[unknown] @ w + b
         positive = cp.Variable(unknown.sum(), name="positive", boolean=True)
         losses = cp.Variable(unknown.sum(), name="losses", nonneg=True)
@@ -297,6 +298,14 @@ class LEAD(ClassificationProblem[LEADSolution]):
             f"{typical:.2g}. They should fill [-1, 1], as scores[:, 1] - scores[:, 0] does."
         )
         return [FallbackWarning(message)]
+
+    def _feasible_step(self, cost: float) -> SVMStep:
+        """The SVM for the labels of an even vote, by no method that a subclass may override."""
+        signs, unknown = self.signs.copy(), ~self.labeled
+        votes = self.predictions[unknown].sum(axis=1)
+        signs[unknown] = LabelStep(votes, *self.positives, self.c2, self.loss).best_labels
+        costs = np.where(unknown, cost, self.c1)
+        return SVMStep(self.predictions, signs, costs, self.loss).with_terms_of(self)
 
     def _decisions(self, x: np.ndarray) -> np.ndarray:
         return self.predictions @ x[:-1] + x[-1]

@@ -6,6 +6,7 @@ from functools import cached_property
 import cvxpy as cp
 import numpy as np
 
+from cvxprop.core.immutable import shares_arguments
 from cvxprop.core.problem import Problem
 from cvxprop.core.statement import call_user_function, require_convex
 from cvxprop.numerics.selection import signs_of_largest
@@ -63,6 +64,7 @@ class SVMStep(Problem):
         The loss of the margins, in place of the hinge.
     """
 
+    @shares_arguments
     def __init__(
         self, features: np.ndarray, signs: np.ndarray, costs: np.ndarray, loss: MarginLoss = None
     ) -> None:
@@ -97,6 +99,7 @@ class LabelStep(Problem):
         The loss of the margins, in place of the hinge.
     """
 
+    @shares_arguments
     def __init__(
         self, decisions: np.ndarray, fewest: int, most: int, cost: float, loss: MarginLoss = None
     ) -> None:

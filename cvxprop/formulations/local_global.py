@@ -8,6 +8,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
+from cvxprop.core.immutable import shares_arguments
 from cvxprop.core.solution import Solution
 from cvxprop.core.solve.solving import solve
 from cvxprop.formulations.energy import quadratic_energy
@@ -61,6 +62,7 @@ class LocalGlobal(GraphProblem):
     ['a', 'a', 'b', 'b', 'b']
     """
 
+    @shares_arguments
     def __init__(
         self, graph: Any, y: Any, *, alpha: float = 0.99, unlabeled: Any = UNKNOWN
     ) -> None:

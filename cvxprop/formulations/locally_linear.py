@@ -6,6 +6,7 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
+from cvxprop.core.immutable import shares_arguments
 from cvxprop.core.problem import Problem
 from cvxprop.core.solution import Solution
 from cvxprop.formulations.learned_graph import GraphSolution
@@ -54,6 +55,7 @@ class LocallyLinear(Problem[GraphSolution]):
     (array([0.75, 0.25]), True)
     """
 
+    @shares_arguments
     def __init__(self, X: Any, k: int = 10) -> None:
         self.X, self._nodes = read_only(as_matrix(X, "X")), row_names(X)
         distances, neighbors = nearest(self.X, read_neighbor_count(k, self.X), "euclidean")

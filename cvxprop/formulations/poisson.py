@@ -6,6 +6,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
+from cvxprop.core.immutable import shares_arguments
 from cvxprop.formulations.energy import quadratic_energy
 from cvxprop.graphs.graph import mean_degree, structure_of
 from cvxprop.labels.graph_problem import GraphProblem
@@ -54,6 +55,7 @@ class Poisson(GraphProblem):
     array([-1. , -0.5,  0. ,  0.5,  1. ])
     """
 
+    @shares_arguments
     def __init__(self, graph: Any, y: Any, *, unlabeled: Any = UNKNOWN) -> None:
         refuse_targets(y, "Poisson", Values)
         super().__init__(graph, y, unlabeled=unlabeled)

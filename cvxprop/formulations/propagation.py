@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxprop.compiler.refusal import show
+from cvxprop.core.immutable import shares_arguments
 from cvxprop.formulations.losses import checked_loss, is_one_sided, typical_size
 from cvxprop.graphs.graph import mean_degree, structure_of
 from cvxprop.labels.class_solution import ClassificationSolution
@@ -92,6 +93,7 @@ class Propagation(GraphProblem):
     scale = _PresentScale()  # type: ignore[assignment]
     _is_one_sided = False
 
+    @shares_arguments
     def __init__(
         self,
         graph: Any,
@@ -281,6 +283,7 @@ class MinCut(Propagation):
     ['a', 'a', 'b', 'b']
     """
 
+    @shares_arguments
     def __init__(self, graph: Any, y: Any, *, unlabeled: Any = UNKNOWN) -> None:
         refuse_targets(y, "MinCut")
         super().__init__(graph, y, edge_loss=cp.abs, unlabeled=unlabeled)

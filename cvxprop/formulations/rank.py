@@ -13,6 +13,7 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
+from cvxprop.core.immutable import shares_arguments
 from cvxprop.core.problem import Problem
 from cvxprop.core.registry import shortcut_for
 from cvxprop.core.solution import Solution
@@ -87,6 +88,7 @@ class RankPropagation(Problem):
     array([2, 0, 1])
     """
 
+    @shares_arguments
     def __init__(
         self,
         weights: Any,
@@ -261,6 +263,7 @@ class RankPropagation(Problem):
 class PreferencePropagation(RankPropagation):
     """What `RankPropagation.from_preferences` returns."""
 
+    @shares_arguments
     def __init__(self, weights: Any, M: Any, *, loss: Loss = "l1", form: str = "sdp") -> None:
         preferences = as_array(M, "M", 3)
         check_nonnegative(preferences, "M")

@@ -10,6 +10,7 @@ import cvxpy as cp
 import numpy as np
 
 from cvxprop.core.formula import documented_formulas
+from cvxprop.core.immutable import shares_arguments
 from cvxprop.core.problem import Problem
 from cvxprop.core.solution import Solution
 from cvxprop.numerics.thresholds import Threshold, ordered_thresholds
@@ -59,6 +60,7 @@ class RankingSVM(Problem):
     array([0., 1., 3.])
     """
 
+    @shares_arguments
     def __init__(self, X: Any, pairs: Any, *, c: float = 1.0) -> None:
         self.X, self.c = read_only(as_matrix(X, "X")), as_number(c, "c")
         self.pairs = read_only(as_pairs(pairs, "X", self.X.shape[0]))
@@ -152,6 +154,7 @@ class OrdinalSVM(Problem[OrdinalSolution]):
     array([1., 4.])
     """
 
+    @shares_arguments
     def __init__(
         self, X: Any, y: Any, *, c: float = 1.0, margin: str = "fixed", unlabeled: Any = UNKNOWN
     ) -> None:

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from cvxprop.core.immutable import shares_arguments
 from cvxprop.core.problem import Problem
 from cvxprop.core.solution import Solution
 from cvxprop.graphs.adjacency import read_adjacency, require_symmetric
@@ -79,6 +80,7 @@ class RelationPropagation(Problem[RelationSolution]):
            [1., 0.]])
     """
 
+    @shares_arguments
     def __init__(self, similarities: Any, values: Any, *, n_components: Any = None) -> None:
         if not isinstance(similarities, list | tuple) or not similarities:
             raise InputError(

@@ -7,6 +7,7 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
+from cvxprop.core.immutable import shares_arguments
 from cvxprop.graphs.graph import cached_on, structure_of
 from cvxprop.labels.graph_problem import GraphProblem
 from cvxprop.numerics.eigen import Basis, centred_basis, laplacian_basis
@@ -68,6 +69,7 @@ class SGT(GraphProblem):
     ['a', 'a', 'a', 'b', 'b']
     """
 
+    @shares_arguments
     def __init__(
         self,
         graph: Any,

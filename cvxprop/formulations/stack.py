@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
+from cvxprop.core.immutable import shares_arguments
 from cvxprop.core.solution import Solution
 from cvxprop.labels.class_solution import ClassificationSolution
 from cvxprop.labels.classification import ClassificationProblem
@@ -99,6 +100,7 @@ class Stack(ClassificationProblem[StackSolution]):
     ({'right': 1.27, 'wrong': 0.23}, True)
     """
 
+    @shares_arguments
     def __init__(
         self,
         held_out: Any,

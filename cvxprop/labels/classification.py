@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from typing_extensions import TypeVar
 
+from cvxprop.core.immutable import shares_arguments
 from cvxprop.core.problem import Problem
 from cvxprop.core.solution import Solution
 from cvxprop.labels.class_solution import ClassificationSolution
@@ -64,6 +65,7 @@ class ClassificationProblem(Problem[C]):
     ['b', 'b', 'b', 'b']
     """
 
+    @shares_arguments
     def __init__(
         self,
         y: Any,

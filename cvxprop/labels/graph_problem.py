@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cvxprop.core.immutable import shares_arguments
 from cvxprop.core.solution import Solution
 from cvxprop.graphs.graph import Graph, as_graph, structure_of
 from cvxprop.labels import held_out
@@ -48,14 +49,16 @@ class GraphProblem(ClassificationProblem[Any]):
 
     graph: Graph
 
+    @shares_arguments
     def __init__(self, graph: Any, y: Any, *, unlabeled: Any = UNKNOWN) -> None:
         self.graph = graph
         super().__init__(y, n_nodes=self.graph.n_nodes, nodes=self.graph.nodes, unlabeled=unlabeled)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "graph" and "_call" not in vars(self):
-            # A subclass may store its raw argument here, and shortcuts are true of any graph.
-            vars(self)["graph"] = as_graph(value)
+            # A subclass may store its raw argument here, or make `graph` a property.
+            self._record(name, vars(self).get(name), graph := as_graph(value))
+            vars(self)[name] = graph
         else:
             super().__setattr__(name, value)
 

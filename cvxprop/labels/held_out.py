@@ -10,7 +10,7 @@ from cvxprop.core.registry import shortcut_for
 from cvxprop.core.solve.solving import solve
 from cvxprop.labels.classification import ClassificationProblem, targets_of
 from cvxprop.support.display import brief
-from cvxprop.support.errors import InputError, is_ours
+from cvxprop.support.errors import InputError
 from cvxprop.support.folds import label_folds
 from cvxprop.support.tasks import progress
 
@@ -23,7 +23,7 @@ def held_out_scores(
 ) -> tuple[np.ndarray, bool]:
     """Each labelled node's scores without its label, or NaN; and whether that is exact."""
     rows = np.flatnonzero(problem.labeled)
-    exact = _shortcut(problem, "held_out") if len(rows) <= most_exact else None
+    exact = shortcut_for(problem, "held_out") if len(rows) <= most_exact else None
     if exact and (scores := exact(problem)) is not None:
         folds = list(rows[np.isnan(scores).any(axis=1), None])
     else:
@@ -73,7 +73,7 @@ def influence(problem: ClassificationProblem[Any], node: Any) -> pd.Series:
     if problem.labeled.ndim > 1:
         raise InputError("influence needs columns of values that have the same gaps.")
     position, rows = _position_of(node, targets_of(problem).index), np.flatnonzero(problem.labeled)
-    linear = _shortcut(problem, "influence")
+    linear = shortcut_for(problem, "influence")
     if problem.unreached[position]:
         amounts = np.zeros(len(rows))
     elif not linear or (amounts := linear(problem, position)) is None:
@@ -89,12 +89,6 @@ def _by_removal(problem: ClassificationProblem[Any], position: int) -> np.ndarra
         hidden, scores = _scores_without(problem, np.array([row]))
         amounts.append((whole - scores[position]) @ problem.targets[row] if len(hidden) else np.nan)
     return np.array(amounts)
-
-
-def _shortcut(problem: ClassificationProblem[Any], kind: str) -> Any:
-    """These are true of the statement, and of the built-in read-out."""
-    hooks = (type(problem).scores, type(problem).make_solution)
-    return shortcut_for(problem, kind) if all(is_ours(h.__module__) for h in hooks) else None
 
 
 def _scores_without(

@@ -12,7 +12,7 @@ from typing import Any
 import numba
 from numba.core import event
 
-from cvxprop.support.errors import SolveError, is_ours
+from cvxprop.support.errors import SolveError, is_in_cvxprop
 from cvxprop.support.tasks import announce
 
 _IMPORT = re.compile(r"^from (cvxprop\.numerics\S*) import", re.MULTILINE)
@@ -66,7 +66,7 @@ class _Announcer(event.Listener):
     has_spoken = False
 
     def on_start(self, started: event.Event) -> None:
-        if not self.has_spoken and is_ours(started.data["dispatcher"].py_func.__module__):
+        if not self.has_spoken and is_in_cvxprop(started.data["dispatcher"].py_func.__module__):
             self.has_spoken = True
             announce("cvxprop is compiling its kernels. Later runs read them from a cache.")
 
@@ -82,7 +82,7 @@ class _InterruptKeeper(event.Listener):
     def on_start(self, started: event.Event) -> None:
         is_main = threading.current_thread() is threading.main_thread()
         dispatcher = started.data["dispatcher"]
-        if is_main and self._compiling is None and is_ours(dispatcher.py_func.__module__):
+        if is_main and self._compiling is None and is_in_cvxprop(dispatcher.py_func.__module__):
             self._handler, self._caught = signal.getsignal(signal.SIGINT), False
             if callable(self._handler):
                 self._compiling = dispatcher

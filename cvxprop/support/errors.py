@@ -124,8 +124,8 @@ class FallbackWarning(UserWarning):
     """
 
 
-def is_ours(module_name: str | None) -> bool:
-    """Whether a module is part of this package."""
+def is_in_cvxprop(module_name: str | None) -> bool:
+    """Whether a module's name is under this package's. It says nothing of how its code behaves."""
     return (module_name or "").partition(".")[0] == "cvxprop"
 
 
@@ -133,7 +133,7 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the user's own line, however deep in the package the cause was found."""
     level = 1
     frame: FrameType | None = inspect.currentframe()
-    while frame is not None and is_ours(frame.f_globals.get("__name__")):
+    while frame is not None and is_in_cvxprop(frame.f_globals.get("__name__")):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from cvxprop.support.errors import is_ours
+from cvxprop.support.errors import is_in_cvxprop
 
 # For each module that is gone, the one that holds its names.
 _MODULES = {
@@ -64,7 +64,7 @@ def moved_to(module: str, moved: str) -> Callable[[str], Any]:
 def with_current_names(cls: type, attributes: dict[str, Any]) -> dict[str, Any]:
     """The attributes of an unpickled instance of `cls`, under today's names."""
     tables = [
-        _ATTRIBUTES.get(base.__name__, {}) for base in cls.__mro__ if is_ours(base.__module__)
+        _ATTRIBUTES.get(base.__name__, {}) for base in cls.__mro__ if is_in_cvxprop(base.__module__)
     ]
     names = {old: new for table in tables for old, new in table.items() if new not in attributes}
     return {names.get(name, name): value for name, value in attributes.items()}

@@ -9,7 +9,7 @@ import numpy as np
 
 from cvxprop.core.problem import Problem
 from cvxprop.graphs.graph import Graph
-from cvxprop.support.errors import is_ours
+from cvxprop.support.errors import is_in_cvxprop
 
 
 def reproducer(make: Callable[..., Any], problem: Any, graph: Graph, y: np.ndarray) -> str:
@@ -33,7 +33,7 @@ def reproducer(make: Callable[..., Any], problem: Any, graph: Graph, y: np.ndarr
 def _call(problem: Any, graph: Graph, y: np.ndarray) -> str | None:
     """The constructor of a built-in problem on this very case, if its arguments have literals."""
     cls = type(problem)
-    if not isinstance(problem, Problem) or not is_ours(cls.__module__) or problem.extra_terms:
+    if not isinstance(problem, Problem) or not is_in_cvxprop(cls.__module__) or problem.extra_terms:
         return None
     arguments = dict(problem._arguments().arguments)  # noqa: SLF001  not promised to users
     given = arguments.pop("graph", None)

@@ -1,16 +1,20 @@
 """Which solver runs: a registered fast path, then the structured solver, then CVXPY."""
 
+from contextlib import suppress
 from typing import Any
+
+import numpy as np
 
 from cvxprop.compiler import Compiled, UnreadableError
 from cvxprop.core.protocol import ProblemLike
-from cvxprop.core.registry import FastPath, fast_paths, method_objection, shortcut_for
+from cvxprop.core.registry import DEFAULT_TOL, FastPath, fast_paths, method_objection, shortcut_for
 from cvxprop.core.solve.cost import generic_seconds
 from cvxprop.core.solve.generic import check_solver_name
+from cvxprop.core.solve.points import shape_of
 from cvxprop.core.solve.structured import STRUCTURED, compiled_of, structured
 from cvxprop.core.statement import one_reading, remembered, statement_of
 from cvxprop.support.display import Table
-from cvxprop.support.errors import InputError, PerformanceWarning, is_ours, warn
+from cvxprop.support.errors import InputError, PerformanceWarning, warn
 
 OWN_ROUTE = "the problem has its own way with the generic solver"
 _QUICK = 1.0  # seconds; up to here the generic solver's accuracy is worth the wait
@@ -18,15 +22,21 @@ _LONG = 5.0
 _MOST_TERMS_SHOWN = 20
 
 
-def choose(problem: ProblemLike[Any], solver: str | None) -> FastPath | None:
+def choose(problem: ProblemLike[Any], solver: str | None, /, **options: Any) -> FastPath | None:
     """The fast path to run, or None for a CVXPY solver."""
     paths = {path.name: path for path in fast_paths(problem)}
+
+    def obstacle(path: FastPath) -> str | None:
+        return path.obstacle(
+            problem, lambda copy: path.run(copy, path.tol or DEFAULT_TOL, **options)
+        )
+
     if solver is None:
-        automatic = (p for p in paths.values() if p.automatic and not p.obstacle(problem))
+        automatic = (p for p in paths.values() if p.automatic and not obstacle(p))
         return next(automatic, None) or (None if _why_generic(problem) else STRUCTURED)
     paths.setdefault(STRUCTURED.name, STRUCTURED)
     check_solver_name(solver, list(paths))
-    if solver in paths and (reason := paths[solver].obstacle(problem)):
+    if solver in paths and (reason := obstacle(paths[solver])):
         raise InputError(f"The fast path {solver!r} does not apply: {reason}.")
     return paths.get(solver)
 
@@ -58,7 +68,7 @@ def warn_if_slow(problem: ProblemLike[Any], otherwise: str) -> None:
         )
 
 
-def explain(problem: ProblemLike[Any]) -> Table:
+def explain(problem: ProblemLike[Any], *, own_certify: bool) -> Table:
     """`Problem.explain`."""
     rows, notes = [], []
     with one_reading(problem):
@@ -74,9 +84,11 @@ def explain(problem: ProblemLike[Any]) -> Table:
             rows.append((STRUCTURED.name, "runs when named, if it can read the statement"))
         else:
             rows += _reading(problem, chosen)
-    certify = type(problem).certify
-    if not is_ours(certify.__module__) and (reason := method_objection(problem, certify)):
-        notes.append(f"certify() is not used: {reason}.")
+        if own_certify:
+            with suppress(InputError):  # as above
+                x = np.zeros(shape_of(problem))
+                if reason := method_objection(problem, type(problem).certify, x):
+                    notes.append(f"certify() is not used: {reason}.")
     uses = repr(chosen.name) if chosen else "the generic solver"
     return Table(f"{type(problem).__name__}.solve() uses {uses}", rows, notes=notes)
 

@@ -32,7 +32,7 @@ def as_point(problem: ProblemLike[Any], x: Any, name: str, *, finite: bool = Tru
 
 def objective_at(problem: ProblemLike[Any], x: np.ndarray) -> float:
     """The objective at a checked point."""
-    return float((shortcut_for(problem, "objective") or statement_objective)(problem, x))
+    return float((shortcut_for(problem, "objective", x) or statement_objective)(problem, x))
 
 
 def statement_objective(problem: ProblemLike[Any], x: np.ndarray) -> float:
@@ -44,16 +44,16 @@ def statement_objective(problem: ProblemLike[Any], x: np.ndarray) -> float:
 
 def certificate_at(problem: ProblemLike[Any], x: np.ndarray) -> Certificate | None:
     """The problem's own certificate for a checked point, if it is true of this statement."""
-    return None if method_objection(problem, type(problem).certify) else problem.certify(x)
+    return None if method_objection(problem, type(problem).certify, x) else problem.certify(x)
 
 
 def judging_statement(problem: ProblemLike[Any], x: np.ndarray | None) -> Statement:
     """The statement, or the one that it relaxes."""
-    judge = shortcut_for(problem, "judge")
+    judge = shortcut_for(problem, "judge", x)
     return assemble(judge(problem, x), problem.extra_terms) if judge else statement_of(problem)
 
 
 def auxiliaries_at(problem: ProblemLike[Any], x: np.ndarray) -> Mapping[str, Any]:
     """The values of the `judging_statement`'s other variables, as far as the problem knows them."""
-    stale = method_objection(problem, type(problem).auxiliaries, despite_terms=True)
-    return {} if stale or shortcut_for(problem, "judge") else problem.auxiliaries(x)
+    stale = method_objection(problem, type(problem).auxiliaries, x, despite_terms=True)
+    return {} if stale or shortcut_for(problem, "judge", x) else problem.auxiliaries(x)

@@ -11,7 +11,7 @@ import numpy as np
 
 from cvxprop.compiler import Compiled, UnreadableError
 from cvxprop.core.protocol import ProblemLike, S_co
-from cvxprop.core.registry import FastPath, shortcut_for
+from cvxprop.core.registry import DEFAULT_TOL, FastPath, shortcut_for
 from cvxprop.core.solution import Answer, Certificate, Solution
 from cvxprop.core.solve.choice import choose, seconds_if_generic, warn_if_slow
 from cvxprop.core.solve.generic import Outcome, solve_statement
@@ -30,7 +30,6 @@ from cvxprop.support.errors import (
     warn,
 )
 
-DEFAULT_TOL = 1e-6
 _PATIENCE = 0.25  # seconds that the structured solver gets beyond the generic solver's own time
 _LONGEST_HANDOVER = 300.0  # seconds
 _TIGHTER = {"CLARABEL": 1e-10, "SCS": 1e-11}
@@ -47,7 +46,7 @@ def solve(
     """`Problem.solve`, without the warnings about the read-out."""
     started = perf_counter()
     with one_reading(problem):
-        path = choose(problem, solver)
+        path = choose(problem, solver, **options)
         tol = as_number(tol, "tol") if tol is not None else (path and path.tol) or DEFAULT_TOL
         start = None if warm_start is None else as_point(problem, warm_start, "warm_start")
         if path and path.function is structured and isinstance(warm_start, Solution):

@@ -3,7 +3,7 @@
 import inspect
 from typing import Any
 
-from cvxprop.support.errors import is_ours
+from cvxprop.support.errors import is_in_cvxprop
 
 _GRAPH = "class_prior graph length_scale metric n_neighbors solver unlabeled"
 _SGT = f"{_GRAPH} c form n_components"
@@ -44,7 +44,7 @@ _FORMAT_1 = {
 def counted_arguments(estimator: Any) -> dict[str, Any]:
     """Its arguments, less those that a built-in class has gained and that have their defaults."""
     arguments = estimator.get_params(deep=False)
-    built_in = next((cls for cls in type(estimator).__mro__ if is_ours(cls.__module__)), None)
+    built_in = next((cls for cls in type(estimator).__mro__ if is_in_cvxprop(cls.__module__)), None)
     if built_in is None:
         return arguments
     always = _FORMAT_1.get(built_in.__name__, "").split()
