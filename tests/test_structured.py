@@ -10,7 +10,8 @@ import scipy.sparse as sp
 
 import cvxprop as cx
 from benchmarks.catalogue import CATALOGUE, Case, huber
-from cvxprop.core import choice
+from cvxprop.core.solve import choice
+from cvxprop.numerics.forms.methods.primal_dual.iterates import Iterates
 from tests.cases import blobs, ends, labelled_graph, path
 
 
@@ -155,9 +156,7 @@ def test_ctrl_c_leaves_the_problem_usable(monkeypatch):
 
     problem = balanced()
     with monkeypatch.context() as patch:
-        patch.setattr(
-            "cvxprop.numerics.forms.methods.primal_dual.iterates.Iterates.restart", interrupt
-        )
+        patch.setattr(Iterates, "restart", interrupt)
         with pytest.raises(KeyboardInterrupt):
             problem.solve("structured")
     assert problem.solve("structured").certificate.meets(1e-4)

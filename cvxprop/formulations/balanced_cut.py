@@ -6,16 +6,18 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from cvxprop.core.graph_problem import GraphProblem
-from cvxprop.core.points import as_point
+from cvxprop.core.immutable import shares_arguments
 from cvxprop.core.problem import Problem
-from cvxprop.core.solution import ClassificationSolution, Solution, by_class
+from cvxprop.core.solution import Solution
+from cvxprop.core.solve.points import as_point
 from cvxprop.formulations.energy import quadratic_energy
 from cvxprop.graphs.graph import mean_degree
+from cvxprop.labels.class_solution import ClassificationSolution, by_class
+from cvxprop.labels.graph_problem import GraphProblem
+from cvxprop.labels.values import Values
 from cvxprop.support.checks import as_number, read_only
 from cvxprop.support.errors import InputError
 from cvxprop.support.labels import UNKNOWN, refuse_targets
-from cvxprop.support.values import Values
 
 
 class BalancedCut(GraphProblem):
@@ -62,6 +64,7 @@ class BalancedCut(GraphProblem):
     (['a', 'a', 'b', 'b', 'b'], True)
     """
 
+    @shares_arguments
     def __init__(
         self,
         graph: Any,
@@ -134,6 +137,7 @@ class CutStep(Problem):
         `A`, where the tangent touches.
     """
 
+    @shares_arguments
     def __init__(self, cut: BalancedCut, anchor: np.ndarray) -> None:
         self.cut, self.anchor, self.scale = cut, read_only(anchor), cut.scale
 

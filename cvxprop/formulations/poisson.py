@@ -6,12 +6,13 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from cvxprop.core.graph_problem import GraphProblem
+from cvxprop.core.immutable import shares_arguments
 from cvxprop.formulations.energy import quadratic_energy
 from cvxprop.graphs.graph import mean_degree, structure_of
+from cvxprop.labels.graph_problem import GraphProblem
+from cvxprop.labels.values import Values
 from cvxprop.support.checks import read_only
 from cvxprop.support.labels import UNKNOWN, refuse_targets
-from cvxprop.support.values import Values
 
 ALIKE = 1e-12
 
@@ -54,6 +55,7 @@ class Poisson(GraphProblem):
     array([-1. , -0.5,  0. ,  0.5,  1. ])
     """
 
+    @shares_arguments
     def __init__(self, graph: Any, y: Any, *, unlabeled: Any = UNKNOWN) -> None:
         refuse_targets(y, "Poisson", Values)
         super().__init__(graph, y, unlabeled=unlabeled)

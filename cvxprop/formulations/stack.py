@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from cvxprop.core.classification import ClassificationProblem
-from cvxprop.core.solution import ClassificationSolution, Solution
+from cvxprop.core.immutable import shares_arguments
+from cvxprop.core.solution import Solution
+from cvxprop.labels.class_solution import ClassificationSolution
+from cvxprop.labels.classification import ClassificationProblem
 from cvxprop.support.checks import as_array, as_number, read_only, refuse_entries
 from cvxprop.support.errors import InputError
 from cvxprop.support.labels import UNKNOWN, refuse_targets
@@ -98,6 +100,7 @@ class Stack(ClassificationProblem[StackSolution]):
     ({'right': 1.27, 'wrong': 0.23}, True)
     """
 
+    @shares_arguments
     def __init__(
         self,
         held_out: Any,

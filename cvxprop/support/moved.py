@@ -6,17 +6,26 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from cvxprop.support.errors import is_ours
+from cvxprop.support.errors import is_in_cvxprop
 
 # For each module that is gone, the one that holds its names.
 _MODULES = {
+    "cvxprop.core.classification": "cvxprop.labels.classification",
     "cvxprop.core.display": "cvxprop.support.display",
     "cvxprop.core.errors": "cvxprop.support.errors",
     "cvxprop.core.frozen": "cvxprop.core.immutable",
+    "cvxprop.core.graph_problem": "cvxprop.labels.graph_problem",
     "cvxprop.core.memory": "cvxprop.support.memory",
+    "cvxprop.core.plain": "cvxprop.core.solve.plain",
     "cvxprop.core.report": "cvxprop.verification.report",
+    "cvxprop.core.suggestions": "cvxprop.labels.suggestions",
+    "cvxprop.core.targets": "cvxprop.labels.targets",
+    "cvxprop.core.value_solution": "cvxprop.labels.value_solution",
     "cvxprop.core.verification": "cvxprop.verification.verify",
-    "cvxprop.formulations.graph_problem": "cvxprop.core.graph_problem",
+    "cvxprop.formulations.graph_problem": "cvxprop.labels.graph_problem",
+    "cvxprop.support.values": "cvxprop.labels.values",
+    "cvxprop.verification.plain": "cvxprop.verification.statement.plain",
+    "cvxprop.verification.residual": "cvxprop.verification.diagnosis.residual",
 }
 _CLASSES = {"_FreezeAfterInit": "CopiesArguments"}
 _ATTRIBUTES = {
@@ -55,7 +64,7 @@ def moved_to(module: str, moved: str) -> Callable[[str], Any]:
 def with_current_names(cls: type, attributes: dict[str, Any]) -> dict[str, Any]:
     """The attributes of an unpickled instance of `cls`, under today's names."""
     tables = [
-        _ATTRIBUTES.get(base.__name__, {}) for base in cls.__mro__ if is_ours(base.__module__)
+        _ATTRIBUTES.get(base.__name__, {}) for base in cls.__mro__ if is_in_cvxprop(base.__module__)
     ]
     names = {old: new for table in tables for old, new in table.items() if new not in attributes}
     return {names.get(name, name): value for name, value in attributes.items()}

@@ -1,0 +1,150 @@
+"""The generic solver: a statement handed to CVXPY, in sensible units and settings."""
+
+import copy
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from cvxprop.core.solve.cost import require_generic_memory
+from cvxprop.core.solve.solver_call import SolverCall, tolerances
+from cvxprop.core.solve.units import rescaled
+from cvxprop.core.statement import Statement, require_dcp
+from cvxprop.support.checks import dense
+from cvxprop.support.errors import InputError, import_extra
+
+# The solvers' defaults are too loose for their answers to serve as a check.
+_SETTINGS: dict[str, dict[str, Any]] = {
+    "SCS": tolerances("SCS", 1e-9),
+    "OSQP": tolerances("OSQP", 1e-9) | {"max_iter": 100_000},
+}
+_MIXED_INTEGER_SETTINGS: dict[str, dict[str, Any]] = {
+    "HIGHS": {"mip_rel_gap": 0.0, "mip_abs_gap": 0.0, "mip_feasibility_tolerance": 1e-9},
+    "SCIPY": {"scipy_options": {"method": "highs", "mip_rel_gap": 0.0}},
+    "GUROBI": {"MIPGap": 0.0},
+}
+_UNSCALABLE = ("integer", "boolean", "bounds")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The result of a generic solve, in the problem's own units."""
+
+    x: np.ndarray
+    value: float
+    solver: str
+    accurate: bool
+    sense: int = 1
+    gap: float = math.inf
+    duals: Mapping[Any, Any] = field(default_factory=dict)
+    info: Mapping[str, Any] = field(default_factory=dict)
+    values: Mapping[cp.Variable, np.ndarray] = field(default_factory=dict)
+
+    def gap_at(self, objective: float) -> float:
+        """For a point of this objective. The solver's own `value` rests on loose epigraphs."""
+        above = self.sense * (objective - self.value)
+        return self.gap + max(above, 0.0) if self.accurate else math.inf
+
+
+def is_cvxpy_solver(name: str) -> bool:
+    """Whether CVXPY knows a solver of this name, installed or not."""
+    return name.upper() in cp.settings.SOLVERS
+
+
+def solve_statement(
+    statement: Statement,
+    solver: str,
+    scale: float,
+    options: Mapping[str, Any],
+    unit: float = 1.0,
+    offset: float = 0.0,
+) -> Outcome:
+    """Solve with a CVXPY solver, or with the one that suits the statement for "generic".
+
+    The solver sees the objective divided by `scale`, and the variables divided by `unit`, after
+    `offset` is taken from `x`.
+    """
+    require_dcp(statement)
+    stated = statement.problem
+    if solver == "generic":
+        solver = _suitable_solver(stated)
+    solver = solver.upper()
+    if solver == "SCIP":
+        import_extra("pyscipopt", "mip")
+    require_generic_memory(stated, solver)
+
+    objective, constraints = stated.objective, stated.constraints
+    variables = stated.variables()
+    is_ordinary = 1e-3 < unit < 1e3 and not offset
+    if is_ordinary or any(v.attributes[a] for v in variables for a in _UNSCALABLE):
+        unit, offsets = 1.0, {}
+    else:
+        offsets = {statement.x: offset} if offset and statement.x.sign == "UNKNOWN" else {}
+        objective = rescaled(objective, unit, offsets)
+        constraints = [
+            c.copy([rescaled(side, unit, offsets) / unit for side in c.args]) for c in constraints
+        ]
+    solved = dict(zip(map(id, stated.constraints), constraints, strict=True))
+    if solver == "SCS" and not constraints:  # SCS refuses a problem without any
+        constraints = [cp.Variable() == 0]
+    scaled = cp.Problem(type(objective)(objective.expr / scale), constraints)
+    settings = (_MIXED_INTEGER_SETTINGS if stated.is_mixed_integer() else _SETTINGS).get(solver, {})
+    call = SolverCall(scaled, solver, copy.deepcopy(settings) | dict(options))
+    optimum = call.unpack(raw := call.run())
+    values = {v: unit * _value_of(v) + offsets.get(v, 0.0) for v in variables}
+    return Outcome(
+        x=np.array(values[statement.x], dtype=float),
+        value=optimum * scale,
+        solver=solver,
+        accurate=scaled.status == cp.OPTIMAL,
+        sense=statement.sense,
+        gap=_duality_gap(raw, call.data) * scale,
+        duals={
+            name: _scaled(solved[id(c)].dual_value, scale / unit)
+            for name, c in statement.named.items()
+        },
+        info={"status": scaled.status},
+        values=values,
+    )
+
+
+def _suitable_solver(problem: cp.Problem) -> str:
+    if not problem.is_mixed_integer():
+        return "CLARABEL"
+    if not (problem.is_qp() and problem.objective.expr.is_pwl()):
+        return "SCIP"
+    return "HIGHS"
+
+
+def _value_of(variable: cp.Variable) -> np.ndarray:
+    value = variable.value_sparse if variable.attributes["sparsity"] else variable.value
+    return dense(value)
+
+
+def _duality_gap(raw: Any, data: Mapping[str, Any]) -> float:
+    """Of Clarabel or SCS. Duals that miss their equations bound the value only so far."""
+    if hasattr(raw, "obj_val_dual"):
+        v, z, gap = np.array(raw.x), np.array(raw.z), raw.obj_val - raw.obj_val_dual
+    elif isinstance(raw, dict) and isinstance(raw.get("info"), dict) and "dobj" in raw["info"]:
+        v, z, gap = raw["x"], raw["y"], raw["info"]["pobj"] - raw["info"]["dobj"]
+    else:
+        return math.inf
+    missed = data["c"] + data["A"].T @ z + (data["P"] @ v if "P" in data else 0.0)
+    return float(abs(gap) + np.abs(missed) @ np.abs(v).clip(min(np.abs(v).max(initial=0.0), 1.0)))
+
+
+def _scaled(dual: Any, scale: float) -> Any:
+    if isinstance(dual, list):
+        return [_scaled(part, scale) for part in dual]
+    return None if dual is None else dual * scale
+
+
+def check_solver_name(solver: Any, fast_names: list[str]) -> None:
+    """Refuse a name that is neither a fast path's nor a CVXPY solver's."""
+    if isinstance(solver, str) and (solver in ("generic", *fast_names) or is_cvxpy_solver(solver)):
+        return
+    choices = ", ".join(map(repr, [*fast_names, "generic", *cp.installed_solvers()]))
+    raise InputError(f"solver={solver!r} is unknown here. Choose from {choices}.")

@@ -1,0 +1,115 @@
+"""The structured solver: any statement that the compiler can read, with no fast path written."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from cvxprop.compiler import Compiled
+from cvxprop.core.protocol import ProblemLike
+from cvxprop.core.registry import FastPath
+from cvxprop.core.solution import Answer, Certificate, Solution
+from cvxprop.core.statement import Statement, one_reading, remembered, require_dcp, statement_of
+from cvxprop.numerics.forms import Duals, Form, Optimum, first_point, minimize, step_seconds
+from cvxprop.support.checks import as_count
+from cvxprop.support.errors import InfeasibleError, InputError
+
+TOL = 1e-4
+MAX_ITER = 50_000
+
+
+def compiled_of(problem: ProblemLike[Any]) -> Compiled | InputError | InfeasibleError:
+    """The problem's statement as the compiler reads it, or the error that stops that."""
+
+    def read() -> Compiled | InputError | InfeasibleError:
+        try:
+            require_dcp(statement := statement_of(problem))
+            return Compiled(statement.problem)
+        except (InputError, InfeasibleError) as error:
+            return error
+
+    return remembered(problem, "compiled", read)
+
+
+def obstacle(problem: ProblemLike[Any]) -> str | None:
+    """Why the statement cannot be read. A conflict is no obstacle: the solve reports it."""
+    compiled = compiled_of(problem)
+    return str(compiled).rstrip(".") if isinstance(compiled, InputError) else None
+
+
+def structured(
+    problem: ProblemLike[Any],
+    tol: float,
+    warm_start: np.ndarray | Solution | None = None,
+    max_iter: int = MAX_ITER,
+) -> Answer:
+    """Solve the statement's Form, to a relative duality gap of `tol`."""
+    with one_reading(problem):
+        if isinstance(compiled := compiled_of(problem), Exception):
+            raise compiled
+        statement = statement_of(problem)
+    start = {} if warm_start is None else {statement.x: np.asarray(warm_start)}
+    return answer_of(statement, compiled, solve_form(compiled, tol, max_iter, start, warm_start))
+
+
+STRUCTURED = FastPath("structured", structured, applies=obstacle, tol=TOL)
+
+
+class _Info(dict[str, Any]):
+    """A solution's `info`. It keeps the solver's state for a warm start, but does not pickle it."""
+
+    optimum: tuple[np.ndarray, Duals]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
+def solve_form(
+    compiled: Compiled, tol: float, max_iter: int, start: dict[Any, Any], warm_start: Any
+) -> Optimum:
+    """Minimise from these values of some variables, and check the answer against the statement."""
+    form, X, duals = compiled.form, None, None
+    if isinstance(warm_start, Solution) and isinstance(warm_start.info, _Info):
+        X, duals = warm_start.info.optimum
+    if start:
+        fits = X is not None and X.shape == form.lower.shape
+        X = compiled.layout.pack(start, X if fits else first_point(form))  # type: ignore[arg-type]
+    optimum = minimize(form, tol, as_count(max_iter, "max_iter"), X, duals)
+    compiled.check(optimum.x, optimum.best.value + form.constant)
+    return optimum
+
+
+def answer_of(statement: Statement, compiled: Compiled, optimum: Optimum) -> Answer:
+    """The optimum of a Form, in the terms of its statement."""
+    best, named = optimum.best, statement.named
+    duals = (
+        compiled.constraints.duals(compiled.form, best.constraint_duals, optimum.bound_duals)
+        if named
+        else {}
+    )
+    if not best.is_feasible(optimum.tol):
+        certificate = Certificate(math.inf, "gap", best.scale)
+    elif not best.residual_gap:
+        certificate = Certificate(best.gap, "gap", best.scale)
+    else:
+        certificate = Certificate(best.local_gap, "residual", best.scale)
+    info = _Info(method=optimum.method, iterations=optimum.iterations, violation=best.violation)
+    info.optimum = (optimum.x, optimum.duals)
+    return Answer(
+        compiled.layout.unpack(optimum.x)[statement.x],
+        certificate,
+        info,
+        duals={
+            name: _as_cvxpy_gives(duals.get(c.id, np.zeros(c.shape))) for name, c in named.items()
+        },
+        objective=compiled.sense * (best.value + compiled.form.constant),
+    )
+
+
+def steps_in(form: Form, seconds: float) -> int:
+    """About how many primal-dual steps take this long."""
+    return int(min(seconds / step_seconds(form), MAX_ITER)) + 1
+
+
+def _as_cvxpy_gives(dual: np.ndarray) -> Any:
+    return dual if dual.ndim else float(dual)

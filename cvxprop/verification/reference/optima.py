@@ -1,0 +1,181 @@
+"""Minimise an explicit statement with a generic solver, in whatever units it is written."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from types import SimpleNamespace
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+import scipy.sparse as sp
+
+from cvxprop.core.solve.cost import require_generic_memory
+from cvxprop.core.solve.generic import solve_statement
+from cvxprop.core.solve.solver_call import SolverCall, tolerances
+from cvxprop.core.statement import Statement
+from cvxprop.numerics.conic import ConicProgram
+from cvxprop.verification.reference.parts import Blocks
+from cvxprop.verification.statement.explicit import Explicit
+from cvxprop.verification.statement.rewriting import in_own_units, substituted
+
+_COMPARISON = cp.constraints.Equality | cp.constraints.Inequality
+_TIGHT = tolerances("CLARABEL", 1e-12)
+_SOLVED = (cp.OPTIMAL, cp.OPTIMAL_INACCURATE)
+_CAUTIOUS = {"max_step_fraction": 0.7}  # long steps can cycle on a degenerate problem
+
+
+@dataclass(frozen=True)
+class Optimum:
+    """A point, and how far off its value is: for each separate block, or for the whole."""
+
+    point: np.ndarray
+    gaps: np.ndarray
+    solver: str
+    duals: Mapping[Any, Any] = field(default_factory=dict)
+
+    def gap_in(self, blocks: np.ndarray) -> float:
+        """How far the value of these blocks may be from their minimum."""
+        return float(self.gaps[blocks].sum() if self.gaps.ndim else self.gaps)
+
+
+class Program:
+    """The statement plus a `penalty`, over the entries that are not `held`.
+
+    The point `near` gives the held entries their values, and says how large the others may be.
+    """
+
+    def __init__(
+        self,
+        explicit: Explicit,
+        near: np.ndarray,
+        held: np.ndarray | None = None,
+        penalty: Any = 0.0,
+        constraints: tuple[cp.Constraint, ...] = (),
+    ) -> None:
+        self._explicit, self._near = explicit, np.nan_to_num(near, nan=1.0)
+        pairs = list(zip(explicit.variables, explicit.places, strict=True))
+        self._free = [(v, places) for v, places in pairs if held is None or not held[places].all()]
+        free = {variable.id for variable, _ in self._free}
+        constants = {
+            v.id: cp.Constant(near[at].reshape(v.shape)) for v, at in pairs if v.id not in free
+        }
+        stated = [condition.constraint for condition in explicit.stated]
+        # A residual may vanish at the point itself, and then tells nothing of its unit.
+        explicit.assign(self._near * np.random.default_rng(0).uniform(0.5, 1.5, len(near)))
+        self._constraints = {
+            id(c): substituted(in_own_units(c), constants)
+            for c in [*stated, *constraints]
+            if any(variable.id in free for variable in c.variables())
+        }
+        self._objective = substituted(in_own_units(explicit.objective), constants) + penalty
+
+    def optima(self, solver: str = "generic") -> Iterator[Optimum]:
+        """Ever better optima. Only one with integer variables is found by the `solver` named."""
+        if any(self._explicit.discrete[places].any() for _, places in self._free):
+            yield self._mixed_integer(solver)
+            return
+        require_generic_memory(self._problem, "CLARABEL")
+        call = self._call
+
+        def solve(P: Any, q: np.ndarray, A: Any, b: np.ndarray) -> tuple[Any, Any, Any]:
+            scaled = {"P": sp.csc_array(P), "c": q, "A": sp.csc_array(A), "b": b}
+            if call.read(raw := call.run(scaled)).status not in _SOLVED:
+                call.read(raw := call.run(scaled, **_CAUTIOUS))
+            return np.array(raw.x), np.array(raw.s), np.array(raw.z)
+
+        for iterate in self._conic.refinements(solve):
+            point, duals = self._spread(iterate.v, self._near), {}
+            if named := self._explicit.named:
+                figures = dict.fromkeys(("obj_val", "solve_time", "iterations"), 0)
+                raw = SimpleNamespace(x=iterate.v, z=iterate.z, status="Solved", **figures)
+                call.unpack(raw)
+                solved = {name: self._constraints.get(id(c)) for name, c in named.items()}
+                duals = {name: c.dual_value for name, c in solved.items() if c is not None}
+            yield Optimum(point, iterate.gaps, "CLARABEL", duals)
+
+    def blocks_at(self, optimum: np.ndarray) -> Blocks:
+        """How the entries hang together there, where constraints that are slack have no say."""
+        conic, explicit = self._conic, self._explicit
+        starts, v = self._call.data["param_prob"].var_id_to_col, np.full(len(conic.q), np.nan)
+        for variable, places in self._free:
+            entries = optimum[places].reshape(variable.shape).ravel(order="F")
+            v[starts[variable.id] :][: variable.size] = entries
+        binding = conic if explicit.discrete.any() else conic.without_slack(v)
+        numbers, solved = (
+            self._spread(program.blocks, np.zeros(explicit.size, dtype=int))
+            for program in (binding, conic)
+        )
+        units = self._spread(np.minimum(binding.units, conic.units), np.ones(explicit.size))
+        return Blocks(explicit.owners, numbers, solved, units)
+
+    @cached_property
+    def _problem(self) -> cp.Problem:
+        problem = cp.Problem(cp.Minimize(self._objective), list(self._constraints.values()))
+        used = {variable.id for variable in problem.variables()}
+        unused = sum(0 * cp.sum(v) for v, _ in self._free if v.id not in used)
+        return cp.Problem(cp.Minimize(self._objective + unused), problem.constraints)
+
+    @cached_property
+    def _call(self) -> SolverCall:
+        return SolverCall(self._problem, "CLARABEL", _TIGHT | {"ignore_dpp": True})
+
+    @cached_property
+    def _conic(self) -> ConicProgram:
+        data = self._call.data
+        dims, n = data["dims"], len(data["c"])
+        P, A = (sp.csr_array(matrix, copy=True) for matrix in (data.get("P", (n, n)), data["A"]))
+        for matrix in (P, A):
+            matrix.eliminate_zeros()
+        sizes = [1] * (dims.zero + dims.nonneg) + [*dims.soc]
+        sizes += [order * (order + 1) // 2 for order in dims.psd] + [3] * (dims.exp + len(dims.p3d))
+        sizes += [len(powers) + 1 for powers in getattr(dims, "pnd", ())]
+        cones = np.repeat(np.arange(len(sizes)), sizes)
+        return ConicProgram(P, data["c"], A, data["b"].clip(-1e300, 1e300), cones)
+
+    def _spread(self, by_column: np.ndarray, default: np.ndarray) -> np.ndarray:
+        """From the conic program's order to that of a point."""
+        starts, spread = self._call.data["param_prob"].var_id_to_col, default.copy()
+        for variable, places in self._free:
+            entries = by_column[starts[variable.id] :][: variable.size]
+            spread[places] = entries.reshape(variable.shape, order="F").ravel()
+        return spread
+
+    def _mixed_integer(self, solver: str) -> Optimum:
+        """Its solvers' tolerances are absolute, so bring all that is not an integer near 1."""
+        explicit, stand_ins = self._explicit, {}
+        all_units = self._spread(self._conic.units, np.ones(explicit.size))
+        for variable, places in self._free:
+            discrete = explicit.discrete[places].reshape(variable.shape)
+            units = all_units[places].reshape(variable.shape)
+            whole, rest = cp.Variable(variable.shape, integer=True), cp.Variable(variable.shape)
+            mixed = cp.multiply(discrete, whole) + cp.multiply(units * ~discrete, rest)
+            stand_ins[variable.id] = (
+                whole if discrete.all() else mixed if discrete.any() else units.max() * rest
+            )
+        probes = np.random.default_rng(0).uniform(0.5, 1, (3, len(self._near)))
+        probes *= np.where(explicit.discrete, 1.0, all_units)
+
+        def size(expression: cp.Expression) -> float:
+            values = []
+            for probe in probes:
+                explicit.assign(probe)
+                values.append(expression.value)
+            spread = float(np.nan_to_num(np.ptp(values, axis=0), posinf=0.0).max())
+            return spread if spread and not 1e-2 < spread < 1e4 else 1.0
+
+        constraints = [
+            c.copy([side / size(c.expr) for side in c.args]) if isinstance(c, _COMPARISON) else c
+            for c in self._constraints.values()
+        ]
+        problem = cp.Problem(
+            cp.Minimize(substituted(self._objective, stand_ins)),
+            [substituted(constraint, stand_ins) for constraint in constraints],
+        )
+        statement = Statement(problem, problem.variables()[0], {})
+        outcome = solve_statement(statement, solver, size(self._objective), {})
+        point = self._near.copy()
+        for variable, places in self._free:
+            point[places] = np.ravel(stand_ins[variable.id].value)
+        point = np.where(explicit.discrete, point.round(), point)  # 1e-7 times a big M is not 0
+        return Optimum(point, np.array(0.0 if outcome.accurate else np.inf), outcome.solver)
