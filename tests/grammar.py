@@ -29,6 +29,9 @@ LOSSES = [
 class Statement:
     """`problem`, on the `n x k` matrix `F`. `unique` lists the constraints whose duals are."""
 
+    regions = ("free", "box", "simplex")
+    kinds = ("fixed", "sizes", "equal", "at most", "one entry", "share")
+
     def __init__(self, seed, spelling=0, n=14):
         self.random, self.style = (
             np.random.default_rng(seed),
@@ -36,7 +39,7 @@ class Statement:
         )
         self.graph = labelled_graph(n, seed=seed, k=3)[0]
         self.n, self.k = n, int(self.random.integers(2, 4))
-        self.region = self.pick("free", "box", "simplex")
+        self.region = self.pick(*self.regions)
         self.F = self.variable()
         self.inside = self.random.dirichlet(np.full(self.k, 4.0), n)  # it meets every constraint
         terms = [self.smoothness(), self.fit()]
@@ -60,19 +63,22 @@ class Statement:
         def new(shape):  # CVXPY 1.6 writes into the list of bounds
             return cp.Variable(shape, **deepcopy(attributes) if declared else {})
 
-        F = self.spell(
-            lambda: new((self.n, self.k)),
-            lambda: new((self.n, self.k)),
-            lambda: new((self.k, self.n)).T,
-            lambda: cp.vstack([new((rows, self.k)) for rows in (3, self.n - 3)]),
-            lambda: cp.reshape(new(self.n * self.k), (self.n, self.k), "F"),
-        )
+        F = self.new_matrix(new)
         self.constraints = [] if declared or self.region == "free" else [F >= 0]
         self.constraints += [2 * F <= 2] * (self.region == "box" and not declared)
         if self.region == "simplex":
             rows = self.spell(lambda: cp.sum(F, axis=1), lambda: F @ np.ones(self.k))
             self.constraints.append(rows == 1)
         return F
+
+    def new_matrix(self, new):
+        return self.spell(
+            lambda: new((self.n, self.k)),
+            lambda: new((self.n, self.k)),
+            lambda: new((self.k, self.n)).T,
+            lambda: cp.vstack([new((rows, self.k)) for rows in (3, self.n - 3)]),
+            lambda: cp.reshape(new(self.n * self.k), (self.n, self.k), "F"),
+        )
 
     def times(self, matrix):
         return self.spell(
@@ -159,7 +165,7 @@ class Statement:
     def constraint(self):
         F, inside = self.F, self.inside
         i, j = self.random.permutation(self.n)[:6].reshape(2, 3)
-        kind = self.pick("fixed", "sizes", "equal", "at most", "one entry", "share")
+        kind = self.pick(*self.kinds)
         if kind == "fixed":
             return self.spell(lambda: [F[i] == inside[i]], lambda: [inside[r] == F[r] for r in i])
         if kind == "sizes":
@@ -178,3 +184,51 @@ class Statement:
         if kind == "one entry":
             return [-3 * F[i[0], 1] <= -2.9 * inside[i[0], 1]]
         return [cp.sum(F[:, 0]) >= inside[:, 0].sum() - 0.1]
+
+
+class _OnGraph(Statement):
+    """A statement on one matrix variable, whose graph the solver can see, of a narrower grammar."""
+
+    def new_matrix(self, new):
+        return new((self.n, self.k))
+
+    def extras(self):
+        return [lambda: 0.0]
+
+
+class Smooth(_OnGraph):
+    def smoothness(self):
+        loss = self.pick(cp.square, cp.logistic, *LOSSES[4:7])
+        return self.total(self.graph.edge_weights, loss, self.differences())
+
+    def extras(self):
+        return Statement.extras(self)[:1]
+
+
+class Quadratic(_OnGraph):
+    regions, kinds = ("free",), ("fixed", "sizes", "equal")
+
+    def smoothness(self):
+        return self.total(self.graph.edge_weights, cp.square, self.differences())
+
+    def fit(self):
+        misfit = self.F - self.random.random(self.F.shape)
+        return self.total(self.random.uniform(0.1, 3, self.n), cp.square, misfit)
+
+
+class Cut(_OnGraph):
+    regions = ("free", "box")
+
+    def smoothness(self):
+        loss = self.pick(cp.abs, cp.pos, lambda t: cp.maximum(t, -3 * t))
+        return self.total(self.graph.edge_weights, loss, self.differences())
+
+    def fit(self):
+        self.constraints.append(self.F[:9] == np.eye(self.k)[np.arange(9) % self.k] / 2 + 0.2)
+        return 0.0
+
+    def constraint(self):
+        return []
+
+
+SUITED = {"augmented Lagrangian": Smooth, "Laplacian solve": Quadratic, "minimum cuts": Cut}

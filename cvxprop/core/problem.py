@@ -195,6 +195,9 @@ class Problem(Immutable, Displayed, Generic[S]):
         *,
         tol: float | None = None,
         warm_start: Any = None,
+        time_limit: float | None = None,
+        callback: Callable[[Any], Any] | None = None,
+        verbose: bool | None = None,
         **options: Any,
     ) -> S:
         """Solve with the first fast path that applies, the structured solver, or the generic one.
@@ -211,6 +214,13 @@ class Problem(Immutable, Displayed, Generic[S]):
             What the certificate must meet, in its own units. The default is the solver's.
         warm_start : array_like or Solution, optional
             A point to start from, for solvers that can use one.
+        time_limit : float, optional
+            Seconds after which to return the best point so far, with its certificate.
+        callback : callable, optional
+            Gets each row of the `history` as attributes, and `x`. Returning True stops the solve.
+            A solver that cannot honour this or `time_limit` says so in a warning.
+        verbose : bool, optional
+            Whether to print the history as it grows, or a CVXPY solver's own log.
         **options
             Passed to the solver.
 
@@ -218,7 +228,14 @@ class Problem(Immutable, Displayed, Generic[S]):
         -------
         Solution
             With an `AccuracyWarning` if its certificate does not meet `tol`.
+
+        Examples
+        --------
+        >>> problem = cx.Propagation(path, [0, -1, -1, 1, -1], edge_loss=lambda d: cp.huber(d, 0.1))
+        >>> problem.solve(time_limit=60).status
+        'optimal'
         """
+        options |= {"time_limit": time_limit, "callback": callback, "verbose": verbose}
         return self._with_warnings(solving.solve(self, solver, tol, warm_start, **options))
 
     def explain(self) -> Table:

@@ -15,6 +15,7 @@ import cvxpy as cp
 from cvxprop.core import providers
 from cvxprop.core.applicability import Applicability
 from cvxprop.core.protocol import ProblemLike
+from cvxprop.core.solution import DEFAULT_TOL
 from cvxprop.support.errors import InputError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -34,7 +35,6 @@ _SURVIVES_TERMS = {
     "influence": False,
 }
 _OF_SCORES = ("held_out", "influence")  # these are true of one read-out too
-DEFAULT_TOL = 1e-6
 
 _paths: WeakKeyDictionary[type, dict[str, FastPath]] = WeakKeyDictionary()
 _shortcuts: WeakKeyDictionary[type, dict[str, FastPath]] = WeakKeyDictionary()
@@ -69,17 +69,20 @@ class FastPath:
     def _parameters(self) -> Mapping[str, inspect.Parameter]:
         return inspect.signature(self.function).parameters
 
+    def takes(self, option: str) -> bool:
+        """Whether the function has a parameter of this name, or takes any."""
+        kinds = (parameter.kind for parameter in self._parameters.values())
+        return option in self._parameters or inspect.Parameter.VAR_KEYWORD in kinds
+
     def run(self, problem: Any, tol: float, warm_start: Any = None, **options: Any) -> Any:
         """Call the function, with `tol` and `warm_start` if it takes them."""
-        parameters = self._parameters
-        takes_all = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
-        if not takes_all and (unknown := sorted(options.keys() - parameters.keys())):
+        if unknown := sorted(name for name in options if not self.takes(name)):
             raise InputError(
                 f"The fast path {self.name!r} has no option {unknown[0]!r}. "
                 "To pass options to a CVXPY solver, name that solver."
             )
         for name, value in (("tol", tol), ("warm_start", warm_start)):
-            if value is not None and (takes_all or name in parameters):
+            if value is not None and self.takes(name):
                 options[name] = value
         return self.function(problem, **options)
 

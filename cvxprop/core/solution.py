@@ -6,12 +6,17 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from cvxprop.support.checks import as_choice
 from cvxprop.support.display import Displayed
 from cvxprop.support.moved import moved_to
 
 __getattr__ = moved_to("cvxprop.labels.class_solution", "ClassificationSolution")
+
+DEFAULT_TOL, FIRST_ORDER_TOL = 1e-6, 1e-4
+_ZERO, _UNIT_AT_ZERO = 1e-9, 1e-3
+_HISTORY = ["iteration", "seconds", "objective", "bound", "violation"]
 
 
 class Certificate(float):
@@ -58,9 +63,12 @@ class Certificate(float):
         return self <= tol * self.unit
 
 
-def gap_unit(objective: float, scale: float) -> float:
-    """What a gap is relative to: the objective, unless that is nearly zero."""
-    return max(abs(objective), 1e-3 * scale)
+def gap_unit(size: float, scale: float) -> float:
+    """What a gap is relative to, for an objective of this size above the sum of its terms' minima.
+
+    No relative gap can be met at a size of 0. There the `scale` of a typical term gives the unit.
+    """
+    return abs(size) if abs(size) > _ZERO * scale else _UNIT_AT_ZERO * scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,6 +142,33 @@ class Solution(Displayed):
     duals: Mapping[Any, Any]
     info: Mapping[str, Any]
     tol: float | None = None
+    _rows: tuple[tuple[float, ...], ...] = ()
+    _limit: str = ""
+
+    @property
+    def status(self) -> str:
+        """One of "optimal", "inaccurate", "iteration_limit", "time_limit" and "stopped".
+
+        "optimal" says that the certificate proves `tol`; for a problem that is not convex, of its
+        last convex step. Otherwise it names the limit or the callback that cut the solve short.
+        """
+        bound = self.certificate
+        tol = self.tol or (FIRST_ORDER_TOL if self.solver == "primal_dual" else DEFAULT_TOL)
+        is_reported = math.isinf(bound) and self.info.get("status") == "optimal"
+        if is_reported or (bound.kind != "residual" and bound.meets(tol)):
+            return "optimal"
+        return self._limit or "inaccurate"
+
+    @property
+    def history(self) -> pd.DataFrame:
+        """A row for each check: `iteration`, `seconds`, `objective`, `bound` and `violation`.
+
+        The optimum is proved to be no better than `bound`. A solver that reports no checks has one
+        row, with NaN for what it does not know.
+        """
+        violation = math.nan if self.violation is None else self.violation
+        last = (self.info.get("iterations", 0), self.seconds, self.objective, math.nan, violation)
+        return pd.DataFrame(self._rows or [last], columns=_HISTORY)
 
     @property
     def violation(self) -> float | None:
@@ -148,6 +183,7 @@ class Solution(Displayed):
         claim = "none" if math.isinf(bound) else f"{bound.kind} <= {float(bound):.1e}"
         return {
             "solver": self.solver + (f" ({self.info['method']})" if "method" in self.info else ""),
+            "status": self.status,
             "objective": self.objective,
             "certificate": "local " * bool(self.info.get("local")) + claim,
             **({"violation": f"{self.violation:.1e}"} if self.violation else {}),

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from cvxprop.core.solution import Answer, Certificate, gap_unit
+from cvxprop.core.solution import FIRST_ORDER_TOL, Answer, Certificate, gap_unit
 from cvxprop.core.solve.solving import solve
-from cvxprop.core.solve.structured import TOL
 from cvxprop.fastpaths.laplacian import shape_of_targets
 from cvxprop.fastpaths.local_optima import StepSolver, register_steps
 from cvxprop.fastpaths.registration import fast_path, shortcut
@@ -41,7 +40,7 @@ def _unit(problem: BalancedCut, x: np.ndarray) -> float:
     return gap_unit(_value(problem, x, 0.0), problem.scale)
 
 
-@fast_path(BalancedCut, tol=TOL)
+@fast_path(BalancedCut, tol=FIRST_ORDER_TOL)
 def projected_gradient(
     problem: BalancedCut, tol: float, warm_start: np.ndarray | None = None, max_iter: int = 20_000
 ) -> Answer:
@@ -74,7 +73,7 @@ def _starts(problem: BalancedCut) -> list[np.ndarray]:
     return [smooth.scores, np.eye(len(problem.classes))[sharp.scores.argmax(axis=1)]]
 
 
-@fast_path(BalancedCut, tol=TOL, with_terms=True)
+@fast_path(BalancedCut, tol=FIRST_ORDER_TOL, with_terms=True)
 def steps(problem: BalancedCut, tol: float, warm_start: np.ndarray | None = None) -> Answer:
     """Solve each step as any statement is solved: if it is large, by the structured solver."""
     return _linearise(problem, lambda step, *rest: solve(step, None, *rest), tol, warm_start)

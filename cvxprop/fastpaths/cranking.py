@@ -11,7 +11,7 @@ from scipy.linalg import orth
 from cvxprop.core.problem import Problem
 from cvxprop.core.solution import Answer, Certificate, gap_unit
 from cvxprop.core.solve.generic import Outcome
-from cvxprop.core.solve.solving import solve_as_stated
+from cvxprop.core.solve.generic_answer import solve_as_stated
 from cvxprop.fastpaths.registration import fast_path, shortcut
 from cvxprop.formulations.cranking import CRanking, precedences
 from cvxprop.numerics.orderings import Orderings

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import linprog
 
-from cvxprop.core.solution import Answer, Certificate
+from cvxprop.core.solution import Answer, Certificate, gap_unit
 from cvxprop.core.solve.solving import solve
 from cvxprop.fastpaths.local_optima import StepSolver, register_steps
 from cvxprop.fastpaths.registration import fast_path, shortcut
@@ -54,7 +54,9 @@ def dual_simplex(problem: ExpertMixture) -> Answer:
     if (Q @ weights).min() > -1e-9 * np.abs(weights).max():
         weights = _widest(Q, direction)
     margins = Q @ weights / np.abs(Q @ weights).sum()
-    certificate = Certificate(bound - margins.sum() + _ROUNDING, "gap")
+    certificate = Certificate(
+        bound - margins.sum() + _ROUNDING, "gap", gap_unit(margins.sum(), 1.0)
+    )
     return Answer(T @ weights / np.abs(Q @ weights).sum(), certificate)
 
 
@@ -112,7 +114,9 @@ def _climb(problem: ExpertMixture, solve_step: StepSolver, tol: float) -> Answer
         else:
             stiffness *= 4
     last = solve_step(problem.step(x), tol, None)
-    certificate = Certificate(last.objective + last.certificate - value, "gap")
+    certificate = Certificate(
+        last.objective + last.certificate - value, "gap", gap_unit(value, 1.0)
+    )
     info = {"iterations": taken, "local": True}
     return Answer(x, certificate, info, duals=last.duals, objective=value)
 

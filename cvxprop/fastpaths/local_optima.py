@@ -8,7 +8,8 @@ from typing import Any
 from cvxprop.core.problem import Problem
 from cvxprop.core.solution import Answer, Certificate, Solution
 from cvxprop.core.solve.generic import Outcome
-from cvxprop.core.solve.solving import plain_solution, solve_as_stated
+from cvxprop.core.solve.generic_answer import solve_as_stated
+from cvxprop.core.solve.solving import plain_solution
 from cvxprop.fastpaths.registration import shortcut
 
 StepSolver = Callable[[Problem[Any], float, Any], Solution]  # of a step, a tolerance and a start

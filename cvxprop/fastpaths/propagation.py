@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from cvxprop.compiler import Compiled
-from cvxprop.core.solution import Answer, Certificate, gap_unit
-from cvxprop.core.solve.structured import TOL, compiled_of, obstacle, structured
+from cvxprop.core.solution import FIRST_ORDER_TOL, Answer, Certificate, gap_unit
+from cvxprop.core.solve.structured import compiled_of, obstacle, structured
 from cvxprop.core.statement import remembered, statement_of
 from cvxprop.fastpaths.laplacian import shape_of_targets, solve_for_targets
 from cvxprop.fastpaths.registration import fast_path, shortcut
@@ -114,7 +114,9 @@ def _needs_plain_losses(problem: Propagation) -> str | None:
     return None
 
 
-fast_path(Propagation, name="primal_dual", applies=_needs_plain_losses, tol=TOL)(structured)
+fast_path(Propagation, name="primal_dual", applies=_needs_plain_losses, tol=FIRST_ORDER_TOL)(
+    structured
+)
 
 
 @fast_path(MinCut)

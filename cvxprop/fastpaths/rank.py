@@ -13,11 +13,11 @@ from typing import Any
 
 import numpy as np
 
-from cvxprop.core.solution import Answer, Certificate
+from cvxprop.core.solution import Answer, Certificate, gap_unit
 from cvxprop.core.solve.choice import choose
 from cvxprop.core.solve.cost import require_semidefinite_memory
 from cvxprop.core.solve.generic import Outcome
-from cvxprop.core.solve.solving import solve_as_stated
+from cvxprop.core.solve.generic_answer import solve_as_stated
 from cvxprop.fastpaths.registration import fast_path, shortcut
 from cvxprop.formulations.rank import RankPropagation
 from cvxprop.numerics.transitions import TransitionMeans, distinct_rows, stationary_of_means
@@ -36,7 +36,7 @@ def _size(problem: RankPropagation, matrix: np.ndarray) -> float:
 
 
 def _gap(value: float, least: float) -> Certificate:
-    return Certificate(value - least + 1e-14 * least, "gap", max(least, 1.0))
+    return Certificate(value - least + 1e-14 * least, "gap", gap_unit(least, 1.0))
 
 
 @fast_path(RankPropagation, applies=_needs_l1_or_l2)

@@ -9,7 +9,7 @@ import numpy as np
 from cvxprop.core.problem import Problem
 from cvxprop.core.solution import Answer, Certificate, gap_unit
 from cvxprop.core.solve.generic import Outcome
-from cvxprop.core.solve.solving import solve_as_stated
+from cvxprop.core.solve.generic_answer import solve_as_stated
 from cvxprop.fastpaths.registration import fast_path, shortcut
 from cvxprop.formulations.ranking_svm import OrdinalSVM, RankingSVM, require_bounded
 from cvxprop.numerics.hinge import Hinge

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from cvxprop.core.solution import Answer, Certificate, gap_unit
 from cvxprop.core.solve.cost import require_semidefinite_memory
 from cvxprop.core.solve.generic import Outcome
-from cvxprop.core.solve.solving import solve_as_stated
+from cvxprop.core.solve.generic_answer import solve_as_stated
 from cvxprop.fastpaths.registration import fast_path, shortcut
 from cvxprop.formulations.sgt import SGT
 from cvxprop.numerics.energy import edge_energy

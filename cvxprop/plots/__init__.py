@@ -1,6 +1,7 @@
 """Plots, with Matplotlib from the `plot` extra. Each takes an `Axes` as `ax`, and returns it."""
 
 from cvxprop.evaluation.curves import plot_f1_by_rank, plot_learning_curves
+from cvxprop.plots.convergence import plot_convergence
 from cvxprop.plots.models import (
     plot_comparison,
     plot_graph_weights,
@@ -12,6 +13,7 @@ from cvxprop.plots.nodes import plot_labels
 
 __all__ = [
     "plot_comparison",
+    "plot_convergence",
     "plot_f1_by_rank",
     "plot_graph_weights",
     "plot_labels",

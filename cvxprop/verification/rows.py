@@ -110,14 +110,14 @@ def _reference(verifier: Verifier, found: Verification) -> Solution:
     if certificate is None:
         certificate = Certificate(np.sum(optimum.gaps), "gap", gap_unit(value, problem.scale))
     answer = Answer(x, certificate, {"status": "optimal"}, duals=optimum.duals, objective=value)
-    solution = solution_of(problem, answer, optimum.solver, 0.0)
+    solution = solution_of(problem, answer, optimum.solver)
     return dataclasses.replace(solution, seconds=verifier.references.seconds)
 
 
 def _labels_that_differ(verifier: Verifier, x: np.ndarray, reference: Solution) -> int | None:
     if not isinstance(reference, ClassificationSolution) or not np.isfinite(x).all():
         return None
-    read = solution_of(verifier.problem, Answer(x, objective=0.0), "", 0.0)
+    read = solution_of(verifier.problem, Answer(x, objective=0.0), "")
     return int((read.labels != reference.labels).sum())
 
 

@@ -1,5 +1,6 @@
 """Which solver runs: a registered fast path, then the structured solver, then CVXPY."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -7,7 +8,8 @@ import numpy as np
 
 from cvxprop.compiler import Compiled, UnreadableError
 from cvxprop.core.protocol import ProblemLike
-from cvxprop.core.registry import DEFAULT_TOL, FastPath, fast_paths, method_objection, shortcut_for
+from cvxprop.core.registry import FastPath, fast_paths, method_objection, shortcut_for
+from cvxprop.core.solution import DEFAULT_TOL
 from cvxprop.core.solve.cost import generic_seconds
 from cvxprop.core.solve.generic import check_solver_name
 from cvxprop.core.solve.points import shape_of
@@ -22,8 +24,14 @@ _LONG = 5.0
 _MOST_TERMS_SHOWN = 20
 
 
-def choose(problem: ProblemLike[Any], solver: str | None, /, **options: Any) -> FastPath | None:
-    """The fast path to run, or None for a CVXPY solver."""
+def choose(
+    problem: ProblemLike[Any],
+    solver: str | None,
+    options: Mapping[str, Any] = {},
+    *,
+    wants_steps: bool = False,
+) -> FastPath | None:
+    """The fast path to run, or None for a CVXPY solver, which cannot show its steps."""
     paths = {path.name: path for path in fast_paths(problem)}
 
     def obstacle(path: FastPath) -> str | None:
@@ -33,7 +41,7 @@ def choose(problem: ProblemLike[Any], solver: str | None, /, **options: Any) -> 
 
     if solver is None:
         automatic = (p for p in paths.values() if p.automatic and not obstacle(p))
-        return next(automatic, None) or (None if _why_generic(problem) else STRUCTURED)
+        return next(automatic, None) or (None if _why_generic(problem, wants_steps) else STRUCTURED)
     paths.setdefault(STRUCTURED.name, STRUCTURED)
     check_solver_name(solver, list(paths))
     if solver in paths and (reason := obstacle(paths[solver])):
@@ -107,10 +115,10 @@ def _reading(problem: ProblemLike[Any], chosen: FastPath | None) -> list[tuple[s
     return [(STRUCTURED.name, status), *rows, *more]
 
 
-def _why_generic(problem: ProblemLike[Any]) -> str | None:
+def _why_generic(problem: ProblemLike[Any], at_any_size: bool = False) -> str | None:
     if has_own_route(problem):
         return OWN_ROUTE
-    if seconds_if_generic(problem) <= _QUICK:
+    if not at_any_size and seconds_if_generic(problem) <= _QUICK:
         return "at this size the generic solver is quick, and more accurate"
     return STRUCTURED.obstacle(problem)
 

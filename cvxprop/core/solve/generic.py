@@ -42,6 +42,8 @@ class Outcome:
     duals: Mapping[Any, Any] = field(default_factory=dict)
     info: Mapping[str, Any] = field(default_factory=dict)
     values: Mapping[cp.Variable, np.ndarray] = field(default_factory=dict)
+    iterations: int = 0
+    limit: str = ""
 
     def gap_at(self, objective: float) -> float:
         """For a point of this objective. The solver's own `value` rests on loose epigraphs."""
@@ -93,11 +95,11 @@ def solve_statement(
     scaled = cp.Problem(type(objective)(objective.expr / scale), constraints)
     settings = (_MIXED_INTEGER_SETTINGS if stated.is_mixed_integer() else _SETTINGS).get(solver, {})
     call = SolverCall(scaled, solver, copy.deepcopy(settings) | dict(options))
-    optimum = call.unpack(raw := call.run())
+    solution = call.unpack(raw := call.run())
     values = {v: unit * _value_of(v) + offsets.get(v, 0.0) for v in variables}
     return Outcome(
         x=np.array(values[statement.x], dtype=float),
-        value=optimum * scale,
+        value=float(solution.opt_val) * scale,
         solver=solver,
         accurate=scaled.status == cp.OPTIMAL,
         sense=statement.sense,
@@ -108,6 +110,8 @@ def solve_statement(
         },
         info={"status": scaled.status},
         values=values,
+        iterations=solution.attr.get(cp.settings.NUM_ITERS) or 0,
+        limit=call.limit(solution),
     )
 
 

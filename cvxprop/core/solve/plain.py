@@ -1,7 +1,7 @@
 """The structured solver for a plain `cvxpy.Problem`."""
 
-import dataclasses
 import math
+from collections.abc import Callable
 from time import perf_counter
 from typing import Any
 
@@ -10,9 +10,10 @@ import numpy as np
 from cvxpy.reductions.solution import Solution as CvxpySolution
 
 from cvxprop.compiler import Compiled, UnreadableError
-from cvxprop.core.solution import Solution
-from cvxprop.core.solve.solving import plain_solution, warn_if_uncertified
-from cvxprop.core.solve.structured import MAX_ITER, TOL, answer_of, solve_form
+from cvxprop.core.solution import FIRST_ORDER_TOL, Solution
+from cvxprop.core.solve.monitor import Monitor
+from cvxprop.core.solve.solving import finished, plain_solution, warn_if_uncertified
+from cvxprop.core.solve.structured import MAX_ITER, answer_of, solve_form
 from cvxprop.core.statement import Statement, default_variable, require_dcp, require_values
 from cvxprop.support.checks import as_array, as_number
 from cvxprop.support.errors import InfeasibleError, InputError, UnboundedError
@@ -20,7 +21,15 @@ from cvxprop.support.errors import InfeasibleError, InputError, UnboundedError
 _OPTIONS = ("max_iter", "warm_start")
 
 
-def solve(cvxpy_problem: cp.Problem, *, tol: float | None = None, **options: Any) -> Solution:
+def solve(
+    cvxpy_problem: cp.Problem,
+    *,
+    tol: float | None = None,
+    time_limit: float | None = None,
+    callback: Callable[[Any], Any] | None = None,
+    verbose: bool | None = None,
+    **options: Any,
+) -> Solution:
     """Solve a plain CVXPY problem with the structured solver.
 
     The objective must be a sum of losses of affine expressions, and the constraints linear. It sets
@@ -32,6 +41,8 @@ def solve(cvxpy_problem: cp.Problem, *, tol: float | None = None, **options: Any
         The statement. Its Parameters are read now.
     tol : float, optional
         The relative duality gap to reach. The default is 1e-4.
+    time_limit, callback, verbose
+        As for `Problem.solve`.
     **options
         `max_iter`, the most steps to take; and `warm_start`, which is True to start from the
         variables' values, an earlier `Solution`, or a value of `x`.
@@ -56,7 +67,7 @@ def solve(cvxpy_problem: cp.Problem, *, tol: float | None = None, **options: Any
     >>> x.value.round(3), solution.certificate.meets(1e-9)
     (array([0.5, 0.5, 2.5, 2.5]), True)
     """
-    started, problem = perf_counter(), cvxpy_problem
+    monitor, problem = Monitor(perf_counter(), time_limit, callback, verbose), cvxpy_problem
     if not isinstance(problem, cp.Problem):
         raise InputError(
             f"cvxpy_problem must be a cvxpy.Problem, not {type(problem).__name__}. "
@@ -66,7 +77,7 @@ def solve(cvxpy_problem: cp.Problem, *, tol: float | None = None, **options: Any
         raise InputError(
             f"solve has no option {unknown[0]!r}. It takes tol, max_iter and warm_start."
         )
-    tol = TOL if tol is None else as_number(tol, "tol")
+    tol = FIRST_ORDER_TOL if tol is None else as_number(tol, "tol")
     x = default_variable(problem)
     statement = Statement(problem, x, dict(enumerate(problem.constraints)))
     require_values(problem)
@@ -74,7 +85,9 @@ def solve(cvxpy_problem: cp.Problem, *, tol: float | None = None, **options: Any
     try:
         compiled = Compiled(problem)
         start = _start(statement, warm_start := options.get("warm_start"))
-        optimum = solve_form(compiled, tol, options.get("max_iter", MAX_ITER), start, warm_start)
+        optimum = solve_form(
+            statement, compiled, tol, options.get("max_iter", MAX_ITER), start, warm_start, monitor
+        )
     except UnreadableError as error:
         raise InputError(
             f"The structured solver does not apply: {error}. "
@@ -95,8 +108,8 @@ def solve(cvxpy_problem: cp.Problem, *, tol: float | None = None, **options: Any
     by_id = {constraint.id: solution.duals[place] for place, constraint in statement.named.items()}
     with np.errstate(all="ignore"):
         problem.unpack(CvxpySolution(status, answer.objective, values, by_id, {}))
-    warn_if_uncertified(solution, tol)
-    return dataclasses.replace(solution, seconds=perf_counter() - started)
+    warn_if_uncertified(solution := finished(solution, monitor), tol)
+    return solution
 
 
 def register() -> None:
@@ -115,10 +128,8 @@ def register() -> None:
     cp.Problem.register_solve("cvxprop", _solve_for_cvxpy)
 
 
-def _solve_for_cvxpy(problem: cp.Problem, *, verbose: bool = False, **options: Any) -> Any:
-    solution = solve(problem, **options)
-    if verbose:
-        print(solution)
+def _solve_for_cvxpy(problem: cp.Problem, **options: Any) -> Any:
+    solve(problem, **options)
     return problem.value
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from time import perf_counter
 from typing import Any
 
 import cvxpy as cp
@@ -14,6 +15,14 @@ _TOLERANCES = {
     "OSQP": ("eps_abs", "eps_rel"),
     "SCS": ("eps_abs", "eps_rel"),
 }
+_TIME_LIMITS = {
+    "CLARABEL": "time_limit",
+    "GUROBI": "TimeLimit",
+    "HIGHS": "time_limit",
+    "OSQP": "time_limit",
+    "SCIP": "limits/time",
+    "SCS": "time_limit_secs",
+}
 _CVXPY_OPTIONS = ("canon_backend", "ignore_dpp", "enforce_dpp")
 
 
@@ -22,12 +31,17 @@ def tolerances(solver: str, tol: float) -> dict[str, Any]:
     return dict.fromkeys(_TOLERANCES[solver], tol)
 
 
+def can_keep_time(solver: str) -> bool:
+    """Whether the solver, or any that "generic" stands for, has a time limit."""
+    return solver == "generic" or solver.upper() in _TIME_LIMITS
+
+
 class SolverCall:
-    """A problem as the `data` that a solver takes."""
+    """A problem as the `data` that a solver takes. The setting "deadline" is our own."""
 
     def __init__(self, problem: cp.Problem, solver: str, settings: Mapping[str, Any]) -> None:
         self._problem, self._solver, own = problem, solver, dict(settings)
-        self._verbose = own.pop("verbose", False)
+        self._verbose, self._deadline = own.pop("verbose", False), own.pop("deadline", None)
         for_cvxpy = {name: own.pop(name) for name in _CVXPY_OPTIONS if name in own}
         self._settings = own
         # CVXPY's bound inference multiplies 0 by infinity.
@@ -38,6 +52,8 @@ class SolverCall:
 
     def run(self, data: Mapping[str, Any] | None = None, **settings: Any) -> Any:
         """The solver's own result, with some of the data or the settings replaced."""
+        if self._deadline is not None:  # some solvers take 0 for no limit
+            settings[_TIME_LIMITS[self._solver]] = max(self._deadline - perf_counter(), 1e-6)
         with self._refusals():
             return self._chain.solve_via_data(
                 self._problem,
@@ -57,14 +73,22 @@ class SolverCall:
             raise UnboundedError(f"{solver} found the problem {solution.status.replace('_', ' ')}.")
         return solution
 
-    def unpack(self, raw: Any) -> float:
-        """Give the variables and the duals their values, and return the solver's optimal value."""
+    def limit(self, solution: Any) -> str:
+        """The status of a solve that a limit cut short, or else nothing."""
+        if solution.status == cp.OPTIMAL:
+            return ""
+        if self._deadline is not None and perf_counter() >= self._deadline:
+            return "time_limit"
+        return "iteration_limit" if solution.status == cp.USER_LIMIT else ""
+
+    def unpack(self, raw: Any) -> Any:
+        """Give the variables and the duals their values, and return CVXPY's solution."""
         solution = self.read(raw)
         if solution.status not in cp.settings.SOLUTION_PRESENT:
             raise SolveError(f"{self._solver} failed ({solution.status}). Try another solver.")
         with np.errstate(all="ignore"):  # an answer may be a hair outside an atom's domain
             self._problem.unpack(solution)
-        return float(solution.opt_val)
+        return solution
 
     @contextmanager
     def _refusals(self) -> Iterator[None]:

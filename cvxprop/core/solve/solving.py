@@ -2,23 +2,22 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Callable, Mapping
 from time import perf_counter
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from cvxprop.compiler import Compiled, UnreadableError
 from cvxprop.core.protocol import ProblemLike, S_co
-from cvxprop.core.registry import DEFAULT_TOL, FastPath, shortcut_for
-from cvxprop.core.solution import Answer, Certificate, Solution
+from cvxprop.core.registry import FastPath
+from cvxprop.core.solution import DEFAULT_TOL, Answer, Certificate, Solution
 from cvxprop.core.solve.choice import choose, seconds_if_generic, warn_if_slow
-from cvxprop.core.solve.generic import Outcome, solve_statement
+from cvxprop.core.solve.generic_answer import generic_answer
+from cvxprop.core.solve.monitor import CONTROLS, Monitor
 from cvxprop.core.solve.points import as_point, certificate_at, objective_at
-from cvxprop.core.solve.solver_call import tolerances
 from cvxprop.core.solve.structured import STRUCTURED, compiled_of, steps_in, structured
-from cvxprop.core.statement import one_reading, statement_of
+from cvxprop.core.statement import one_reading
 from cvxprop.support.checks import as_number
 from cvxprop.support.errors import (
     AccuracyWarning,
@@ -30,9 +29,16 @@ from cvxprop.support.errors import (
     warn,
 )
 
+S = TypeVar("S", bound=Solution)
+T = TypeVar("T")
+
 _PATIENCE = 0.25  # seconds that the structured solver gets beyond the generic solver's own time
 _LONGEST_HANDOVER = 300.0  # seconds
-_TIGHTER = {"CLARABEL": 1e-10, "SCS": 1e-11}
+_CAUSES = {
+    "iteration_limit": " reached its limit of steps, and",
+    "time_limit": " ran out of time, and",
+    "stopped": " was stopped by the callback, and",
+}
 _TOLERANCE_OPTIONS = ("eps", "eps_abs", "eps_rel", "tol_gap_rel", "tol_feas")  # of CVXPY's solvers
 
 
@@ -45,24 +51,30 @@ def solve(
 ) -> S_co:
     """`Problem.solve`, without the warnings about the read-out."""
     started = perf_counter()
+    controls = {name: value for name in CONTROLS if (value := options.pop(name, None)) is not None}
     with one_reading(problem):
-        path = choose(problem, solver, **options)
+        path = choose(problem, solver, options, wants_steps="callback" in controls)
         tol = as_number(tol, "tol") if tol is not None else (path and path.tol) or DEFAULT_TOL
         start = None if warm_start is None else as_point(problem, warm_start, "warm_start")
         if path and path.function is structured and isinstance(warm_start, Solution):
             start = warm_start  # type: ignore[assignment]  # it holds duals too
         if path is STRUCTURED and solver is None and options.keys() - {"max_iter"}:
             path = None  # the options are a CVXPY solver's
+        options |= {
+            name: controls.pop(name) for name in list(controls) if path and path.takes(name)
+        }
+        monitor = Monitor(started, **controls)
+        call = _Call(problem, tol, start, options, monitor)
         if path is None:
             if solver is None:
                 warn_if_slow(problem, f"only that takes the options {', '.join(options)}")
-            answer, name = _close_generic_answer(problem, solver or "generic", tol, options)
+            answer, name = generic_answer(problem, solver or "generic", tol, options, monitor)
         elif solver is None and path.function is structured and (path is STRUCTURED or not options):
-            answer, name = _answer_or_hand_over(problem, path, tol, start, options)
+            answer, name = _answer_or_hand_over(call, path)
         else:
-            answer, name = _fast_answer(problem, path, tol, start, options), path.name
+            answer, name = call.run(path), path.name
         asked = [options[name] for name in _TOLERANCE_OPTIONS if name in options]
-        solution = solution_of(problem, answer, name, started, max([tol, *asked]))
+        solution = finished(solution_of(problem, answer, name, max([tol, *asked])), monitor)
     if answer.certificate is not None:
         warn_if_uncertified(solution, tol)
     return solution
@@ -79,47 +91,32 @@ def warn_if_uncertified(solution: Solution, tol: float) -> None:
     )
     if math.isinf(certificate) and solution.violation:
         reached = f"a constraint is still broken by {solution.violation:.1e} of its size"
-    warn(f"{solution.solver} could not certify tol={tol:g}: {reached}.", AccuracyWarning)
+    cause = _CAUSES.get(solution.status, "")
+    warn(f"{solution.solver}{cause} could not certify tol={tol:g}: {reached}.", AccuracyWarning)
 
 
 def read(problem: ProblemLike[S_co], x: np.ndarray) -> S_co:
     """`Problem.read`, without the warnings about the read-out."""
-    started = perf_counter()
-    return solution_of(problem, Answer(x, certificate_at(problem, x)), "given", started)
-
-
-def solve_generically(
-    problem: ProblemLike[Any], solver: str, options: Mapping[str, Any]
-) -> Outcome:
-    """Solve with a CVXPY solver, in the problem's own way if it has one."""
-    try:
-        return (shortcut_for(problem, "generic") or solve_as_stated)(problem, solver, options)
-    except SolveError as error:
-        hint = shortcut_for(problem, "hint")
-        raise type(error)(
-            f"{error} {hint(problem, error) if hint else ''}".strip()
-        ) from error.__cause__
-
-
-def solve_as_stated(problem: ProblemLike[Any], solver: str, options: Mapping[str, Any]) -> Outcome:
-    """Give the statement to a CVXPY solver."""
-    scale, unit = (as_number(getattr(problem, name), name) for name in ("scale", "variable_scale"))
-    offset = as_number(problem.variable_offset, "variable_offset", -math.inf)
-    return solve_statement(statement_of(problem), solver, scale, options, unit, offset)
+    monitor = Monitor(perf_counter())
+    return finished(solution_of(problem, Answer(x, certificate_at(problem, x)), "given"), monitor)
 
 
 def solution_of(
-    problem: ProblemLike[S_co],
-    answer: Answer,
-    solver: str,
-    started: float,
-    tol: float | None = None,
+    problem: ProblemLike[S_co], answer: Answer, solver: str, tol: float | None = None
 ) -> S_co:
-    """The read-out of an answer, from a solve that began at the time `started`."""
+    """The read-out of an answer."""
     if answer.objective is None:
         answer = dataclasses.replace(answer, objective=objective_at(problem, answer.x))
-    solution = problem.make_solution(plain_solution(answer, solver, tol))
-    return dataclasses.replace(solution, seconds=perf_counter() - started, tol=tol)
+    return dataclasses.replace(problem.make_solution(plain_solution(answer, solver, tol)), tol=tol)
+
+
+def finished(solution: S, monitor: Monitor) -> S:
+    """The solution with its time, its history, and the limit that it stopped at."""
+    seconds, history = perf_counter() - monitor.started, tuple(monitor.history)
+    solution = dataclasses.replace(solution, seconds=seconds, _rows=history, _limit=monitor.limit)
+    if monitor.verbose:
+        print(f"{solution.solver}: {solution.status}, after {seconds:.3g} s")
+    return solution
 
 
 def plain_solution(answer: Answer, solver: str, tol: float | None) -> Solution:
@@ -140,89 +137,74 @@ def plain_solution(answer: Answer, solver: str, tol: float | None) -> Solution:
     )
 
 
-def _answer_or_hand_over(
-    problem: ProblemLike[Any], path: FastPath, tol: float, start: Any, options: Mapping[str, Any]
-) -> tuple[Answer, str]:
+@dataclasses.dataclass(frozen=True)
+class _Call:
+    """What one solve asks of whichever solvers run."""
+
+    problem: ProblemLike[Any]
+    tol: float
+    start: Any
+    options: Mapping[str, Any]
+    monitor: Monitor
+
+    def run(self, path: FastPath, **changes: Any) -> Answer:
+        """A fast path's answer, checked and with its certificate."""
+        problem, options = self.problem, {"warm_start": self.start, **self.options, **changes}
+        if path.function is structured:
+            options["_monitor"] = self.monitor
+        else:
+            self.monitor.decline(f"The fast path {path.name!r}")
+        returned = path.run(problem, self.tol, **options)
+        answer = returned if isinstance(returned, Answer) else Answer(returned)
+        try:
+            x = as_point(problem, answer.x, "x")
+        except InputError as error:
+            message = f"The fast path {path.name!r} gave no usable answer: {error}"
+            raise SolveError(message) from None
+        if "max_iter" in options and answer.info.get("iterations") == options["max_iter"]:
+            self.monitor.limit = self.monitor.limit or "iteration_limit"
+        bound = certificate_at(problem, x) if answer.certificate is None else answer.certificate
+        return dataclasses.replace(answer, x=x, certificate=bound)
+
+
+def _answer_or_hand_over(call: _Call, path: FastPath) -> tuple[Answer, str]:
     """The structured solver's answer, unless it stalls where the generic solver is feasible.
 
     Both solvers take `max_iter`, which is the one option that there may be.
     """
+    problem, monitor = call.problem, call.monitor
     compiled, seconds = compiled_of(problem), seconds_if_generic(problem)
-    if not isinstance(compiled, Compiled) or (seconds > _LONGEST_HANDOVER and not options):
-        return _fast_answer(problem, path, tol, start, options), path.name
+    if not isinstance(compiled, Compiled) or (seconds > _LONGEST_HANDOVER and not call.options):
+        return call.run(path), path.name
+    budget = call.options or {"max_iter": steps_in(compiled.form, seconds + _PATIENCE)}
+    ours = _unless_failed(lambda: call.run(path, **budget))
+    if ours and (_bound(ours).meets(call.tol) or monitor.limit in ("time_limit", "stopped")):
+        return ours, path.name
 
     def hand_over() -> tuple[Answer, str]:
         warn_if_slow(problem, "the structured solver stopped short of the tolerance")
-        return _close_generic_answer(problem, "generic", tol, options)
+        return generic_answer(problem, "generic", call.tol, call.options, monitor)
 
-    try:
-        budget = options or {"max_iter": steps_in(compiled.form, seconds + _PATIENCE)}
-        ours = _fast_answer(problem, path, tol, start, budget)
-    except (InfeasibleError, UnboundedError):
-        raise
-    except (SolveError, UnreadableError):
+    if not ours:
         return hand_over()
-    assert ours.certificate is not None
-    if ours.certificate.meets(tol):
-        return ours, path.name
+    theirs = _unless_failed(hand_over)
+    if theirs and (theirs[0].certificate is None or math.isfinite(theirs[0].certificate)):
+        return theirs
+    if not call.options:
+        ours = call.run(path, warm_start=ours.x)
+    return theirs if theirs and math.isinf(_bound(ours)) else (ours, path.name)
+
+
+def _bound(answer: Answer) -> Certificate:
+    assert answer.certificate is not None
+    return answer.certificate
+
+
+def _unless_failed(attempt: Callable[[], T]) -> T | None:
+    """A proof that there is no solution is no failure."""
     try:
-        theirs, name = hand_over()
+        return attempt()
     except (InfeasibleError, UnboundedError):
         raise
-    except (SolveError, TooLargeError):
-        theirs = None
-    if theirs is None or (theirs.certificate is not None and math.isinf(theirs.certificate)):
-        ours = ours if options else _fast_answer(problem, path, tol, ours.x, {})
-        assert ours.certificate is not None
-        if theirs is None or math.isfinite(ours.certificate):
-            return ours, path.name
-    if theirs.certificate is None or theirs.certificate.kind != "gap" or not ours.certificate:
-        return theirs, name
-    # The generic solver's own unit knows nothing of how small the objective's range is.
-    unit = min(theirs.certificate.unit, ours.certificate.unit or math.inf)
-    certificate = Certificate(theirs.certificate, "gap", unit)
-    return dataclasses.replace(theirs, certificate=certificate), name
-
-
-def _fast_answer(
-    problem: ProblemLike[Any], path: FastPath, tol: float, start: Any, options: Mapping[str, Any]
-) -> Answer:
-    returned = path.run(problem, tol, start, **options)
-    answer = returned if isinstance(returned, Answer) else Answer(returned)
-    try:
-        x = as_point(problem, answer.x, "x")
-    except InputError as error:
-        raise SolveError(f"The fast path {path.name!r} gave no usable answer: {error}") from None
-    certificate = certificate_at(problem, x) if answer.certificate is None else answer.certificate
-    return dataclasses.replace(answer, x=x, certificate=certificate)
-
-
-def _close_generic_answer(
-    problem: ProblemLike[Any], solver: str, tol: float, options: Mapping[str, Any]
-) -> tuple[Answer, str]:
-    """A solver's own tolerance is in other units than ours, so ask again if its gap is large."""
-    answer, name = _generic_answer(problem, solver, options)
-    bound = answer.certificate
-    if options or name not in _TIGHTER or bound is None or bound.kind != "gap":
-        return answer, name
-    # SCS would run for long, and in vain, on a problem that it is far from solving.
-    if not bound.meets(tol) and (bound.meets(100 * tol) if name == "SCS" else math.isfinite(bound)):
-        with suppress(SolveError):
-            closer = _generic_answer(problem, solver, tolerances(name, _TIGHTER[name]))[0]
-            answer = closer if (closer.certificate or 0.0) < bound else answer
-    return answer, name
-
-
-def _generic_answer(
-    problem: ProblemLike[Any], solver: str, options: Mapping[str, Any]
-) -> tuple[Answer, str]:
-    outcome = solve_generically(problem, solver, options)
-    if not np.isfinite(outcome.x).all():
-        raise SolveError(f"{outcome.solver} returned NaN or infinite values.")
-    value = objective_at(problem, outcome.x)
-    value = value if math.isfinite(value) else outcome.value  # a little outside a domain
-    certificate = certificate_at(problem, outcome.x)
-    if certificate is None and (math.isfinite(outcome.gap) or not outcome.accurate):
-        certificate = Certificate(outcome.gap_at(value), "gap", max(abs(value), problem.scale))
-    answer = Answer(outcome.x, certificate, outcome.info, duals=outcome.duals, objective=value)
-    return answer, outcome.solver
+    except (SolveError, UnreadableError, TooLargeError):
+        return None

@@ -1,6 +1,7 @@
 """The structured solver: any statement that the compiler can read, with no fast path written."""
 
 import math
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,21 @@ import numpy as np
 from cvxprop.compiler import Compiled
 from cvxprop.core.protocol import ProblemLike
 from cvxprop.core.registry import FastPath
-from cvxprop.core.solution import Answer, Certificate, Solution
+from cvxprop.core.solution import FIRST_ORDER_TOL, Answer, Certificate, Solution
+from cvxprop.core.solve.monitor import Monitor
 from cvxprop.core.statement import Statement, one_reading, remembered, require_dcp, statement_of
-from cvxprop.numerics.forms import Duals, Form, Optimum, first_point, minimize, step_seconds
+from cvxprop.numerics.forms import (
+    Duals,
+    Form,
+    Optimum,
+    Progress,
+    first_point,
+    minimize,
+    step_seconds,
+)
 from cvxprop.support.checks import as_count
 from cvxprop.support.errors import InfeasibleError, InputError
 
-TOL = 1e-4
 MAX_ITER = 50_000
 
 
@@ -42,6 +51,7 @@ def structured(
     tol: float,
     warm_start: np.ndarray | Solution | None = None,
     max_iter: int = MAX_ITER,
+    _monitor: Monitor | None = None,
 ) -> Answer:
     """Solve the statement's Form, to a relative duality gap of `tol`."""
     with one_reading(problem):
@@ -49,10 +59,12 @@ def structured(
             raise compiled
         statement = statement_of(problem)
     start = {} if warm_start is None else {statement.x: np.asarray(warm_start)}
-    return answer_of(statement, compiled, solve_form(compiled, tol, max_iter, start, warm_start))
+    monitor = _monitor or Monitor(perf_counter())
+    optimum = solve_form(statement, compiled, tol, max_iter, start, warm_start, monitor)
+    return answer_of(statement, compiled, optimum)
 
 
-STRUCTURED = FastPath("structured", structured, applies=obstacle, tol=TOL)
+STRUCTURED = FastPath("structured", structured, applies=obstacle, tol=FIRST_ORDER_TOL)
 
 
 class _Info(dict[str, Any]):
@@ -65,7 +77,13 @@ class _Info(dict[str, Any]):
 
 
 def solve_form(
-    compiled: Compiled, tol: float, max_iter: int, start: dict[Any, Any], warm_start: Any
+    statement: Statement,
+    compiled: Compiled,
+    tol: float,
+    max_iter: int,
+    start: dict[Any, Any],
+    warm_start: Any,
+    monitor: Monitor,
 ) -> Optimum:
     """Minimise from these values of some variables, and check the answer against the statement."""
     form, X, duals = compiled.form, None, None
@@ -74,7 +92,21 @@ def solve_form(
     if start:
         fits = X is not None and X.shape == form.lower.shape
         X = compiled.layout.pack(start, X if fits else first_point(form))  # type: ignore[arg-type]
-    optimum = minimize(form, tol, as_count(max_iter, "max_iter"), X, duals)
+    earlier, sense = monitor.iterations, compiled.sense
+
+    def record(row: Progress) -> None:
+        figures = (sense * row.objective, sense * row.bound, row.violation)
+        monitor.record(earlier + row.iteration, row.clock, *figures)
+
+    def show(row: Progress, X: np.ndarray) -> bool:
+        record(row)
+        return monitor.asks_to_stop(compiled.layout.unpack(X)[statement.x])
+
+    steps, callback = as_count(max_iter, "max_iter"), show if monitor.is_watched else None
+    optimum = minimize(form, tol, steps, X, duals, deadline=monitor.deadline, callback=callback)
+    for row in () if callback else optimum.history:
+        record(row)
+    monitor.limit = "" if optimum.status in ("optimal", "inaccurate") else optimum.status
     compiled.check(optimum.x, optimum.best.value + form.constant)
     return optimum
 

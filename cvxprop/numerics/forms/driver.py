@@ -84,6 +84,12 @@ def minimize(
     return replace(found, best=best, bound_duals=restored(found.bound_duals))
 
 
+def normalized_gap(form: Form, X: np.ndarray, gap: float, tol: float) -> tuple[float, float]:
+    """Another solver's gap at this point, and what our own would be relative to."""
+    with np.errstate(all="ignore"):
+        return GapEvaluator(form, tol, X, SETTINGS).normalize(X, gap)
+
+
 def is_one_solve(form: Form) -> bool:
     """Whether one Laplacian solve may be all that the Form needs."""
     return may_be_one_solve(form, SETTINGS)

@@ -15,7 +15,7 @@ from cvxprop.core.problem import Problem
 from cvxprop.core.registry import shortcut_for
 from cvxprop.core.solve.choice import OWN_ROUTE, has_own_route, seconds_if_generic
 from cvxprop.core.solve.cost import require_generic_memory
-from cvxprop.core.solve.solving import solve_generically
+from cvxprop.core.solve.generic_answer import solve_generically
 from cvxprop.core.solve.structured import STRUCTURED, answer_of, compiled_of, steps_in
 from cvxprop.core.statement import require_dcp, statement_of
 from cvxprop.numerics.forms import first_point, is_one_solve, minimize

@@ -10,8 +10,8 @@ import cvxpy as cp
 import numpy as np
 
 from cvxprop.core.problem import Problem
-from cvxprop.core.registry import DEFAULT_TOL, FastPath
-from cvxprop.core.solution import Answer, Certificate, Solution
+from cvxprop.core.registry import FastPath
+from cvxprop.core.solution import DEFAULT_TOL, Answer, Certificate, Solution
 from cvxprop.core.solve.choice import applicable, choose
 from cvxprop.core.solve.points import as_point, shape_of
 from cvxprop.core.solve.structured import structured

@@ -97,6 +97,13 @@ class GapEvaluator:
             constraint_duals=duals.terms[count:],
         )
 
+    def normalize(self, X: np.ndarray, gap: float) -> tuple[float, float]:
+        """Another solver's gap at its point, or the height if that is less; and the gap scale."""
+        info = self.evaluate(X, None)
+        if not np.isfinite(height := self._normalizer.height(info.value)) or gap < height / 2:
+            return gap, info.scale
+        return min(gap, height), max(info.scale, self._normalizer.rough_noise(info.X, info.value))
+
     def least_gap(self, X: np.ndarray, duals: Duals) -> float:
         """A part of the gap that needs no look at a term's table, or 0 if that saves nothing."""
         form = self.form

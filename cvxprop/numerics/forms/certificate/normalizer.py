@@ -15,6 +15,7 @@ from cvxprop.numerics.forms.model.terms import Separable, Term
 
 _CANCELLED = 1e-3  # of its parts: an objective smaller than that is no scale
 _JITTER = 1e-12  # of each entry: a gap that such a move would close is as good as none
+_ROUGH_JITTER = 1e-6
 
 
 class GapNormalizer:
@@ -34,7 +35,7 @@ class GapNormalizer:
         if not np.isfinite(value):
             return 0.0, np.inf
         for _ in range(2):  # coarse tables blur the floor
-            version, height = tables.version, max(value - self._least(), 0.0)
+            version, height = tables.version, self.height(value)
             span = min(height, size)
             scale = min(span, max(abs(value + form.constant), _CANCELLED * span))
             fineness = (max(scale, self._noise), height if np.isfinite(height) else size)
@@ -46,14 +47,30 @@ class GapNormalizer:
                 break
         return scale, height
 
+    def height(self, value: float) -> float:
+        """How far a value is above the floor, which is a bound on its gap too."""
+        return max(value - self._least(), 0.0)
+
     def noise(self, X: np.ndarray, value: float, height: float) -> float:
         """The scale where the optimum may be on the floor, so that no relative gap can be met."""
         if height < self._noise_at / 100:
-            form, shares = self._form, np.random.default_rng(0).uniform(-1, 1, X.shape)
-            moved = form.settled(X + _JITTER * shares * np.maximum(np.abs(X), ordinary_size(X)))
-            change = np.nan_to_num(form.objective(moved) - form.objective(X), posinf=0.0)
-            self._noise, self._noise_at = (abs(change) + _JITTER * abs(value)) / self._tol, height
+            sizes = np.maximum(np.abs(X), ordinary_size(X))
+            self._noise, self._noise_at = self._worth(X, value, _JITTER, sizes), height
         return self._noise
+
+    def rough_noise(self, X: np.ndarray, value: float) -> float:
+        """The same for a point of an interior-point method, which never quite reaches a zero."""
+        form = self._form
+        data = [form.centre, form.lower, form.upper, *(p.offset / p.factor for p in form.separables)]
+        data += [term.argument.offset / term.argument.row_norms for term in form.dualised]
+        least = min(np.min(np.abs(part), where=np.abs(part) > 1e-290, initial=np.inf) for part in data)
+        floor = max(ordinary_size(X), least if np.isfinite(least) else 1.0)
+        return self._worth(X, value, _ROUGH_JITTER, np.maximum(np.abs(X), floor))
+
+    def _worth(self, X: np.ndarray, value: float, share: float, sizes: np.ndarray) -> float:
+        form, signs = self._form, np.random.default_rng(0).uniform(-1, 1, X.shape)
+        change = form.objective(form.settled(X + share * signs * sizes)) - form.objective(X)
+        return float(abs(np.nan_to_num(change, posinf=0.0)) + _JITTER * abs(value)) / self._tol
 
     def _least(self) -> float:
         if self._floor[0] != self._tables.version:

@@ -8,7 +8,7 @@ import pytest
 
 import cvxprop as cx
 from tests.cases import labelled_graph
-from tests.grammar import Statement
+from tests.grammar import SUITED, Statement
 
 pytestmark = pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
 
@@ -48,20 +48,28 @@ def check(statement, tol):
             np.abs(constraint.args[0].value).max(), 3
         )
     assert lagrangian_minimum(statement) >= best - 10 * tol**0.75 * size
-    return best
+    return best, solution
 
 
 @pytest.mark.parametrize("seed", range(60))
 def test_value_feasibility_duals_and_certificate(seed):
     optima = [
-        check(Statement(seed, spelling), tol) for spelling, tol in enumerate((1e-4, 1e-6, 1e-2))
+        check(Statement(seed, spelling), tol)[0] for spelling, tol in enumerate((1e-4, 1e-6, 1e-2))
     ]
     assert optima == pytest.approx([optima[0]] * 3, rel=1e-6, abs=1e-6)
 
 
 @pytest.mark.parametrize("seed", range(100, 116))
-def test_the_same_on_the_compiled_kernels(compiled, seed):
+def test_the_same_on_the_compiled_primal_dual_steps(compiled, settings, seed):
+    settings(methods=("primal-dual",))
     check(Statement(seed, n=40), 1e-4)
+
+
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("method", ["Laplacian solve", "minimum cuts", "augmented Lagrangian"])
+def test_each_other_method_finishes_the_statements_that_suit_it(compiled, settings, method, seed):
+    settings(methods=(method,))
+    assert check(SUITED[method](seed, n=40), 1e-4)[1].info["method"] == method
 
 
 @pytest.mark.parametrize("tol", [1e-4, 1e-7])

@@ -6,7 +6,6 @@ import warnings
 import cvxpy as cp
 import numpy as np
 import pytest
-import scipy.sparse as sp
 
 import cvxprop as cx
 from benchmarks.catalogue import CATALOGUE, Case, huber
@@ -49,7 +48,7 @@ def test_the_catalogue_in_both_spellings(statement):
         assert (solution.certificate.kind, solution.violation < 1e-6) == ("gap", True)
         assert -1e-4 * abs(best) <= value - best <= solution.certificate + 1e-7 * abs(best)
         assert solution.certificate <= 1e-4 * abs(solution.objective)
-        assert cx.verify(problem, "structured").verdict != "fail"  # Clarabel can be inaccurate
+        assert cx.verify(problem, "structured").verdict == "pass"
 
 
 def test_bounds_and_simplices_hold_exactly():
@@ -247,8 +246,10 @@ def test_a_flat_loss_is_solved_or_warned_of():
     problem = cx.Propagation(path(9), ends(9), edge_loss=lambda d: cp.power(d, 32))
     with warnings.catch_warnings(record=True, action="always") as caught:
         solution = problem.solve()
-    exact = np.abs(solution.x[:, 1] - np.linspace(0, 1, 9)).max() < 1e-2
-    assert exact or cx.AccuracyWarning in [warning.category for warning in caught]
+    optimum, is_warned = 16 / 8**32, cx.AccuracyWarning in [warning.category for warning in caught]
+    assert solution.objective - optimum <= solution.certificate
+    assert is_warned == (solution.status != "optimal")
+    assert is_warned or solution.objective == pytest.approx(optimum, rel=1e-4, abs=0)
 
 
 def test_an_optimum_of_zero_is_certified():
@@ -256,77 +257,3 @@ def test_an_optimum_of_zero_is_certified():
     assert loss.solve().objective < 1e-10
     x, A = cp.Variable(6), np.random.default_rng(0).normal(size=(12, 6))
     assert cx.solve(cp.Problem(cp.Minimize(cp.norm1(A @ (x - 1))))).objective < 1e-9
-
-
-REFUSED = {
-    "matrix 1-norm": (lambda F, B, L: cp.norm(B @ F, 1), "largest column sum"),
-    "spectral norm": (lambda F, B, L: cp.norm(F, 2), "singular value"),
-    "3-norm": (lambda F, B, L: cp.norm(B @ F[:, 0], 3), "sum the powers"),
-    "two arguments": (lambda F, B, L: cp.sum(cp.maximum(cp.abs(F), F[::-1])), "two different"),
-    "hidden domain": (lambda F, B, L: cp.sum((B @ F + 0.5) ** 3), "take cp.abs first"),
-    "indefinite": (
-        lambda F, B, L: cp.quad_form(F[:, 0], L - sp.eye_array(40), assume_PSD=True),
-        "not positive semidefinite",
-    ),
-    "inner constants": (
-        lambda F, B, L: cp.sum(
-            cp.pos(cp.abs(B @ F) - np.random.default_rng(0).random((B.shape[0], 3)))
-        ),
-        "differ from entry to entry",
-    ),
-}
-LOOK_ALIKES = {
-    "centred": lambda F, B, L: cp.sum(cp.abs(B @ F - cp.mean(B @ F))),
-    "signless": lambda F, B, L: cp.quad_form(F[:, 0], abs(L), assume_PSD=True),
-    "squared Laplacian": lambda F, B, L: cp.quad_form(F[:, 1] - 0.3, L @ L, assume_PSD=True),
-    "sums": lambda F, B, L: cp.sum(cp.abs(abs(B) @ F - 0.5)),
-    "column norms": lambda F, B, L: cp.sum(cp.norm(B @ F, 2, axis=0)),
-    "unsquared Frobenius": lambda F, B, L: cp.norm(B @ F, "fro"),
-    "reversed columns": lambda F, B, L: cp.sum(cp.abs(F[:, ::-1] - F)),
-    "by class": lambda F, B, L: cp.sum(cp.huber(cp.pos(cp.abs(B @ F) - np.array([[0, 0.1, 0.2]])))),
-    "class metric": lambda F, B, L: cp.quad_form(F[20], np.eye(3) + 1),
-    "hinge per entry": lambda F, B, L: cp.sum(cp.maximum(F, np.linspace(0, 1, 120).reshape(40, 3))),
-    "p-th power": lambda F, B, L: cp.pnorm(cp.vec(B @ F, "F"), 3) ** 3,
-}
-
-
-def with_penalty(penalty):
-    graph, y = labelled_graph()
-    return cx.Harmonic(graph, y).with_terms(
-        lambda F: penalty(F, graph.incidence, graph.laplacian())
-    )
-
-
-@pytest.mark.parametrize(("penalty", "reason"), REFUSED.values(), ids=REFUSED)
-def test_what_cannot_be_read_is_refused(penalty, reason):
-    problem = with_penalty(penalty)
-    with pytest.raises(cx.InputError, match=reason):
-        problem.solve("structured")
-    assert "uses the generic solver" in repr(problem.explain())
-
-
-@pytest.mark.parametrize("penalty", LOOK_ALIKES.values(), ids=LOOK_ALIKES)
-def test_look_alikes_are_read_as_what_they_are(penalty):
-    problem = with_penalty(penalty)
-    solution, best = problem.solve("structured"), problem.solve("CLARABEL").objective
-    assert -1e-6 * best <= solution.objective - best <= solution.certificate + 1e-6 * best
-    assert solution.certificate.meets(1e-4)
-
-
-def test_dense_maps_and_other_cones_are_refused():
-    x = cp.Variable(5000)
-    for problem, reason in [
-        (cp.Problem(cp.Minimize(cp.norm1(x - cp.mean(x)))), "dense map"),
-        (cp.Problem(cp.Minimize(cp.sum(x)), [cp.norm(x) <= 1]), "not a linear constraint"),
-        (cp.Problem(cp.Minimize(cp.abs(cp.Variable(integer=True)))), "integer="),
-    ]:
-        with pytest.raises(cx.InputError, match=reason):
-            cx.solve(problem)
-
-
-def test_a_misreading_is_caught(monkeypatch):
-    monkeypatch.setattr(
-        "cvxprop.compiler.rules.piecewise.Piecewise.huber", lambda self, _: self.squared()
-    )
-    with pytest.raises(cx.InputError, match="misread"):
-        balanced().solve("structured")

@@ -1,0 +1,224 @@
+"""Conformance: what every atom and every set promises, whichever it is."""
+
+import importlib
+import pkgutil
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from cvxprop.compiler.rules.piecewise import Piecewise
+from cvxprop.numerics.compiled import apply, load, padded_width, store, zeros
+from cvxprop.numerics.forms import atoms
+from cvxprop.numerics.forms.atoms.atom import Atom
+from cvxprop.numerics.forms.atoms.convex_set import ConvexSet
+from cvxprop.numerics.forms.atoms.euclidean_norm import EuclideanBall, EuclideanNorm
+from cvxprop.numerics.forms.atoms.indicator import Indicator
+from cvxprop.numerics.forms.atoms.interval import LINE, NONPOSITIVE, ZERO, Interval
+from cvxprop.numerics.forms.atoms.log_sum_exp import LogSumExp
+from cvxprop.numerics.forms.atoms.max_norm import L1Ball, MaxNorm
+from cvxprop.numerics.forms.atoms.simplex import Simplex
+from cvxprop.numerics.forms.atoms.tabulated import Tabulated
+
+T = Piecewise.line(0.0, 1.0)
+HUBER = T.huber(0.4).atom()
+POWER = Tabulated(lambda t: np.abs(t) ** 1.5, "power", (-np.inf, np.inf))
+
+SETS = {
+    "zero": ZERO,
+    "orthant": NONPOSITIVE,
+    "line": LINE,
+    "box": Interval(-0.5, 1.0),
+    "half-line": Interval(0.3, np.inf),
+    "ball": EuclideanBall(0.7),
+    "1-ball": L1Ball(),
+    "simplex": Simplex(),
+}
+ATOMS = {
+    "abs": T.maximum(T * -1.0).atom(),
+    "huber": HUBER,
+    "shifted square": Piecewise.line(0.3, 2.0).squared().atom(),
+    "hinge and square": T.maximum(Piecewise.line(0.2)).squared().atom(),
+    "power": POWER,
+    "kinked table": Tabulated(lambda t: np.exp(t) + np.abs(t - 0.31), "kinked", (-np.inf, np.inf)),
+    "2-norm": EuclideanNorm(),
+    "inf-norm": MaxNorm(),
+    "log-sum-exp": LogSumExp(),
+    **{f"in {name}": Indicator(feasible) for name, feasible in SETS.items()},
+}
+
+each_set = pytest.mark.parametrize("feasible", SETS.values(), ids=SETS)
+each_step = pytest.mark.parametrize("step", [0.05, 1.0, 30.0])
+
+
+def points(seed=0, size=1.0):
+    rows = size * np.random.default_rng(seed).normal(size=(200, 3)).clip(-2.5, 2.5)
+    rows[:20] *= 1e-2
+    rows[0] = 0.0
+    return rows
+
+
+def by_row(values):
+    return values.sum(axis=1)
+
+
+def inner(first, second):
+    return by_row(first * second)
+
+
+@pytest.fixture(params=ATOMS.values(), ids=ATOMS)
+def stated(request):
+    return request.param
+
+
+@pytest.fixture
+def atom(stated):
+    """What a solver takes its steps on."""
+    return stated.bracket(-4, 4, 1e-5, 1e-8).smooth
+
+
+def test_no_atom_or_set_is_left_out():
+    for module in pkgutil.iter_modules(atoms.__path__):
+        importlib.import_module(f"{atoms.__name__}.{module.name}")
+
+    def kinds(base):
+        found = [c for c in base.__subclasses__() if c.__module__.startswith(atoms.__name__)]
+        return [kind for child in found for kind in (child, *kinds(child))]
+
+    tested = [*ATOMS.values(), *SETS.values()]
+    every = kinds(Atom) + kinds(ConvexSet)
+    assert [kind for kind in every if not any(isinstance(each, kind) for each in tested)] == []
+
+
+@each_step
+def test_the_proximal_map_is_optimal(atom, step):
+    def cost(t):
+        return step * by_row(atom(t)) + inner(t - points(), t - points()) / 2
+
+    best = atom.prox(points(), step)
+    for seed, size in enumerate([1e-4, 1e-2, 1.0], start=1):
+        other = atom.prox(best + points(seed, size), 1e-12)  # in the domain
+        assert (cost(best) + inner(other - best, other - best) / 2 <= cost(other) + 1e-7).all()
+
+
+@each_step
+def test_moreaus_identity(atom, step):
+    dual = atom.conjugate_prox(points() / step, 1 / step)
+    assert_allclose(atom.prox(points(), step) + step * dual, points(), atol=1e-9)
+
+
+@each_step
+def test_the_fenchel_young_equality_holds_at_proximal_pairs_and_subgradients(atom, step):
+    dual = atom.conjugate_prox(points(), step)
+    t = (points() - dual) / step
+    assert atom.dual_domain.violation(dual).max() < 1e-12
+    for y in (dual, atom.subgradient(t)):
+        assert_allclose(by_row(atom(t)) + by_row(atom.conjugate(y)), inner(t, y), atol=1e-6)
+
+
+def test_the_conjugate_gives_minorants(stated):
+    below, t = stated.bracket(-1, 1, 1e-2, 1e-4).below, points(size=3)
+    t = stated.prox(t, 1.0) if isinstance(stated, Indicator) else t
+    for seed in (1, 2, 3):
+        y = below.dual_domain.project(points(seed, 2))
+        assert (inner(t, y) - by_row(below.conjugate(y)) <= by_row(stated(t)) + 1e-12).all()
+
+
+def test_a_bracket_is_as_close_as_was_asked(stated):
+    t = points(size=0.8)
+    for side in stated.bracket(-2, 2, 1e-4, 1e-6):
+        assert_allclose(side(t), stated(t), rtol=3e-4, atol=3e-4)
+
+
+def test_the_curvature_is_the_change_of_the_gradient(atom):
+    t, direction = points()[20:], points(1)[20:]
+    if (found := atom.curvature(t, direction)) is None:
+        assert isinstance(atom, Indicator)
+        return
+    change = atom.subgradient(t + 1e-8 * direction) - atom.subgradient(t - 1e-8 * direction)
+    assert_allclose(found, change / 2e-8, rtol=1e-4, atol=1e-6)
+
+
+def test_the_flags_are_true(stated):
+    t = points()
+    values = stated(t)
+    assert values.shape == (t.shape if stated.is_elementwise else (len(t), 1))
+    if stated.is_homogeneous:
+        assert_allclose(stated(3 * t), 3 * values)
+        assert not stated.conjugate(stated.dual_domain.project(t)).any()
+    if stated.grows_with_magnitude:
+        assert (stated(t * np.random.default_rng(1).random(t.shape)) <= values + 1e-15).all()
+    low, high = stated.minimizers
+    assert (stated(t.clip(low, high)) <= values + 1e-15).all()
+
+
+@pytest.fixture(scope="module")
+def compiled_map():
+    import numba
+
+    @numba.njit
+    def run(function, block, lanes):
+        for row in range(len(block)):
+            moved = apply(function, load(block, row, lanes, None), zeros(block, lanes))
+            store(block, row, moved, None)
+
+    return run
+
+
+@each_step
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_kernel_agrees_with_numpy(stated, step, dtype, compiled_map):
+    atom = stated.bracket(-4, 4, 1e-5, 1e-8).near
+    if not stated.has_kernel:
+        with pytest.raises(NotImplementedError):
+            atom.kernel(step, 3, dtype)
+        return
+    block = np.zeros((200, padded_width(3)), dtype)
+    block[:, :3] = points()
+    compiled_map(atom.kernel(step, 3, dtype), block, (0,) * block.shape[1])
+    rounding = 1e-6 if dtype is np.float32 else 1e-13
+    allowed = (
+        {np.float32: 2e-3, np.float64: 2e-4}[dtype] if stated.kernel_is_approximate else rounding
+    )
+    assert_allclose(block[:, :3], atom.conjugate_prox(points(), step), rtol=0, atol=allowed)
+
+
+def test_numba_can_tell_the_kernels_apart():
+    smooth = [atom.bracket(-1, 1, 1e-4, 1e-6).smooth for atom in ATOMS.values() if atom.has_kernel]
+    kernels = [atom.kernel(1.0, 3, np.float32) for atom in smooth]
+    kinds = {
+        type(part) for kernel in kernels for part in (kernel, *kernel) if hasattr(part, "apply")
+    }
+    assert len({kind.__name__ for kind in kinds}) == len(kinds)
+
+
+@each_set
+def test_the_projection_is_nearest_and_scales(feasible):
+    nearest, others = feasible.project(points()), feasible.project(points(1, 3))
+    assert (inner(points() - nearest, others - nearest) <= 1e-12).all()
+    assert_allclose(feasible.project(3 * points(), 3.0), 3 * nearest, atol=1e-12)
+    assert_allclose(feasible.violation(points()), np.abs(points() - nearest), atol=1e-15)
+    assert feasible.violation(nearest).max() < 1e-15
+    assert feasible.bounds[0] - 1e-15 <= others.min() <= others.max() <= feasible.bounds[1] + 1e-15
+
+
+@each_set
+def test_the_barrier_cone_is_the_polar_of_the_recession_cone(feasible):
+    rays, normals = (
+        feasible.recession_cone.project(points()),
+        feasible.barrier_cone.project(points()),
+    )
+    assert_allclose(rays + normals, points())
+    assert feasible.violation(feasible.project(points(1)) + 1e3 * rays).max() < 1e-12
+    far = feasible.project(1e7 * normals)
+    assert_allclose(by_row(feasible.support(normals)), inner(far, normals), atol=1e-6)
+
+
+@each_set
+def test_the_gauge_and_the_depth_keep_points_inside(feasible):
+    if (gauge := feasible.gauge(points())) is not None:
+        assert feasible.violation(points() / gauge.clip(1)).max() < 1e-15
+        assert ((gauge > 1).any(axis=1) == (feasible.violation(points()) > 0).any(axis=1)).all()
+    inside = feasible.project(points())
+    moved = inside + feasible.depth(inside).clip(max=1) * points(1) / 5
+    assert feasible.violation(moved).max() < 1e-15
