@@ -14,10 +14,11 @@ from cvxprop.core.solve.generic import Outcome
 from cvxprop.core.solve.generic_answer import solve_as_stated
 from cvxprop.fastpaths.registration import fast_path, shortcut
 from cvxprop.formulations.cranking import CRanking, precedences
+from cvxprop.numerics.newton import damped_newton
 from cvxprop.numerics.orderings import Orderings
 from cvxprop.support.errors import UnboundedError
 
-_MOST_STEPS, _MOST_HALVINGS = 100, 30
+_MOST_HALVINGS = 30
 _FINE, _CLARABEL = 1e-12, 1e-8  # of the objective: the fall at which to stop
 _FLAT, _LONG = 1e-4, 1e-3  # a last step so long, with so little curvature, leads on for ever
 _FAR, _SMALL_OBJECTIVE = 1e6, 0.01
@@ -91,42 +92,36 @@ def newton(problem: CRanking) -> Answer:
     point = likelihood.at(np.zeros(problem.rankings.shape[1]))
     # Constant rankers, and the differences of equal ones, change nothing at any point.
     basis = np.eye(len(point.theta)) if problem.ridge else orth(point.hessian, 1e-11)
-    nothing = _Model(_Point(point.theta, 0.0, 0 * point.gradient, 0 * point.hessian))
-    penalty = nothing.with_terms_of(problem).objective if has_terms else lambda _: 0.0
-    duals = None
-    for taken in range(_MOST_STEPS):
-        if has_terms:
-            found = _Model(point).with_terms_of(problem).solve("generic", tol=1.0)
-            move, duals = found.x - point.theta, found.duals
-            fall = penalty(point.theta) - found.objective
-        else:
+    terms = _Model(_Point(point.theta, 0.0, 0 * point.gradient, 0 * point.hessian))
+    terms, duals, tol = terms.with_terms_of(problem), None, _CLARABEL if has_terms else _FINE
+
+    def penalised(theta: np.ndarray) -> float:
+        nonlocal point  # the derivatives come with the value, so they are kept for the step
+        point = point if theta is point.theta else likelihood.at(theta)
+        return point.value + (terms.objective(theta) if has_terms else 0.0)
+
+    def step(theta: np.ndarray) -> tuple[np.ndarray, float]:
+        nonlocal duals
+        if not has_terms:
             move = -_inverse(point, basis) @ point.gradient
-            fall = -point.gradient @ move / 2
-        value = point.value + penalty(point.theta)
-        if has_terms and not taken:  # zero may be infeasible
-            point = likelihood.at(move)
-            continue
-        if fall <= (_CLARABEL if has_terms else _FINE) * max(abs(value), _SMALL_OBJECTIVE):
-            break
-        for halvings in range(_MOST_HALVINGS):
-            trial = likelihood.at(point.theta + move / 2**halvings)
-            if trial.value + penalty(trial.theta) <= value - fall / 2 ** (halvings + 2):
-                break
-        else:
-            break
-        point = trial
-    length = np.linalg.norm(basis.T @ move)
+            return move, -point.gradient @ move / 2
+        found = _Model(point).with_terms_of(problem).solve("generic", tol=1.0)
+        duals = found.duals
+        return found.x - theta, terms.objective(theta) - found.objective
+
+    start = step(point.theta)[0] if has_terms else point.theta  # zero may be infeasible
+    theta, move, fall, taken = damped_newton(
+        penalised, step, start, lambda v: tol * max(abs(v), _SMALL_OBJECTIVE), _MOST_HALVINGS
+    )
+    value, length = penalised(theta), np.linalg.norm(basis.T @ move)
     is_flat = length > _LONG and move @ point.hessian @ move < _FLAT * length**2
-    if (
-        is_flat
-        and not problem.ridge
-        and _leads_on(nothing.with_terms_of(problem), point.theta, move / length)
-    ):
+    if is_flat and not problem.ridge and _leads_on(terms, theta, move / length):
         raise UnboundedError(f"Some mixture of the rankers is never wrong, {_REMEDY}")
-    value = point.value + penalty(point.theta)
     bound = (2 * fall, "residual") if has_terms else (_gap(problem, point, basis), "gap")
     certificate = Certificate(*bound, gap_unit(value, problem.scale))
-    return Answer(point.theta, certificate, {"iterations": taken}, duals=duals, objective=value)
+    return Answer(
+        theta, certificate, {"iterations": taken + has_terms}, duals=duals, objective=value
+    )
 
 
 def _leads_on(terms: Problem, theta: np.ndarray, direction: np.ndarray) -> bool:

@@ -7,8 +7,8 @@ from scipy.special import log_softmax
 from cvxprop.core.solution import Certificate, gap_unit
 from cvxprop.fastpaths.registration import fast_path, shortcut
 from cvxprop.formulations.stack import Stack, blend
+from cvxprop.numerics.newton import MOST_STEPS, damped_newton
 
-_MOST_STEPS = 100
 _FINE = 1e-14
 
 shortcut(Stack, "shape")(lambda problem: problem.held_out.shape[:1])
@@ -44,15 +44,15 @@ def certificate(problem: Stack, w: np.ndarray) -> Certificate:
 @fast_path(Stack)
 def newton(problem: Stack, warm_start: np.ndarray | None = None) -> np.ndarray:
     """Each step minimises the quadratic model over `w >= 0`, and is halved until it helps."""
-    w = np.zeros(len(problem.held_out)) if warm_start is None else warm_start.clip(0)
-    for _ in range(_MOST_STEPS):
+
+    def step(w: np.ndarray) -> tuple[np.ndarray, float]:
         gradient, hessian = _derivatives(problem, w)
         root = np.linalg.cholesky(hessian + _FINE * np.diag(hessian.diagonal()))
         move = nnls(root.T, root.T @ w - np.linalg.solve(root, gradient))[0] - w
-        value = objective(problem, w)
-        if -gradient @ move <= _FINE * max(value, 1.0):
-            return (w + move).clip(0)
-        while move.any() and objective(problem, w + move) > value + gradient @ move / 4:
-            move /= 2
-        w = (w + move).clip(0)
-    return w
+        return move, -gradient @ move
+
+    start = np.zeros(len(problem.held_out)) if warm_start is None else warm_start.clip(0)
+    w, move, _, taken = damped_newton(
+        lambda w: objective(problem, w), step, start, lambda value: _FINE * max(value, 1.0)
+    )
+    return w + move if taken < MOST_STEPS else w
