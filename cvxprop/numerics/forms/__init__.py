@@ -10,7 +10,7 @@ Each part imports only those above it:
 - `driver`: the loop, under its `settings` and `budget`, which ends in a `result`.
 """
 
-from cvxprop.numerics.forms.driver import normalized_gap, is_one_solve, minimize, step_seconds
+from cvxprop.numerics.forms.driver import is_one_solve, minimize, normalized_gap, step_seconds
 from cvxprop.numerics.forms.methods.starts import first_point
 from cvxprop.numerics.forms.model.form import Form
 from cvxprop.numerics.forms.model.iterate import Duals
@@ -22,8 +22,8 @@ __all__ = [
     "Optimum",
     "Progress",
     "first_point",
-    "normalized_gap",
     "is_one_solve",
     "minimize",
+    "normalized_gap",
     "step_seconds",
 ]

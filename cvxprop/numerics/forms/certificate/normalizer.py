@@ -61,9 +61,16 @@ class GapNormalizer:
     def rough_noise(self, X: np.ndarray, value: float) -> float:
         """The same for a point of an interior-point method, which never quite reaches a zero."""
         form = self._form
-        data = [form.centre, form.lower, form.upper, *(p.offset / p.factor for p in form.separables)]
+        data = [
+            form.centre,
+            form.lower,
+            form.upper,
+            *(p.offset / p.factor for p in form.separables),
+        ]
         data += [term.argument.offset / term.argument.row_norms for term in form.dualised]
-        least = min(np.min(np.abs(part), where=np.abs(part) > 1e-290, initial=np.inf) for part in data)
+        least = min(
+            np.min(np.abs(part), where=np.abs(part) > 1e-290, initial=np.inf) for part in data
+        )
         floor = max(ordinary_size(X), least if np.isfinite(least) else 1.0)
         return self._worth(X, value, _ROUGH_JITTER, np.maximum(np.abs(X), floor))
 
