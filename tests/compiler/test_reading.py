@@ -14,6 +14,10 @@ REFUSED = {
     "3-norm": (lambda F, B, L: cp.norm(B @ F[:, 0], 3), "sum the powers"),
     "two arguments": (lambda F, B, L: cp.sum(cp.maximum(cp.abs(F), F[::-1])), "two different"),
     "hidden domain": (lambda F, B, L: cp.sum((B @ F + 0.5) ** 3), "take cp.abs first"),
+    "two norms": (
+        lambda F, B, L: cp.sum(cp.maximum(cp.norm(F, 2, axis=1), cp.norm(F - 1, 2, axis=1))),
+        "the 2-norm|uses norm",
+    ),
     "indefinite": (
         lambda F, B, L: cp.quad_form(F[:, 0], L - sp.eye_array(40), assume_PSD=True),
         "not positive semidefinite",
@@ -36,6 +40,10 @@ LOOK_ALIKES = {
     "by class": lambda F, B, L: cp.sum(cp.huber(cp.pos(cp.abs(B @ F) - np.array([[0, 0.1, 0.2]])))),
     "class metric": lambda F, B, L: cp.quad_form(F[20], np.eye(3) + 1),
     "hinge per entry": lambda F, B, L: cp.sum(cp.maximum(F, np.linspace(0, 1, 120).reshape(40, 3))),
+    "Huber of rows": lambda F, B, L: cp.sum(cp.huber(cp.norm(B @ F, 2, axis=1), 0.1)),
+    "Huber of columns": lambda F, B, L: cp.sum(cp.huber(cp.norm(B @ F, 2, axis=0), 0.1)),
+    "cube of rows": lambda F, B, L: cp.sum(cp.norm(B @ F - 0.1, 2, axis=1, keepdims=True) ** 3),
+    "outside a ball": lambda F, B, L: cp.pos(2 * cp.norm(F, "fro") - 3),
     "p-th power": lambda F, B, L: cp.pnorm(cp.vec(B @ F, "F"), 3) ** 3,
 }
 

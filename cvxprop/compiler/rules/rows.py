@@ -3,11 +3,14 @@
 import cvxpy as cp
 import numpy as np
 
+from cvxprop.compiler.affine.layout import Layout
 from cvxprop.compiler.affine.operand import matrix_shape
 from cvxprop.compiler.affine.reader import LinearReader, is_constant, reduced_axes
 from cvxprop.compiler.refusal import UnreadableError, atom_name
 from cvxprop.compiler.rules.parts import Parts, QuadraticForm, Rule, Summand
+from cvxprop.compiler.rules.scalar_function import read_entrywise, varying_leaves
 from cvxprop.numerics.forms.atoms.atom import Atom
+from cvxprop.numerics.forms.atoms.of_norm import OfNorm
 from cvxprop.numerics.forms.model.affine import Affine
 
 
@@ -21,6 +24,24 @@ def of_rows(atom: Atom, *, p: float | None = None, inner: str | None = None) -> 
         return [Summand(atom, argument, weights.reshape(-1, 1), (node,))]
 
     return rule
+
+
+def loss_of_norm(node: cp.Expression, weights: np.ndarray, linear: LinearReader) -> Parts | None:
+    """An elementwise function of one 2-norm. It is read with `abs` of a number in its place."""
+    norm, *others = varying_leaves(node)
+    if others or norm is node or atom_name(norm) != "norm" or norm.p != 2:
+        return None
+    number, sign = cp.Variable(norm.shape), 1.0 if node.is_convex() else -1.0
+    scalar = node.tree_copy({id(norm): cp.abs(number)})
+    try:
+        (loss,) = read_entrywise(scalar, sign, LinearReader(Layout([number])), 1).atoms
+    except UnreadableError:
+        return None
+    if np.isfinite(loss.domain).any() or (sign * weights).min() < 0:
+        return None
+    argument = rows_under(norm, linear, signless=True)
+    atom = OfNorm(loss, argument.shape[1])
+    return [Summand(atom, argument, sign * weights.reshape(-1, 1), (node,))]
 
 
 def rows_under(node: cp.Expression, linear: LinearReader, *, signless: bool) -> Affine:

@@ -71,6 +71,13 @@ def read_entrywise(node: cp.Expression, sign: float, linear: LinearReader, most:
     return Entrywise(argument, atoms, kinds.reshape(arrays[0].shape))
 
 
+def varying_leaves(node: cp.Expression) -> list[cp.Expression]:
+    """The distinct expressions that the node is an elementwise function of."""
+    if not isinstance(node, _ENTRYWISE) or is_linear(node):
+        return [] if is_constant(node) else [node]
+    return list({id(leaf): leaf for arg in node.args for leaf in varying_leaves(arg)}.values())
+
+
 def _leaves(node: cp.Expression) -> Iterator[cp.Expression]:
     """The constants and the largest affine parts."""
     if is_linear(node):

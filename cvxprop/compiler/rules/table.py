@@ -29,6 +29,7 @@ RULES: list[tuple[tuple[str, ...] | None, Rule]] = [
     (("power",), identities.power_of_norm),
     (("kl_div", "rel_entr"), identities.divergence),
     (("maximum", "minimum"), elementwise.larger_of_two),
+    (ANY, rows.loss_of_norm),
     (ANY, elementwise.elementwise),
     (("quad_form",), rows.quadratic_form),
     (("norm",), rows.of_rows(EuclideanNorm(), p=2)),

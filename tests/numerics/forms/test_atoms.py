@@ -17,6 +17,7 @@ from cvxprop.numerics.forms.atoms.indicator import Indicator
 from cvxprop.numerics.forms.atoms.interval import LINE, NONPOSITIVE, ZERO, Interval
 from cvxprop.numerics.forms.atoms.log_sum_exp import LogSumExp
 from cvxprop.numerics.forms.atoms.max_norm import L1Ball, MaxNorm
+from cvxprop.numerics.forms.atoms.of_norm import OfNorm
 from cvxprop.numerics.forms.atoms.simplex import Simplex
 from cvxprop.numerics.forms.atoms.tabulated import Tabulated
 
@@ -44,6 +45,8 @@ ATOMS = {
     "2-norm": EuclideanNorm(),
     "inf-norm": MaxNorm(),
     "log-sum-exp": LogSumExp(),
+    "huber of a norm": OfNorm(HUBER, 3),
+    "power of a norm": OfNorm(POWER, 3),
     **{f"in {name}": Indicator(feasible) for name, feasible in SETS.items()},
 }
 

@@ -18,6 +18,10 @@ def reference(problem):
         return problem.solve("CLARABEL")
 
 
+def huber_of_norm(rows, axis):
+    return cp.huber(cp.norm(rows, 2, axis=axis), 0.5)
+
+
 def lagrangian_minimum(statement):
     """The least of the objective plus each constraint times its dual, near the present answer.
 
@@ -74,7 +78,7 @@ def test_each_other_method_finishes_the_statements_that_suit_it(compiled, settin
 
 @pytest.mark.parametrize("tol", [1e-4, 1e-7])
 @pytest.mark.parametrize("sharpness", [0.1, 1, 30])
-@pytest.mark.parametrize("loss", [cp.log_sum_exp, cp.norm, cp.norm_inf])
+@pytest.mark.parametrize("loss", [cp.log_sum_exp, cp.norm, cp.norm_inf, huber_of_norm])
 def test_row_losses_on_the_compiled_kernels(compiled, loss, sharpness, tol):
     B, F = labelled_graph()[0].incidence, cp.Variable((40, 3))
     fit = cp.sum_squares(F - np.random.default_rng(0).normal(size=F.shape))
