@@ -7,11 +7,12 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
+import cvxpy as cp
 import numpy as np
 
 import cvxprop as cx
 from benchmarks import data
-from benchmarks.catalogue import LOSSES
+from benchmarks.catalogue import CATALOGUE, Case
 from benchmarks.measure import show, timed
 from compat.releases import COMMITS, ROOT, Release
 
@@ -54,42 +55,37 @@ def _solve(method, W, y):
     return timed(lambda: getattr(cx, method)(W, y).solve())[0]
 
 
-def _solve_with(loss, W, y):
+def _solve_statement(name_and_truth, W, y):
+    name, truth = name_and_truth
+    case = Case.of(W, truth, y)
+
+    def solve():
+        problem = CATALOGUE[name](case, False)
+        return cx.solve(problem) if isinstance(problem, cp.Problem) else problem.solve("structured")
+
     with warnings.catch_warnings(action="ignore"):  # about ties
-        return timed(lambda: cx.Propagation(W, y, edge_loss=LOSSES[loss]).solve())[0]
+        return timed(solve)[0]
 
 
-def losses(folder):
-    X, truth = data.fashion_mnist(folder)
-    graphs = {n: data.three_classes(X, truth, n) for n in (2000, 5000)}
+def _catalogue(X, truth, repeats):
+    W = cx.knn_graph(X).weights
     with both_versions() as workers:
         rows = [
-            {"nodes": n, "loss": loss}
-            | side_by_side(workers, _solve_with, loss, graph.weights, classes)
-            for n, (graph, classes) in graphs.items()
-            for loss in LOSSES
+            {"statement": name}
+            | side_by_side(workers, _solve_statement, (name, truth), W, truth, repeats)
+            for name in CATALOGUE
         ]
-    show("Seconds for each loss, with 3 classes", rows)
+    show(f"Seconds for the catalogue, on {len(X):,} images", rows)
+    print(f"\nGeometric mean: {np.exp(np.mean(np.log([row['ratio'] for row in rows]))):.2f}")
+
+
+def catalogue(folder):
+    X, truth = data.fashion_mnist(folder)
+    _catalogue(X[truth < 5][:3000], truth[truth < 5][:3000], repeats=9)
 
 
 def full_size(folder):
-    X, truth = data.fashion_mnist(folder)
-    W, y, rows = cx.knn_graph(X).weights, data.few_labels(truth, 10), []
-    with both_versions() as workers:
-        for loss in ("power 3", "power 1.5", "absolute value"):
-            side_by_side(workers, _solve_with, loss, W[:6000, :6000], truth[:6000], repeats=1)
-            times = {k: w.submit(_solve_with, loss, W, y).result() for k, w in workers.items()}
-            rows.append({"loss": loss} | times | {"ratio": times["today"] / times["release"]})
-    show("Seconds on 70,000 images with 10 classes, in one run", rows)
-
-
-def release_huber(W, y):
-    """The seconds that the release takes for plain Huber, once its kernels are compiled."""
-    with both_versions() as workers:
-        workers["release"].submit(
-            _solve_with, "Huber", W[:3000, :3000], np.arange(3000) % 3
-        ).result()
-        return workers["release"].submit(_solve_with, "Huber", W, y).result()
+    _catalogue(*data.fashion_mnist(folder), repeats=1)
 
 
 def laplacian(folder):
@@ -110,4 +106,4 @@ def laplacian(folder):
 
 
 if __name__ == "__main__":
-    data.run_parts(__doc__, laplacian, losses, full_size)
+    data.run_parts(__doc__, laplacian, catalogue, full_size)

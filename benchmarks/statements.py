@@ -12,7 +12,6 @@ import cvxprop as cx
 from benchmarks import data
 from benchmarks.catalogue import CATALOGUE, Case
 from benchmarks.measure import in_fresh_process, show, take_turns, timed
-from benchmarks.release import release_huber
 
 TOL = 1e-4
 CAP = 30.0  # seconds for one run of a peer
@@ -119,13 +118,12 @@ def _alone(name, case):
 
 def full_size(folder):
     case, rows = fashion(folder), []
-    huber = release_huber(case.graph.weights, case.y)
     for name in CATALOGUE:
         (seconds, harmonic, steps, certified), peak = in_fresh_process(_alone, name, case)
-        ratios = {"× release's Huber": seconds / huber, "× harmonic": seconds / harmonic}
+        ratios = {"× harmonic": seconds / harmonic}
         figures = {"steps": steps, "certified": certified, "peak GB": peak}
         rows.append({"statement": name, "seconds": seconds} | ratios | figures)
-    show(f"70,000 images, 10 classes; the release's Huber takes {huber:.1f} s", rows)
+    show("70,000 images, 10 classes", rows)
 
 
 if __name__ == "__main__":

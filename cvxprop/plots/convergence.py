@@ -48,7 +48,7 @@ def plot_convergence(solution: Solution, *, against: str = "iteration", ax: Any 
     gaps[-1] = bound if np.isnan(gaps[-1]) else gaps[-1]
     curves = {
         f"relative {bound.kind}": (gaps / unit, "o-"),
-        "distance to the last objective": (
+        "objective − last": (
             abs(history["objective"] - solution.objective) / unit,
             ".:",
         ),

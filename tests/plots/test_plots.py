@@ -8,7 +8,7 @@ import pytest
 
 import cvxprop as cx
 from cvxprop import plots
-from tests.cases import blobs, ends, lead, path
+from tests.cases import blobs, ends, labelled_graph, lead, path
 
 AWKWARD = [r"$\nonsense{$", "_hidden"]
 
@@ -79,3 +79,13 @@ def test_a_loss_is_drawn_only_inside_its_domain(ax):
 def test_label_counts_of_different_sizes_get_a_logarithmic_axis(ax):
     results = pd.DataFrame({"method": "a", "n_labeled": [5, 50, 500], "trial": 0, "auc": 0.5})
     assert plots.plot_learning_curves(results, ax=ax).get_xscale() == "log"
+
+
+def test_the_convergence_plot_shows_the_gap_of_each_check():
+    problem = cx.Propagation(*labelled_graph(), edge_loss=lambda d: cp.huber(d, 0.1))
+    solution = problem.solve(callback=id)
+    history, gap = solution.history, cx.plots.plot_convergence(solution).lines[0]
+    assert gap.get_xdata().tolist() == history["iteration"].tolist()
+    assert gap.get_ydata()[-1] == pytest.approx(solution.certificate / solution.certificate.unit)
+    direct = cx.plots.plot_convergence(cx.Harmonic(*labelled_graph()).solve(), against="seconds")
+    assert direct.get_legend().get_texts()[0].get_text() == "relative error"
