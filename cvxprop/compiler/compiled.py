@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cached_property
 from typing import Any
 
 import cvxpy as cp
@@ -15,7 +16,9 @@ from cvxprop.compiler.affine.reader import LinearReader, constant
 from cvxprop.compiler.constraints import Constraints
 from cvxprop.compiler.objective import ObjectiveReader
 from cvxprop.compiler.passes.assembly import Assembly
+from cvxprop.compiler.passes.equilibration import origin_of, units_of
 from cvxprop.compiler.refusal import UnreadableError, show
+from cvxprop.compiler.rules.parts import QuadraticForm
 from cvxprop.support.checks import dense
 from cvxprop.support.errors import InfeasibleError
 
@@ -29,23 +32,24 @@ class Compiled:
     bounds that conflict.
     """
 
-    def __init__(self, problem: cp.Problem) -> None:
+    def __init__(self, problem: cp.Problem, origin: Any = 0.0, units: Any = 1.0) -> None:
         self._problem = problem
         self.sense = 1 if isinstance(problem.objective, cp.Minimize) else -1
         if not problem.variables():
             raise UnreadableError(problem.objective.expr, "has no variable")
-        self.layout = Layout(problem.variables())
+        self.layout = Layout(problem.variables(), origin, units)
         linear, box = LinearReader(self.layout), _declared_box(self.layout)
         objective = ObjectiveReader(linear)
         try:
             objective.add(problem.objective.expr, np.array(float(self.sense)))
             self.constraints = Constraints(problem.constraints, linear, box)
-            assembly = Assembly(objective, self.constraints, box)
+            assembly = Assembly(objective, self.constraints, box, self.layout.level)
         except TooDenseError:
             raise UnreadableError(
                 problem.objective.expr, "holds a map of too many entries"
             ) from None
         self.form, self._meanings = assembly.form, assembly.meanings
+        self._forms = [s.argument for s in objective.summands if isinstance(s.atom, QuadraticForm)]
         X = self._random_point()
         held = (
             p.atom(p.argument(X)[self.form.fixed.take(p.entries)]) for p in self.form.separables
@@ -53,6 +57,17 @@ class Compiled:
         if not np.isfinite(self.form.constant + sum(map(np.sum, held))):
             raise InfeasibleError("The problem is infeasible: a loss is infinite at a fixed entry.")
         self.check(X)
+
+    @cached_property
+    def equilibrated(self) -> "Compiled":
+        """The problem read again, if its variables have a large level or unlike units."""
+        compiled = self
+        with np.errstate(all="ignore"), suppress(UnreadableError, InfeasibleError, TooDenseError):
+            if (origin := origin_of(self.form, self.layout, self._forms)) is not None:
+                compiled = Compiled(self._problem, origin)
+            if (units := units_of(compiled.form, compiled.layout)) is not None:
+                compiled = Compiled(self._problem, compiled.layout.origin, units)
+        return compiled
 
     def describe(self) -> list[tuple[str, str]]:
         """Each term and constraint, with what it was read as. Those that look alike are counted."""
@@ -62,30 +77,30 @@ class Compiled:
 
     def check(self, X: np.ndarray, value: float | None = None) -> None:
         """Refuse the Form unless it agrees with CVXPY at a point of the box."""
-        form, objective = self.form, self._problem.objective
+        form, objective, largest = self.form, self._problem.objective, np.abs(X).max()
+        # CVXPY evaluates at the origin's level, and loses digits there.
+        agreement = _AGREEMENT + 100 * _ROUNDING * np.max(self.layout.level) / (largest or 1e-290)
         with np.errstate(all="ignore"), assigned(self.layout.unpack(X)):
             value = form.objective(X) if value is None else value
             stated = self.sense * float(np.sum(objective.expr.value))
-            if np.isfinite(stated - value) and abs(stated - value) > _AGREEMENT * abs(value):
+            if np.isfinite(stated - value) and abs(stated - value) > agreement * abs(value):
                 # Parts may cancel, so see how large the objective is nearby.
                 nearby = form.settled(X * np.random.default_rng(1).uniform(0.9, 1.1, X.shape))
                 size = abs(form.objective(nearby) - value) + abs(form.constant)
-                allowed = _AGREEMENT * (size + np.abs(form.entry_parts(X)).sum())
+                allowed = agreement * (size + np.abs(form.entry_parts(X)).sum())
                 slips = _ROUNDING * np.abs(form.centre)  # a centre is a rounded mean of targets
                 allowed += np.sum(form.curvature * slips * (2 * np.abs(X - form.centre) + slips))
                 if abs(stated - value) > allowed:
                     reason = f"was misread: CVXPY gives {stated:.12g}, and the Form {value:.12g}"
                     raise UnreadableError(objective.expr, reason)
-            values, largest = self.constraints.values(X), np.abs(X).max()
+            values = self.constraints.values(X)
             for constraint in self.constraints.read:
                 ours, theirs = values[constraint.stated.id], constraint.stated.expr.value
                 theirs = np.where(np.isinf(theirs), ours, theirs)
                 if np.abs(ours - theirs).max() > 0:  # rounding, most likely
                     affine = constraint.operand.affine
-                    size = largest * affine.row_norms.max() + np.abs(affine.offset)
-                    if (
-                        constraint.operand.to_grid(np.abs(ours - theirs)) > _AGREEMENT * size
-                    ).any():
+                    size = (largest or 1e-290) * affine.row_norms.max() + np.abs(affine.offset)
+                    if (constraint.operand.to_grid(np.abs(ours - theirs)) > agreement * size).any():
                         raise UnreadableError(constraint.stated, "was misread: CVXPY disagrees")
 
     def _random_point(self) -> np.ndarray:
@@ -120,6 +135,7 @@ def _declared_box(layout: Layout) -> Box:
                 _bound(end, default) for end, default in zip(pair, (-np.inf, np.inf), strict=True)
             )
             box.tighten(places, *(np.broadcast_to(end, variable.shape).ravel() for end in ends))
+    box.lower, box.upper = layout.to_form(box.lower), layout.to_form(box.upper)
     box.lower.ravel()[unused] = box.upper.ravel()[unused] = 0.0
     return box
 

@@ -1,6 +1,6 @@
 """Read linear constraints as bounds and terms, and give each its dual back."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,7 +21,7 @@ from cvxprop.numerics.forms.model.terms import Constraint
 
 _DENSE_ROW = 100  # coefficients; such rows get step lengths of their own
 _EQUALITIES = (cp.constraints.Equality, cp.constraints.Zero)
-_INEQUALITIES = (cp.constraints.Inequality, cp.constraints.NonPos, cp.constraints.NonNeg)
+_INEQUALITIES = ("Inequality", "NonNeg", "NonPos")  # by name, since CVXPY is dropping the last
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,9 @@ class Constraints:
     """A statement's constraints. Bounds go into the box, and the rest are stacked into `terms`."""
 
     def __init__(self, stated: Sequence[cp.Constraint], linear: LinearReader, box: Box) -> None:
-        self.read = [_read(constraint, linear) for constraint in stated if constraint.size]
+        self._copies = Counter(constraint.id for constraint in stated)
+        distinct = {constraint.id: constraint for constraint in stated if constraint.size}
+        self.read = [_read(constraint, linear) for constraint in distinct.values()]
         groups = defaultdict(list)
         for constraint in self.read:
             if constraint.entries is not None:
@@ -77,7 +79,7 @@ class Constraints:
     def duals(
         self, form: Form, term_duals: Sequence[np.ndarray], bound_duals: np.ndarray
     ) -> dict[int, np.ndarray]:
-        """The dual of each constraint, by its id.
+        """The dual of each constraint, by its id. The copies of one that is listed twice share it.
 
         The dual of the box at an entry goes to one constraint that makes that
         bound, and to an equality if there is one.
@@ -96,7 +98,7 @@ class Constraints:
             dual[binds] = share[binds] / entries.factor[binds] / np.bincount(places)[places]
             bound_duals[places] = 0.0
             duals[constraint.stated.id] = constraint.operand.from_grid(dual)
-        return duals
+        return {key: dual / self._copies[key] for key, dual in duals.items()}
 
     def _unstacked(self, arrays: Sequence[np.ndarray]) -> dict[int, np.ndarray]:
         parts = {}
@@ -108,7 +110,7 @@ class Constraints:
 
 
 def _read(stated: cp.Constraint, linear: LinearReader) -> Reading:
-    if not isinstance(stated, _EQUALITIES + _INEQUALITIES):
+    if not isinstance(stated, _EQUALITIES) and type(stated).__name__ not in _INEQUALITIES:
         raise UnreadableError(stated, "is not a linear constraint")
     if not is_linear(stated.expr):
         hint = "a penalty in the objective would be fast"

@@ -1,5 +1,6 @@
 """Why a statement cannot be read, in the words of the term at fault."""
 
+from numbers import Real
 from typing import Any
 
 import cvxpy as cp
@@ -84,7 +85,8 @@ def _text(node: Any, nested: bool = False) -> str:
         return f"sum_squares({_text(args[0])})"
     settings = [getattr(node, name) for name in ("p", "M") if hasattr(node, name)]
     parts = [_text(arg) for arg in args] + more
-    parts += [_text(s) if isinstance(s, cp.Expression) else f"{float(s):g}" for s in settings]
+    parts += [_text(s) for s in settings if isinstance(s, cp.Expression)]
+    parts += [f"{float(s):g}" for s in settings if isinstance(s, Real)]
     if getattr(node, "axis", None) is not None:
         parts.append(f"axis={node.axis}")
     return f"{atom_name(node)}({', '.join(parts)})"

@@ -7,15 +7,13 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
-from scipy.sparse.linalg import lsqr
 
+from cvxprop.numerics.equilibration import natural_decades, unless_ordinary
 from cvxprop.support.errors import SolveError
 
 # From (P, q, A, b) to the point, the slacks and the duals.
 ConeSolver = Callable[..., tuple[np.ndarray, np.ndarray, np.ndarray]]
 
-_OBJECTIVE_SAY = 0.03  # in the units; tiny weights are common there, and mean little
-_ORDINARY = 2.0  # decades within which a unit is left at 1
 _ROUNDS = 3
 _SLACK = 1e-2
 _CLOSEST = 1e-7
@@ -55,32 +53,11 @@ class ConicProgram:
 
     @cached_property
     def units(self) -> np.ndarray:
-        """The size of each entry that brings all coefficients closest to 1, on a log scale.
-
-        This is Curtis and Reid's scaling, which no change of units can alter.
-        """
-        n, size = len(self.q), len(self.blocks)
-        objective = size + self.blocks[:n]
-        A, P = self.A.tocoo(), self.P.tocoo()
-        (in_b,), (in_q,) = self.b.nonzero(), self.q.nonzero()
-        equations = [
-            (1.0, A.data, [A.col, n + self.cones[A.row]]),
-            (1.0, self.b[in_b], [n + self.cones[in_b]]),
-            (_OBJECTIVE_SAY, P.data, [P.row, P.col, objective[P.row]]),
-            (_OBJECTIVE_SAY, self.q[in_q], [in_q, objective[in_q]]),
-            (1e-3 * _OBJECTIVE_SAY, np.ones(n), [np.arange(n)]),  # where nothing decides
-        ]
-        parts, logs = [], []
-        for say, values, unknowns in equations:
-            rows, shape = np.tile(np.arange(len(values)), len(unknowns)), (len(values), 2 * size)
-            entries = (np.full(len(rows), say), (rows, np.concatenate(unknowns)))
-            parts.append(sp.csr_array(entries, shape=shape))
-            logs.append(-say * np.log10(np.abs(values)))
-        matrix = sp.vstack(parts, format="csr")
-        lengths = np.sqrt(matrix.power(2).sum(axis=0)).clip(1e-12)
-        found = lsqr(matrix / lengths, np.concatenate(logs), atol=1e-9, btol=1e-9, iter_lim=300)[0]
-        decades = (found / lengths)[:n]
-        return 10.0 ** np.where(np.abs(decades) < _ORDINARY, 0.0, decades)
+        """The size of each entry that brings all coefficients closest to 1, on a log scale."""
+        decades = natural_decades(
+            self.P, self.q, self.A, self.b, self.cones, self.blocks[: len(self.q)]
+        )
+        return 10.0 ** unless_ordinary(decades)
 
     def without_slack(self, v: np.ndarray) -> "ConicProgram":
         """Less the linear constraints that are far from binding at `v`, which may have NaN."""

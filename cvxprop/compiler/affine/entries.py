@@ -1,6 +1,7 @@
 """Affine expressions of which each entry reads one unknown, and the box that they are kept in."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,7 @@ class Entries:
     def __getitem__(self, chosen: np.ndarray) -> "Entries":
         return Entries(self.places[chosen], self.factor[chosen], self.offset[chosen])
 
-    def limits(self, low: float, high: float) -> tuple[np.ndarray, np.ndarray]:
+    def limits(self, low: Any, high: Any) -> tuple[np.ndarray, np.ndarray]:
         """The interval that each unknown must be in, for its entry to be from `low` to `high`."""
         with np.errstate(all="ignore"):
             ends = [
@@ -64,10 +65,10 @@ class Box:
     def __init__(self, shape: tuple[int, int]) -> None:
         self.lower, self.upper = np.full(shape, -np.inf), np.full(shape, np.inf)
 
-    def confine(self, entries: Entries, low: float, high: float, cause: str) -> None:
+    def confine(self, entries: Entries, low: Any, high: Any, cause: str) -> None:
         """Keep the entries from `low` to `high`."""
-        constants = entries.offset[entries.factor == 0]
-        if ((constants < low - _ROUNDING) | (constants > high + _ROUNDING)).any():
+        excess = np.maximum(low - entries.offset, entries.offset - high)
+        if (excess[entries.factor == 0] > _ROUNDING).any():
             raise InfeasibleError(f"The problem is infeasible: {cause} cannot hold for any value.")
         self.tighten(entries.places, *entries.limits(low, high))
 

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from cvxprop.compiler.affine.operand import Operand, as_matrix, matrix_shape
 from cvxprop.compiler.refusal import UnreadableError
-from cvxprop.numerics.forms.model.affine import Affine
+from cvxprop.numerics.forms.model.affine import Affine, compact
 
 _READABLE_ATTRIBUTES = ("nonneg", "nonpos", "pos", "neg", "bounds")
 _NARROW = 64  # columns; a wider variable with fewer rows than that is stored transposed
@@ -17,14 +17,20 @@ _MATRIX_PREFERENCE = 50  # a vector loses nothing in a wider `X`, but a matrix l
 
 
 class Layout:
-    """`X` is as wide as the largest matrix variable. The others fill rows of their own."""
+    """`X` is as wide as the largest matrix variable. The others fill rows of their own.
 
-    def __init__(self, variables: Sequence[cp.Variable]) -> None:
+    The variables' entries are `origin + units * X`.
+    """
+
+    def __init__(
+        self, variables: Sequence[cp.Variable], origin: Any = 0.0, units: Any = 1.0
+    ) -> None:
         for variable in variables:
             _require_plain(variable)
         shapes = [matrix_shape(variable.shape) for variable in variables]
         rows, columns = max(shapes, key=lambda s: s[0] * s[1] * _MATRIX_PREFERENCE ** (min(s) > 1))
         self.width = rows if columns > max(rows, _NARROW) else columns
+        self.origin, self.units = origin, units
         counts = [-(-variable.size // self.width) for variable in variables]
         self.shape = (sum(counts), self.width)
         starts = np.cumsum([0, *counts[:-1]]).tolist()
@@ -33,22 +39,46 @@ class Layout:
 
     def operand(self, variable: cp.Variable) -> Operand:
         """The variable as a function of `X`."""
-        return self._operands[variable.id]
+        operand = self._operands[variable.id]
+        if np.ndim(self.units):
+            operand = operand.times(compact(self.units.take(self.entries(variable))))
+        if np.ndim(self.origin):
+            operand = operand.shifted(compact(self.origin.take(self.entries(variable))))
+        return operand
+
+    def to_form(self, values: np.ndarray) -> np.ndarray:
+        """An array like `X`, from the variables' own origin and units to the Form's."""
+        return (values - self.origin) / self.units if self.is_transformed else values
+
+    def from_form(self, X: np.ndarray) -> np.ndarray:
+        """The inverse, which a large origin makes lose digits."""
+        return self.origin + self.units * X if self.is_transformed else X
+
+    @property
+    def is_transformed(self) -> bool:
+        """Whether `X` has an origin or units of its own."""
+        return bool(np.ndim(self.origin) or np.ndim(self.units))
+
+    @property
+    def level(self) -> Any:
+        """The origin in the Form's units, which sets how finely a variable can hold `X`."""
+        return np.abs(self.origin / self.units)
 
     def pack(self, values: Mapping[cp.Variable, Any], default: np.ndarray) -> np.ndarray:
         """A copy of `default` with these values in their places."""
-        X = default.copy()
+        X = np.array(self.from_form(default))
         for variable, value in values.items():
             X.put(self.entries(variable), np.broadcast_to(value, variable.shape))
-        return X
+        return self.to_form(X)
 
     def unpack(self, X: np.ndarray) -> dict[cp.Variable, np.ndarray]:
         """The value of each variable."""
+        X = self.from_form(X)
         return {variable: np.array(X.take(self.entries(variable))) for variable in self.variables}
 
     def entries(self, variable: cp.Variable) -> np.ndarray:
         """The place in `X.ravel()` of each entry of the variable."""
-        operand = self.operand(variable)
+        operand = self._operands[variable.id]
         first = int(operand.affine.left.indices[0]) * (1 if operand.affine.flat else self.width)
         return operand.from_grid(np.arange(first, first + variable.size))
 
@@ -74,5 +104,7 @@ def _require_plain(variable: cp.Variable) -> None:
     for name, setting in variable.attributes.items():
         if name not in _READABLE_ATTRIBUTES and setting is not None and setting is not False:
             raise UnreadableError(variable, f"is declared with {name}=")
+    if not variable.size:
+        raise UnreadableError(variable, "has no entries")
     if variable.ndim > 2:
         raise UnreadableError(variable, "has more than two dimensions")

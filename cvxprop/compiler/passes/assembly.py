@@ -21,15 +21,19 @@ from cvxprop.numerics.structure import scaled_rows
 from cvxprop.support.errors import InfeasibleError
 
 _SQUARE = PiecewiseQuadratic(np.zeros(1), np.zeros(1), np.zeros(1), (2.0, 2.0))
+_ROUNDING = 4 * np.finfo(float).eps
 _INSIDE = 1e-300  # keeps 0 * log(x) a number for CVXPY
 
 
 class Assembly:
     """The parts of a Form, and `meanings`: what each summand was read as."""
 
-    def __init__(self, objective: ObjectiveReader, constraints: Constraints, box: Box) -> None:
+    def __init__(
+        self, objective: ObjectiveReader, constraints: Constraints, box: Box, level: np.ndarray
+    ) -> None:
         self._constant, self._linear, self._box = objective.constant, objective.linear, box
         self._curvature, self._centre = np.zeros((2, *box.lower.shape))
+        self._level = np.broadcast_to(level, box.lower.shape)
         self._quadratics: list[Quadratic] = []
         self._separables: list[Separable] = []
         self._terms: list[Term] = []
@@ -42,7 +46,7 @@ class Assembly:
         # A loss that is steep at the end of its domain needs its exact proximal map the most.
         summands.sort(key=lambda s: not _has_domain(s.atom))
         self.meanings = [(summand.nodes, self._place(summand)) for summand in summands]
-        found = [self._checked(q, summands) for q in quadratics.summed(self._quadratics)]
+        found = [self._without_ground(q) for q in quadratics.summed(self._quadratics)]
         self.form = Form(
             lower=box.lower,
             upper=box.upper,
@@ -62,7 +66,13 @@ class Assembly:
         if not np.isfinite(summand.argument.offset).all():
             raise UnreadableError(node, "holds NaN or infinite values")
         if _has_domain(loss) and (entries := as_entries(summand.argument)) is not None:
-            self._box.confine(entries, *loss.domain, f"the domain of `{show(node)}`")
+            # Stay inside by the rounding of CVXPY's own evaluation, which would give NaN.
+            sizes = np.abs(entries.offset) + np.abs(entries.factor) * self._level.take(
+                entries.places
+            )
+            margin = _ROUNDING * sizes * (entries.factor != 0)
+            low, high = loss.domain[0] + margin, loss.domain[1] - margin
+            self._box.confine(entries, low, high, f"the domain of `{show(node)}`")
             if np.isinf(loss(np.zeros(1))).item() and 0 in loss.domain:
                 box, places = self._box, entries.places[entries.offset == 0]
                 lower, upper = box.lower.take(places), box.upper.take(places)
@@ -71,6 +81,9 @@ class Assembly:
     def _place(self, summand: Summand) -> str:
         loss, affine, weights = summand.atom, summand.argument, summand.weights
         if isinstance(loss, QuadraticForm):
+            if not quadratics.is_semidefinite(loss.matrix, np.sign(weights.sum())):
+                reason = "has a matrix that is not positive semidefinite"
+                raise UnreadableError(summand.nodes[0], reason)
             return self._place_quadratic_form(loss, affine, weights)
         if not loss.is_elementwise:
             self._add_term(loss, affine, weights)
@@ -182,15 +195,12 @@ class Assembly:
                 "for a power of a difference, take cp.abs first",
             )
 
-    def _checked(self, quadratic: Quadratic, summands: list[Summand]) -> Quadratic:
+    def _without_ground(self, quadratic: Quadratic) -> Quadratic:
         quadratic, ground = quadratics.split_laplacian(quadratic)
         if np.any(ground):
             size = self._curvature.size
             everything = Entries(np.arange(size), np.ones(size), np.zeros(size))
             self._add_squares(everything, np.ravel(ground))
-        claimed = [s.nodes[0] for s in summands if isinstance(s.atom, QuadraticForm)]
-        if claimed and quadratic.graph is None and not quadratics.is_semidefinite(quadratic.matrix):
-            raise UnreadableError(claimed[0], "has a matrix that is not positive semidefinite")
         return quadratic
 
 

@@ -84,10 +84,12 @@ def split_laplacian(quadratic: Quadratic) -> tuple[Quadratic, np.ndarray | float
     return replace(quadratic, matrix=matrix, graph=graph), ground[:, None] * quadratic.weights
 
 
-def is_semidefinite(matrix: sp.csr_array) -> bool:
-    """False if a short Lanczos run finds negative curvature, which `assume_PSD` can hide."""
-    diagonal = matrix.diagonal()
-    if diagonal.min() < 0 or (abs(matrix) @ np.ones(len(diagonal)))[diagonal == 0].any():
+def is_semidefinite(matrix: sp.csr_array, sign: float) -> bool:
+    """Of the matrix times a sign. `assume_PSD` can hide negative curvature, so Lanczos looks."""
+    diagonal, sums = sign * matrix.diagonal(), abs(matrix) @ np.ones(matrix.shape[0])
+    if not sign or (sums <= (2 + 1e-12) * diagonal).all():  # as of a Laplacian
+        return True
+    if diagonal.min() < 0 or sums[diagonal == 0].any():
         return False
     roots = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1.0))
     vector, previous = np.random.default_rng(0).normal(size=len(roots)), 0.0
@@ -96,7 +98,7 @@ def is_semidefinite(matrix: sp.csr_array) -> bool:
     while len(middle) < _LANCZOS_STEPS and (length := np.sqrt(np.sum(vector**2))) > 1e-7:
         sides.append(length)
         unit = vector / length
-        vector = roots * (matrix @ (roots * unit)) - length * previous
+        vector = sign * roots * (matrix @ (roots * unit)) - length * previous
         middle.append(np.sum(unit * vector))
         vector, previous = vector - middle[-1] * unit, unit
     return bool(eigvalsh_tridiagonal(middle, sides[1:])[0] > -1e-9)

@@ -28,10 +28,18 @@ def power_of_norm(node: cp.Expression, weights: np.ndarray, linear: LinearReader
     p, inner = exponent(node), node.args[0]
     if atom_name(inner) == "norm1" and inner.args[0].size == 1:
         return [Weighted(cp.sum(cp.abs(inner.args[0]) ** p), weights, node)]
-    if atom_name(inner) == "norm" and inner.p > 1 and p == inner.p:
+    if atom_name(inner) == "norm" and p == float(inner.p) > 1:
         powers = _sum_of(cp.square if p == 2 else lambda t: cp.abs(t) ** p, inner)
         return [Weighted(powers, weights, node)]
     return None
+
+
+def only_entry(node: cp.Expression, weights: np.ndarray, linear: LinearReader) -> Parts | None:
+    """The largest or the least of one number, as in the matrix norm of one column."""
+    inner = node.args[0]
+    if inner.size != node.size:
+        return None
+    return [Weighted(inner, np.broadcast_to(weights, node.shape).reshape(inner.shape))]
 
 
 def divergence(node: cp.Expression, weights: np.ndarray, linear: LinearReader) -> Parts | None:

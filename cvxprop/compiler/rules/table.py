@@ -27,6 +27,7 @@ RULES: list[tuple[tuple[str, ...] | None, Rule]] = [
     (("norm1",), identities.norm1),
     (("quad_over_lin",), identities.sum_squares),
     (("power",), identities.power_of_norm),
+    (("max", "min"), identities.only_entry),
     (("kl_div", "rel_entr"), identities.divergence),
     (("maximum", "minimum"), elementwise.larger_of_two),
     (ANY, rows.loss_of_norm),

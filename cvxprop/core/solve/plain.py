@@ -83,7 +83,7 @@ def solve(
     require_values(problem)
     require_dcp(statement)
     try:
-        compiled = Compiled(problem)
+        compiled = Compiled(problem).equilibrated
         start = _start(statement, warm_start := options.get("warm_start"))
         optimum = solve_form(
             statement, compiled, tol, options.get("max_iter", MAX_ITER), start, warm_start, monitor

@@ -57,7 +57,7 @@ def structured(
     with one_reading(problem):
         if isinstance(compiled := compiled_of(problem), Exception):
             raise compiled
-        statement = statement_of(problem)
+        statement, compiled = statement_of(problem), compiled.equilibrated
     start = {} if warm_start is None else {statement.x: np.asarray(warm_start)}
     monitor = _monitor or Monitor(perf_counter())
     optimum = solve_form(statement, compiled, tol, max_iter, start, warm_start, monitor)
@@ -119,12 +119,13 @@ def answer_of(statement: Statement, compiled: Compiled, optimum: Optimum) -> Ans
         if named
         else {}
     )
-    if not best.is_feasible(optimum.tol):
-        certificate = Certificate(math.inf, "gap", best.scale)
-    elif not best.residual_gap:
-        certificate = Certificate(best.gap, "gap", best.scale)
-    else:
-        certificate = Certificate(best.local_gap, "residual", best.scale)
+    form, layout, value = compiled.form, compiled.layout, best.value
+    if np.any(layout.origin):  # the variables hold the point less finely
+        value = form.value(layout.to_form(layout.from_form(best.X)))
+    error = best.error + abs(value - best.value) if best.is_feasible(optimum.tol) else math.inf
+    certificate = Certificate(
+        error, "residual" if best.residual_gap and error < math.inf else "gap", best.scale
+    )
     info = _Info(method=optimum.method, iterations=optimum.iterations, violation=best.violation)
     info.optimum = (optimum.x, optimum.duals)
     return Answer(
@@ -134,7 +135,7 @@ def answer_of(statement: Statement, compiled: Compiled, optimum: Optimum) -> Ans
         duals={
             name: _as_cvxpy_gives(duals.get(c.id, np.zeros(c.shape))) for name, c in named.items()
         },
-        objective=compiled.sense * (best.value + compiled.form.constant),
+        objective=compiled.sense * (value + form.constant),
     )
 
 

@@ -55,6 +55,10 @@ TWINS = {
         cp.sum_squares(x - z), D @ x >= 0, t == 1e9 * hard
     ),
     "common level": lambda x, t, hard: problem(cp.sum_squares(x - z - 1e6 * hard), D @ x >= 0),
+    "form on a level": lambda x, t, hard: problem(
+        cp.quad_form(x - z - 1e7 * hard, D.T @ D + sp.eye_array(N), assume_PSD=True)
+        + cp.norm1(D @ x)
+    ),
     "far bounds": lambda x, t, hard: problem(tilted(x), x[0] == 0, *[x >= -1e9, x <= 1e9] * hard),
 }
 
@@ -81,13 +85,6 @@ def test_a_constant_beside_a_loose_box():
     best = problem(tilted(x), x[0] == 0).solve("CLARABEL")
     cx.solve(problem(tilted(x) + 1e9, x[0] == 0, x >= -1e6, x <= 1e6))
     assert tilted(x).value == pytest.approx(best, rel=1e-3)
-
-
-def test_a_form_that_cancels_claims_nothing():
-    x = cp.Variable(N)
-    form = cp.quad_form(x - z - 1e7, D.T @ D + sp.eye_array(N), assume_PSD=True)
-    with pytest.warns(cx.AccuracyWarning):
-        cx.solve(problem(form + cp.norm1(D @ x)), max_iter=500)
 
 
 def test_conflicts_beside_a_large_entry_and_with_a_domain():

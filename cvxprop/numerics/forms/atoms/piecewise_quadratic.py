@@ -117,6 +117,17 @@ class PiecewiseQuadratic(Atom):
         rises = (stretches[:, 2] > 0) & np.isfinite(stretches[:, 2])
         return Ramps.of(self.conjugate_prox(zero, step).item(), stretches[rises], dtype)
 
+    def on(self, low: float, high: float) -> "PiecewiseQuadratic":
+        """The same function, ending at two points of its domain that are outside all corners."""
+        ends = np.array([low, high])
+        pairs = (
+            (self.points, ends),
+            (self.slopes, self.subgradient(ends)),
+            (self.values, self(ends)),
+        )
+        points, slopes, values = (np.r_[new[0], old, new[1]] for old, new in pairs)
+        return PiecewiseQuadratic(points, slopes, values, (np.inf, np.inf))
+
     def minimizer(self, bend: np.ndarray, pull: np.ndarray) -> np.ndarray:
         """The `t`, perhaps infinite, that minimises `f(t) + bend t^2 / 2 - pull t`."""
         corner, size = np.zeros(pull.shape, np.intp), len(self.points)

@@ -7,6 +7,7 @@ import numpy as np
 from cvxprop.numerics.forms.model.form import Form
 
 FEASIBLE = 4e-7  # of a constraint's size; safely within the 1e-6 that is promised
+_VANISHING = 1e-6  # of an ordinary entry: times `FEASIBLE`, that is a thousand roundings
 _SAMPLE = 2000
 
 
@@ -39,9 +40,14 @@ class ConvergenceInfo:
         """The same, for the minimum among points of about this size."""
         return self.partial_gap + self.residual_gap
 
+    @property
+    def error(self) -> float:
+        """How far the value may be from that minimum. A violation can put it below."""
+        return max(self.local_gap, self.violation_cost, -self.partial_gap)
+
     def gap_shortfall(self, tol: float) -> float:
-        """How many times too large the local gap is."""
-        gap = max(self.local_gap, self.violation_cost)
+        """How many times too large that is."""
+        gap = self.error
         allowed = tol / (1 + tol) * self.scale  # the optimum's own scale may be smaller by the gap
         return gap / max(allowed, 1e-300) if np.isfinite(gap + self.value) else np.inf
 
@@ -79,9 +85,9 @@ def combined(old: ConvergenceInfo, new: ConvergenceInfo, tol: float) -> Converge
 
 
 def violation_at(form: Form, X: np.ndarray, arguments: list[np.ndarray] | None = None) -> float:
-    """The largest excess of a constraint's entry, relative to the size of what it compares.
+    """The largest excess of a constraint's entry, relative to that entry's own terms.
 
-    Neither a large entry that it does not read, nor a level common to all, adds to that size.
+    A level common to all of `X` adds nothing to those. Where they vanish, rounding is allowed.
     """
     arguments = arguments or [constraint.argument(X) for constraint in form.constraints]
     pairs = zip(form.constraints, arguments, strict=True)
@@ -92,10 +98,10 @@ def violation_at(form: Form, X: np.ndarray, arguments: list[np.ndarray] | None =
     for argument, excess in broken:
         scale = min(spread, max(np.max(magnitudes * argument.support), ordinary))
         summed = argument.magnitudes.linear(magnitudes)
-        sizes = np.maximum(
-            np.maximum(summed, np.abs(argument.offset)), scale * argument.typical_coefficients
+        sizes = (
+            summed + np.abs(argument.offset) + _VANISHING * scale * argument.typical_coefficients
         )
-        sizes = np.minimum(sizes, scale * argument.row_norms + 1e-6 * summed)
+        sizes = np.minimum(sizes, scale * argument.row_norms + _VANISHING * summed)
         worst.append(np.max(excess / sizes.clip(1e-300)))
     return float(np.max(worst))
 

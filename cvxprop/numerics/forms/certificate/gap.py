@@ -39,7 +39,7 @@ class GapEvaluator:
                 self.tables.fit(part, part.argument(start), np.inf, np.inf)
 
     def evaluate(
-        self, X: np.ndarray, duals: Duals | None, *, rounding: float = 0.0
+        self, X: np.ndarray, duals: Duals | None, *, rounding: np.ndarray | None = None
     ) -> ConvergenceInfo:
         """Of the nearest point in the box. A dual residual up to `rounding` counts as none.
 
@@ -68,7 +68,7 @@ class GapEvaluator:
             lag_image, lag_energy = quadratic.product(lag) if lag.any() else (0.0, 0.0)
             gradient += 2 * (image - lag_image)
             gap += lag_energy
-            if self.energy and quadratic is self.energy.quadratic and not rounding:
+            if self.energy and quadratic is self.energy.quadratic and rounding is None:
                 convexity, energy_lag = self.energy.curvature, lag
         if convexity.any():  # the energy lies above its tangent by this much curvature
             slopes = gradient + 2 * convexity * energy_lag
@@ -77,13 +77,13 @@ class GapEvaluator:
         feasible, residual_gap = self._without_residual(slopes, convexity), 0.0
         gap += self._entry_gap(X, feasible, convexity)
         if feasible is not slopes and (residual := np.abs(slopes - feasible)).any():
-            if residual.max() <= rounding:
+            if rounding is not None and (residual <= rounding).all():
                 gap += np.sum(residual * np.abs(X))
             else:
                 residual_gap = np.sum(residual * self._own_sizes(X, largest))
-        if np.isfinite(height) and not gap + residual_gap < height / 2:  # it may be on the floor
-            scale = max(scale, self._normalizer.noise(X, sum(parts), height))
-            if height <= self.tol * scale / 2:
+        if np.isfinite(sum(parts)) and not gap + residual_gap + violation_cost < scale / 2:
+            scale = max(scale, self._normalizer.noise(X, sum(parts), scale))
+            if height <= self.tol * scale / 2:  # the floor is a bound too
                 gap, residual_gap, violation_cost = height, 0.0, 0.0
         return ConvergenceInfo(
             X=X,
@@ -100,9 +100,10 @@ class GapEvaluator:
     def normalize(self, X: np.ndarray, gap: float) -> tuple[float, float]:
         """Another solver's gap at its point, or the height if that is less; and the gap scale."""
         info = self.evaluate(X, None)
-        if not np.isfinite(height := self._normalizer.height(info.value)) or gap < height / 2:
+        if gap < info.scale / 2 or not np.isfinite(info.value):
             return gap, info.scale
-        return min(gap, height), max(info.scale, self._normalizer.rough_noise(info.X, info.value))
+        noise = self._normalizer.rough_noise(info.X, info.value)
+        return min(gap, self._normalizer.height(info.value)), max(info.scale, noise)
 
     def least_gap(self, X: np.ndarray, duals: Duals) -> float:
         """A part of the gap that needs no look at a term's table, or 0 if that saves nothing."""

@@ -13,7 +13,7 @@ from cvxprop.numerics.forms.certificate.tabulation import Tabulation
 from cvxprop.numerics.forms.model.form import Form
 from cvxprop.numerics.forms.model.terms import Separable, Term
 
-_CANCELLED = 1e-3  # of its parts: an objective smaller than that is no scale
+_CANCELLED = 1e-3  # of its variation: an objective smaller than that is no scale
 _JITTER = 1e-12  # of each entry: a gap that such a move would close is as good as none
 _ROUGH_JITTER = 1e-6
 
@@ -37,7 +37,8 @@ class GapNormalizer:
         for _ in range(2):  # coarse tables blur the floor
             version, height = tables.version, self.height(value)
             span = min(height, size)
-            scale = min(span, max(abs(value + form.constant), _CANCELLED * span))
+            if (scale := min(span, abs(value + form.constant))) < _CANCELLED * span:
+                scale = max(scale, _CANCELLED * min(span, self._change(X, _spread(X))))
             fineness = (max(scale, self._noise), height if np.isfinite(height) else size)
             for term, argument in zip(form.terms, arguments, strict=False):
                 tables.fit(term, argument, *fineness)
@@ -51,33 +52,28 @@ class GapNormalizer:
         """How far a value is above the floor, which is a bound on its gap too."""
         return max(value - self._least(), 0.0)
 
-    def noise(self, X: np.ndarray, value: float, height: float) -> float:
-        """The scale where the optimum may be on the floor, so that no relative gap can be met."""
-        if height < self._noise_at / 100:
-            sizes = np.maximum(np.abs(X), ordinary_size(X))
-            self._noise, self._noise_at = self._worth(X, value, _JITTER, sizes), height
+    def noise(self, X: np.ndarray, value: float, scale: float) -> float:
+        """The scale where the optimum may be 0 or on the floor, so no relative gap can be met."""
+        if scale < self._noise_at / 100:
+            change = self._change(X, _JITTER * np.maximum(np.abs(X), ordinary_size(X)))
+            self._noise, self._noise_at = (change + _JITTER * abs(value)) / self._tol, scale
         return self._noise
 
     def rough_noise(self, X: np.ndarray, value: float) -> float:
         """The same for a point of an interior-point method, which never quite reaches a zero."""
         form = self._form
-        data = [
-            form.centre,
-            form.lower,
-            form.upper,
-            *(p.offset / p.factor for p in form.separables),
-        ]
+        data = [form.centre, form.lower, form.upper]
+        data += [part.offset / part.factor for part in form.separables]
         data += [term.argument.offset / term.argument.row_norms for term in form.dualised]
-        least = min(
-            np.min(np.abs(part), where=np.abs(part) > 1e-290, initial=np.inf) for part in data
-        )
-        floor = max(ordinary_size(X), least if np.isfinite(least) else 1.0)
-        return self._worth(X, value, _ROUGH_JITTER, np.maximum(np.abs(X), floor))
+        least = min(np.min(size, where=size > 1e-290, initial=1.0) for size in map(np.abs, data))
+        change = self._change(X, _ROUGH_JITTER * max(_spread(X), least))
+        return max(change / self._tol, self.noise(X, value, 0.0))
 
-    def _worth(self, X: np.ndarray, value: float, share: float, sizes: np.ndarray) -> float:
-        form, signs = self._form, np.random.default_rng(0).uniform(-1, 1, X.shape)
-        change = form.objective(form.settled(X + share * signs * sizes)) - form.objective(X)
-        return float(abs(np.nan_to_num(change, posinf=0.0)) + _JITTER * abs(value)) / self._tol
+    def _change(self, X: np.ndarray, sizes: np.ndarray | float) -> float:
+        """Of the objective, over a random move of this size."""
+        form, shares = self._form, np.random.default_rng(0).uniform(-1, 1, X.shape)
+        change = form.value(form.settled(X + shares * sizes)) - form.value(X)
+        return float(abs(np.nan_to_num(change, posinf=0.0)))
 
     def _least(self) -> float:
         if self._floor[0] != self._tables.version:
@@ -108,3 +104,8 @@ class GapNormalizer:
             if low == high and np.isfinite(low):
                 return float(atom(np.full((1, width), low))[0, 0])
         return -np.inf
+
+
+def _spread(X: np.ndarray) -> float:
+    """The size of an ordinary entry, less any level that most of them share."""
+    return ordinary_size(X - np.median(X))

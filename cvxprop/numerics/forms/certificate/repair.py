@@ -20,6 +20,7 @@ from cvxprop.numerics.structure import Structure, links_of, scaled_rows
 from cvxprop.numerics.threads import ThreadPool
 
 _ROUNDING = 1e-12  # of the largest part of the gradient: what a repair may leave
+_OWN_ROUNDING = 1e-7  # and of the entry's own parts
 _ROUGH, _MARGIN = 0.03, 10.0  # of the largest dual residual
 _MOST_STEPS = 200
 _AMPLE, _LEAST_ROOM = 30.0, 0.02
@@ -54,7 +55,11 @@ def repaired(
         return info
     points = [np.where(form.fixed, X, point / overshoot) for point in repair.points]
     mended = Duals([dual / overshoot for dual in repair.duals], points)
-    after = evaluator.evaluate(X, mended, rounding=rounding)
+    # An entry whose parts are all tiny may be in other units, and have far to go.
+    own = [np.abs(form.linear), *(q.majorant(X.shape) * np.abs(X).max() for q in form.quadratics)]
+    pairs = zip(form.dualised, mended.terms, strict=True)
+    own += [t.argument.magnitudes.adjoint(t.weights * np.abs(dual).max()) for t, dual in pairs]
+    after = evaluator.evaluate(X, mended, rounding=np.minimum(rounding, _OWN_ROUNDING * sum(own)))
     return after if after.meets(evaluator.tol) else info
 
 

@@ -40,6 +40,14 @@ class Tabulation:
         assert isinstance(below, PiecewiseQuadratic)
         return near, below
 
+    def confined(self, part: Separable) -> PiecewiseQuadratic:
+        """The near side, ending just outside its table. Its straight tails would mislead a step."""
+        near = self.pieces(part)[0]
+        if not part.atom.is_tabulated:
+            return near
+        low, high = self._made[id(part)].covers
+        return near.on(low - (high - low) / 10, high + (high - low) / 10)
+
     def reach(self, part: Term | Separable) -> tuple[float, float]:
         """An interval that holds the atom's argument at an optimum."""
         lower, upper = self._box

@@ -87,9 +87,13 @@ class Form:
 
     def objective(self, X: np.ndarray) -> float:
         """The objective at a point of the box."""
+        return self.constant + self.value(X)
+
+    def value(self, X: np.ndarray) -> float:
+        """The same without the constant."""
         losses = (weighted_sum(t.atom, t.weights, t.argument(X)) for t in self.terms)
         energies = (quadratic.product(X)[1] for quadratic in self.quadratics)
-        return self.constant + sum([*self.entry_parts(X), *losses, *energies])
+        return sum([*self.entry_parts(X), *losses, *energies])
 
     def entry_parts(self, X: np.ndarray) -> list[float]:
         """The values of the parts of the objective that take the entries one by one."""

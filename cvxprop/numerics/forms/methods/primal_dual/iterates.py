@@ -67,7 +67,7 @@ class Iterates:
         for dual in self._terms:
             dual.prepare(dual.step, tables[dual.term].near)
         inverse[inverse < _UNREAD * self._least] = self._least
-        self.primal.prepare(inverse, [tables.pieces(part)[0] for part in self._form.separables])
+        self.primal.prepare(inverse, list(map(tables.confined, self._form.separables)))
 
     def advance(self, mix: tuple[float, float, float], *, measures: bool = True) -> float:
         """Take one step, and return its length if it `measures` that."""

@@ -1,0 +1,50 @@
+"""The units in which a program's numbers are closest to 1."""
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.linalg import lsqr
+
+_OBJECTIVE_SAY = 0.03  # tiny weights are common there, and mean little
+_ORDINARY = 2.0  # decades within which a unit is left at 1
+
+
+def natural_decades(
+    P: sp.sparray,
+    q: np.ndarray,
+    A: sp.sparray,
+    b: np.ndarray,
+    groups: np.ndarray,
+    blocks: np.ndarray,
+) -> np.ndarray:
+    """The logarithm of each unknown's unit, for the objective `v'Pv / 2 + q'v` and rows `A v - b`.
+
+    Rows in one of the `groups` share a scale, as the objective does in one of the unknowns'
+    `blocks`. This is Curtis and Reid's least squares on the logarithms of the coefficients, which,
+    unlike Ruiz's scaling, no change of units can alter.
+    """
+    n = len(q)
+    objective = n + groups.max(initial=-1) + 1 + blocks
+    A, P = A.tocoo(), P.tocoo()
+    (in_b,), (in_q,) = b.nonzero(), q.nonzero()
+    equations = [
+        (1.0, A.data, [A.col, n + groups[A.row]]),
+        (1.0, b[in_b], [n + groups[in_b]]),
+        (_OBJECTIVE_SAY, P.data, [P.row, P.col, objective[P.row]]),
+        (_OBJECTIVE_SAY, q[in_q], [in_q, objective[in_q]]),
+        (1e-3 * _OBJECTIVE_SAY, np.ones(n), [np.arange(n)]),  # where nothing decides
+    ]
+    parts, logs, size = [], [], objective.max() + 1
+    for say, values, unknowns in equations:
+        rows = np.tile(np.arange(len(values)), len(unknowns))
+        entries = (np.full(len(rows), say), (rows, np.concatenate(unknowns)))
+        parts.append(sp.csr_array(entries, shape=(len(values), size)))
+        logs.append(-say * np.log10(np.abs(values)))
+    matrix = sp.vstack(parts, format="csr")
+    lengths = np.sqrt(matrix.power(2).sum(axis=0)).clip(1e-12)
+    found = lsqr(matrix / lengths, np.concatenate(logs), atol=1e-9, btol=1e-9, iter_lim=300)[0]
+    return (found / lengths)[:n]
+
+
+def unless_ordinary(decades: np.ndarray) -> np.ndarray:
+    """The decades, with 0 for those that are too few to matter."""
+    return np.where(np.abs(decades) < _ORDINARY, 0.0, decades)
