@@ -4,7 +4,6 @@ import inspect
 from abc import ABCMeta
 from collections.abc import Callable
 from functools import cached_property, lru_cache
-from types import CodeType
 from typing import Any, Self, TypeVar
 from weakref import WeakSet
 
@@ -110,7 +109,7 @@ class Immutable(metaclass=CopiesArguments):
             authors.setdefault(name, []).append(author)
         last = {name: value for name, _, value in log}
         for name, value in vars(self).items():  # some may have been set past `__setattr__`
-            before = last.get(name, inspect.getattr_static(cls, name, _UNSET))
+            before = last[name] if name in last else inspect.getattr_static(cls, name, _UNSET)
             if _differs(before, value) and not isinstance(before, cached_property):
                 authors.setdefault(name, []).append(_constructor(cls))
         vars(self).update(_call=call, _assignments=authors)
@@ -169,8 +168,8 @@ def _author(cls: type) -> int:
     methods, frame = _methods(cls), inspect.currentframe()
     places: list[int] = []
     while frame and frame.f_code is not CopiesArguments.__call__.__code__:
-        if frame.f_code in methods:
-            place, name = methods[frame.f_code]
+        if found := methods.get(id(frame.f_code)):
+            place, name = found
             places.append(place)
             if name == "__init__":
                 return min(places)
@@ -179,10 +178,10 @@ def _author(cls: type) -> int:
 
 
 @lru_cache
-def _methods(cls: type) -> dict[CodeType, tuple[int, str]]:
-    """For the code of each method, the place of its class in the MRO, and its name."""
+def _methods(cls: type) -> dict[int, tuple[int, str]]:
+    """By the id of each method's code, the place of its class in the MRO, and its name."""
     return {
-        getattr(inspect.unwrap(member), "__code__", member.__code__): (place, name)
+        id(getattr(inspect.unwrap(member), "__code__", member.__code__)): (place, name)
         for place, base in reversed(list(enumerate(cls.__mro__)))
         for name, member in vars(base).items()
         if inspect.isfunction(member)
