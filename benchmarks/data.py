@@ -41,6 +41,9 @@ SOURCES = {
     "graphs/cora.npz": "https://github.com/shchur/gnn-benchmark",
     "graphs/polblogs.gml": "http://www-personal.umich.edu/~mejn/netdata/polblogs.zip",
     "graphs/email": "https://snap.stanford.edu/data/email-Eu-core.html",
+    "netlib": "https://www.netlib.org/lp/data, expanded to .mps files",
+    "maros-meszaros": "the .mat files of https://github.com/qpsolvers/maros_meszaros_qpbenchmark, "
+    "or the original .QPS files",
 }
 
 
