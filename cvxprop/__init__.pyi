@@ -4,14 +4,14 @@ from . import evaluation as evaluation
 from . import io as io
 from . import plots as plots
 from . import strategies as strategies
+from .core.plain import register as register
+from .core.plain import solve as solve
 from .core.problem import Problem as Problem
 from .core.registry import fast_path as fast_path
 from .core.registry import shortcut as shortcut
 from .core.solution import Answer as Answer
 from .core.solution import Certificate as Certificate
 from .core.solution import Solution as Solution
-from .core.solve.plain import register as register
-from .core.solve.plain import solve as solve
 from .formulations.b_matching import BMatching as BMatching
 from .formulations.b_matching import b_matching_graph as b_matching_graph
 from .formulations.balanced_cut import BalancedCut as BalancedCut

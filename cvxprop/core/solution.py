@@ -1,9 +1,11 @@
 """What a solve returns."""
 
+import inspect
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self
+from functools import cached_property
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,8 @@ from cvxprop.support.display import Displayed
 from cvxprop.support.moved import moved_to
 
 __getattr__ = moved_to("cvxprop.labels.class_solution", "ClassificationSolution")
+
+T = TypeVar("T")
 
 DEFAULT_TOL, FIRST_ORDER_TOL = 1e-6, 1e-4
 _ZERO, _UNIT_AT_ZERO = 1e-9, 1e-3
@@ -101,6 +105,15 @@ class Answer:
     objective: float | None = field(default=None, kw_only=True)
 
 
+class _UnlessAField(cached_property[T]):
+    """A property, never cached, that gives way where a subclass has a field of its name."""
+
+    def __get__(self, solution: Any, owner: Any = None) -> Any:
+        if solution is None and self.attrname in inspect.get_annotations(owner):
+            raise AttributeError(self.attrname)  # or it would be the field's default
+        return self if solution is None else self.func(solution)
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Solution(Displayed):
     """A point of a problem, with its objective, read-out and certificate.
@@ -145,7 +158,7 @@ class Solution(Displayed):
     _rows: tuple[tuple[float, ...], ...] = ()
     _limit: str = ""
 
-    @property
+    @_UnlessAField
     def status(self) -> str:
         """One of "optimal", "inaccurate", "iteration_limit", "time_limit" and "stopped".
 
@@ -159,12 +172,12 @@ class Solution(Displayed):
             return "optimal"
         return self._limit or "inaccurate"
 
-    @property
+    @_UnlessAField
     def history(self) -> pd.DataFrame:
         """A row for each check: `iteration`, `seconds`, `objective`, `bound` and `violation`.
 
         The optimum is proved to be no better than `bound`. A solver that reports no checks has one
-        row, with NaN for what it does not know.
+        row, with NaN for what it does not know. A solution of `LEAD` has a history of its own.
         """
         violation = math.nan if self.violation is None else self.violation
         last = (self.info.get("iterations", 0), self.seconds, self.objective, math.nan, violation)

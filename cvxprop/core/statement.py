@@ -28,11 +28,15 @@ class Terms:
 
 @dataclass(frozen=True)
 class Statement:
-    """A CVXPY problem, its main variable, and the constraints whose duals are reported."""
+    """A CVXPY problem, its main variable, and the constraints whose duals are reported.
+
+    One that `is_plain` is the user's own, whose other variables are part of the answer.
+    """
 
     problem: cp.Problem
     x: cp.Variable
     named: Mapping[Any, cp.Constraint]
+    is_plain: bool = False
 
     @property
     def sense(self) -> int:
@@ -73,6 +77,8 @@ def remembered(problem: ProblemLike[Any], key: str, compute: Callable[[], T]) ->
 def assemble(problem: Any, terms: Sequence[Terms]) -> Statement:
     """The statement that `formulate` returned, with the extra terms added."""
     if isinstance(problem, Statement):  # a plain problem, whose main variable has any name
+        if problem.is_plain:
+            return problem
         problem, x = problem.problem, problem.x
     elif isinstance(problem, cp.Problem):
         x = _main_variable(problem)

@@ -105,9 +105,10 @@ def newton(problem: CRanking) -> Answer:
         if not has_terms:
             move = -_inverse(point, basis) @ point.gradient
             return move, -point.gradient @ move / 2
-        found = _Model(point).with_terms_of(problem).solve("generic", tol=1.0)
+        model = _Model(point).with_terms_of(problem)
+        found = solve_as_stated(model, "generic", {})
         duals = found.duals
-        return found.x - theta, terms.objective(theta) - found.objective
+        return found.x - theta, terms.objective(theta) - model.objective(found.x)
 
     start = step(point.theta)[0] if has_terms else point.theta  # zero may be infeasible
     theta, move, fall, taken = damped_newton(

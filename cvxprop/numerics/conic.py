@@ -21,9 +21,10 @@ _CLOSEST = 1e-7
 
 @dataclass(frozen=True)
 class Iterate:
-    """A point and its duals. For each block: how far its value may be from the minimum."""
+    """A point, its slacks and its duals; and how far each block may be from its minimum."""
 
     v: np.ndarray
+    s: np.ndarray
     z: np.ndarray
     gaps: np.ndarray
     relative_gaps: np.ndarray
@@ -87,6 +88,7 @@ class ConicProgram:
                 return
             best = Iterate(
                 np.where(better[blocks[:n]], new.v, best.v),
+                np.where(better[blocks[n + self.cones]], new.s, best.s),
                 np.where(better[blocks[n + self.cones]], new.z, best.z),
                 np.where(better, new.gaps, best.gaps),
                 np.where(better, new.relative_gaps, 1.0),
@@ -119,7 +121,9 @@ class ConicProgram:
         gaps = np.bincount(self.blocks[n:], slack, count).astype(float)
         gaps += np.bincount(rows, np.abs(z * (A @ v + s - b)), count)
         gaps += np.bincount(columns, np.abs(P @ v + q + A.T @ z) * np.abs(v).clip(1), count)
-        return Iterate(centre + units * v, z * worths[rows] / row_sizes, gaps * worths, gaps)
+        return Iterate(
+            centre + units * v, s * row_sizes, z * worths[rows] / row_sizes, gaps * worths, gaps
+        )
 
 
 def _row_sizes(matrix: sp.csr_array) -> np.ndarray:

@@ -8,7 +8,8 @@ import scipy.sparse as sp
 from scipy.sparse import csgraph
 from scipy.sparse.linalg import SuperLU, splu
 
-_SHALLOW, _THIN = 8, 100
+_SHALLOW, _THIN, _BAND = 8, 100, 16
+_SHORT_ROW = 8
 
 
 def entry_rows(matrix: sp.csr_array) -> np.ndarray:
@@ -130,6 +131,12 @@ class Structure:
         return few_edges and bool(self.separator_sizes.max() <= _THIN)
 
     @property
+    def is_banded(self) -> bool:
+        """Whether it is long and narrow, as a chain or a strip is, and so cheap to factor."""
+        narrow = self.weights.nnz < 2 * _BAND * self.size and self.separator_sizes.max() <= _BAND
+        return bool(narrow) and not self.is_shallow
+
+    @property
     def order(self) -> np.ndarray:
         """An order that puts neighbours close together in memory."""
         return np.arange(self.size) if self.is_shallow else self._search[0]
@@ -181,7 +188,7 @@ class Structure:
 
 
 def coupling_graph(matrix: sp.sparray) -> Structure | None:
-    """Which unknowns a matrix couples, if it is square or has at most two entries in a row."""
+    """Which unknowns a matrix couples, if it is square or has only short rows."""
     matrix = sp.csr_array(matrix)
     pattern = with_values(matrix, np.ones(matrix.nnz, np.float32))
     counts, n = np.diff(matrix.indptr), matrix.shape[1]
@@ -189,6 +196,8 @@ def coupling_graph(matrix: sp.sparray) -> Structure | None:
         firsts = matrix.indptr[:-1][counts == 2]
         ends = (matrix.indices[firsts], matrix.indices[firsts + 1])
         pattern = sp.csr_array((np.ones(len(firsts), np.float32), ends), shape=(n, n))
+    elif counts.max() <= _SHORT_ROW and matrix.shape[0] != n:
+        pattern = sp.triu(pattern.T @ pattern, 1, format="csr")
     return Structure(sp.csr_array(pattern + pattern.T)) if pattern.shape[0] == n else None
 
 

@@ -39,7 +39,7 @@ def plot_convergence(solution: Solution, *, against: str = "iteration", ax: Any 
     """
     if not isinstance(solution, Solution):
         raise InputError(f"solution must be a Solution, not {type(solution).__name__}.")
-    history, bound = solution.history, solution.certificate
+    history, bound = Solution.history.func(solution), solution.certificate
     steps, unit = (
         history[as_choice(against, "against", ("iteration", "seconds"))],
         bound.unit or 1.0,

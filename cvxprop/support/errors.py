@@ -4,6 +4,7 @@ import importlib
 import inspect
 import warnings
 from types import FrameType, ModuleType
+from typing import Self
 
 
 class InputError(ValueError):
@@ -45,11 +46,27 @@ class SolveError(RuntimeError):
     """
 
 
-class InfeasibleError(SolveError):
+class OverflowedError(FloatingPointError):
+    """A method's numbers left the range of floats. Another method may still succeed."""
+
+
+class NoOptimumError(SolveError):
+    """The problem has no solution; or, unless that `is_proved`, the `solver` says so."""
+
+    is_proved, solver = True, "structured"
+
+    def unproved(self) -> Self:
+        """The same claim, as one that could not be confirmed."""
+        doubtful = type(self)(f"{self} That could not be confirmed, and may be due to its units.")
+        doubtful.is_proved, doubtful.solver = False, self.solver
+        return doubtful
+
+
+class InfeasibleError(NoOptimumError):
     """No point meets the constraints."""
 
 
-class UnboundedError(SolveError):
+class UnboundedError(NoOptimumError):
     """The objective improves without end."""
 
 

@@ -16,7 +16,6 @@ _MODULES = {
     "cvxprop.core.frozen": "cvxprop.core.immutable",
     "cvxprop.core.graph_problem": "cvxprop.labels.graph_problem",
     "cvxprop.core.memory": "cvxprop.support.memory",
-    "cvxprop.core.plain": "cvxprop.core.solve.plain",
     "cvxprop.core.report": "cvxprop.verification.report",
     "cvxprop.core.suggestions": "cvxprop.labels.suggestions",
     "cvxprop.core.targets": "cvxprop.labels.targets",

@@ -14,6 +14,7 @@ from cvxprop.compiler.refusal import UnreadableError, show
 from cvxprop.compiler.rules.parts import QuadraticForm, Summand
 from cvxprop.numerics.forms.atoms.atom import Atom
 from cvxprop.numerics.forms.atoms.piecewise_quadratic import PiecewiseQuadratic
+from cvxprop.numerics.forms.atoms.tabulated import Tabulated
 from cvxprop.numerics.forms.model.affine import Affine, compact, rows_of
 from cvxprop.numerics.forms.model.form import Form
 from cvxprop.numerics.forms.model.terms import Quadratic, Separable, Term
@@ -73,7 +74,7 @@ class Assembly:
             margin = _ROUNDING * sizes * (entries.factor != 0)
             low, high = loss.domain[0] + margin, loss.domain[1] - margin
             self._box.confine(entries, low, high, f"the domain of `{show(node)}`")
-            if np.isinf(loss(np.zeros(1))).item() and 0 in loss.domain:
+            if 0 in loss.domain and (not loss.is_elementwise or np.isinf(loss(np.zeros(1))).item()):
                 box, places = self._box, entries.places[entries.offset == 0]
                 lower, upper = box.lower.take(places), box.upper.take(places)
                 box.lower.put(places[(lower == 0) & (upper > 0)], _INSIDE)
@@ -112,7 +113,7 @@ class Assembly:
     def _place_parabola(
         self, loss: PiecewiseQuadratic, affine: Affine, weights: np.ndarray, entries: Entries | None
     ) -> None:
-        level, slope, half = loss.values[0], loss.slopes[0], loss.bends[0] / 2
+        level, slope, half = loss.values[0], loss.slopes[0], loss.curvatures[0] / 2
         if not half:
             self._linear += affine.adjoint(slope * weights)
             self._constant += float(np.mean(weights * (level + slope * affine.offset))) * _size(
@@ -140,10 +141,10 @@ class Assembly:
 
         curvature = self._curvature + totals(weights * entries.factor**2)
         if entries.offset.any() or self._centre.any():
-            pull = self._curvature * self._centre - totals(
+            moment = self._curvature * self._centre - totals(
                 weights * entries.factor * entries.offset
             )
-            centre = pull / np.where(curvature > 0, curvature, 1.0)
+            centre = moment / np.where(curvature > 0, curvature, 1.0)
             misfits = entries.factor * centre.take(places) + entries.offset
             self._constant += float(np.sum(self._curvature * (centre - self._centre) ** 2))
             self._constant += float(np.sum(weights * misfits**2))
@@ -151,7 +152,9 @@ class Assembly:
         self._curvature = curvature
 
     def _add_separable(self, loss: Atom, entries: Entries, weights: np.ndarray) -> bool:
-        """Add the loss, unless one of its unknowns has a loss already."""
+        """Add the loss if it has pieces to search, and none of its unknowns has a loss already."""
+        if not isinstance(loss, PiecewiseQuadratic | Tabulated):
+            return False
         varying, held = (entries.factor != 0) & (weights > 0), (entries.factor == 0) & (weights > 0)
         kept = entries[varying]
         if self._has_loss[kept.places].any() or np.bincount(kept.places, minlength=1).max() > 1:
@@ -212,7 +215,7 @@ def _is_parabola(loss: Atom) -> TypeGuard[PiecewiseQuadratic]:
     return (
         isinstance(loss, PiecewiseQuadratic)
         and len(loss.points) == 1
-        and loss.bends[0] == loss.bends[1]
+        and loss.curvatures[0] == loss.curvatures[1]
     )
 
 

@@ -13,14 +13,17 @@ from cvxprop.core.solution import DEFAULT_TOL
 from cvxprop.core.solve.cost import generic_seconds
 from cvxprop.core.solve.generic import check_solver_name
 from cvxprop.core.solve.points import shape_of
-from cvxprop.core.solve.structured import STRUCTURED, compiled_of, structured
+from cvxprop.core.solve.structured import STRUCTURED, compiled_of, steps_in, structured
 from cvxprop.core.statement import one_reading, remembered, statement_of
+from cvxprop.numerics.forms import Form
 from cvxprop.support.display import Table
 from cvxprop.support.errors import InputError, PerformanceWarning, warn
 
 OWN_ROUTE = "the problem has its own way with the generic solver"
 _QUICK = 1.0  # seconds; up to here the generic solver's accuracy is worth the wait
 _LONG = 5.0
+_PATIENCE = 0.25  # seconds that the structured solver gets beyond the generic solver's own time
+_STEPS_ON_A_BAND = 300  # enough if the answer is local; if not, it needs about a step for each node
 _MOST_TERMS_SHOWN = 20
 
 
@@ -60,6 +63,12 @@ def applicable(problem: ProblemLike[Any]) -> list[FastPath]:
 def seconds_if_generic(problem: ProblemLike[Any]) -> float:
     """A guess at how long the generic solver would take."""
     return remembered(problem, "seconds", lambda: generic_seconds(statement_of(problem).problem))
+
+
+def steps_before_hand_over(form: Form, seconds: float) -> int:
+    """As many as take the generic solver's `seconds`; or few, where a factorisation is cheap."""
+    steps, graph = steps_in(form, seconds + _PATIENCE), form.find_graph()
+    return min(steps, _STEPS_ON_A_BAND) if graph and graph.is_banded else steps
 
 
 def warn_if_slow(problem: ProblemLike[Any], otherwise: str) -> None:

@@ -2,15 +2,16 @@
 
 import copy
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 
+from cvxprop.core.solve.attempts import attempts
 from cvxprop.core.solve.cost import require_generic_memory
-from cvxprop.core.solve.solver_call import SolverCall, tolerances
+from cvxprop.core.solve.solver_call import CVXPY_OPTIONS, SolverCall, tolerances
 from cvxprop.core.solve.units import rescaled
 from cvxprop.core.statement import Statement, require_dcp
 from cvxprop.support.checks import dense
@@ -26,12 +27,17 @@ _MIXED_INTEGER_SETTINGS: dict[str, dict[str, Any]] = {
     "SCIPY": {"scipy_options": {"method": "highs", "mip_rel_gap": 0.0}},
     "GUROBI": {"MIPGap": 0.0},
 }
+_NOT_OF_ACCURACY = {"max_iter", "deadline", "verbose", *CVXPY_OPTIONS}
 _UNSCALABLE = ("integer", "boolean", "bounds")
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """The result of a generic solve, in the problem's own units."""
+    """The result of a generic solve, in the problem's own units.
+
+    `size` is that of the objective's parts, and `worth` what a move by their natural units would
+    change them by. `solution` is CVXPY's own, in the units that the solver saw.
+    """
 
     x: np.ndarray
     value: float
@@ -42,8 +48,10 @@ class Outcome:
     duals: Mapping[Any, Any] = field(default_factory=dict)
     info: Mapping[str, Any] = field(default_factory=dict)
     values: Mapping[cp.Variable, np.ndarray] = field(default_factory=dict)
-    iterations: int = 0
     limit: str = ""
+    size: float = math.nan
+    worth: float = math.nan
+    solution: Any = None
 
     def gap_at(self, objective: float) -> float:
         """For a point of this objective. The solver's own `value` rests on loose epigraphs."""
@@ -57,14 +65,21 @@ def is_cvxpy_solver(name: str) -> bool:
 
 
 def solve_statement(
+    statement: Statement, solver: str, scale: float, options: Mapping[str, Any]
+) -> Outcome:
+    """The first of the `outcomes`."""
+    return next(outcomes(statement, solver, scale, options))
+
+
+def outcomes(
     statement: Statement,
     solver: str,
     scale: float,
     options: Mapping[str, Any],
     unit: float = 1.0,
     offset: float = 0.0,
-) -> Outcome:
-    """Solve with a CVXPY solver, or with the one that suits the statement for "generic".
+) -> Iterator[Outcome]:
+    """Ever better ones from a CVXPY solver, or from the one that suits the statement for "generic".
 
     The solver sees the objective divided by `scale`, and the variables divided by `unit`, after
     `offset` is taken from `x`.
@@ -73,6 +88,7 @@ def solve_statement(
     stated = statement.problem
     if solver == "generic":
         solver = _suitable_solver(stated)
+        options = {k: v for k, v in options.items() if k != "max_iter" or solver == "CLARABEL"}
     solver = solver.upper()
     if solver == "SCIP":
         import_extra("pyscipopt", "mip")
@@ -92,27 +108,35 @@ def solve_statement(
     solved = dict(zip(map(id, stated.constraints), constraints, strict=True))
     if solver == "SCS" and not constraints:  # SCS refuses a problem without any
         constraints = [cp.Variable() == 0]
-    scaled = cp.Problem(type(objective)(objective.expr / scale), constraints)
+    scaled = cp.Problem(
+        type(objective)(objective.expr / scale) if scale != 1 else objective, constraints
+    )
     settings = (_MIXED_INTEGER_SETTINGS if stated.is_mixed_integer() else _SETTINGS).get(solver, {})
     call = SolverCall(scaled, solver, copy.deepcopy(settings) | dict(options))
-    solution = call.unpack(raw := call.run())
-    values = {v: unit * _value_of(v) + offsets.get(v, 0.0) for v in variables}
-    return Outcome(
-        x=np.array(values[statement.x], dtype=float),
-        value=float(solution.opt_val) * scale,
-        solver=solver,
-        accurate=scaled.status == cp.OPTIMAL,
-        sense=statement.sense,
-        gap=_duality_gap(raw, call.data) * scale,
-        duals={
-            name: _scaled(solved[id(c)].dual_value, scale / unit)
-            for name, c in statement.named.items()
-        },
-        info={"status": scaled.status},
-        values=values,
-        iterations=solution.attr.get(cp.settings.NUM_ITERS) or 0,
-        limit=call.limit(solution),
-    )
+    may_refine = solver == "CLARABEL" and options.keys() <= _NOT_OF_ACCURACY
+    for attempt in attempts(call, may_refine=may_refine):
+        solution = attempt.solution
+        values = {v: unit * _value_of(v) + offsets.get(v, 0.0) for v in variables}
+        info = {"status": cp.OPTIMAL if attempt.is_accurate else cp.OPTIMAL_INACCURATE}
+        info["iterations"] = solution.attr.get(cp.settings.NUM_ITERS) or 0
+        yield Outcome(
+            x=np.array(values[statement.x]),
+            value=float(solution.opt_val) * scale,
+            solver=solver,
+            accurate=attempt.is_accurate,
+            sense=statement.sense,
+            gap=np.nan_to_num(attempt.gap * scale, nan=math.inf, posinf=math.inf),
+            duals={
+                name: _scaled(solved[id(c)].dual_value, scale / unit)
+                for name, c in statement.named.items()
+            },
+            info=info | ({} if math.isnan(attempt.violation) else {"violation": attempt.violation}),
+            values=values,
+            limit=call.limit(solution),
+            size=attempt.size * scale,
+            worth=attempt.worth * scale,
+            solution=solution,
+        )
 
 
 def _suitable_solver(problem: cp.Problem) -> str:
@@ -126,18 +150,6 @@ def _suitable_solver(problem: cp.Problem) -> str:
 def _value_of(variable: cp.Variable) -> np.ndarray:
     value = variable.value_sparse if variable.attributes["sparsity"] else variable.value
     return dense(value)
-
-
-def _duality_gap(raw: Any, data: Mapping[str, Any]) -> float:
-    """Of Clarabel or SCS. Duals that miss their equations bound the value only so far."""
-    if hasattr(raw, "obj_val_dual"):
-        v, z, gap = np.array(raw.x), np.array(raw.z), raw.obj_val - raw.obj_val_dual
-    elif isinstance(raw, dict) and isinstance(raw.get("info"), dict) and "dobj" in raw["info"]:
-        v, z, gap = raw["x"], raw["y"], raw["info"]["pobj"] - raw["info"]["dobj"]
-    else:
-        return math.inf
-    missed = data["c"] + data["A"].T @ z + (data["P"] @ v if "P" in data else 0.0)
-    return float(abs(gap) + np.abs(missed) @ np.abs(v).clip(min(np.abs(v).max(initial=0.0), 1.0)))
 
 
 def _scaled(dual: Any, scale: float) -> Any:

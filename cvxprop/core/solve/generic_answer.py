@@ -1,8 +1,8 @@
 """A problem's answer from a CVXPY solver, with a certificate in the same units as any other."""
 
 import math
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
@@ -13,17 +13,18 @@ from cvxprop.core.protocol import ProblemLike
 from cvxprop.core.registry import shortcut_for
 from cvxprop.core.solution import Answer, Certificate, gap_unit
 from cvxprop.core.solve.choice import has_own_route
-from cvxprop.core.solve.generic import Outcome, solve_statement
+from cvxprop.core.solve.generic import Outcome, outcomes
 from cvxprop.core.solve.monitor import Monitor
 from cvxprop.core.solve.points import certificate_at, objective_at
 from cvxprop.core.solve.solver_call import can_keep_time, tolerances
-from cvxprop.core.solve.structured import compiled_of
+from cvxprop.core.solve.structured import Info, compiled_of
 from cvxprop.core.statement import statement_of
 from cvxprop.numerics.forms import normalized_gap
 from cvxprop.support.checks import as_number
-from cvxprop.support.errors import SolveError
+from cvxprop.support.errors import NoOptimumError, SolveError
 
-_TIGHTER, _TIGHTEST = {"CLARABEL": 1e-10, "SCS": 1e-11}, 1e-15
+_TIGHTER = {"CLARABEL": 1e-11, "SCS": 1e-11}
+_ZERO = 1e-9  # of the objective's worth: as near to an optimum of 0 as such a solver comes
 
 
 def generic_answer(
@@ -34,21 +35,29 @@ def generic_answer(
     controls: dict[str, Any] = {"verbose": True} if monitor.verbose else {}
     if monitor.deadline < math.inf and can_keep_time(solver):
         controls["deadline"] = monitor.deadline
-    outcome = solve_generically(problem, solver, {**options, **controls})
-    answer, name = _answer_of(problem, outcome, tol), outcome.solver
-    bound = answer.certificate
-    if name in _TIGHTER and not options and bound is not None and _is_near(bound, tol, name):
-        wanted = np.clip(0.1 * tol * bound.unit / problem.scale, _TIGHTEST, _TIGHTER[name])
-        with suppress(SolveError):
-            closer = solve_generically(problem, solver, tolerances(name, wanted) | controls)
-            if ((second := _answer_of(problem, closer, tol)).certificate or 0.0) < bound:
-                answer, outcome = second, closer
-    monitor.limit = outcome.limit
+    found = []
+    try:
+        for outcome in _outcomes(problem, solver, options, controls):
+            found.append((_answer_of(problem, outcome, tol), outcome))
+            if relative_bound(found[-1][0]) <= tol or outcome.limit:
+                break
+    except SolveError as error:
+        if not found or (
+            isinstance(error, NoOptimumError) and error.is_proved and not outcome.accurate
+        ):
+            raise _with_hint(problem, error) from error.__cause__
+    answer, outcome = min(found, key=lambda pair: relative_bound(pair[0]))
     assert answer.objective is not None
-    lowest = answer.objective - outcome.sense * outcome.gap_at(answer.objective)
-    iteration = monitor.iterations + outcome.iterations
-    monitor.record(iteration, perf_counter(), answer.objective, lowest, math.nan)
-    return answer, name
+    bound = answer.objective - outcome.sense * outcome.gap_at(answer.objective)
+    iteration, violation = (
+        outcome.info.get("iterations", 0),
+        outcome.info.get("violation", math.nan),
+    )
+    monitor.record(
+        monitor.iterations + iteration, perf_counter(), answer.objective, bound, violation
+    )
+    monitor.limit = found[-1][1].limit
+    return answer, outcome.solver
 
 
 def solve_generically(
@@ -58,36 +67,93 @@ def solve_generically(
     try:
         return (shortcut_for(problem, "generic") or solve_as_stated)(problem, solver, options)
     except SolveError as error:
-        hint = shortcut_for(problem, "hint")
-        raise type(error)(
-            f"{error} {hint(problem, error) if hint else ''}".strip()
-        ) from error.__cause__
+        raise _with_hint(problem, error) from error.__cause__
 
 
 def solve_as_stated(problem: ProblemLike[Any], solver: str, options: Mapping[str, Any]) -> Outcome:
     """Give the statement to a CVXPY solver."""
+    return next(_as_stated(problem, solver, options))
+
+
+def _as_stated(
+    problem: ProblemLike[Any], solver: str, options: Mapping[str, Any]
+) -> Iterator[Outcome]:
     scale, unit = (as_number(getattr(problem, name), name) for name in ("scale", "variable_scale"))
     offset = as_number(problem.variable_offset, "variable_offset", -math.inf)
-    return solve_statement(statement_of(problem), solver, scale, options, unit, offset)
+    return outcomes(statement_of(problem), solver, scale, options, unit, offset)
 
 
-def _is_near(bound: Certificate, tol: float, solver: str) -> bool:
-    """SCS would run for long, and in vain, on a problem that it is far from solving."""
-    is_missed = bound.kind == "gap" and not bound.meets(tol)
-    return is_missed and (bound.meets(100 * tol) if solver == "SCS" else math.isfinite(bound))
+def _outcomes(
+    problem: ProblemLike[Any], solver: str, options: Mapping[str, Any], controls: dict[str, Any]
+) -> Iterator[Outcome]:
+    """A solver that is not refined in other units is asked once more, for a finer tolerance."""
+    own_way, asked = shortcut_for(problem, "generic"), {**options, **controls}
+    found = (
+        iter([own_way(problem, solver, asked)]) if own_way else _as_stated(problem, solver, asked)
+    )
+    yield (first := next(found))
+    if first.solver == "CLARABEL" and not own_way:
+        yield from found
+    elif first.solver in _TIGHTER and first.accurate and not options:
+        finer = tolerances(first.solver, _TIGHTER[first.solver]) | controls
+        yield (own_way or solve_as_stated)(problem, solver, finer)
+
+
+def _with_hint(problem: ProblemLike[Any], error: SolveError) -> SolveError:
+    if hint := shortcut_for(problem, "hint"):
+        error.args = (f"{error} {hint(problem, error)}".strip(),)
+    return error
+
+
+def relative_bound(answer: Answer) -> float:
+    """The certificate over its unit. A solver's own word leaves nothing to ask for."""
+    bound = answer.certificate
+    return 0.0 if bound is None or not bound else bound / (bound.unit or 1e-300)
 
 
 def _answer_of(problem: ProblemLike[Any], outcome: Outcome, tol: float) -> Answer:
     if not np.isfinite(outcome.x).all():
         raise SolveError(f"{outcome.solver} returned NaN or infinite values.")
-    value = objective_at(problem, outcome.x)
+    if not has_own_route(problem) and (statement := statement_of(problem)).is_plain:
+        with np.errstate(all="ignore"):
+            if not math.isfinite(value := float(np.real(statement.problem.objective.value))):
+                outcome = _inside_domains(problem, outcome)
+                value = float(np.real(statement.problem.objective.value))
+    else:
+        value = objective_at(problem, outcome.x)
     value = value if math.isfinite(value) else outcome.value  # a little outside a domain
     certificate = certificate_at(problem, outcome.x)
     if certificate is None and (math.isfinite(outcome.gap) or not outcome.accurate):
-        gap, unit = outcome.gap_at(value), gap_unit(value, problem.scale)
-        is_stated = outcome.accurate and not has_own_route(problem)
-        if is_stated and isinstance(compiled := compiled_of(problem), Compiled):
-            X = compiled.layout.pack(outcome.values, np.zeros(compiled.layout.shape))
-            gap, unit = normalized_gap(compiled.form, X, gap, tol)
-        certificate = Certificate(gap, "gap", unit)
-    return Answer(outcome.x, certificate, outcome.info, duals=outcome.duals, objective=value)
+        certificate = Certificate(*_gap_and_unit(problem, outcome, value, tol))
+    info = Info(outcome.info)
+    info.solution = outcome.solution
+    return Answer(outcome.x, certificate, info, duals=outcome.duals, objective=value)
+
+
+def _inside_domains(problem: ProblemLike[Any], outcome: Outcome) -> Outcome:
+    """An interior point may end a hair outside a loss's domain, where CVXPY gives NaN."""
+    if not isinstance(compiled := compiled_of(problem), Compiled):
+        return outcome
+    layout = compiled.layout
+    values = layout.unpack(
+        compiled.form.settled(layout.pack(outcome.values, np.zeros(layout.shape)))
+    )
+    for variable, value in values.items():
+        variable.save_value(value)
+        outcome.solution.primal_vars[variable.id] = value
+    return replace(outcome, x=values[statement_of(problem).x], values=values)
+
+
+def _gap_and_unit(
+    problem: ProblemLike[Any], outcome: Outcome, value: float, tol: float
+) -> tuple[float, str, float]:
+    gap = outcome.gap_at(value)
+    if has_own_route(problem) or not outcome.accurate:
+        return gap, "gap", gap_unit(value, problem.scale)
+    if isinstance(compiled := compiled_of(problem), Compiled):
+        compiled = compiled.equilibrated
+        X = compiled.layout.pack(outcome.values, np.zeros(compiled.layout.shape))
+        gap, unit = normalized_gap(compiled.form, X, gap, tol)
+        return gap, "gap", unit
+    unit = min(abs(value), outcome.size)
+    return gap, "gap", unit if gap < unit / 2 else max(unit, _ZERO * outcome.worth / tol)

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property
 from time import perf_counter
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
+import scipy.sparse as sp
 
-from cvxprop.support.errors import InfeasibleError, SolveError, UnboundedError
+from cvxprop.numerics.conic import ConicProgram
+from cvxprop.support.errors import InfeasibleError, NoOptimumError, SolveError, UnboundedError
 
 _TOLERANCES = {
     "CLARABEL": ("tol_gap_abs", "tol_gap_rel", "tol_feas"),
@@ -23,7 +26,8 @@ _TIME_LIMITS = {
     "SCIP": "limits/time",
     "SCS": "time_limit_secs",
 }
-_CVXPY_OPTIONS = ("canon_backend", "ignore_dpp", "enforce_dpp")
+_REFUSALS = (cp.SolverError, cp.DCPError, cp.error.ParameterError, TypeError, ValueError)
+CVXPY_OPTIONS = ("canon_backend", "ignore_dpp", "enforce_dpp")
 
 
 def tolerances(solver: str, tol: float) -> dict[str, Any]:
@@ -40,9 +44,9 @@ class SolverCall:
     """A problem as the `data` that a solver takes. The setting "deadline" is our own."""
 
     def __init__(self, problem: cp.Problem, solver: str, settings: Mapping[str, Any]) -> None:
-        self._problem, self._solver, own = problem, solver, dict(settings)
+        self._problem, self.solver, own = problem, solver, dict(settings)
         self._verbose, self._deadline = own.pop("verbose", False), own.pop("deadline", None)
-        for_cvxpy = {name: own.pop(name) for name in _CVXPY_OPTIONS if name in own}
+        for_cvxpy = {name: own.pop(name) for name in CVXPY_OPTIONS if name in own}
         self._settings = own
         # CVXPY's bound inference multiplies 0 by infinity.
         with self._refusals(), np.errstate(invalid="ignore"):
@@ -50,10 +54,32 @@ class SolverCall:
                 solver, solver_opts=own, **for_cvxpy
             )
 
+    @cached_property
+    def program(self) -> ConicProgram:
+        """The data of Clarabel or SCS."""
+        dims, n = self.data["dims"], len(self.data["c"])
+        matrices = (self.data.get("P", (n, n)), self.data["A"])
+        P, A = (sp.csr_array(matrix, copy=True) for matrix in matrices)
+        for matrix in (P, A):
+            matrix.eliminate_zeros()
+        sizes = [1] * (dims.zero + dims.nonneg) + [*dims.soc]
+        sizes += [order * (order + 1) // 2 for order in dims.psd] + [3] * (dims.exp + len(dims.p3d))
+        sizes += [len(powers) + 1 for powers in getattr(dims, "pnd", ())]
+        cones = np.repeat(np.arange(len(sizes)), sizes)
+        return ConicProgram(P, self.data["c"], A, self.data["b"].clip(-1e300, 1e300), cones)
+
+    def is_feasible(self) -> bool:
+        """Whether the variables' present values meet the constraints and their own attributes."""
+        limits = [
+            *self._problem.constraints,
+            *(c for v in self._problem.variables() for c in v.domain),
+        ]
+        return all(np.max(limit.violation(), initial=0) <= 1e-6 for limit in limits)
+
     def run(self, data: Mapping[str, Any] | None = None, **settings: Any) -> Any:
         """The solver's own result, with some of the data or the settings replaced."""
         if self._deadline is not None:  # some solvers take 0 for no limit
-            settings[_TIME_LIMITS[self._solver]] = max(self._deadline - perf_counter(), 1e-6)
+            settings[_TIME_LIMITS[self.solver]] = max(self._deadline - perf_counter(), 1e-6)
         with self._refusals():
             return self._chain.solve_via_data(
                 self._problem,
@@ -64,14 +90,23 @@ class SolverCall:
 
     def read(self, raw: Any) -> Any:
         """CVXPY's solution for such a result, unless the problem is infeasible or unbounded."""
-        solution, solver = self._chain.invert(raw, self._inverse), self._solver
+        solution, solver = self._chain.invert(raw, self._inverse), self.solver
+        if solution.status not in cp.settings.INF_OR_UNB:
+            return solution
+        error: NoOptimumError
         if solution.status in (cp.INFEASIBLE, cp.INFEASIBLE_INACCURATE):
-            raise InfeasibleError(
+            error = InfeasibleError(
                 f"{solver} found the problem infeasible: its constraints conflict."
             )
-        if solution.status in cp.settings.INF_OR_UNB:
-            raise UnboundedError(f"{solver} found the problem {solution.status.replace('_', ' ')}.")
-        return solution
+        else:
+            error = UnboundedError(
+                f"{solver} found the problem {solution.status.replace('_', ' ')}."
+            )
+        error.solver, error.is_proved = (
+            solver,
+            solution.status != cp.settings.INFEASIBLE_OR_UNBOUNDED,
+        )
+        raise error
 
     def limit(self, solution: Any) -> str:
         """The status of a solve that a limit cut short, or else nothing."""
@@ -85,7 +120,7 @@ class SolverCall:
         """Give the variables and the duals their values, and return CVXPY's solution."""
         solution = self.read(raw)
         if solution.status not in cp.settings.SOLUTION_PRESENT:
-            raise SolveError(f"{self._solver} failed ({solution.status}). Try another solver.")
+            raise SolveError(f"{self.solver} failed ({solution.status}). Try another solver.")
         with np.errstate(all="ignore"):  # an answer may be a hair outside an atom's domain
             self._problem.unpack(solution)
         return solution
@@ -94,11 +129,7 @@ class SolverCall:
     def _refusals(self) -> Iterator[None]:
         try:
             yield
-        except (
-            cp.SolverError,
-            cp.DCPError,
-            cp.error.ParameterError,
-            TypeError,
-            ValueError,
-        ) as error:
-            raise SolveError(f"{self._solver} cannot solve this problem: {error}") from error
+        except BaseException as error:  # a panic in Clarabel is no Exception
+            if not (isinstance(error, _REFUSALS) or type(error).__name__ == "PanicException"):
+                raise
+            raise SolveError(f"{self.solver} cannot solve this problem: {error}") from error

@@ -12,27 +12,30 @@ from cvxprop.compiler import Compiled, UnreadableError
 from cvxprop.core.protocol import ProblemLike, S_co
 from cvxprop.core.registry import FastPath
 from cvxprop.core.solution import DEFAULT_TOL, Answer, Certificate, Solution
-from cvxprop.core.solve.choice import choose, seconds_if_generic, warn_if_slow
-from cvxprop.core.solve.generic_answer import generic_answer
+from cvxprop.core.solve.choice import (
+    choose,
+    seconds_if_generic,
+    steps_before_hand_over,
+    warn_if_slow,
+)
+from cvxprop.core.solve.generic_answer import generic_answer, relative_bound
 from cvxprop.core.solve.monitor import CONTROLS, Monitor
 from cvxprop.core.solve.points import as_point, certificate_at, objective_at
-from cvxprop.core.solve.structured import STRUCTURED, compiled_of, steps_in, structured
+from cvxprop.core.solve.structured import STRUCTURED, compiled_of, structured
 from cvxprop.core.statement import one_reading
 from cvxprop.support.checks import as_number
 from cvxprop.support.errors import (
     AccuracyWarning,
-    InfeasibleError,
     InputError,
+    NoOptimumError,
     SolveError,
     TooLargeError,
-    UnboundedError,
     warn,
 )
 
 S = TypeVar("S", bound=Solution)
 T = TypeVar("T")
 
-_PATIENCE = 0.25  # seconds that the structured solver gets beyond the generic solver's own time
 _LONGEST_HANDOVER = 300.0  # seconds
 _CAUSES = {
     "iteration_limit": " reached its limit of steps, and",
@@ -76,20 +79,22 @@ def solve(
         asked = [options[name] for name in _TOLERANCE_OPTIONS if name in options]
         solution = finished(solution_of(problem, answer, name, max([tol, *asked])), monitor)
     if answer.certificate is not None:
-        warn_if_uncertified(solution, tol)
+        _warn_if_uncertified(solution, tol, monitor)
     return solution
 
 
-def warn_if_uncertified(solution: Solution, tol: float) -> None:
-    """Warn unless the solution's certificate meets the tolerance."""
-    if (certificate := solution.certificate).meets(tol):
+def _warn_if_uncertified(solution: Solution, tol: float, monitor: Monitor) -> None:
+    is_cut_short = monitor.limit and solution.status != "optimal"
+    if (certificate := solution.certificate).meets(tol) and not is_cut_short:
         return
     relative = certificate / (certificate.unit or 1e-300)
     reached = (
         f"the bound reached on the {certificate.kind} is {relative:.1e}. "
         "The answer may be better than its bound"
     )
-    if math.isinf(certificate) and solution.violation:
+    if certificate.kind == "residual":
+        reached = f"its residual is {relative:.1e}, but bounds nothing. Give the variables bounds"
+    if math.isinf(certificate) and (solution.violation or 0) > min(tol, 1e-7):
         reached = f"a constraint is still broken by {solution.violation:.1e} of its size"
     cause = _CAUSES.get(solution.status, "")
     warn(f"{solution.solver}{cause} could not certify tol={tol:g}: {reached}.", AccuracyWarning)
@@ -176,35 +181,37 @@ def _answer_or_hand_over(call: _Call, path: FastPath) -> tuple[Answer, str]:
     compiled, seconds = compiled_of(problem), seconds_if_generic(problem)
     if not isinstance(compiled, Compiled) or (seconds > _LONGEST_HANDOVER and not call.options):
         return call.run(path), path.name
-    budget = call.options or {"max_iter": steps_in(compiled.form, seconds + _PATIENCE)}
-    ours = _unless_failed(lambda: call.run(path, **budget))
-    if ours and (_bound(ours).meets(call.tol) or monitor.limit in ("time_limit", "stopped")):
+    budget = call.options or {"max_iter": steps_before_hand_over(compiled.form, seconds)}
+    ours = _attempted(lambda: call.run(path, **budget))
+    if isinstance(ours, Answer) and monitor.limit in ("", "time_limit", "stopped"):
         return ours, path.name
 
     def hand_over() -> tuple[Answer, str]:
         warn_if_slow(problem, "the structured solver stopped short of the tolerance")
         return generic_answer(problem, "generic", call.tol, call.options, monitor)
 
-    if not ours:
+    if not isinstance(ours, Answer):
         return hand_over()
-    theirs = _unless_failed(hand_over)
-    if theirs and (theirs[0].certificate is None or math.isfinite(theirs[0].certificate)):
+    rows, limit = len(monitor.history), monitor.limit
+    theirs = _attempted(hand_over)
+    if isinstance(theirs, tuple) and relative_bound(theirs[0]) <= call.tol:
         return theirs
-    if not call.options:
-        ours = call.run(path, warm_start=ours.x)
-    return theirs if theirs and math.isinf(_bound(ours)) else (ours, path.name)
+    if not call.options and perf_counter() < monitor.deadline:
+        ours = min(call.run(path, warm_start=ours.x), ours, key=relative_bound)
+    elif not isinstance(theirs, tuple) or relative_bound(ours) < relative_bound(theirs[0]):
+        del monitor.history[rows:]
+        monitor.limit = "time_limit" if perf_counter() >= monitor.deadline else limit
+    if isinstance(theirs, NoOptimumError) and ours.certificate == math.inf:
+        raise theirs
+    is_better = isinstance(theirs, tuple) and relative_bound(theirs[0]) <= relative_bound(ours)
+    return theirs if is_better and isinstance(theirs, tuple) else (ours, path.name)
 
 
-def _bound(answer: Answer) -> Certificate:
-    assert answer.certificate is not None
-    return answer.certificate
-
-
-def _unless_failed(attempt: Callable[[], T]) -> T | None:
-    """A proof that there is no solution is no failure."""
+def _attempted(solve: Callable[[], T]) -> T | Exception:
+    """The result, or the failure. A proof that there is no solution is no failure."""
     try:
-        return attempt()
-    except (InfeasibleError, UnboundedError):
-        raise
-    except (SolveError, UnreadableError, TooLargeError):
-        return None
+        return solve()
+    except (SolveError, UnreadableError, TooLargeError) as error:
+        if isinstance(error, NoOptimumError) and error.is_proved:
+            raise
+        return error

@@ -5,6 +5,7 @@ from time import perf_counter
 from typing import Any
 
 import numpy as np
+from cvxpy.reductions.solution import Solution as CvxpySolution
 
 from cvxprop.compiler import Compiled
 from cvxprop.core.protocol import ProblemLike
@@ -59,24 +60,27 @@ def structured(
             raise compiled
         statement, compiled = statement_of(problem), compiled.equilibrated
     start = {} if warm_start is None else {statement.x: np.asarray(warm_start)}
+    if start and statement.is_plain:
+        start = {v: v.value for v in compiled.layout.variables if v.value is not None} | start
     monitor = _monitor or Monitor(perf_counter())
-    optimum = solve_form(statement, compiled, tol, max_iter, start, warm_start, monitor)
+    optimum = _solve_form(statement, compiled, tol, max_iter, start, warm_start, monitor)
     return answer_of(statement, compiled, optimum)
 
 
 STRUCTURED = FastPath("structured", structured, applies=obstacle, tol=FIRST_ORDER_TOL)
 
 
-class _Info(dict[str, Any]):
-    """A solution's `info`. It keeps the solver's state for a warm start, but does not pickle it."""
+class Info(dict[str, Any]):
+    """A solution's `info`, with what is not pickled: a warm start, and the `solution` for CVXPY."""
 
-    optimum: tuple[np.ndarray, Duals]
+    optimum: tuple[np.ndarray, Duals] | None = None
+    solution: Any = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return dict, (dict(self),)
 
 
-def solve_form(
+def _solve_form(
     statement: Statement,
     compiled: Compiled,
     tol: float,
@@ -87,8 +91,8 @@ def solve_form(
 ) -> Optimum:
     """Minimise from these values of some variables, and check the answer against the statement."""
     form, X, duals = compiled.form, None, None
-    if isinstance(warm_start, Solution) and isinstance(warm_start.info, _Info):
-        X, duals = warm_start.info.optimum
+    if isinstance(warm_start, Solution) and isinstance(warm_start.info, Info):
+        X, duals = warm_start.info.optimum or (None, None)
     if start:
         fits = X is not None and X.shape == form.lower.shape
         X = compiled.layout.pack(start, X if fits else first_point(form))  # type: ignore[arg-type]
@@ -103,10 +107,13 @@ def solve_form(
         return monitor.asks_to_stop(compiled.layout.unpack(X)[statement.x])
 
     steps, callback = as_count(max_iter, "max_iter"), show if monitor.is_watched else None
-    optimum = minimize(form, tol, steps, X, duals, deadline=monitor.deadline, callback=callback)
+    deadline, often = monitor.deadline, monitor.callback is not None
+    optimum = minimize(
+        form, tol, steps, X, duals, deadline=deadline, callback=callback, checks_often=often
+    )
     for row in () if callback else optimum.history:
         record(row)
-    monitor.limit = "" if optimum.status in ("optimal", "inaccurate") else optimum.status
+    monitor.limit = "" if optimum.status == "optimal" else optimum.status
     compiled.check(optimum.x, optimum.best.value + form.constant)
     return optimum
 
@@ -126,17 +133,13 @@ def answer_of(statement: Statement, compiled: Compiled, optimum: Optimum) -> Ans
     certificate = Certificate(
         error, "residual" if best.residual_gap and error < math.inf else "gap", best.scale
     )
-    info = _Info(method=optimum.method, iterations=optimum.iterations, violation=best.violation)
+    info = Info(method=optimum.method, iterations=optimum.iterations, violation=best.violation)
     info.optimum = (optimum.x, optimum.duals)
-    return Answer(
-        compiled.layout.unpack(optimum.x)[statement.x],
-        certificate,
-        info,
-        duals={
-            name: _as_cvxpy_gives(duals.get(c.id, np.zeros(c.shape))) for name, c in named.items()
-        },
-        objective=compiled.sense * (value + form.constant),
-    )
+    values, objective = layout.unpack(optimum.x), compiled.sense * (value + form.constant)
+    duals = {c.id: _as_cvxpy_gives(duals.get(c.id, np.zeros(c.shape))) for c in named.values()}
+    info.solution = CvxpySolution("", objective, {v.id: x for v, x in values.items()}, duals, {})
+    by_name = {name: duals[constraint.id] for name, constraint in named.items()}
+    return Answer(values[statement.x], certificate, info, duals=by_name, objective=objective)
 
 
 def steps_in(form: Form, seconds: float) -> int:

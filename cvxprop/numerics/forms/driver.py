@@ -26,7 +26,7 @@ from cvxprop.numerics.forms.model.reordering import Reordering
 from cvxprop.numerics.forms.result import Optimum, Progress
 from cvxprop.numerics.forms.settings import Settings
 from cvxprop.numerics.threads import ThreadPool
-from cvxprop.support.errors import SolveError
+from cvxprop.support.errors import OverflowedError, SolveError
 from cvxprop.support.memory import require_memory
 from cvxprop.support.tasks import progress_bar
 
@@ -38,6 +38,12 @@ METHODS: dict[str, type[Method]] = {
 }
 _FEW_LINKS = 8  # products for each entry; with more, the graph is not worth a look
 _BYTES_PER_DUAL, _BYTES_PER_ENTRY = 48, 300
+_NOT_FINITE = {
+    "time_limit": " before it ran out of time.",
+    "stopped": " before the callback stopped it.",
+    "inaccurate": ". The problem may be infeasible, with constraints that keep a loss outside its "
+    "domain, or may need more steps.",
+}
 
 
 def minimize(
@@ -49,11 +55,12 @@ def minimize(
     *,
     deadline: float = math.inf,
     callback: Callback | None = None,
+    checks_often: bool = False,
 ) -> Optimum:
     """The best point that `max_iter` steps reach before `perf_counter` reads `deadline`.
 
     The callback gets each row of the history and its point, and stops the solve by returning True.
-    With one, every advance of a method is checked.
+    A solve that `checks_often` does so after every advance of a method, and so may end sooner.
     """
     size = _BYTES_PER_DUAL * sum(t.size for t in form.dualised) + _BYTES_PER_ENTRY * form.lower.size
     require_memory(size, "The structured solver", "Use fewer neighbours, or fewer classes.")
@@ -61,7 +68,7 @@ def minimize(
     if reordering := Reordering.of(form) if is_large and not is_one_solve(form) else None:
         form, start = reordering.form, None if start is None else start[reordering.order]
     restored = reordering.restored if reordering else np.asarray
-    report = callback and (lambda row, X: callback(row, restored(X)))
+    report = callback and np.errstate(**np.geterr())(lambda row, X: callback(row, restored(X)))
     X = first_point(form) if start is None else form.settled(start)
     try:
         with np.errstate(all="ignore"), ThreadPool() as pool, progress_bar("steps") as bar:
@@ -69,13 +76,13 @@ def minimize(
             backend = Backend(evaluator.is_plain, _number_type(evaluator), pool)
             budget = Budget(max_iter, deadline, bar.update)
             context = Context(form, SETTINGS, evaluator, backend, budget, start is not None)
-            found = _Driver(context, report).run(X, duals)
-    except FloatingPointError as error:
+            found = _Driver(context, report, checks_often).run(X, duals)
+    except OverflowedError as error:
         raise SolveError(f"The structured solver failed: {error}.") from None
     if not np.isfinite(found.best.value):
+        reason = _NOT_FINITE.get(found.status, _NOT_FINITE["inaccurate"])
         raise SolveError(
-            "The structured solver found no point where the objective is finite. "
-            "The problem may be infeasible, with constraints that keep a loss outside its domain."
+            f"The structured solver found no point where the objective is finite{reason}"
         )
     if not reordering:
         return found
@@ -115,8 +122,8 @@ def _number_type(evaluator: GapEvaluator) -> type:
 class _Driver:
     """One solve. It is over once it has a status."""
 
-    def __init__(self, context: Context, callback: Callback | None) -> None:
-        self._context, self._callback = context, callback
+    def __init__(self, context: Context, callback: Callback | None, checks_often: bool) -> None:
+        self._context, self._callback, self._checks_often = context, callback, checks_often
         self._evaluator, self._tol = context.evaluator, context.evaluator.tol
         self._best: ConvergenceInfo | None = None
         self._previous: ConvergenceInfo | None = None
@@ -139,11 +146,11 @@ class _Driver:
             if (method := kind.start(context, Iterate(X, self._latest.duals))) is None:
                 continue
             try:
-                name = method.name
                 self._follow(method)
-            except FloatingPointError:
-                if name == context.settings.methods[-1]:
+            except OverflowedError:
+                if kind.name == context.settings.methods[-1]:
                     raise
+            name = method.name
             del method  # before the next one takes its memory
         best = self._best or self._evaluate(self._latest)
         return Optimum(
@@ -161,25 +168,27 @@ class _Driver:
         """Until the solve is over, or the method gives up."""
         budget = self._context.budget
         while not self._status:
-            asked, shortfall = method.advance(), np.inf
-            if asked is Check.GAP or self._callback or not budget.left:
+            asked, gap_ratio = method.advance(), np.inf
+            if asked is Check.GAP or self._checks_often or not budget.left:
                 info = self._evaluate(method.iterate())
                 if (asked is Check.GAP or not budget.left) and not method.is_direct:
-                    shortfall = self._try_to_finish(method, info)
+                    gap_ratio = self._try_to_finish(method, info)
             elif asked is Check.SCALE:
                 info = self._evaluator.evaluate(method.iterate().X, None)
             else:
                 continue
+            if self._status:
+                budget.spend(method.steps)
             self._conclude(info)
             if self._status or asked is Check.NOTHING:
                 continue
-            if not method.adapt(shortfall, info.scale):
+            if not method.adapt(gap_ratio, info.scale):
                 return
 
     def _evaluate(self, iterate: Iterate) -> ConvergenceInfo:
         """Find the iterate's gap, and keep what is best of it."""
         if not np.isfinite(iterate.X).all():
-            raise FloatingPointError("its iterates overflowed")
+            raise OverflowedError("its iterates overflowed")
         self._latest = iterate
         self._keep(info := self._evaluator.evaluate(*iterate))
         return info
@@ -192,12 +201,12 @@ class _Driver:
     def _try_to_finish(self, method: Method, info: ConvergenceInfo) -> float:
         """Mend the point's feasibility and its duals. Say how many times too large its gap is."""
         context, tol, duals = self._context, self._tol, self._latest.duals
-        shortfall, previous, self._previous = info.gap_shortfall(tol), self._previous, info
+        gap_ratio, previous, self._previous = info.gap_ratio(tol), self._previous, info
         if self._status or context.budget.is_late:
-            return shortfall
+            return gap_ratio
         if not info.is_feasible(tol) and context.budget.taken >= self._project_after:
             is_lasting = previous and info.violation > max(previous.violation / 1.2, 1e-3)
-            if shortfall <= 1 or is_lasting:
+            if gap_ratio <= 1 or is_lasting:
                 self._project_after = int(1.3 * context.budget.taken)
                 if (nearest := projected(context, info.X, method.inverse_steps())) is not None:
                     info = self._evaluate(Iterate(nearest, duals))
@@ -205,14 +214,14 @@ class _Driver:
             if previous is None or np.abs(info.X).max() > 1.05 * np.abs(previous.X).max():
                 origin = previous.X if previous else self._first_X
                 require_bounded(context.form, info.X, info.X - origin)
-            if shortfall <= self._repair_below and info.partial_gap <= tol * info.scale:
+            if gap_ratio <= self._repair_below and info.partial_gap <= tol * info.scale:
                 penalties, last = method.penalties(), context.settings.last_repair
                 self._keep(repaired(self._evaluator, info, duals, penalties, context.backend.pool))
-                if shortfall <= last:
+                if gap_ratio <= last:
                     self._status = self._status or "inaccurate"
-                self._repair_below = max(shortfall / 5, last)
-            shortfall /= self._repair_below
-        return max(shortfall, 1.5)
+                self._repair_below = max(gap_ratio / 5, last)
+            gap_ratio /= self._repair_below
+        return max(gap_ratio, 1.5)
 
     def _conclude(self, info: ConvergenceInfo) -> None:
         """Add a row to the history, and stop if the callback or the budget says so."""

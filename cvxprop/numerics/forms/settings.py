@@ -27,7 +27,7 @@ class Settings:
         The gaps, in tolerances, between which to try repairing duals that give no bound.
     most_equalities
         For the Laplacian solve, whose Schur complement is dense.
-    most_rough_share
+    most_nonsmooth_share
         For the augmented Lagrangian: its kinks and constraints, as a share of the entries of `X`.
     least_energy_nodes
         On fewer nodes, a quadratic energy takes few primal-dual steps, and needs no multigrid.
@@ -50,7 +50,7 @@ class Settings:
     first_repair: float = 30.0
     last_repair: float = 0.05
     most_equalities: int = 256
-    most_rough_share: float = 0.25
+    most_nonsmooth_share: float = 0.25
     least_energy_nodes: int = 5000
     most_closing_rounds: int = 9
 

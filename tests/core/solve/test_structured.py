@@ -67,7 +67,7 @@ def test_bounds_and_simplices_hold_exactly():
 def test_a_quadratic_statement_is_one_laplacian_solve():
     problem = CATALOGUE["Harmonic with class sizes"](case(60), False)
     solution, generic = problem.solve("structured"), problem.solve("CLARABEL")
-    assert solution.info["method"] == "Laplacian solve"
+    assert solution.info["method"] == "direct"
     np.testing.assert_allclose(solution.x, generic.x, atol=1e-7)
     np.testing.assert_allclose(solution.duals["sizes"], generic.duals["sizes"], atol=1e-7)
 

@@ -120,7 +120,7 @@ def test_the_fenchel_young_equality_holds_at_proximal_pairs_and_subgradients(ato
 
 
 def test_the_conjugate_gives_minorants(stated):
-    below, t = stated.bracket(-1, 1, 1e-2, 1e-4).below, points(size=3)
+    below, t = stated.bracket(-1, 1, 1e-2, 1e-4).minorant, points(size=3)
     t = stated.prox(t, 1.0) if isinstance(stated, Indicator) else t
     for seed in (1, 2, 3):
         y = below.dual_domain.project(points(seed, 2))

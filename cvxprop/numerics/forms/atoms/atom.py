@@ -16,7 +16,7 @@ class Atom(ABC):
     so False is always safe:
 
     - `is_homogeneous`: `f(a t) = a f(t)` for `a > 0`, so the conjugate is 0 on its domain.
-    - `grows_with_magnitude`: moving any entry towards 0 cannot raise it.
+    - `grows_with_magnitude`: it depends on the entries' magnitudes alone, and grows with each.
     - `has_kernel`. Without one, its steps run in NumPy beside the compiled terms.
 
     One that `is_tabulated` has only its values, and solvers use the atoms of its `bracket`.
@@ -34,7 +34,7 @@ class Atom(ABC):
     @property
     def key(self) -> Hashable:
         """Equal for the same function."""
-        return type(self)
+        return id(self)
 
     @property
     def minimizers(self) -> tuple[float, float]:
@@ -86,8 +86,8 @@ class Atom(ABC):
 
 
 class Bracket(NamedTuple):
-    """Atoms to steer by, `near` a function and also `smooth`; and one `below` it everywhere."""
+    """Atoms to steer by, `near` a function and also `smooth`; and a `minorant`, below it."""
 
     near: Atom
     smooth: Atom
-    below: Atom
+    minorant: Atom

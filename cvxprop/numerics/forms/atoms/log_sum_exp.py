@@ -49,8 +49,8 @@ class LogSumExp(Atom):
 
     def kernel(self, step: float, width: int, dtype: Any) -> "_EntropyProx":
         duals = np.geomspace(1e-12, 2, 64 << CELL_BITS[np.dtype(dtype).itemsize])
-        bend = min(step, 1 / width)  # the dual at which the inverse turns from flat to straight
-        inverse = Lookup.of(duals + step * np.log(duals), duals, bend + step * np.log(bend), dtype)
+        knee = min(step, 1 / width)  # the dual at which the inverse turns from flat to straight
+        inverse = Lookup.of(duals + step * np.log(duals), duals, knee + step * np.log(knee), dtype)
         live = (np.arange(simd.padded_width(width))[None] < width).astype(dtype)
         accuracy = dtype(np.finfo(dtype).eps ** 0.6)
         return _EntropyProx(inverse, dtype(step), live, (0,) * live.size, accuracy)

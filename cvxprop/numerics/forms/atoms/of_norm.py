@@ -48,11 +48,11 @@ class OfNorm(Atom):
 
     def curvature(self, points: np.ndarray, directions: np.ndarray) -> np.ndarray | None:
         sizes, units = polar(points)
-        if (bend := self._loss.curvature(sizes, np.ones(1))) is None:
+        if (curvature := self._loss.curvature(sizes, np.ones(1))) is None:
             return None
-        secant = np.divide(self._loss.subgradient(sizes), sizes, bend.copy(), where=sizes > 0)
+        secant = np.divide(self._loss.subgradient(sizes), sizes, curvature.copy(), where=sizes > 0)
         along = units * np.einsum("ij,ij->i", units, directions)[:, None]
-        return bend * along + secant * (directions - along)
+        return curvature * along + secant * (directions - along)
 
     def kernel(self, step: float, width: int, dtype: Any) -> "_Radial":
         return _Radial(self._loss.kernel(step, 1, dtype), np.finfo(dtype).tiny)

@@ -22,14 +22,14 @@ _FEW_CORNERS = 12  # up to here, a sum over the pieces beats a search among them
 class PiecewiseQuadratic(Atom):
     """The corners `(points, slopes)` of the graph, and the function's `values` there.
 
-    `bends` holds the second derivative before the first corner and after the last. It is infinite
+    `curvatures` holds the second derivative before the first corner and after the last. It is infinite
     where the domain ends.
     """
 
     points: np.ndarray
     slopes: np.ndarray
     values: np.ndarray
-    bends: tuple[float, float]
+    curvatures: tuple[float, float]
 
     description = "a piecewise-quadratic loss"
     is_elementwise = has_kernel = True
@@ -41,11 +41,11 @@ class PiecewiseQuadratic(Atom):
 
     @property
     def key(self) -> Hashable:
-        return self.points.tobytes(), self.slopes.tobytes(), self.values[0], self.bends
+        return self.points.tobytes(), self.slopes.tobytes(), self.values[0], self.curvatures
 
     @cached_property
     def domain(self) -> tuple[float, float]:  # type: ignore[override]
-        low, high = np.where(np.isinf(self.bends), self.points[[0, -1]], [-np.inf, np.inf])
+        low, high = np.where(np.isinf(self.curvatures), self.points[[0, -1]], [-np.inf, np.inf])
         return float(low), float(high)
 
     @cached_property
@@ -54,7 +54,7 @@ class PiecewiseQuadratic(Atom):
 
     @cached_property
     def is_homogeneous(self) -> bool:  # type: ignore[override]
-        return not (self.points.any() or self.values.any()) and set(self.bends) <= {0, np.inf}
+        return not (self.points.any() or self.values.any()) and set(self.curvatures) <= {0, np.inf}
 
     @cached_property
     def minimizers(self) -> tuple[float, float]:
@@ -69,18 +69,18 @@ class PiecewiseQuadratic(Atom):
 
     @property
     def kernel_is_approximate(self) -> bool:  # type: ignore[override]
-        return len(self.points) > _FEW_CORNERS and not any(self.bends)
+        return len(self.points) > _FEW_CORNERS and not any(self.curvatures)
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
         if len(self.points) > _FEW_CORNERS:
             return self._searched(points)
         level, pieces = self._pieces
         total = np.full(points.shape, level)
-        for start, stop, origin, slope, bend in pieces:
+        for start, stop, origin, slope, curvature in pieces:
             moved = points.clip(start, stop)
             if origin:
                 moved -= origin
-            moved *= slope + bend / 2 * moved if bend else slope
+            moved *= slope + curvature / 2 * moved if curvature else slope
             total += moved
         return total
 
@@ -104,8 +104,8 @@ class PiecewiseQuadratic(Atom):
         return (least + largest) / 2
 
     def curvature(self, points: np.ndarray, directions: np.ndarray) -> np.ndarray:
-        breaks, *_, bends = self._table
-        return bends.take(np.searchsorted(breaks, points, "right")) * directions
+        breaks, *_, curvatures = self._table
+        return curvatures.take(np.searchsorted(breaks, points, "right")) * directions
 
     def kernel(self, step: float, width: int, dtype: Any) -> Ramps | Lookup:
         (inputs, ends), zero = self._sheared(step), np.zeros(1)
@@ -128,16 +128,18 @@ class PiecewiseQuadratic(Atom):
         points, slopes, values = (np.r_[new[0], old, new[1]] for old, new in pairs)
         return PiecewiseQuadratic(points, slopes, values, (np.inf, np.inf))
 
-    def minimizer(self, bend: np.ndarray, pull: np.ndarray) -> np.ndarray:
-        """The `t`, perhaps infinite, that minimises `f(t) + bend t^2 / 2 - pull t`."""
-        corner, size = np.zeros(pull.shape, np.intp), len(self.points)
+    def minimizer(self, curvature: np.ndarray, linear: np.ndarray) -> np.ndarray:
+        """The `t`, perhaps infinite, that minimises `f(t) + curvature t^2 / 2 - linear t`."""
+        corner, size = np.zeros(linear.shape, np.intp), len(self.points)
         while size > 1:
             probe = corner + size // 2
-            corner = np.where(self.slopes[probe] + bend * self.points[probe] <= pull, probe, corner)
+            corner = np.where(
+                self.slopes[probe] + curvature * self.points[probe] <= linear, probe, corner
+            )
             size -= size // 2
         point = self.points[corner]
-        excess = pull - self.slopes[corner] - bend * point
-        total = bend + np.where(excess < 0, self.bends[0], self.bends_after[corner])
+        excess = linear - self.slopes[corner] - curvature * point
+        total = curvature + np.where(excess < 0, self.curvatures[0], self.curvatures_after[corner])
         with np.errstate(divide="ignore"):
             return point + np.divide(excess, total, np.zeros_like(excess), where=excess != 0)
 
@@ -145,10 +147,10 @@ class PiecewiseQuadratic(Atom):
         """The least and the largest subgradient at points of the domain."""
 
         def slopes(corner: np.ndarray) -> np.ndarray:
-            bend = np.append(self.bends[0], self.bends_after)[corner]
+            curvature = np.append(self.curvatures[0], self.curvatures_after)[corner]
             corner = (corner - 1).clip(0)
             moved = points - self.points[corner]
-            return self.slopes[corner] + np.where(np.isinf(bend), 0.0, bend) * moved
+            return self.slopes[corner] + np.where(np.isinf(curvature), 0.0, curvature) * moved
 
         return (
             slopes(np.searchsorted(self.points, points, "left")),
@@ -156,53 +158,60 @@ class PiecewiseQuadratic(Atom):
         )
 
     @cached_property
-    def bends_after(self) -> np.ndarray:
+    def curvatures_after(self) -> np.ndarray:
         """The second derivative after each corner, which is infinite at a kink."""
-        return _rates(self.points, self.slopes, self.bends)[1:]
+        return _rates(self.points, self.slopes, self.curvatures)[1:]
 
     @cached_property
     def _conjugate(self) -> "PiecewiseQuadratic":
-        before, after = (1 / bend if bend else np.inf for bend in self.bends)
+        before, after = (1 / curvature if curvature else np.inf for curvature in self.curvatures)
         values = self.points * self.slopes - self.values
         return PiecewiseQuadratic(self.slopes, self.points, values, (before, after))
 
     def _sheared(self, step: float) -> tuple[np.ndarray, tuple[float, float]]:
         """The inputs of `conjugate_prox` at the corners, and its slopes before and after them."""
-        before, after = (1.0 if bend == np.inf else bend / (bend + step) for bend in self.bends)
+        before, after = (
+            1.0 if curvature == np.inf else curvature / (curvature + step)
+            for curvature in self.curvatures
+        )
         return self.slopes + step * self.points, (before, after)
 
     def _searched(self, points: np.ndarray) -> np.ndarray:
-        breaks, origins, values, slopes, bends = self._table
+        breaks, origins, values, slopes, curvatures = self._table
         piece = np.searchsorted(breaks, points, "right")
         moved = points - origins.take(piece)
-        slope = slopes.take(piece) + (bends.take(piece) * moved / 2 if bends.any() else 0.0)
+        slope = slopes.take(piece) + (
+            curvatures.take(piece) * moved / 2 if curvatures.any() else 0.0
+        )
         return values.take(piece) + moved * slope
 
     @cached_property
     def _table(self) -> tuple[np.ndarray, ...]:
-        """The distinct points, and a corner, value, slope and bend for each piece about them."""
+        """The distinct points, and a corner, value, slope and curvature for each piece about them."""
         last = np.flatnonzero(np.append(np.diff(self.points) > 0, True))
         corners = np.append(0, last)
-        bends = np.nan_to_num(np.append(self.bends[0], self.bends_after[last]), posinf=0.0)
+        curvatures = np.nan_to_num(
+            np.append(self.curvatures[0], self.curvatures_after[last]), posinf=0.0
+        )
         return (
             self.points[last],
             self.points[corners],
             self.values[corners],
             self.slopes[corners],
-            bends,
+            curvatures,
         )
 
     @cached_property
     def _pieces(self) -> tuple[float, list[tuple[float, ...]]]:
         """The value nearest to 0, and each piece measured from its own point nearest to 0."""
-        stretches = _stretches(self.points, self.slopes, self.bends)
-        starts, stops, bends = stretches[np.isfinite(stretches[:, 2])].T
+        stretches = _stretches(self.points, self.slopes, self.curvatures)
+        starts, stops, curvatures = stretches[np.isfinite(stretches[:, 2])].T
         origins = np.clip(0.0, starts, stops)
         least, largest = self.subdifferential(origins)
         slopes = np.where(origins == stops, least, largest)
         level = self._searched(np.zeros(1).clip(*self.domain)).item()
-        pieces = np.column_stack([starts, stops, origins, slopes, bends])
-        return level, pieces[(slopes != 0) | (bends != 0)].tolist()
+        pieces = np.column_stack([starts, stops, origins, slopes, curvatures])
+        return level, pieces[(slopes != 0) | (curvatures != 0)].tolist()
 
 
 def _rates(inputs: np.ndarray, outputs: np.ndarray, ends: tuple[float, float]) -> np.ndarray:

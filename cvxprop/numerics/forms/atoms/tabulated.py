@@ -12,6 +12,7 @@ from scipy.optimize import isotonic_regression
 
 from cvxprop.numerics.forms.atoms.atom import Atom, Bracket
 from cvxprop.numerics.forms.atoms.piecewise_quadratic import PiecewiseQuadratic
+from cvxprop.support.errors import OverflowedError
 
 Function = Callable[[np.ndarray], np.ndarray]
 
@@ -89,7 +90,7 @@ def _without_kinks(chords: PiecewiseQuadratic) -> PiecewiseQuadratic:
     slopes = np.r_[chords.slopes[0], slopes, chords.slopes[-1]]
     rises = np.diff(points) * (slopes[:-1] + slopes[1:]) / 2
     values = chords.values[0] + np.append(0, rises.cumsum())
-    return PiecewiseQuadratic(points, slopes, values, chords.bends)
+    return PiecewiseQuadratic(points, slopes, values, chords.curvatures)
 
 
 def _first_knots(function: Function, low: float, high: float) -> np.ndarray:
@@ -105,7 +106,7 @@ def _first_knots(function: Function, low: float, high: float) -> np.ndarray:
         if len(usable) > 32:
             return knots[usable]
         if not np.isfinite(values.min()) or values.min() > _LARGEST:
-            raise FloatingPointError("a loss overflows wherever it was tried")
+            raise OverflowedError("a loss overflows wherever it was tried")
         low, high = knots[max(usable[0] - 1, 0)], knots[min(usable[-1] + 1, 64)]
 
 
@@ -128,7 +129,7 @@ def _hull(
 def _chord_errors(knots: np.ndarray, values: np.ndarray) -> np.ndarray:
     """How far below each chord a convex function can be."""
     widths = np.diff(knots)
-    bends = np.diff(np.diff(values) / widths).clip(0)
-    before, after = bends[:-1], bends[1:]
+    curvatures = np.diff(np.diff(values) / widths).clip(0)
+    before, after = curvatures[:-1], curvatures[1:]
     inner = before * (after / np.where(before + after > 0, before + after, 1.0))
-    return widths * np.concatenate([bends[:1], inner, bends[-1:]])
+    return widths * np.concatenate([curvatures[:1], inner, curvatures[-1:]])

@@ -44,7 +44,7 @@ class CompiledPrimal(Primal):
             box = (end.take(part.entries) for end in (form.lower, form.upper))
             places = _places(part.entries, self._shared).view(np.uintp)
             arrays = (places, part.factor, part.offset, 1 / self._prox_steps(part), *box)
-            table = (atom.points, atom.slopes, np.append(atom.bends[0], atom.bends_after))
+            table = (atom.points, atom.slopes, np.append(atom.curvatures[0], atom.curvatures_after))
             ranges = even_ranges(np.arange(len(part.entries) + 1), len(self._gradients), 20)
             self._separables.append((ranges, arrays, table))
 

@@ -45,13 +45,13 @@ def gather(
     lanes: Lanes,
 ) -> ndarray:
     """Set the gradient `g` from the threads' parts, which it clears; return `<g, p>`."""
-    constant, bend, lower, upper, penalty = entries
+    constant, curvature, lower, upper, penalty = entries
     x, p, g = blocks
     slope = zero = zeros(x, lanes)
     for i in range(start, stop):
         here = load(x, i, lanes, None)
         inside = min(max(here, load(lower, i, lanes, None)), load(upper, i, lanes, None))
-        row = load(constant, i, lanes, None) + load(bend, i, lanes, None) * here
+        row = load(constant, i, lanes, None) + load(curvature, i, lanes, None) * here
         row = row + penalty[i] * (here - inside)
         for place in range(i, len(gradients), len(x)):
             row = row + load(gradients, place, lanes, None)

@@ -211,8 +211,8 @@ def pin_separable(
     The atom's `minimizer` runs on a batch abreast, so that its search never waits or mispredicts.
     """
     entries, factor, offset, inverse_steps, lower, upper = part
-    points, slopes, bends = atom
-    pulls, corners = np.empty(_BATCH), np.empty(_BATCH, np.uint64)
+    points, slopes, curvatures = atom
+    linears, corners = np.empty(_BATCH), np.empty(_BATCH, np.uint64)
     for begin in range(start, stop, _BATCH):
         count = min(_BATCH, stop - begin)
         places, inverse = entries[begin:], inverse_steps[begin:]
@@ -222,19 +222,21 @@ def pin_separable(
             moved = np.float64(nodes[0, at]) * x[at] + nodes[1, at]
             for thread in range(len(gradients)):
                 moved -= np.float64(nodes[2, at]) * gradients[thread, at]
-            pulls[e], corners[e] = inverse[e] * (factors[e] * moved + offsets[e]), 0
+            linears[e], corners[e] = inverse[e] * (factors[e] * moved + offsets[e]), 0
         size = len(points)
         while size > 1:
             half = np.uint64(size // 2)
             for e in range(count):
                 probe = corners[e] + half
                 corners[e] += half * np.uint64(
-                    slopes[probe] + inverse[e] * points[probe] <= pulls[e]
+                    slopes[probe] + inverse[e] * points[probe] <= linears[e]
                 )
             size -= size // 2
         for e in range(count):
             corner = corners[e]
-            excess = pulls[e] - slopes[corner] - inverse[e] * points[corner]
-            point = points[corner] + excess / (inverse[e] + bends[corner + np.uint64(excess >= 0)])
+            excess = linears[e] - slopes[corner] - inverse[e] * points[corner]
+            point = points[corner] + excess / (
+                inverse[e] + curvatures[corner + np.uint64(excess >= 0)]
+            )
             point = min(max((point - offsets[e]) / factors[e], lows[e]), highs[e])
             nodes[3, places[e]] = nodes[4, places[e]] = point

@@ -45,7 +45,7 @@ class ConvergenceInfo:
         """How far the value may be from that minimum. A violation can put it below."""
         return max(self.local_gap, self.violation_cost, -self.partial_gap)
 
-    def gap_shortfall(self, tol: float) -> float:
+    def gap_ratio(self, tol: float) -> float:
         """How many times too large that is."""
         gap = self.error
         allowed = tol / (1 + tol) * self.scale  # the optimum's own scale may be smaller by the gap
@@ -57,7 +57,7 @@ class ConvergenceInfo:
 
     def meets(self, tol: float) -> bool:
         """Whether the point is feasible, with a true gap within the tolerance."""
-        return self.is_feasible(tol) and not self.residual_gap and self.gap_shortfall(tol) <= 1
+        return self.is_feasible(tol) and not self.residual_gap and self.gap_ratio(tol) <= 1
 
 
 def combined(old: ConvergenceInfo, new: ConvergenceInfo, tol: float) -> ConvergenceInfo:
@@ -92,6 +92,10 @@ def violation_at(form: Form, X: np.ndarray, arguments: list[np.ndarray] | None =
     arguments = arguments or [constraint.argument(X) for constraint in form.constraints]
     pairs = zip(form.constraints, arguments, strict=True)
     excesses = [(c.argument, c.set.violation(argument)) for c, argument in pairs]
+    for term in form.terms:  # an atom's values mean nothing outside its domain
+        if np.isfinite(term.atom.domain).any():
+            points = term.argument(X)
+            excesses.append((term.argument, np.abs(points - points.clip(*term.atom.domain))))
     if not (broken := [pair for pair in excesses if pair[1].any()]):
         return 0.0
     magnitudes, spread, ordinary, worst = np.abs(X), np.ptp(X), ordinary_size(X), []

@@ -116,27 +116,29 @@ class GapEvaluator:
         return gap if np.isfinite(gap) else 0.0
 
     def bound_duals(self, info: ConvergenceInfo) -> np.ndarray:
-        """The dual of the box at each entry: what would push it through a bound, were it there."""
+        """The dual of the box at each entry: its reduced cost, were it at a bound."""
         form, duals = self.form, np.zeros(info.X.shape)
         for bound, side in ((form.lower, 1), (form.upper, -1)):
             X = np.where(np.isfinite(bound), bound, info.X)
-            push = side * (info.gradient + 2 * form.curvature * (X - form.centre))
+            cost = side * (info.gradient + 2 * form.curvature * (X - form.centre))
             for part in form.separables:
                 ends = np.array(self.tables.pieces(part)[0].subdifferential(part.argument(X)))
                 inward = (side * part.weights * part.factor * ends).max(axis=0)
-                push.put(part.entries, push.take(part.entries) + inward)
-            duals -= side * np.where(np.isfinite(bound), push.clip(0), 0.0)
+                cost.put(part.entries, cost.take(part.entries) + inward)
+            duals -= side * np.where(np.isfinite(bound), cost.clip(0), 0.0)
         return duals
 
     def feasible_duals(self, term: Term, duals: np.ndarray) -> np.ndarray:
         """The nearest at which the term's conjugate is finite, as a float64 copy."""
-        return self.tables[term].below.dual_domain.project(duals.astype(float, copy=False))
+        return self.tables[term].minorant.dual_domain.project(duals.astype(float, copy=False))
 
     def gradient_limits(self) -> tuple[np.ndarray, np.ndarray]:
         """The least and the largest gradient under which each entry has a finite minimum."""
         least, largest = np.zeros((2, *self._lower.shape))
         for part in self.form.separables:
-            ends = -np.outer(self.tables[part].below.dual_domain.bounds, part.weights * part.factor)
+            ends = -np.outer(
+                self.tables[part].minorant.dual_domain.bounds, part.weights * part.factor
+            )
             least.put(part.entries, ends.min(axis=0))
             largest.put(part.entries, ends.max(axis=0))
         curved = self.form.curvature > 0
@@ -153,7 +155,7 @@ class GapEvaluator:
         for term, argument, given in zip(form.dualised, arguments, duals.terms, strict=True):
             dual = self.feasible_duals(term, given)
             if not term.atom.is_homogeneous:
-                below += weighted_sum(self.tables[term].below.conjugate, term.weights, dual)
+                below += weighted_sum(self.tables[term].minorant.conjugate, term.weights, dual)
             dual *= term.weights
             if isinstance(term, Constraint):
                 violation_cost += np.einsum("ij,ij", np.abs(dual), term.set.violation(argument))
@@ -201,10 +203,12 @@ class GapEvaluator:
             for part in form.separables:
                 at, below = part.entries, self.tables.pieces(part)[1]
                 here, strength = part.argument(X), part.weights * part.factor
-                bend = 2 * curvature.take(at) / (strength * part.factor)
-                pull = bend * here - slopes.take(at) / strength
-                pull = np.where(bend > 0, pull, _within_rounding(pull, below.dual_domain.bounds))
-                move = (below.minimizer(bend, pull) - here) / part.factor
+                quadratic = 2 * curvature.take(at) / (strength * part.factor)
+                linear = quadratic * here - slopes.take(at) / strength
+                linear = np.where(
+                    quadratic > 0, linear, _within_rounding(linear, below.dual_domain.bounds)
+                )
+                move = (below.minimizer(quadratic, linear) - here) / part.factor
                 moves.put(at, move := move.clip((lower - X).take(at), (upper - X).take(at)))
                 falls = part.atom(here) - below(here + part.factor * move)
                 gap += np.einsum("i,i", part.weights, falls)

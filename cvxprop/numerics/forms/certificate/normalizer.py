@@ -99,7 +99,9 @@ class GapNormalizer:
         """The atom's own minimiser, if it knows that exactly; or else its table's."""
         reach = self._tables.reach(part)
         width = part.argument.shape[1] if isinstance(part, Term) else 1
-        for atom in (part.atom, self._tables[part].below):
+        for atom in (part.atom, self._tables[part].minorant):
+            if not (atom.is_elementwise or atom.grows_with_magnitude):
+                reach = (-np.inf, np.inf)  # the nearest row in reach need not be the least
             low, high = np.clip(atom.minimizers, *reach)
             if low == high and np.isfinite(low):
                 return float(atom(np.full((1, width), low))[0, 0])

@@ -85,7 +85,9 @@ class _Repair:
         gradient, changes = form.linear.copy(), []
         for term, dual, penalty in zip(form.dualised, self.duals, self._penalties, strict=True):
             gradient += term.argument.adjoint(term.weights * dual)
-            changes.append(_Change(term, evaluator.tables[term].below.dual_domain, penalty, dual))
+            changes.append(
+                _Change(term, evaluator.tables[term].minorant.dual_domain, penalty, dual)
+            )
         for quadratic, point in zip(form.quadratics, self.points, strict=True):
             gradient += 2 * quadratic.product(point)[0]
         movable = [change for change in changes if change.term.weights.any()]
@@ -94,13 +96,13 @@ class _Repair:
             image = sum((2 * q.product(move)[0] for q in form.quadratics), np.zeros(move.shape))
             for change in movable:
                 image += change.term.argument.adjoint(change(move))
-            return np.where(needy, image, 0.0)
+            return np.where(active, image, 0.0)
 
         least, largest = evaluator.gradient_limits()
         residual = gradient - gradient.clip(least, largest)
         margin = _MARGIN * np.abs(residual).max()
-        needy = (gradient <= least + margin) | (gradient >= largest - margin)
-        invert = _preconditioner(evaluator, [change.term for change in movable], needy, self._pool)
+        active = (gradient <= least + margin) | (gradient >= largest - margin)
+        invert = _preconditioner(evaluator, [change.term for change in movable], active, self._pool)
         target = max(target, share * np.abs(residual).max())
         move = solve_preconditioned(apply, invert, -residual, target, _MOST_STEPS)
         if not np.abs(apply(move) + residual).max() <= 2 * target:  # no change cancels it
@@ -136,15 +138,15 @@ class _Change:
 
 
 def _preconditioner(
-    evaluator: GapEvaluator, terms: list[Term], needy: np.ndarray, pool: ThreadPool
+    evaluator: GapEvaluator, terms: list[Term], active: np.ndarray, pool: ThreadPool
 ) -> Callable[[np.ndarray], np.ndarray]:
     """A solve with the parts that are Laplacians, and the diagonal of the rest."""
-    links, diagonal = [], np.zeros(needy.shape)
+    links, diagonal = [], np.zeros(active.shape)
     for quadratic in evaluator.form.quadratics:
         if quadratic.graph is not None and not quadratic.flat:
             links.append(quadratic.graph.weights * (2 * quadratic.weights.mean()))
         else:
-            diagonal += quadratic.majorant(needy.shape)
+            diagonal += quadratic.majorant(active.shape)
     for term in terms:
         argument = term.argument
         if argument.takes_differences and not argument.flat and argument.right is None:
@@ -156,10 +158,10 @@ def _preconditioner(
             diagonal += 1e-3 * term.majorant()
     if not links:
         return lambda residual: residual / np.where(diagonal > 0, diagonal, np.inf)
-    graph, held = Structure(sum(links[1:], links[0])), np.count_nonzero(needy, axis=1) == 0
+    graph, held = Structure(sum(links[1:], links[0])), np.count_nonzero(active, axis=1) == 0
     ground = diagonal.mean(axis=1)
     ground += 1e-6 * (graph.degrees.mean() or 1.0) * ~graph.connected_to(held | (ground > 0))
     invert = LaplacianSystem(graph, ground, held, small=evaluator.is_plain).rough_inverse(
         pool, _GAIN
     )
-    return lambda residual: np.where(needy, invert(residual), 0.0)
+    return lambda residual: np.where(active, invert(residual), 0.0)

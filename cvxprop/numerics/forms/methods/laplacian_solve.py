@@ -1,6 +1,7 @@
 """A Form that is one Laplacian system, with a Schur complement for a few equalities."""
 
-from typing import Self
+from collections.abc import Mapping
+from typing import Any, Self
 
 import numpy as np
 
@@ -36,10 +37,10 @@ class LaplacianSolve(Method):
         assert evaluator.energy is not None
         start = self._iterate.X if context.is_warm else None
         accuracy = max(evaluator.tol / 10, 1e-13)
-        self._iterate, steps = _solve(
+        self._iterate, info = _solve(
             context.form, evaluator.energy, self._equalities, accuracy, start
         )
-        context.budget.spend(steps)
+        self.name, self.steps = info["method"], info["iterations"]
         return Check.GAP
 
     def iterate(self) -> Iterate:
@@ -48,8 +49,8 @@ class LaplacianSolve(Method):
 
 def _solve(
     form: Form, energy: GraphEnergy, equalities: Equalities, tol: float, start: np.ndarray | None
-) -> tuple[Iterate, int]:
-    """The answer, with each entry to `tol` of their range, and the steps that it took."""
+) -> tuple[Iterate, Mapping[str, Any]]:
+    """The answer, with each entry to `tol` of their range, and how the system was solved."""
     vectors, coefficients = equalities
     weights, boundary, width = energy.quadratic.weights, energy.boundary, form.lower.shape[1]
     diagonal = np.where(boundary, np.inf, energy.graph.degrees + energy.ground)[:, None]
@@ -84,7 +85,7 @@ def _solve(
         part.reshape(t.argument.shape) for t, part in zip(form.constraints, parts, strict=False)
     ]
     X = np.ascontiguousarray(X)
-    return Iterate(X, Duals(duals, [X])), result.info["iterations"]
+    return Iterate(X, Duals(duals, [X])), result.info
 
 
 def may_be_one_solve(form: Form, settings: Settings) -> bool:

@@ -36,10 +36,13 @@ class Check(Enum):
 
 
 class Method(ABC):
-    """One run of an algorithm. One that `is_direct` gives its answer in one advance."""
+    """One run of an algorithm. One that `is_direct` gives its answer in one advance.
+
+    A direct one's `steps` count only if it ends the solve, so it leaves the next its whole budget.
+    """
 
     name: str
-    is_direct = False
+    is_direct, steps = False, 0
 
     @classmethod
     @abstractmethod
@@ -54,7 +57,7 @@ class Method(ABC):
     def iterate(self) -> Iterate:
         """The present point. The duals need not be copies."""
 
-    def adapt(self, shortfall: float, scale: float) -> bool:
+    def adapt(self, gap_ratio: float, scale: float) -> bool:
         """Learn that its gap is this many times too large, and say whether to go on."""
         return False
 

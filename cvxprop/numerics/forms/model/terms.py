@@ -37,6 +37,12 @@ class Term:
     argument: Affine
     weights: np.ndarray
 
+    def __post_init__(self) -> None:
+        if isinstance(self.atom, Indicator) != isinstance(self, Constraint):
+            raise TypeError("An indicator belongs in a Constraint, whose violation is measured.")
+        if not self.atom.is_elementwise and self.weights.shape[1] > 1:
+            raise ValueError("An atom of a row has one weight for each row.")
+
     @property
     def size(self) -> int:
         """The number of entries of the argument."""

@@ -14,6 +14,7 @@ from cvxprop.numerics.forms.methods.augmented_lagrangian.preconditioner import (
     LaplacianPreconditioner,
 )
 from cvxprop.numerics.threads import ThreadPool, even_ranges
+from cvxprop.support.errors import OverflowedError
 
 _NEAR = (0.45, 1.8)  # of a trial's length: a minimum in there is interpolated, and not evaluated
 _NEGLIGIBLE = 1e-3  # of the mean slope: a column so nearly done does not prolong a search
@@ -117,7 +118,7 @@ class Descent:
         blocks = (self.move, self._p, self.gradient)
         (slopes,) = self._summed(kernels.gather, self._gradients, self._entries, self._held, blocks)
         if not np.isfinite(slopes).all():
-            raise FloatingPointError("its iterates overflowed")
+            raise OverflowedError("its iterates overflowed")
         return slopes
 
     def _summed(self, kernel: Callable[..., np.ndarray], *arguments: object) -> np.ndarray:

@@ -37,9 +37,11 @@ class AugmentedLagrangian(Method):
         if context.backend.is_plain or not has_graph or context.budget.max_iter < 2:
             return None
         extent = step_sizes.extent(form, X)
-        rough = [term for term in form.terms if not _is_smooth(term, context, extent)]
-        rough += [constraint for constraint in form.constraints if constraint not in form.row_sums]
-        few = sum(term.size for term in rough) <= settings.most_rough_share * X.size
+        nonsmooth = [term for term in form.terms if not _is_smooth(term, context, extent)]
+        nonsmooth += [
+            constraint for constraint in form.constraints if constraint not in form.row_sums
+        ]
+        few = sum(term.size for term in nonsmooth) <= settings.most_nonsmooth_share * X.size
         return cls(context, iterate) if few else None
 
     def advance(self) -> Check:
@@ -57,18 +59,18 @@ class AugmentedLagrangian(Method):
     def iterate(self) -> Iterate:
         return self._run.point()
 
-    def adapt(self, shortfall: float, scale: float) -> bool:
+    def adapt(self, gap_ratio: float, scale: float) -> bool:
         context, run = self._context, self._run
         if self._asked is Check.SCALE:
             self._allowed, self._measured_at = context.evaluator.tol * scale, run.dual_change
             # With a graph's energy, the bound is of second order in the gradient.
             self._stationary = np.inf if context.evaluator.energy else 0.75 * self._allowed
             return True
-        if not (self._was_closing and shortfall < max(self._shortfalls[-2:]) / 2 + 1):
+        if not (self._was_closing and gap_ratio < max(self._shortfalls[-2:]) / 2 + 1):
             return False
-        self._shortfalls.append(shortfall)
-        self._allowed, self._changes = self._allowed / min(shortfall, 10), [np.inf] * 4
-        self._stationary = min(self._stationary, run.gradient_worth / min(shortfall, 10))
+        self._shortfalls.append(gap_ratio)
+        self._allowed, self._changes = self._allowed / min(gap_ratio, 10), [np.inf] * 4
+        self._stationary = min(self._stationary, run.gradient_worth / min(gap_ratio, 10))
         return len(self._shortfalls) - 2 < context.settings.most_closing_rounds
 
     def inverse_steps(self) -> np.ndarray:

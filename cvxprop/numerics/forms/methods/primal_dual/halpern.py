@@ -41,9 +41,11 @@ class Halpern:
             self._balanced_at = self.taken if due else self._balanced_at
             iterates.restart(rebalance=due)
         while self._budget.left > 1:
-            pull = 1 / (since + 2)
+            anchor_weight = 1 / (since + 2)
             measures = not since or not (since + 1) % _STEPS_PER_TEST
-            length = iterates.advance((pull - 1, 2 - 2 * pull, pull), measures=measures)
+            length = iterates.advance(
+                (anchor_weight - 1, 2 - 2 * anchor_weight, anchor_weight), measures=measures
+            )
             first, since, self.taken = first if since else length, since + 1, self.taken + 1
             self._budget.spend()
             if since % _STEPS_PER_TEST:

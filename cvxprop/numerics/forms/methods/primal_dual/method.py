@@ -35,18 +35,18 @@ class PrimalDual(Method):
             return Check.NOTHING
         self._version, self._checked_at = self._tables.version, run.taken
         if self._allowed and not run.is_stuck:
-            shortfall = context.evaluator.least_gap(*self.iterate()) / self._allowed
-            if shortfall > 1:
-                self._aim(max(1.2 * shortfall, 1.5))
+            gap_ratio = context.evaluator.least_gap(*self.iterate()) / self._allowed
+            if gap_ratio > 1:
+                self._aim(max(1.2 * gap_ratio, 1.5))
                 return Check.NOTHING
         return Check.GAP
 
     def iterate(self) -> Iterate:
         return self._run.iterates.point()
 
-    def adapt(self, shortfall: float, scale: float) -> bool:
+    def adapt(self, gap_ratio: float, scale: float) -> bool:
         self._allowed = self._context.evaluator.tol * scale
-        return self._aim(shortfall)
+        return self._aim(gap_ratio)
 
     def inverse_steps(self) -> np.ndarray:
         return self._run.iterates.inverse_steps
@@ -54,14 +54,14 @@ class PrimalDual(Method):
     def penalties(self) -> list[np.ndarray]:
         return self._run.iterates.penalties
 
-    def _aim(self, shortfall: float) -> bool:
+    def _aim(self, gap_ratio: float) -> bool:
         run = self._run
-        if shortfall < self._closest / 2 or self._version != self._tables.version:
-            self._closest, self._length_at_closest = shortfall, run.length
+        if gap_ratio < self._closest / 2 or self._version != self._tables.version:
+            self._closest, self._length_at_closest = gap_ratio, run.length
         elif run.is_stuck or run.length < self._length_at_closest / _FUTILE:
             if run.refine():
                 self._closest = np.inf
             elif run.is_stuck:
                 return False
-        self._short_enough = 1.1 * run.length / shortfall
+        self._short_enough = 1.1 * run.length / gap_ratio
         return True

@@ -1,0 +1,174 @@
+"""`solve` for a plain `cvxpy.Problem`, which it leaves as CVXPY's own `solve` would."""
+
+import math
+from collections.abc import Callable
+from time import perf_counter
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from cvxpy.problems.problem import SolverStats
+from cvxpy.reductions.solution import Solution as CvxpySolution
+
+from cvxprop.core.problem import Problem
+from cvxprop.core.solution import FIRST_ORDER_TOL, Answer, Solution
+from cvxprop.core.solve import solving
+from cvxprop.core.solve.monitor import Monitor
+from cvxprop.core.solve.solver_call import CVXPY_OPTIONS
+from cvxprop.core.solve.structured import STRUCTURED, Info
+from cvxprop.core.statement import Statement, default_variable, require_dcp, require_values
+from cvxprop.support.errors import (
+    InfeasibleError,
+    InputError,
+    NoOptimumError,
+    SolveError,
+)
+
+_OTHER_RULES = ("gp", "qcp", "nlp", "requires_grad")  # options under which only CVXPY can solve
+
+
+class _Plain(Problem):
+    def __init__(self, statement: Statement) -> None:
+        self.statement = statement
+
+    def formulate(self) -> Any:
+        return self.statement
+
+
+def solve(
+    cvxpy_problem: cp.Problem,
+    solver: str | None = None,
+    *,
+    tol: float | None = None,
+    time_limit: float | None = None,
+    callback: Callable[[Any], Any] | None = None,
+    verbose: bool | None = None,
+    **options: Any,
+) -> Solution:
+    """Solve a plain CVXPY problem, in place of its own `solve`.
+
+    It chooses as `Problem.solve` does: the structured solver for a large problem that it can read,
+    and a CVXPY solver for the rest or after a stall. It sets the variables' values, the
+    constraints' duals, `value`, `status` and `solver_stats`, as CVXPY does.
+
+    Parameters
+    ----------
+    cvxpy_problem : cvxpy.Problem
+        The statement. Its Parameters are read now.
+    solver : str, optional
+        "structured", which never hands over; "generic"; or the name of a CVXPY solver.
+    tol : float, optional
+        The relative duality gap to reach. The default is 1e-4.
+    time_limit, callback, verbose
+        As for `Problem.solve`.
+    **options
+        `max_iter`, the most steps to take; `warm_start`, which is True to start from the variables'
+        values, an earlier `Solution`, or a value of `x`; and those of CVXPY, or of a named solver.
+
+    Returns
+    -------
+    Solution
+        Its `x` is the variable named "x", or else the largest. Its `duals` are by position.
+
+    Raises
+    ------
+    InputError
+        If the problem is not convex, or "structured" cannot read a term. The message names it.
+    SolveError
+        If the problem is infeasible or unbounded, or every solver fails.
+
+    Examples
+    --------
+    >>> x = cp.Variable(4)
+    >>> fused = cp.sum_squares(x - [0, 0, 3, 3]) / 2 + cp.norm1(cp.diff(x))
+    >>> solution = cx.solve(cp.Problem(cp.Minimize(fused)), tol=1e-9)
+    >>> x.value.round(3), solution.status
+    (array([0.5, 0.5, 2.5, 2.5]), 'optimal')
+    """
+    problem, warm_start = cvxpy_problem, options.pop("warm_start", None)
+    if not isinstance(problem, cp.Problem):
+        raise InputError(
+            f"cvxpy_problem must be a cvxpy.Problem, not {type(problem).__name__}. "
+            "For one of cvxprop's, call its own solve()."
+        )
+    unknown = options.keys() - {"max_iter", *CVXPY_OPTIONS, *_OTHER_RULES}
+    if unknown and solver is None:
+        raise InputError(f"solve has no option {min(unknown)!r}. If it is a solver's, name that.")
+    require_values(problem)
+    monitor = Monitor(perf_counter(), time_limit, callback, verbose)
+    other_rules = {name: value for name in _OTHER_RULES if (value := options.pop(name, False))}
+    if (other_rules or not any(v.size for v in problem.variables())) and solver != STRUCTURED.name:
+        return _by_cvxpy(problem, solver, options | other_rules, monitor)
+    x = default_variable(problem)
+    statement = Statement(problem, x, dict(enumerate(problem.constraints)), is_plain=True)
+    require_dcp(statement)
+    if isinstance(warm_start, bool):
+        warm_start = x.value if warm_start and x.is_real() else None
+    options |= {"time_limit": time_limit, "callback": callback, "verbose": verbose}
+    tol = FIRST_ORDER_TOL if tol is None else tol
+    try:
+        solution = solving.solve(_Plain(statement), solver, tol, warm_start, **options)
+    except NoOptimumError as error:
+        is_infeasible = isinstance(error, InfeasibleError)
+        status = (cp.INFEASIBLE if is_infeasible else cp.UNBOUNDED) + "_inaccurate" * (
+            not error.is_proved
+        )
+        value = statement.sense * (math.inf if is_infeasible else -math.inf)
+        stats = SolverStats(error.solver, perf_counter() - monitor.started)
+        _unpack(problem, CvxpySolution(status, value, {}, {}, {}), stats)
+        raise
+    assert isinstance(solution.info, Info)
+    found, solution.info.solution = solution.info.solution, None
+    found.status = cp.OPTIMAL if solution.status == "optimal" else cp.OPTIMAL_INACCURATE
+    steps = int(solution.history["iteration"].iloc[-1])
+    _unpack(problem, found, SolverStats(solution.solver, solution.seconds, num_iters=steps))
+    return solution
+
+
+def register() -> None:
+    """Make `cvxpy_problem.solve(method="cvxprop")` call `solve`, and return the optimal value.
+
+    Importing cvxprop registers nothing.
+
+    Examples
+    --------
+    >>> cx.register()
+    >>> x = cp.Variable(2, nonneg=True)
+    >>> nearest = cp.Problem(cp.Minimize(cp.sum_squares(x - [3, -2])))
+    >>> print(f"{nearest.solve(method='cvxprop'):.1f}")
+    4.0
+    """
+    cp.Problem.register_solve("cvxprop", _solve_for_cvxpy)
+
+
+def _solve_for_cvxpy(problem: cp.Problem, *arguments: Any, **options: Any) -> Any:
+    solve(problem, *arguments, **options)
+    return problem.value
+
+
+def _unpack(problem: cp.Problem, solution: CvxpySolution, stats: SolverStats) -> None:
+    with np.errstate(all="ignore"):
+        problem.unpack(solution)
+    problem._solver_stats = stats  # noqa: SLF001  CVXPY sets it only from its own solvers
+    if np.isnan(problem.value):  # an interior point may be a hair outside an atom's domain
+        problem._value = solution.opt_val  # noqa: SLF001
+
+
+def _by_cvxpy(
+    problem: cp.Problem, solver: str | None, options: dict[str, Any], monitor: Monitor
+) -> Solution:
+    """For what is no convex statement in some variables. The status is CVXPY's own."""
+    monitor.decline("CVXPY's own solve")
+    try:
+        problem.solve(
+            solver=None if solver == "generic" else solver, verbose=monitor.verbose, **options
+        )
+    except cp.SolverError as error:
+        raise SolveError(str(error)) from error
+    if problem.status not in cp.settings.SOLUTION_PRESENT:
+        raise SolveError(f"The problem is {problem.status.replace('_', ' ')}.")
+    x = default_variable(problem).value if problem.variables() else np.zeros(0)
+    duals = dict(enumerate(constraint.dual_value for constraint in problem.constraints))
+    answer = Answer(x, None, {"status": problem.status}, duals=duals, objective=problem.value)
+    name = problem.solver_stats.solver_name if problem.solver_stats else "CVXPY"
+    return solving.finished(solving.plain_solution(answer, name, None), monitor)

@@ -1,0 +1,140 @@
+"""A CVXPY solver's results, each with what it proves. Clarabel is asked again in other units."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+import scipy.sparse as sp
+
+from cvxprop.core.solve.solver_call import SolverCall, tolerances
+from cvxprop.numerics.conic import ConicProgram
+from cvxprop.numerics.conic_checks import ConicChecks
+from cvxprop.support.errors import InfeasibleError, NoOptimumError, SolveError, UnboundedError
+
+_FEASIBLE = 1e-6
+_TIGHT = tolerances("CLARABEL", 1e-12) | {"tol_infeas_abs": 1e-14, "tol_infeas_rel": 1e-14}
+_TRUSTED = 1e7  # within this factor of 1, a solver's absolute tolerances mean something
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """CVXPY's `solution`. The figures are NaN where the solver gives no vectors to check."""
+
+    solution: Any
+    is_accurate: bool
+    gap: float = math.nan
+    violation: float = math.nan
+    size: float = math.nan
+    worth: float = math.nan
+
+
+def attempts(call: SolverCall, *, may_refine: bool) -> Iterator[Attempt]:
+    """Ever better ones, or the error that says why there is none."""
+    raw = call.run()
+    if not _vectors(raw):
+        yield _on_trust(call, raw)
+        return
+    checks, failure = ConicChecks(call.program, call.data["dims"].zero), None
+    try:
+        yield (first := _checked(call, checks, raw))
+        may_refine &= not call.limit(first.solution)
+    except SolveError as error:
+        failure = _judged(error, call, call.program, raw)
+    if may_refine and not (isinstance(failure, NoOptimumError) and failure.is_proved):
+        try:
+            for attempt in _refined(call, checks):
+                if not failure or attempt.is_accurate:
+                    failure = None
+                    yield attempt
+        except NoOptimumError as error:
+            failure = error if error.is_proved or failure else None
+        except SolveError:
+            pass
+    if failure:
+        raise failure
+
+
+def _vectors(raw: Any) -> list[np.ndarray]:
+    """The point, the slacks and the duals of Clarabel or SCS. Other solvers give none."""
+    if hasattr(raw, "z") and hasattr(raw, "s"):
+        return [np.array(part) for part in (raw.x, raw.s, raw.z)]
+    is_scs = isinstance(raw, dict) and raw.keys() >= {"x", "s", "y"}
+    return [raw[name] for name in "xsy"] if is_scs else []
+
+
+def _checked(call: SolverCall, checks: ConicChecks, raw: Any, gap: float | None = None) -> Attempt:
+    solution, (v, s, z) = call.unpack(raw), _vectors(raw)
+    violation, size = checks.violation(v, s), checks.size(v)
+    gap = checks.gap(v, s, z) if gap is None or not checks.worth else gap
+    is_accurate = violation <= _FEASIBLE and solution.status != cp.USER_LIMIT
+    return Attempt(solution, is_accurate, gap, violation, size, checks.worth)
+
+
+def _refined(call: SolverCall, checks: ConicChecks) -> Iterator[Attempt]:
+    """In natural units, each centred on the last. A proof ends them."""
+    program, proofs, steps = call.program, [], []
+
+    def solve(P: Any, q: np.ndarray, A: Any, b: np.ndarray) -> tuple[Any, Any, Any]:
+        raw = call.run({"P": sp.csc_array(P), "c": q, "A": sp.csc_array(A), "b": b}, **_TIGHT)
+        steps.append(raw.iterations)
+        try:
+            if call.limit(call.read(raw)) == "time_limit":
+                raise SolveError("CLARABEL ran out of time.")
+        except NoOptimumError as error:
+            scaled = ConicProgram(sp.csr_array(P), q, sp.csr_array(A), b, program.cones)
+            proofs.append(_judged(error, call, scaled, raw))
+            raise
+        return np.array(raw.x), np.array(raw.s), np.array(raw.z)
+
+    with suppress(NoOptimumError):
+        for found in program.refinements(solve):
+            value = program.q @ found.v + found.v @ (program.P @ found.v) / 2
+            figures = {"obj_val": value, "solve_time": 0, "iterations": sum(steps)}
+            raw = SimpleNamespace(x=found.v, s=found.s, z=found.z, status="Solved", **figures)
+            yield _checked(call, checks, raw, float(found.gaps.sum()))
+    if proofs:
+        raise max(proofs, key=lambda error: error.is_proved)
+
+
+def _judged(error: SolveError, call: SolverCall, program: ConicProgram, raw: Any) -> Any:
+    """The error, with its claim withdrawn unless the solver's ray proves it."""
+    checks, (v, s, z) = ConicChecks(program, call.data["dims"].zero), _vectors(raw)
+    if isinstance(error, InfeasibleError):
+        return error if checks.proves_infeasible(z) else error.unproved()
+    if not isinstance(error, UnboundedError):
+        return error
+    if not checks.proves_descent(v, s):
+        return error.unproved()
+    data = {"P": sp.csc_array(program.P.shape), "c": 0 * v, "A": sp.csc_array(program.A)}
+    raw = call.run(data | {"b": program.b})  # a ray needs a point to start from
+    try:
+        call.read(raw)
+    except InfeasibleError as conflict:
+        return _judged(conflict, call, program, raw)
+    v, s, _ = _vectors(raw)
+    return error if checks.violation(v, s) <= _FEASIBLE else error.unproved()
+
+
+def _on_trust(call: SolverCall, raw: Any) -> Attempt:
+    """A solver that shows no proof is believed if the problem's numbers suit its tolerances."""
+    arrays = (call.data.get(name) for name in ("A", "F", "G", "P", "b", "c", "q"))
+    sizes = [
+        abs(a).data if sp.issparse(a) else np.abs(a).max(initial=0)[None]
+        for a in arrays
+        if a is not None
+    ]
+    every = np.concatenate([[1.0], *sizes])
+    every = every[(every > 0) & np.isfinite(every)]
+    is_trusted = every.min() > 1 / _TRUSTED and every.max() < _TRUSTED
+    try:
+        solution = call.unpack(raw)
+    except NoOptimumError as error:
+        raise error if is_trusted else error.unproved() from None
+    if solution.status == cp.USER_LIMIT and not call.is_feasible():
+        raise SolveError(f"{call.solver} reached its limit before it found a feasible point.")
+    return Attempt(solution, is_trusted and solution.status == cp.OPTIMAL)

@@ -1,0 +1,95 @@
+"""What a conic solver's vectors prove, checked in float64 and in the program's natural units.
+
+The solver's own tests are relative to the largest numbers in the program, so in unlike units they
+pass answers that are wrong. Its slacks and duals are taken to be in their cones.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from cvxprop.numerics.conic import ConicProgram
+
+_ORDINARY = 1e4
+_VANISHING = 1e-2  # of a unit: the size of a row whose own terms are all 0
+_ROUNDING = 1e-12
+_REACH = 1e10  # units, within which a ray must leave no point
+_CURVED_GAIN = 1e-3  # beside a curved cone, a near ray gains the square root of what it misses by
+
+
+class ConicChecks:
+    """For a program whose first rows are this many `equalities`."""
+
+    def __init__(self, program: ConicProgram, equalities: int) -> None:
+        self._program, self._equalities = program, equalities
+        self._magnitudes = abs(program.A)
+        self._is_linear = (np.bincount(program.cones) == 1)[program.cones]
+
+    @cached_property
+    def units(self) -> np.ndarray:
+        """Those of the program, which are not worth finding if all its numbers are near 1."""
+        program = self._program
+        numbers = np.abs(np.r_[program.A.data, program.q, program.P.diagonal()])
+        numbers = np.r_[numbers[numbers > 0], np.abs(program.b).max(initial=0) or 1.0]
+        is_ordinary = numbers.min() > 1 / _ORDINARY and numbers.max() < _ORDINARY
+        return np.ones(len(program.q)) if is_ordinary else program.units
+
+    @property
+    def worth(self) -> float:
+        """About how much the objective changes when the entries move by their units."""
+        program = self._program
+        return float(np.abs(program.q) @ self.units + program.P.diagonal() @ self.units**2)
+
+    def size(self, v: np.ndarray) -> float:
+        """The magnitude of the objective's parts."""
+        return float(np.abs(self._program.q) @ np.abs(v) + v @ (self._program.P @ v) / 2)
+
+    def violation(self, v: np.ndarray, s: np.ndarray) -> float:
+        """The most that a cone is missed by, relative to its own terms."""
+        program = self._program
+        reached = np.clip(np.max(np.abs(v) / self.units), 1e-3, 1.0)
+        own = self._magnitudes @ np.maximum(np.abs(v), _VANISHING * reached * self.units)
+        excess = self._excess(program.b - program.A @ v, s)
+        return float(np.max(excess / self._by_cone(own + np.abs(program.b)), initial=0.0))
+
+    def gap(self, v: np.ndarray, s: np.ndarray, z: np.ndarray) -> float:
+        """How far the value may be from the minimum, among points of about this size."""
+        program = self._program
+        if not self.worth:
+            return 0.0
+        slack = program.b - program.A @ v
+        residual = program.P @ v + program.q + program.A.T @ z
+        sizes = np.maximum(np.abs(v), self.units * min(np.max(np.abs(v) / self.units), 1.0))
+        sizes = np.where(program.q != 0, np.maximum(sizes, self.units), sizes)
+        return float(abs(z @ slack) + np.abs(z) @ self._excess(slack, s) + np.abs(residual) @ sizes)
+
+    def proves_infeasible(self, z: np.ndarray) -> bool:
+        """Whether these duals combine the constraints into one that no point meets."""
+        program = self._program
+        margin = -program.b @ z - _ROUNDING * (np.abs(program.b) @ np.abs(z))
+        missed = (
+            np.abs(program.A.T @ z) - 1e-3 * _ROUNDING * (self._magnitudes.T @ np.abs(z))
+        ).clip(0)
+        return bool(margin > _REACH * (missed @ self.units))
+
+    def proves_descent(self, v: np.ndarray, s: np.ndarray) -> bool:
+        """Whether the objective falls without end along `v`, from any feasible point."""
+        program = self._program
+        sizes = self.units * np.max(np.abs(v) / self.units)
+        missed = np.r_[
+            self._excess(-(program.A @ v), s) / self._by_cone(self._magnitudes @ sizes),
+            np.abs(program.P @ v) / (abs(program.P) @ sizes).clip(1e-300),
+        ].max()
+        gain = -program.q @ v / (np.abs(program.q) @ sizes or 1.0)
+        least = _ROUNDING if self._is_linear.all() else _CURVED_GAIN
+        return bool(gain > least and missed * _REACH < min(gain / _CURVED_GAIN, 1.0))
+
+    def _excess(self, slack: np.ndarray, s: np.ndarray) -> np.ndarray:
+        """How far each entry of a slack is from its cone; for a curved one, from `s`."""
+        excess = np.where(self._is_linear, (-slack).clip(0), np.abs(slack - s))
+        excess[: self._equalities] = np.abs(slack[: self._equalities])
+        return excess
+
+    def _by_cone(self, sizes: np.ndarray) -> np.ndarray:
+        cones = self._program.cones
+        return np.bincount(cones, sizes)[cones].clip(1e-300)
