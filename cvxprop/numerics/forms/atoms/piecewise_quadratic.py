@@ -22,8 +22,8 @@ _FEW_CORNERS = 12  # up to here, a sum over the pieces beats a search among them
 class PiecewiseQuadratic(Atom):
     """The corners `(points, slopes)` of the graph, and the function's `values` there.
 
-    `curvatures` holds the second derivative before the first corner and after the last. It is infinite
-    where the domain ends.
+    `curvatures` holds the second derivative before the first corner and after the last. It is
+    infinite where the domain ends.
     """
 
     points: np.ndarray
@@ -187,7 +187,7 @@ class PiecewiseQuadratic(Atom):
 
     @cached_property
     def _table(self) -> tuple[np.ndarray, ...]:
-        """The distinct points, and a corner, value, slope and curvature for each piece about them."""
+        """The distinct points, and each piece's corner, value, slope and curvature."""
         last = np.flatnonzero(np.append(np.diff(self.points) > 0, True))
         corners = np.append(0, last)
         curvatures = np.nan_to_num(
