@@ -25,7 +25,11 @@ PEERS = {
 
 def ours(statement, case):
     problem = statement(case, False)
-    return cx.solve(problem) if isinstance(problem, cp.Problem) else problem.solve("structured")
+    return (
+        cx.solve(problem, "structured")
+        if isinstance(problem, cp.Problem)
+        else problem.solve("structured")
+    )
 
 
 def _peer(statement, case, solver):

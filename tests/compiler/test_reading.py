@@ -79,7 +79,7 @@ def test_dense_maps_and_other_cones_are_refused():
         (cp.Problem(cp.Minimize(cp.abs(cp.Variable(integer=True)))), "integer="),
     ]:
         with pytest.raises(cx.InputError, match=reason):
-            cx.solve(problem)
+            cx.solve(problem, "structured")
 
 
 def test_a_misreading_is_caught(monkeypatch):

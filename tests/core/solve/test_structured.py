@@ -21,7 +21,11 @@ def case(n):
 
 def solved(problem, **options):
     plain = isinstance(problem, cp.Problem)
-    return cx.solve(problem, **options) if plain else problem.solve("structured", **options)
+    return (
+        cx.solve(problem, "structured", **options)
+        if plain
+        else problem.solve("structured", **options)
+    )
 
 
 def balanced(n=60, loss=huber):
@@ -199,7 +203,7 @@ def test_conflicting_constraints(constraints, bounded):
 def test_unbounded_statements(objective):
     problem = cp.Problem(cp.Minimize(objective(cp.Variable(40), labelled_graph()[0].incidence)))
     with pytest.raises(cx.SolveError, match="unbounded"):
-        cx.solve(problem, max_iter=2000)
+        cx.solve(problem, "structured", max_iter=2000)
     assert (problem.status, problem.value) == ("unbounded", -np.inf)
 
 
@@ -221,10 +225,10 @@ def test_plain_problems_are_left_as_cvxpy_leaves_them():
     ):
         np.testing.assert_allclose(found, wanted, atol=1e-4)
     with pytest.warns(cx.AccuracyWarning):
-        cx.solve(problem, max_iter=1, tol=1e-12)
+        cx.solve(problem, "structured", max_iter=1, tol=1e-12)
     assert problem.status == "optimal_inaccurate"
     with pytest.raises(cx.InputError, match="no option 'eps'"):
-        cx.solve(problem, eps=1)
+        cx.solve(problem, "structured", eps=1)
 
 
 @pytest.mark.parametrize("constant", [0, 1e9])
@@ -238,7 +242,10 @@ def test_units_and_constants_do_not_loosen_the_answer(unit, size, constant):
 
     x = cp.Variable(40)
     best = cp.Problem(cp.Minimize(fused(x)), [cp.sum(x) == 3]).solve("CLARABEL")
-    cx.solve(cp.Problem(cp.Minimize(size * (fused(x / unit) + constant)), [cp.sum(x) == 3 * unit]))
+    cx.solve(
+        cp.Problem(cp.Minimize(size * (fused(x / unit) + constant)), [cp.sum(x) == 3 * unit]),
+        "structured",
+    )
     assert fused(x / unit).value == pytest.approx(best, rel=1e-4)
 
 
@@ -256,4 +263,4 @@ def test_an_optimum_of_zero_is_certified():
     loss = cx.Propagation(path(30), ends(30), edge_loss=lambda d: cp.pos(cp.abs(d) - 0.1))
     assert loss.solve().objective < 1e-10
     x, A = cp.Variable(6), np.random.default_rng(0).normal(size=(12, 6))
-    assert cx.solve(cp.Problem(cp.Minimize(cp.norm1(A @ (x - 1))))).objective < 1e-9
+    assert cx.solve(cp.Problem(cp.Minimize(cp.norm1(A @ (x - 1)))), "structured").objective < 1e-9

@@ -64,7 +64,7 @@ TWINS = {
 
 
 def agrees(hard, tame):
-    best, solution = tame.solve("CLARABEL"), cx.solve(hard, max_iter=5000)
+    best, solution = tame.solve("CLARABEL"), cx.solve(hard, "structured", max_iter=5000)
     assert solution.certificate.kind == "gap"
     assert solution.objective == pytest.approx(best, rel=1e-4, abs=1e-7)
     assert solution.objective - best <= solution.certificate + 1e-7 * max(abs(best), 1)
@@ -83,18 +83,24 @@ def test_large_numbers_do_not_loosen_the_answer(make):
 def test_a_constant_beside_a_loose_box():
     x = cp.Variable(N)
     best = problem(tilted(x), x[0] == 0).solve("CLARABEL")
-    cx.solve(problem(tilted(x) + 1e9, x[0] == 0, x >= -1e6, x <= 1e6))
+    cx.solve(problem(tilted(x) + 1e9, x[0] == 0, x >= -1e6, x <= 1e6), "structured")
     assert tilted(x).value == pytest.approx(best, rel=1e-3)
 
 
 def test_conflicts_beside_a_large_entry_and_with_a_domain():
     x, t = cp.Variable(N), cp.Variable()
     with pytest.raises(cx.SolveError, match="infeasible"):
-        cx.solve(problem(fused(x), t == 1e7, x[0] + x[1] >= 1, x[0] + x[1] <= 0), max_iter=2000)
+        cx.solve(
+            problem(fused(x), t == 1e7, x[0] + x[1] >= 1, x[0] + x[1] <= 0),
+            "structured",
+            max_iter=2000,
+        )
     with pytest.raises(cx.SolveError, match="infeasible"):
-        cx.solve(problem(-cp.sum(cp.log(D @ x)), x[0] == 1, x[-1] == 0), max_iter=2000)
+        cx.solve(
+            problem(-cp.sum(cp.log(D @ x)), x[0] == 1, x[-1] == 0), "structured", max_iter=2000
+        )
 
 
 def test_the_dual_of_a_fixed_entry_includes_its_own_loss():
     t = cp.Variable()
-    assert cx.solve(problem(cp.abs(t), t == 5)).duals == {0: -1}
+    assert cx.solve(problem(cp.abs(t), t == 5), "structured").duals == {0: -1}

@@ -41,7 +41,7 @@ def lagrangian_minimum(statement):
 def check(statement, tol):
     problem, sense = statement.problem, statement.sense
     best = sense * reference(problem)
-    solution = cx.solve(problem, tol=tol)
+    solution = cx.solve(problem, "structured", tol=tol)
     size = max(abs(best), 1.0)
     assert (solution.certificate.kind, problem.status) == ("gap", "optimal")
     assert problem.value == pytest.approx(solution.objective, rel=1e-9, abs=1e-9)
@@ -83,7 +83,7 @@ def test_row_losses_on_the_compiled_kernels(compiled, loss, sharpness, tol):
     B, F = labelled_graph()[0].incidence, cp.Variable((40, 3))
     fit = cp.sum_squares(F - np.random.default_rng(0).normal(size=F.shape))
     problem = cp.Problem(cp.Minimize(fit + cp.sum(loss(sharpness * B @ F, axis=1)) / sharpness))
-    best, solution = reference(problem), cx.solve(problem, tol=tol)
+    best, solution = reference(problem), cx.solve(problem, "structured", tol=tol)
     assert solution.certificate.meets(tol)
     slack = 1e-7 * abs(best)
     assert -slack <= solution.objective - best <= solution.certificate + slack

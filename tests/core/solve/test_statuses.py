@@ -1,0 +1,227 @@
+"""A status is a proof: in any units, with either solver, and beside any level."""
+
+import warnings
+
+import cvxpy as cp
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from sklearn.datasets import make_moons
+
+import cvxprop as cx
+
+SOLVERS = pytest.mark.parametrize("solver", [None, "structured"])
+pytestmark = pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
+
+
+def least(objective, *constraints):
+    return cp.Problem(cp.Minimize(objective), list(constraints))
+
+
+def status_of(problem, solver, **options):
+    """CVXPY's word for how the solve ended."""
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            solution = cx.solve(problem, solver, **options)
+        except cx.SolveError:
+            return problem.status or "failed"
+    assert (solution.status == "optimal") == (problem.status == "optimal")
+    return problem.status
+
+
+def tiny_coefficient(size, **attributes):
+    y, z = cp.Variable(), cp.Variable(**attributes)
+    return least(z, y >= 1, y <= z / size), size
+
+
+def level_in_a_quadratic_form(level):
+    x = cp.Variable(3)
+    return least(
+        cp.quad_form(x - (np.arange(1, 4) + level), np.eye(3) + 1) + cp.norm1(cp.diff(x))
+    ), 1.5
+
+
+def steep_exponential():
+    x, c = cp.Variable(3), np.array([5, 800, 20000])
+    return least(cp.sum(cp.exp(x)) - c @ x), np.sum(c - c * np.log(c))
+
+
+def optimum_at_the_end_of_a_domain():
+    x, b = cp.Variable(5), np.array([0.1, 0.2, 0.3, 0.7, 0.9])
+    return least(cp.sum(cp.power(0.3 * x - b, 1.5)) + 5 * cp.sum(x)), 5 * b.sum() / 0.3
+
+
+def two_squares():
+    x = cp.Variable(3)
+    return least(cp.sum_squares(x - [1, 2, 3]) + cp.sum_squares(x)), 7
+
+
+def norm_of_one_column():
+    x = cp.Variable((4, 1))
+    return least(cp.norm(x - 1, 1) + cp.sum_squares(x)), 3
+
+
+def power_of_a_norm():
+    x = cp.Variable(4)
+    return least(cp.pnorm(x - 1, 1.2) ** 1.2 + 1.2 * cp.sum(x)), 4
+
+
+KNOWN = [
+    *(tiny_coefficient(size) for size in (1e6, 1e8, 1e9)),
+    tiny_coefficient(1e8, nonneg=True),
+    level_in_a_quadratic_form(1e5),
+    steep_exponential(),
+    optimum_at_the_end_of_a_domain(),
+    two_squares(),
+    norm_of_one_column(),
+    power_of_a_norm(),
+]
+
+
+@SOLVERS
+@pytest.mark.parametrize(("problem", "best"), KNOWN)
+def test_known_optima(problem, best, solver):
+    assert status_of(problem, solver) == "optimal"
+    assert problem.value == pytest.approx(best, rel=2e-4)
+    assert problem.objective.value == pytest.approx(best, rel=2e-4)
+
+
+@SOLVERS
+def test_what_may_be_out_of_reach_is_never_misnamed(solver):
+    y = cp.Variable()
+    for problem, best in [
+        (least(-cp.sqrt(y) + y / 1e13), -2.5e12),
+        level_in_a_quadratic_form(1e10),
+    ]:
+        status = status_of(problem, solver, max_iter=2000)
+        assert "inaccurate" in status or problem.value == pytest.approx(best, rel=2e-4)
+
+
+@SOLVERS
+def test_the_copies_of_a_constraint_share_its_dual(solver):
+    x = cp.Variable(2)
+    twice = x >= 1
+    cx.solve(least(cp.sum_squares(x), twice, twice), solver)
+    assert 2 * twice.dual_value == pytest.approx(2 * x.value, rel=1e-3)
+
+
+def test_what_cannot_be_read_is_solved_or_named():
+    x = cp.Variable(3, name="x")
+    empty = cp.sum(cp.Variable(0, name="empty"))
+    for problem, best, name in [
+        (least(-cp.geo_mean(x), x <= 1), -1, "geomean"),
+        (least(cp.sum_squares(x - 1) + empty), 0, "empty"),
+    ]:
+        assert cx.solve(problem).objective == pytest.approx(best, abs=1e-6)
+        with pytest.raises(cx.InputError, match=name):
+            cx.solve(problem, "structured")
+
+
+def test_an_energy_of_features_is_semidefinite():
+    X, truth = make_moons(200, noise=0.1, random_state=4)
+    w, b, L = cp.Variable(2), cp.Variable(), cx.knn_graph(X).laplacian()
+    hinge = cp.sum(cp.pos(1 - cp.multiply(2 * truth[:20] - 1, X[:20] @ w + b)))
+    problem = least(cp.quad_form(X @ w + b, L, assume_PSD=True) + hinge)
+    best = problem.solve("SCS", eps=1e-9)
+    assert cx.solve(problem, "structured").objective == pytest.approx(best, rel=2e-4)
+    assert problem.solver_stats.solver_name == "structured"
+
+
+def test_a_stiff_chain_goes_to_a_factorisation():
+    z, x = np.random.default_rng(0).normal(size=1000).cumsum(), cp.Variable(1000)
+    problem = least(cp.sum_squares(x - z) / 2 + 5000 * cp.norm1(cp.diff(x, 2)))
+    solution = cx.solve(problem, callback=None)
+    assert (solution.solver, solution.status) == ("CLARABEL", "optimal")
+
+
+def test_total_variation_with_weights_of_twelve_decades():
+    rng = np.random.default_rng(0)
+    B = cx.knn_graph(rng.normal(size=(3000, 2)), 5).incidence
+    x, weights = cp.Variable(3000), 10 ** rng.uniform(-12, 0, B.shape[0])
+    fit = cp.sum(cp.huber(x[:30] - rng.normal(size=30)))
+    problem = least(weights @ cp.abs(B @ x) + fit)
+    best = problem.solve("CLARABEL")
+    solution = cx.solve(problem)
+    assert solution.status == "optimal"
+    assert solution.objective == pytest.approx(best, rel=2e-4)
+
+
+def test_an_integer_program_that_runs_out_of_time_gives_no_zeros():
+    rng = np.random.default_rng(0)
+    A, x = rng.integers(1, 100, (6, 60)), cp.Variable(60, boolean=True)
+    problem = least(cp.sum(x), A @ x == A @ rng.integers(0, 2, 60))
+    with pytest.raises(cx.SolveError, match="HIGHS"):
+        cx.solve(problem, time_limit=0)
+
+
+@pytest.mark.parametrize("kind", ["integer", "semidefinite", "complex", "constant", "geometric"])
+def test_it_takes_what_cvxpy_takes(kind):
+    n, S = cp.Variable(2, integer=True), cp.Variable((2, 2), PSD=True)
+    z, p = cp.Variable(2, complex=True), cp.Variable(pos=True)
+    problem, best, options = {
+        "integer": (least(cp.sum(n), n >= 0.5), 2, {}),
+        "semidefinite": (least(cp.trace(S), S[0, 1] == 1), 2, {}),
+        "complex": (least(cp.norm(z - 2j) + 2, cp.real(z) == 0), 2, {}),
+        "constant": (least(cp.Constant(2)), 2, {}),
+        "geometric": (least(p + 1 / p), 2, {"gp": True}),
+    }[kind]
+    assert cx.solve(problem, **options).objective == pytest.approx(best, rel=1e-5)
+    assert (problem.status, problem.value) == ("optimal", pytest.approx(best, rel=1e-5))
+
+
+class Disguised:
+    """A small problem of known status, and the same in other units, at a level, or repeated."""
+
+    def __init__(self, seed, status):
+        rng = self.rng = np.random.default_rng(seed)
+        self.A, inside = rng.normal(size=(8, 4)), rng.normal(size=4)
+        self.b = self.A @ inside + rng.uniform(0.1, 1, 8)
+        self.c, self.target = -self.A.T @ rng.uniform(0.1, 1, 8), 3 * rng.normal(size=4)
+        self.loss = [None, cp.sum_squares, cp.norm1, cp.norm][seed % 4]
+        if status == "infeasible":
+            mix = rng.uniform(0.1, 1, 7)
+            self.A[-1], self.b[-1] = -mix @ self.A[:-1], -mix @ self.b[:-1] - 0.5
+        if status == "unbounded":
+            self.A[:, 0], self.c[0], self.loss = -np.abs(self.A[:, 0]), -1.0, None
+
+    def problem(self, disguise):
+        rng, x = self.rng, cp.Variable(4)
+        units, rows, size, level = np.ones(4), np.ones(8), 1.0, 0.0
+        factor = 10 ** (rng.choice([-1, 1]) * rng.uniform(4, 10))
+        if disguise == "variable":
+            units[rng.integers(4)] = factor
+        rows[rng.integers(8)] = factor if disguise == "row" else 1.0
+        size = factor if disguise == "objective" else 1.0
+        level = max(factor, 1 / factor) ** 0.8 if disguise == "level" else 0.0
+        t = cp.multiply(x, 1 / units) - level
+        objective = self.c @ t + (self.loss(t - self.target) if self.loss else 0)
+        constraint = sp.diags_array(rows) @ self.A @ t <= rows * self.b
+        return least(size * objective, *[constraint] * (3 if disguise == "repeat" else 1)), t, size
+
+
+def check_disguise(seed, status, disguise, solver):
+    case = Disguised(seed, status)
+    plain = case.problem(None)[0]
+    best = plain.solve("CLARABEL")
+    assert plain.status == status
+    problem, t, size = case.problem(disguise)
+    found = status_of(problem, solver, **({"max_iter": 3000} if solver else {}))
+    assert found in (status, "failed") or "inaccurate" in found
+    if found == "optimal":
+        assert problem.value / size == pytest.approx(best, rel=1e-3, abs=1e-3)
+        assert (case.A @ t.value - case.b).max() < 1e-3
+    return found == status
+
+
+@SOLVERS
+@pytest.mark.parametrize("status", ["optimal", "infeasible", "unbounded"])
+@pytest.mark.parametrize("disguise", ["variable", "row", "objective", "level", "repeat"])
+def test_no_disguise_makes_a_status_false(disguise, status, solver):
+    proved = [check_disguise(seed, status, disguise, solver) for seed in range(8)]
+    assert sum(proved) >= 6  # or "inaccurate" would always pass
+
+
+@pytest.mark.parametrize("disguise", ["variable", "row", "objective", "level"])
+def test_nor_on_the_compiled_kernels(compiled, disguise):
+    proved = [check_disguise(seed, "optimal", disguise, "structured") for seed in range(4)]
+    assert sum(proved) >= 3
