@@ -34,6 +34,8 @@ class ObjectiveReader:
             raise UnreadableError(node, "has more than two dimensions")
         weights = compact(np.broadcast_to(weights, node.shape))
         if is_constant(node):
+            if node.variables() and node.domain:
+                raise UnreadableError(node, "is empty, yet has a domain")
             self.constant += node.size and float(np.mean(weights * constant(node))) * node.size
             return
         readings = (rule(node, weights, self._linear) for rule in rules_for(atom_name(node)))

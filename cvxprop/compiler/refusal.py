@@ -58,6 +58,8 @@ def traced_product(node: Any) -> tuple[Any, Any] | None:
 def _text(node: Any, nested: bool = False) -> str:
     if isinstance(node, cp.Variable | cp.Parameter):
         return str(node.name())
+    if isinstance(node, cp.Problem):
+        return "..."
     if type(node).__name__ in ("Promote", "broadcast_to") or type(node).__name__.endswith("_wrap"):
         return _text(node.args[0], nested)
     if factors := traced_product(node):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from time import perf_counter
 from typing import Any
 
@@ -107,7 +108,7 @@ def solve(
     options |= {"time_limit": time_limit, "callback": callback, "verbose": verbose}
     tol = FIRST_ORDER_TOL if tol is None else tol
     try:
-        solution = solving.solve(_Plain(statement), solver, tol, warm_start, **options)
+        solution = _solve_plain(_Plain(statement), solver, tol, warm_start, options)
     except NoOptimumError as error:
         is_infeasible = isinstance(error, InfeasibleError)
         status = (cp.INFEASIBLE if is_infeasible else cp.UNBOUNDED) + "_inaccurate" * (
@@ -123,6 +124,25 @@ def solve(
     steps = int(solution.history["iteration"].iloc[-1])
     _unpack(problem, found, SolverStats(solution.solver, solution.seconds, num_iters=steps))
     return solution
+
+
+def _solve_plain(
+    problem: _Plain, solver: str | None, tol: float, warm_start: Any, options: dict[str, Any]
+) -> Solution:
+    try:
+        return solving.solve(problem, solver, tol, warm_start, **options)
+    except SolveError as error:  # CVXPY might have chosen a solver that does not break down
+        is_limited = options["time_limit"] is not None or "max_iter" in options
+        if (
+            solver
+            or is_limited
+            or not str(error).startswith("CLARABEL")
+            or isinstance(error, NoOptimumError)
+        ):
+            raise
+        with suppress(SolveError):
+            return solving.solve(problem, "SCS", tol, None, **options)
+        raise
 
 
 def register() -> None:

@@ -36,9 +36,12 @@ class ConicChecks:
 
     @property
     def worth(self) -> float:
-        """About how much the objective changes when the entries move by their units."""
-        program = self._program
-        return float(np.abs(program.q) @ self.units + program.P.diagonal() @ self.units**2)
+        """About how much the objective changes when the entries move by their units.
+
+        A large unit may be only a level that the entries share, so it counts as 1.
+        """
+        program, moves = self._program, self.units.clip(max=1.0)
+        return float(np.abs(program.q) @ moves + program.P.diagonal() @ moves**2)
 
     def size(self, v: np.ndarray) -> float:
         """The magnitude of the objective's parts."""
@@ -47,7 +50,7 @@ class ConicChecks:
     def violation(self, v: np.ndarray, s: np.ndarray) -> float:
         """The most that a cone is missed by, relative to its own terms."""
         program = self._program
-        reached = np.clip(np.max(np.abs(v) / self.units), 1e-3, 1.0)
+        reached = np.clip(self._reach(v), 1e-3, 1.0)
         own = self._magnitudes @ np.maximum(np.abs(v), _VANISHING * reached * self.units)
         excess = self._excess(program.b - program.A @ v, s)
         return float(np.max(excess / self._by_cone(own + np.abs(program.b)), initial=0.0))
@@ -59,7 +62,7 @@ class ConicChecks:
             return 0.0
         slack = program.b - program.A @ v
         residual = program.P @ v + program.q + program.A.T @ z
-        sizes = np.maximum(np.abs(v), self.units * min(np.max(np.abs(v) / self.units), 1.0))
+        sizes = np.maximum(np.abs(v), self.units * min(self._reach(v), 1.0))
         sizes = np.where(program.q != 0, np.maximum(sizes, self.units), sizes)
         return float(abs(z @ slack) + np.abs(z) @ self._excess(slack, s) + np.abs(residual) @ sizes)
 
@@ -75,7 +78,7 @@ class ConicChecks:
     def proves_descent(self, v: np.ndarray, s: np.ndarray) -> bool:
         """Whether the objective falls without end along `v`, from any feasible point."""
         program = self._program
-        sizes = self.units * np.max(np.abs(v) / self.units)
+        sizes = self.units * self._reach(v)
         missed = np.r_[
             self._excess(-(program.A @ v), s) / self._by_cone(self._magnitudes @ sizes),
             np.abs(program.P @ v) / (abs(program.P) @ sizes).clip(1e-300),
@@ -83,6 +86,9 @@ class ConicChecks:
         gain = -program.q @ v / (np.abs(program.q) @ sizes or 1.0)
         least = _ROUNDING if self._is_linear.all() else _CURVED_GAIN
         return bool(gain > least and missed * _REACH < min(gain / _CURVED_GAIN, 1.0))
+
+    def _reach(self, v: np.ndarray) -> float:
+        return float(np.max(np.abs(v) / self.units, initial=0.0))
 
     def _excess(self, slack: np.ndarray, s: np.ndarray) -> np.ndarray:
         """How far each entry of a slack is from its cone; for a curved one, from `s`."""

@@ -33,7 +33,8 @@ def generic_seconds(problem: cp.Problem) -> float:
     matrices = {(m.shape, _count(m)): m for m in (factor.value for factor in factors)}
     columns = max((min(v.shape) if v.ndim > 1 else 1 for v in problem.variables()), default=1)
     entries = max(
-        columns * sum(count for _, count in matrices), 2 * sum(a.args[0].size for a in atoms)
+        columns * sum(count for _, count in matrices),
+        2 * sum(getattr(a.args[0], "size", 1) for a in atoms),
     )
     seconds = _SECONDS_PER_ENTRY * (
         entries + sum(variable.size for variable in problem.variables())
@@ -92,7 +93,8 @@ def _count(matrix: Any) -> int:
 
 
 def _joins_columns(node: cp.Expression) -> bool:
-    if not node.args or node.args[0].ndim < 2 or node.args[0].is_constant():
+    inner = node.args[0] if node.args else None
+    if not isinstance(inner, cp.Expression) or inner.ndim < 2 or inner.is_constant():
         return False
     return getattr(node, "axis", None) == 1 or type(node) is MulExpression
 
@@ -108,7 +110,7 @@ def _nodes(problem: cp.Problem) -> Iterator[Any]:
         node = pending.pop()
         if id(node) not in seen:
             seen.add(id(node))
-            pending.extend(node.args)
+            pending.extend(node if isinstance(node, list) else node.args)  # a nested problem's
             yield node
 
 

@@ -25,6 +25,7 @@ from cvxprop.support.errors import NoOptimumError, SolveError
 
 _TIGHTER = {"CLARABEL": 1e-11, "SCS": 1e-11}
 _ZERO = 1e-9  # of the objective's worth: as near to an optimum of 0 as such a solver comes
+_UNRESOLVED, _CANCELLED = 2e-5, 1e-3
 
 
 def generic_answer(
@@ -47,6 +48,8 @@ def generic_answer(
         ):
             raise _with_hint(problem, error) from error.__cause__
     answer, outcome = min(found, key=lambda pair: relative_bound(pair[0]))
+    if relative_bound(answer) > tol and not found[-1][1].limit:
+        answer = _near_zero(answer, outcome.worth)
     assert answer.objective is not None
     bound = answer.objective - outcome.sense * outcome.gap_at(answer.objective)
     iteration, violation = (
@@ -109,6 +112,14 @@ def relative_bound(answer: Answer) -> float:
     """The certificate over its unit. A solver's own word leaves nothing to ask for."""
     bound = answer.certificate
     return 0.0 if bound is None or not bound else bound / (bound.unit or 1e-300)
+
+
+def _near_zero(answer: Answer, worth: float) -> Answer:
+    """Where no attempt resolves the objective from its floor, it has cancelled, as in a Form."""
+    bound = answer.certificate
+    if not isinstance(bound, Certificate) or not (bound.unit or 0) <= _UNRESOLVED * worth:
+        return answer
+    return replace(answer, certificate=Certificate(bound, bound.kind, _CANCELLED * worth))
 
 
 def _answer_of(problem: ProblemLike[Any], outcome: Outcome, tol: float) -> Answer:

@@ -60,13 +60,19 @@ class SolverCall:
         dims, n = self.data["dims"], len(self.data["c"])
         matrices = (self.data.get("P", (n, n)), self.data["A"])
         P, A = (sp.csr_array(matrix, copy=True) for matrix in matrices)
+        b = self.data["b"].clip(-1e300, 1e300)
+        if any(leaf.is_complex() for leaf in self._problem.variables()):
+            # A real equation among complex numbers leaves a row of rounding, which means 0 = 0.
+            sizes = abs(A) @ np.ones(n) + np.abs(b)
+            kept = (np.arange(len(b)) >= dims.zero) | (sizes > 1e-13 * sizes.max(initial=0))
+            A, b = sp.csr_array(A * kept[:, None]), b * kept
         for matrix in (P, A):
             matrix.eliminate_zeros()
         sizes = [1] * (dims.zero + dims.nonneg) + [*dims.soc]
         sizes += [order * (order + 1) // 2 for order in dims.psd] + [3] * (dims.exp + len(dims.p3d))
         sizes += [len(powers) + 1 for powers in getattr(dims, "pnd", ())]
         cones = np.repeat(np.arange(len(sizes)), sizes)
-        return ConicProgram(P, self.data["c"], A, self.data["b"].clip(-1e300, 1e300), cones)
+        return ConicProgram(P, self.data["c"], A, b, cones)
 
     def is_feasible(self) -> bool:
         """Whether the variables' present values meet the constraints and their own attributes."""

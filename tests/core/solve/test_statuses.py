@@ -6,6 +6,9 @@ import cvxpy as cp
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from cvxpy.reductions.solvers.defines import SOLVER_MAP_CONIC
+from cvxpy.transforms import indicator
+from cvxpy.transforms.partial_optimize import partial_optimize
 from sklearn.datasets import make_moons
 
 import cvxprop as cx
@@ -167,6 +170,41 @@ def test_it_takes_what_cvxpy_takes(kind):
     }[kind]
     assert cx.solve(problem, **options).objective == pytest.approx(best, rel=1e-5)
     assert (problem.status, problem.value) == ("optimal", pytest.approx(best, rel=1e-5))
+
+
+def test_problems_inside_problems():
+    x, t = cp.Variable(2), cp.Variable(2)
+    norm1 = partial_optimize(least(cp.sum(t), x <= t, -t <= x), [t])
+    for objective in (
+        norm1 + 2 * cp.norm1(x - 0.75),
+        cp.sum_squares(x) + indicator([x >= 0.75**0.5]),
+    ):
+        assert cx.solve(least(objective)).objective == pytest.approx(1.5, rel=1e-5)
+        with pytest.raises(cx.InputError, match="does not apply"):
+            cx.solve(least(objective), "structured")
+
+
+def test_scs_answers_where_clarabel_breaks_down(monkeypatch):
+    def broken(*arguments, **options):
+        raise cp.SolverError("numerical error")
+
+    monkeypatch.setattr(SOLVER_MAP_CONIC["CLARABEL"], "solve_via_data", broken)
+    problem, best = two_squares()
+    solution = cx.solve(problem)
+    assert (solution.solver, solution.status) == ("SCS", "optimal")
+    assert solution.objective == pytest.approx(best)
+
+
+def test_rounding_in_an_imaginary_part_is_no_conflict():
+    H = cp.Variable((2, 2), hermitian=True)
+    problem = least(cp.norm(H, "fro"), cp.trace(H) == 2 + 3e-16j)
+    assert (status_of(problem, None), problem.value) == ("optimal", pytest.approx(2**0.5))
+
+
+def test_an_optimum_of_zero_on_a_curved_cone():
+    x = cp.Variable(3)
+    problem = least(cp.norm(x - [0, 1, 1]), cp.ExpCone(*x))
+    assert (status_of(problem, None), problem.value) == ("optimal", pytest.approx(0, abs=1e-7))
 
 
 class Disguised:

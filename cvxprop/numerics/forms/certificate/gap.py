@@ -81,7 +81,8 @@ class GapEvaluator:
                 gap += np.sum(residual * np.abs(X))
             else:
                 residual_gap = np.sum(residual * self._own_sizes(X, largest))
-        if np.isfinite(sum(parts)) and not gap + residual_gap + violation_cost < scale / 2:
+        error = gap + residual_gap + violation_cost + (blur := _ROUNDING * np.abs(parts).sum())
+        if np.isfinite(sum(parts)) and not error < scale / 2:
             scale = max(scale, self._normalizer.noise(X, sum(parts), scale))
             if height <= self.tol * scale / 2:  # the floor is a bound too
                 gap, residual_gap, violation_cost = height, 0.0, 0.0
@@ -90,7 +91,7 @@ class GapEvaluator:
             value=sum(parts),
             scale=float(scale),
             violation=violation,
-            partial_gap=float(gap + _ROUNDING * np.abs(parts).sum()),
+            partial_gap=float(gap + blur),
             residual_gap=float(residual_gap),
             violation_cost=float(violation_cost),
             gradient=gradient,
