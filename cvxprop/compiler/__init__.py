@@ -4,7 +4,8 @@ Read the files in this order:
 
 - `affine`: the variables as one matrix `X`, and affine expressions as `A X R` wherever they can be.
 - `rules`: one table from CVXPY's atoms to ours, which `objective` walks the tree with.
-- `constraints`: bounds and other linear constraints, and their duals.
+- `constraints`: bounds, linear constraints and norm balls, and their duals. `level_sets` writes
+  convex ones in those terms.
 - `passes`: from those parts to the Form.
 - `compiled`: all of that, and the check of the Form against CVXPY's own values.
 

@@ -72,7 +72,8 @@ class Compiled:
     def describe(self) -> list[tuple[str, str]]:
         """Each term and constraint, with what it was read as. Those that look alike are counted."""
         rows = Counter((show(node), meaning) for nodes, meaning in self._meanings for node in nodes)
-        rows.update((show(c.stated), c.meaning) for c in self.constraints.read)
+        read = {(c.original.id, c.meaning): c for c in self.constraints.read}.values()
+        rows.update((show(c.original), c.meaning) for c in read)
         return [(text + f" ({n} times)" * (n > 1), meaning) for (text, meaning), n in rows.items()]
 
     def check(self, X: np.ndarray, value: float | None = None) -> None:
@@ -101,7 +102,7 @@ class Compiled:
                     affine = constraint.operand.affine
                     size = (largest or 1e-290) * affine.row_norms.max() + np.abs(affine.offset)
                     if (constraint.operand.to_grid(np.abs(ours - theirs)) > agreement * size).any():
-                        raise UnreadableError(constraint.stated, "was misread: CVXPY disagrees")
+                        raise UnreadableError(constraint.original, "was misread: CVXPY disagrees")
 
     def _random_point(self) -> np.ndarray:
         form, shares = self.form, np.random.default_rng(0).uniform(0.1, 0.9, self.layout.shape)

@@ -1,9 +1,10 @@
-"""Read linear constraints as bounds and terms, and give each its dual back."""
+"""Read constraints as bounds and terms, and give each its dual back."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
@@ -11,9 +12,11 @@ import numpy as np
 from cvxprop.compiler.affine.entries import Box, Entries, as_entries
 from cvxprop.compiler.affine.operand import Operand, as_column, stacked
 from cvxprop.compiler.affine.reader import LinearReader, is_linear
+from cvxprop.compiler.level_sets import Piece, pieces_of
 from cvxprop.compiler.refusal import UnreadableError, show
+from cvxprop.numerics.forms.atoms.convex_set import ConvexSet
 from cvxprop.numerics.forms.atoms.indicator import Indicator
-from cvxprop.numerics.forms.atoms.interval import NONPOSITIVE, ZERO, Interval
+from cvxprop.numerics.forms.atoms.interval import NONPOSITIVE, ZERO
 from cvxprop.numerics.forms.model.affine import Affine
 from cvxprop.numerics.forms.model.form import Form
 from cvxprop.numerics.forms.model.row_sums import RowSums
@@ -22,21 +25,32 @@ from cvxprop.numerics.forms.model.terms import Constraint
 _DENSE_ROW = 100  # coefficients; such rows get step lengths of their own
 _EQUALITIES = (cp.constraints.Equality, cp.constraints.Zero)
 _INEQUALITIES = ("Inequality", "NonNeg", "NonPos")  # by name, since CVXPY is dropping the last
+_HINT = (
+    "a maximum or a magnitude may be bounded by anything affine, "
+    "and a norm or an elementwise loss by a constant"
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Reading:
-    """The `operand` of a constraint must be in the `set`. A bound has its `entries`."""
+    """The `operand` of a constraint must be in the `set`. A bound has its `entries`.
 
+    A convex `original` is `stated` in pieces, and `back` makes a piece's dual a share of its own.
+    """
+
+    original: cp.Constraint
     stated: cp.Constraint
     sign: float
     operand: Operand
-    set: Interval
-    entries: Entries | None
+    set: ConvexSet
+    entries: Entries | None = None
+    back: Callable[[np.ndarray], np.ndarray] = np.asarray
 
     @cached_property
     def meaning(self) -> str:
         """What it was read as."""
+        if not self.set.is_elementwise:
+            return "a norm ball"
         if self.entries is not None:
             return "fixed entries" if self.set is ZERO else "bounds"
         if self.set is ZERO and RowSums.of(self.operand.affine):
@@ -51,16 +65,17 @@ class Constraints:
     def __init__(self, stated: Sequence[cp.Constraint], linear: LinearReader, box: Box) -> None:
         self._copies = Counter(constraint.id for constraint in stated)
         distinct = {constraint.id: constraint for constraint in stated if constraint.size}
-        self.read = [_read(constraint, linear) for constraint in distinct.values()]
+        self.read = [part for c in distinct.values() for part in _readings(c, linear)]
         groups = defaultdict(list)
         for constraint in self.read:
             if constraint.entries is not None:
-                cause = f"`{show(constraint.stated)}`"
+                cause = f"`{show(constraint.original)}`"
                 box.confine(constraint.entries, *constraint.set.bounds, cause)
             else:
                 affine = constraint.operand.affine
                 plain = not affine.flat and affine.right is None
-                groups[constraint.set, constraint.meaning, plain].append(constraint)
+                kind = constraint.meaning if constraint.set.is_elementwise else id(constraint)
+                groups[constraint.set, kind, plain].append(constraint)
         self._groups = list(groups.values())
         self.terms = tuple(
             Constraint(Indicator(allowed), _stacked(group, plain), np.ones((1, 1)))
@@ -98,7 +113,11 @@ class Constraints:
             dual[binds] = share[binds] / entries.factor[binds] / np.bincount(places)[places]
             bound_duals[places] = 0.0
             duals[constraint.stated.id] = constraint.operand.from_grid(dual)
-        return {key: dual / self._copies[key] for key, dual in duals.items()}
+        totals: dict[int, Any] = defaultdict(float)
+        for part in self.read:
+            key = part.original.id
+            totals[key] += part.back(duals[part.stated.id]) / self._copies[key]
+        return {key: np.asarray(total) for key, total in totals.items()}
 
     def _unstacked(self, arrays: Sequence[np.ndarray]) -> dict[int, np.ndarray]:
         parts = {}
@@ -109,14 +128,38 @@ class Constraints:
         return parts
 
 
+def is_inequality(stated: cp.Constraint) -> bool:
+    """Whether it says that its `excess` is at most 0."""
+    return type(stated).__name__ in _INEQUALITIES
+
+
+def excess(stated: cp.Constraint) -> cp.Expression:
+    """What an inequality keeps at or below 0."""
+    return -stated.expr if isinstance(stated, cp.constraints.NonNeg) else stated.expr
+
+
+def _readings(stated: cp.Constraint, linear: LinearReader) -> list[Reading]:
+    if not isinstance(stated, _EQUALITIES) and not is_inequality(stated):
+        raise UnreadableError(stated, "is a cone that only the generic solver takes")
+    if not is_inequality(stated) or is_linear(stated.expr):
+        return [_read(stated, linear)]
+    try:
+        return [_of_piece(stated, piece, linear) for piece in pieces_of(excess(stated))]
+    except UnreadableError:
+        raise UnreadableError(stated, "is not a constraint that has a projection", _HINT) from None
+
+
+def _of_piece(original: cp.Constraint, piece: Piece, linear: LinearReader) -> Reading:
+    expr = piece.expr
+    if piece.ball is None:
+        return replace(_read(cp.NonNeg(-expr), linear), original=original, back=piece.back)
+    rows = Operand(linear(expr).in_grid(expr.shape), expr.shape)
+    if not np.isfinite(rows.affine.offset).all():
+        raise UnreadableError(original, "holds NaN or infinite values")
+    return Reading(original, cp.Zero(expr), 1.0, rows, piece.ball, back=piece.back)
+
+
 def _read(stated: cp.Constraint, linear: LinearReader) -> Reading:
-    if not isinstance(stated, _EQUALITIES) and type(stated).__name__ not in _INEQUALITIES:
-        raise UnreadableError(stated, "is not a linear constraint")
-    if not is_linear(stated.expr):
-        hint = "a penalty in the objective would be fast"
-        if cp.abs in stated.expr.atoms():
-            hint = "write cp.abs(e) <= c as two inequalities"
-        raise UnreadableError(stated, "is not a linear constraint", hint)
     sign = -1.0 if isinstance(stated, cp.constraints.NonNeg) else 1.0
     operand = linear(stated.expr) if sign > 0 else linear(stated.expr).times(sign)
     entries = as_entries(operand.affine)
@@ -126,7 +169,7 @@ def _read(stated: cp.Constraint, linear: LinearReader) -> Reading:
         operand = operand.changed(factor=factor, offset=offset)
     if not np.isfinite(operand.affine.offset).all() and (entries is None or allowed is ZERO):
         raise UnreadableError(stated, "holds NaN or infinite values")
-    return Reading(stated, sign, operand, allowed, entries)
+    return Reading(stated, stated, sign, operand, allowed, entries)
 
 
 def _is_dense(affine: Affine) -> bool:
@@ -136,6 +179,8 @@ def _is_dense(affine: Affine) -> bool:
 def _stacked(group: Sequence[Reading], plain: bool) -> Affine:
     affines = [constraint.operand.affine for constraint in group]
     first = affines[0]
+    if not group[0].set.is_elementwise:
+        return first
     if len(affines) == 1 and first.expanded_size > 4 * first.left.shape[1] * first.width:
         return first
     return stacked(affines if plain else [as_column(affine) for affine in affines])

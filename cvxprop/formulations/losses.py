@@ -51,7 +51,8 @@ def typical_size(loss: cp.Expression, extent: float) -> float:
         points = np.abs(summand.argument.row_norms).max() * np.linspace(-extent, extent, 9)
         atom, spread = summand.atom, points[-1]
         if isinstance(atom, Atom):
-            values = atom(points[:, None] + summand.argument.offset.mean())
+            first = np.eye(1, 1 if atom.is_elementwise else summand.argument.shape[1])
+            values = atom(points[:, None] * first + summand.argument.offset.mean())
             spread = np.ptp(values) if np.isfinite(values).all() else np.inf
         size = max(size, summand.weights.max() * spread)
     return float(size) if 0 < size < np.inf else 1.0

@@ -10,8 +10,9 @@ from tests.cases import labelled_graph
 
 REFUSED = {
     "matrix 1-norm": (lambda F, B, L: cp.norm(B @ F, 1), "largest column sum"),
-    "spectral norm": (lambda F, B, L: cp.norm(F, 2), "singular value"),
-    "3-norm": (lambda F, B, L: cp.norm(B @ F[:, 0], 3), "sum the powers"),
+    "one-sided largest": (lambda F, B, L: cp.sum_largest(cp.pos(B @ F), 3), "one even loss"),
+    "norm of losses": (lambda F, B, L: cp.norm(cp.huber(B @ F[:, 0]), 3), "affine expression"),
+    "divergence of differences": (lambda F, B, L: cp.sum(cp.kl_div(B @ F + 2, B @ F[:, ::-1] + 3)), "infinite"),
     "two arguments": (lambda F, B, L: cp.sum(cp.maximum(cp.abs(F), F[::-1])), "two different"),
     "hidden domain": (lambda F, B, L: cp.sum((B @ F + 0.5) ** 3), "take cp.abs first"),
     "two norms": (
@@ -75,7 +76,7 @@ def test_dense_maps_and_other_cones_are_refused():
     x = cp.Variable(5000)
     for problem, reason in [
         (cp.Problem(cp.Minimize(cp.norm1(x - cp.mean(x)))), "dense map"),
-        (cp.Problem(cp.Minimize(cp.sum(x)), [cp.norm(x) <= 1]), "not a linear constraint"),
+        (cp.Problem(cp.Minimize(cp.sum(x)), [cp.norm(x) <= x[0]]), "has a projection"),
         (cp.Problem(cp.Minimize(cp.abs(cp.Variable(integer=True)))), "integer="),
     ]:
         with pytest.raises(cx.InputError, match=reason):

@@ -26,6 +26,8 @@ from cvxprop.compiler.refusal import UnreadableError, atom_name
 from cvxprop.numerics.forms.model.affine import compact
 from cvxprop.support.checks import dense, with_short_indices
 
+_LONGEST_CUMSUM = 3000
+
 # Atoms whose entries are those of their arguments, or 0. They go by name, which versions agree on.
 _BROADCASTS = ("promote", "broadcast_to")
 REARRANGEMENTS = (
@@ -176,9 +178,10 @@ class LinearReader:
             return self(node.args[0]).transposed()
         if atom_name(node) in REARRANGEMENTS:
             return self._rearranged(node)
+        if atom_name(node) == "cumsum" and node.shape == node.args[0].shape:
+            return _cumulated(self(node.args[0]), reduced_axes(node)[0])
         if isinstance(node, AffAtom):
-            hint = "write it as a product with a sparse matrix"
-            raise UnreadableError(node, f"uses {atom_name(node)}", hint)
+            return self._by_jacobian(node)
         raise UnreadableError(node, f"uses {atom_name(node)} where an affine expression is needed")
 
     def _product(self, node: cp.Expression) -> Operand:
@@ -189,6 +192,29 @@ class LinearReader:
             raise UnreadableError(node, "multiplies two variables")
         matrix = constant_matrix(second, transposed=True)
         return _times_matrix(matrix, self(first).transposed(), node.shape[::-1]).transposed()
+
+    def _by_jacobian(self, node: cp.Expression) -> Operand:
+        """A rare atom, such as `kron` or `convolve`, whose matrix CVXPY gives."""
+        if atom_name(node) == "cumsum":  # of all the entries, which it takes in C order
+            return _cumulated(self(cp.vec(node.args[0], order="C")), 0)
+        values = [
+            np.broadcast_to(constant(arg) if is_constant(arg) else 0.0, arg.shape)
+            for arg in node.args
+        ]
+        jacobians = node._grad(values)  # noqa: SLF001  `grad` goes on to the variables' values
+        rows = np.arange(node.size).reshape(node.shape, order="F").ravel()
+        parts = [
+            _times_matrix(
+                sp.csr_array(sp.csr_array(jacobian).T)[rows],
+                self(cp.vec(arg, order="F")),
+                (node.size,),
+            )
+            for arg, jacobian in zip(node.args, jacobians, strict=True)
+            if not is_constant(arg)
+        ]
+        whole = reduce(Operand.plus, parts)
+        level = dense(node.numeric(values)).reshape(node.shape)
+        return whole.taken(whole.positions().reshape(node.shape)).shifted(compact(level))
 
     def _rearranged(self, node: cp.Expression) -> Operand:
         places, operands = sources(node), [self(arg) for arg in node.args]
@@ -221,6 +247,14 @@ def _summed(operand: Operand, axes: tuple[int, ...], shape: tuple[int, ...]) -> 
         part = part.multiplied(ones, (1, *part.shape[1:]))
         operand = part.transposed() if axis else part
     return operand.taken(operand.positions().reshape(shape))
+
+
+def _cumulated(operand: Operand, axis: int) -> Operand:
+    part = operand.transposed() if axis else operand
+    if (count := part.shape[0]) > _LONGEST_CUMSUM:
+        raise TooDenseError
+    part = _times_matrix(sp.csr_array(np.tri(count)), part, part.shape)
+    return part.transposed() if axis else part
 
 
 def _symmetric(matrix: sp.csr_array) -> sp.csr_array:

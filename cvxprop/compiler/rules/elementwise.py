@@ -30,12 +30,18 @@ def sum_of_losses(node: cp.Expression, weights: np.ndarray, linear: LinearReader
     return None
 
 
-def larger_of_two(node: cp.Expression, weights: np.ndarray, linear: LinearReader) -> Parts | None:
-    """`cp.maximum` or `cp.minimum` of two affine expressions: one of them, and a hinge."""
-    if len(node.args) != 2 or not all(map(is_linear, node.args)):
+def largest_of_several(
+    node: cp.Expression, weights: np.ndarray, linear: LinearReader
+) -> Parts | None:
+    """`cp.maximum` or `cp.minimum` of affine expressions. Of two, that is one and a hinge."""
+    if not all(map(is_linear, node.args)):
         return None
     with suppress(UnreadableError):
         return summands(node, weights, linear, most_kinds=1)
+    if len(node.args) > 2:
+        columns = [cp.vec(arg + np.zeros(node.shape), order="C") for arg in node.args]
+        extreme = (cp.max if atom_name(node) == "maximum" else cp.min)(cp.vstack(columns), axis=0)
+        return [Weighted(extreme, np.broadcast_to(weights, node.shape).ravel(), node)]
     first, second = node.args
     hinge = cp.pos(first - second) if atom_name(node) == "maximum" else -cp.neg(first - second)
     return [broadcast(second, weights, node), Weighted(hinge, weights, node)]

@@ -42,6 +42,11 @@ def only_entry(node: cp.Expression, weights: np.ndarray, linear: LinearReader) -
     return [Weighted(inner, np.broadcast_to(weights, node.shape).reshape(inner.shape))]
 
 
+def least_entry(node: cp.Expression, weights: np.ndarray, linear: LinearReader) -> Parts:
+    """`cp.min`, by the largest of the negatives."""
+    return [Weighted(cp.max(-node.args[0], node.axis, node.keepdims), -weights, node)]
+
+
 def divergence(node: cp.Expression, weights: np.ndarray, linear: LinearReader) -> Parts | None:
     """`cp.kl_div` or `cp.rel_entr` with one constant side."""
     first, second = node.args

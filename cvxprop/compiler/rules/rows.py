@@ -4,8 +4,8 @@ import cvxpy as cp
 import numpy as np
 
 from cvxprop.compiler.affine.layout import Layout
-from cvxprop.compiler.affine.operand import matrix_shape
-from cvxprop.compiler.affine.reader import LinearReader, is_constant, reduced_axes
+from cvxprop.compiler.affine.operand import Operand, matrix_shape
+from cvxprop.compiler.affine.reader import LinearReader, is_constant, is_linear, reduced_axes
 from cvxprop.compiler.refusal import UnreadableError, atom_name
 from cvxprop.compiler.rules.parts import Parts, QuadraticForm, Rule, Summand
 from cvxprop.compiler.rules.scalar_function import read_entrywise, varying_leaves
@@ -14,42 +14,79 @@ from cvxprop.numerics.forms.atoms.of_norm import OfNorm
 from cvxprop.numerics.forms.model.affine import Affine
 
 
-def of_rows(atom: Atom, *, p: float | None = None, inner: str | None = None) -> Rule:
-    """The rule that reads a node as this atom, if it has this `p` and this `inner` atom."""
+def of_rows(atom: Atom, *, p: float | None = None) -> Rule:
+    """The rule that reads a node as this atom, if it is no norm or the `p`-norm."""
 
     def rule(node: cp.Expression, weights: np.ndarray, linear: LinearReader) -> Parts | None:
-        if (p and node.p != p) or (inner and atom_name(node.args[0]) != inner):
+        if p and node.p != p:
             return None
-        argument = rows_under(node, linear, signless=atom.grows_with_magnitude)
+        argument = rows_under(node, linear, signless=p is not None)
         return [Summand(atom, argument, weights.reshape(-1, 1), (node,))]
 
     return rule
 
 
 def loss_of_norm(node: cp.Expression, weights: np.ndarray, linear: LinearReader) -> Parts | None:
-    """An elementwise function of one 2-norm. It is read with `abs` of a number in its place."""
+    """An elementwise function of one 2-norm."""
     norm, *others = varying_leaves(node)
-    if others or norm is node or atom_name(norm) != "norm" or norm.p != 2:
+    if others or norm is node or not is_euclidean(norm):
         return None
-    number, sign = cp.Variable(norm.shape), 1.0 if node.is_convex() else -1.0
-    scalar = node.tree_copy({id(norm): cp.abs(number)})
-    try:
-        (loss,) = read_entrywise(scalar, sign, LinearReader(Layout([number])), 1).atoms
-    except UnreadableError:
-        return None
-    if np.isfinite(loss.domain).any() or (sign * weights).min() < 0:
+    sign = 1.0 if node.is_convex() else -1.0
+    if (loss := loss_of_magnitude(node, norm, sign)) is None or (sign * weights).min() < 0:
         return None
     argument = rows_under(norm, linear, signless=True)
     atom = OfNorm(loss, argument.shape[1])
     return [Summand(atom, argument, sign * weights.reshape(-1, 1), (node,))]
 
 
+def is_euclidean(node: cp.Expression) -> bool:
+    """Whether it is a 2-norm."""
+    return bool(atom_name(node) == "norm" and node.p == 2)
+
+
+def loss_of(node: cp.Expression, leaf: cp.Expression, sign: float) -> Atom | None:
+    """The one loss that `sign * node` is of its leaf. A norm is read as `abs` of a number."""
+    number = cp.Variable(leaf.shape)
+    stand_in = number if is_linear(leaf) else cp.abs(number)
+    scalar = _replaced(node, leaf, stand_in)
+    try:
+        read = read_entrywise(scalar, sign, LinearReader(Layout([number])), 1)
+    except UnreadableError:
+        return None
+    affine = read.argument.affine
+    return None if affine.offset.any() or (affine.factor != 1).any() else read.atoms[0]
+
+
+def loss_of_magnitude(node: cp.Expression, norm: cp.Expression, sign: float) -> Atom | None:
+    """The same, if it is finite."""
+    loss = loss_of(node, norm, sign)
+    return None if loss is None or np.isfinite(loss.domain).any() else loss
+
+
+def _replaced(node: cp.Expression, leaf: cp.Expression, other: cp.Expression) -> cp.Expression:
+    if node is leaf or is_constant(node):
+        return other if node is leaf else node
+    return node.copy([_replaced(arg, leaf, other) for arg in node.args])
+
+
+def as_rows(node: cp.Expression) -> cp.Expression:
+    """The node's argument as a matrix, with a row for each of the node's values."""
+    inner, axes = node.args[0], reduced_axes(node)
+    if len(axes) == inner.ndim:
+        return cp.reshape(inner, (1, inner.size), order="C")
+    return inner.T if axes == (0,) else inner
+
+
 def rows_under(node: cp.Expression, linear: LinearReader, *, signless: bool) -> Affine:
     """The node's argument, with a row for each of its values. A `signless` one may drop `abs`."""
-    inner, axes = node.args[0], reduced_axes(node)
-    operand = linear(inner.args[0] if signless and atom_name(inner) == "abs" else inner)
-    if len(axes) == inner.ndim:
-        return operand.in_grid((1, inner.size))
+    inner = node.args[0]
+    return in_rows(linear(inner.args[0] if signless and atom_name(inner) == "abs" else inner), node)
+
+
+def in_rows(operand: Operand, node: cp.Expression) -> Affine:
+    """An operand like the node's argument, with a row for each of the node's values."""
+    if len(axes := reduced_axes(node)) == node.args[0].ndim:
+        return operand.in_grid((1, node.args[0].size))
     operand = operand.transposed() if axes == (0,) else operand
     return operand.in_grid(matrix_shape(operand.shape))
 

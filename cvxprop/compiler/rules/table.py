@@ -6,11 +6,10 @@ import cvxpy as cp
 
 from cvxprop.compiler.affine.reader import REARRANGEMENTS
 from cvxprop.compiler.refusal import UnreadableError, atom_name
-from cvxprop.compiler.rules import elementwise, identities, rows, sums
+from cvxprop.compiler.rules import elementwise, identities, pairs, rankings, rows, sums
 from cvxprop.compiler.rules.parts import Rule
 from cvxprop.numerics.forms.atoms.euclidean_norm import EuclideanNorm
 from cvxprop.numerics.forms.atoms.log_sum_exp import LogSumExp
-from cvxprop.numerics.forms.atoms.max_norm import MaxNorm
 
 ANY = None
 
@@ -29,22 +28,26 @@ RULES: list[tuple[tuple[str, ...] | None, Rule]] = [
     (("power",), identities.power_of_norm),
     (("max", "min"), identities.only_entry),
     (("kl_div", "rel_entr"), identities.divergence),
-    (("maximum", "minimum"), elementwise.larger_of_two),
+    (("kl_div", "rel_entr"), pairs.divergence),
+    (("quad_over_lin",), pairs.square_over_linear),
+    (("min",), identities.least_entry),
+    (("maximum", "minimum"), elementwise.largest_of_several),
     (ANY, rows.loss_of_norm),
     (ANY, elementwise.elementwise),
     (("quad_form",), rows.quadratic_form),
     (("norm",), rows.of_rows(EuclideanNorm(), p=2)),
-    (("norm_inf",), rows.of_rows(MaxNorm())),
-    (("max",), rows.of_rows(MaxNorm(), inner="abs")),
+    (("max", "norm_inf"), rankings.largest_magnitude),
+    (("max", "sum_largest", "norm_inf"), rankings.largest),
+    (("norm",), rankings.power_norm),
+    (("normNuc", "sigma_max"), rankings.singular_values),
     (("log_sum_exp",), rows.of_rows(LogSumExp())),
 ]
 
 _HINTS = {
-    "max": "for a loss of each row, use cp.norm(..., 2, axis=1), 'inf' or cp.log_sum_exp",
-    "norm": "sum the powers, as in cp.sum(cp.abs(...) ** p), or use the 1-, 2- or inf-norm",
-    "sigma_max": "cp.norm of a matrix is its largest singular value; 'fro' is fast",
-    "sum_largest": "write it as k * t + cp.sum(cp.pos(... - t)), with a scalar variable t",
+    "max": "it is read of affine expressions, and of one even loss of them or of their 2-norms",
+    "norm": "a p-norm is read for p of at least 1, of affine expressions or of their 2-norms",
 }
+_HINTS["sum_largest"] = _HINTS["max"]
 _MATRIX_NORM = "cp.norm(M, 1) of a matrix is its largest column sum; cp.sum(cp.abs(M)) is fast"
 
 

@@ -15,10 +15,21 @@ from cvxprop.numerics.forms.atoms.convex_set import ConvexSet
 from cvxprop.numerics.forms.atoms.euclidean_norm import EuclideanBall, EuclideanNorm
 from cvxprop.numerics.forms.atoms.indicator import Indicator
 from cvxprop.numerics.forms.atoms.interval import LINE, NONPOSITIVE, ZERO, Interval
+from cvxprop.numerics.forms.atoms.largest import CappedBall, LargestLosses
 from cvxprop.numerics.forms.atoms.log_sum_exp import LogSumExp
 from cvxprop.numerics.forms.atoms.max_norm import L1Ball, MaxNorm
 from cvxprop.numerics.forms.atoms.of_norm import OfNorm
-from cvxprop.numerics.forms.atoms.simplex import Simplex
+from cvxprop.numerics.forms.atoms.perspectives import (
+    Divergence,
+    DivergenceDuals,
+    Ends,
+    Paraboloid,
+    SquareOverLinear,
+)
+from cvxprop.numerics.forms.atoms.power_norm import PowerBall
+from cvxprop.numerics.forms.atoms.simplex import CappedSimplex, Simplex
+from cvxprop.numerics.forms.atoms.spectral import SpectralSet
+from cvxprop.numerics.forms.atoms.support_function import SupportFunction
 from cvxprop.numerics.forms.atoms.tabulated import Tabulated
 
 T = Piecewise.line(0.0, 1.0)
@@ -34,6 +45,12 @@ SETS = {
     "ball": EuclideanBall(0.7),
     "1-ball": L1Ball(),
     "simplex": Simplex(),
+    "capped simplex": CappedSimplex(1.5),
+    "capped ball": CappedBall(2, 0.6),
+    "1.5-ball": PowerBall(1.5),
+    "4-ball": PowerBall(4),
+    "nuclear ball": SpectralSet(L1Ball(), (3, 1)),
+    "ends": Ends(ZERO, NONPOSITIVE),
 }
 ATOMS = {
     "abs": T.maximum(T * -1.0).atom(),
@@ -47,8 +64,16 @@ ATOMS = {
     "log-sum-exp": LogSumExp(),
     "huber of a norm": OfNorm(HUBER, 3),
     "power of a norm": OfNorm(POWER, 3),
+    "largest Huber loss": LargestLosses(HUBER, 1),
+    "largest powers": LargestLosses(POWER, 2),
+    "largest squares": LargestLosses(T.squared().atom(), 1.5),
+    "largest dead zones": LargestLosses(
+        (T.maximum(T * -1.0) + Piecewise.line(-0.2)).maximum(T * 0.0).atom(), 2
+    ),
+    "largest entries": SupportFunction(CappedSimplex(2), ""),
     **{f"in {name}": Indicator(feasible) for name, feasible in SETS.items()},
 }
+PERSPECTIVES = [Divergence(), SquareOverLinear()]  # of pairs, and infinite on most of them
 
 each_set = pytest.mark.parametrize("feasible", SETS.values(), ids=SETS)
 each_step = pytest.mark.parametrize("step", [0.05, 1.0, 30.0])
@@ -88,7 +113,7 @@ def test_no_atom_or_set_is_left_out():
         found = [c for c in base.__subclasses__() if c.__module__.startswith(atoms.__name__)]
         return [kind for child in found for kind in (child, *kinds(child))]
 
-    tested = [*ATOMS.values(), *SETS.values()]
+    tested = [*ATOMS.values(), *SETS.values(), *PERSPECTIVES, DivergenceDuals(), Paraboloid()]
     every = kinds(Atom) + kinds(ConvexSet)
     assert [kind for kind in every if not any(isinstance(each, kind) for each in tested)] == []
 
@@ -136,10 +161,21 @@ def test_a_bracket_is_as_close_as_was_asked(stated):
 def test_the_curvature_is_the_change_of_the_gradient(atom):
     t, direction = points()[20:], points(1)[20:]
     if (found := atom.curvature(t, direction)) is None:
-        assert isinstance(atom, Indicator)
+        assert isinstance(atom, Indicator | LargestLosses) or type(atom) is SupportFunction
         return
     change = atom.subgradient(t + 1e-8 * direction) - atom.subgradient(t - 1e-8 * direction)
     assert_allclose(found, change / 2e-8, rtol=1e-4, atol=1e-6)
+
+
+@pytest.mark.parametrize("size", [1e-3, 1.0, 1e3])
+@pytest.mark.parametrize("pair", PERSPECTIVES, ids=lambda atom: atom.description)
+def test_a_perspective_is_the_support_function_of_its_duals(pair, size):
+    given, t = points(size=size)[:, :2], np.abs(points(1)[20:, :2]) + 0.1
+    duals, others = pair.conjugate_prox(given, 1.0), pair.dual_domain.project(points(2, 3)[:, :2])
+    assert (inner(given - duals, others - duals) <= 1e-9 * max(size, 1) ** 2).all()
+    assert (t @ duals.T <= pair(t) + 1e-12).all()
+    assert_allclose(inner(t, pair.subgradient(t)), by_row(pair(t)), atol=1e-12)
+    assert pair.dual_domain.violation(pair.subgradient(t)).max() < 1e-12
 
 
 def test_the_flags_are_true(stated):

@@ -16,7 +16,7 @@ class Atom(ABC):
     so False is always safe:
 
     - `is_homogeneous`: `f(a t) = a f(t)` for `a > 0`, so the conjugate is 0 on its domain.
-    - `grows_with_magnitude`: it depends on the entries' magnitudes alone, and grows with each.
+    - `grows_with_magnitude`: moving any entry towards 0 cannot raise it.
     - `has_kernel`. Without one, its steps run in NumPy beside the compiled terms.
 
     One that `is_tabulated` has only its values, and solvers use the atoms of its `bracket`.

@@ -7,6 +7,8 @@ import numpy as np
 
 from cvxprop.numerics.forms.atoms import simd
 
+_FAR = 1e8  # times a set's size
+
 
 class ConvexSet(ABC):
     """A set of rows; or of numbers, if it `is_elementwise`. Methods act on all rows of a matrix.
@@ -40,6 +42,12 @@ class ConvexSet(ABC):
     @abstractmethod
     def support(self, directions: np.ndarray) -> np.ndarray:
         """The largest inner product with a point of the set, for directions of the barrier cone."""
+
+    def farthest(self, directions: np.ndarray) -> np.ndarray:
+        """A point of a bounded set at which the support function is all but reached."""
+        sizes = np.abs(directions).max(axis=1, keepdims=True)
+        far = _FAR * np.abs(self.bounds).max() / np.where(sizes > 0, sizes, 1.0)
+        return self.project(far * directions)
 
     def violation(self, points: np.ndarray) -> np.ndarray:
         """How far each entry is from that of the nearest point."""

@@ -21,6 +21,19 @@ def polar(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return sizes, rows / np.where(sizes > 0, sizes, 1.0)
 
 
+def magnitudes(rows: np.ndarray, group: int) -> np.ndarray:
+    """The 2-norm of each `group` of successive entries."""
+    return np.abs(rows) if group == 1 else lengths(rows.reshape(-1, group)).reshape(len(rows), -1)
+
+
+def grouped(rows: np.ndarray, old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """The rows, with the `magnitudes` of their groups changed from the old to the new."""
+    if old.shape == rows.shape:
+        return new * np.sign(rows)
+    ratios = new / np.where(old > 0, old, 1.0)
+    return (rows.reshape(*old.shape, -1) * ratios[..., None]).reshape(rows.shape)
+
+
 @dataclass(frozen=True)
 class EuclideanBall(BoundedSet):
     """The rows no longer than `radius`, which is positive."""
@@ -52,11 +65,8 @@ class EuclideanBall(BoundedSet):
 class EuclideanNorm(SupportFunction):
     """The 2-norm."""
 
-    description = "the 2-norm"
-    grows_with_magnitude = True
-
     def __init__(self) -> None:
-        super().__init__(EuclideanBall())
+        super().__init__(EuclideanBall(), "the 2-norm", grows_with_magnitude=True)
 
     def subgradient(self, points: np.ndarray) -> np.ndarray:
         return polar(points)[1]

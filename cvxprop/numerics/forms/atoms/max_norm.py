@@ -35,11 +35,8 @@ class L1Ball(BoundedSet):
 class MaxNorm(SupportFunction):
     """The largest magnitude."""
 
-    description = "the inf-norm"
-    grows_with_magnitude = True
-
     def __init__(self) -> None:
-        super().__init__(L1Ball())
+        super().__init__(L1Ball(), "the inf-norm", grows_with_magnitude=True)
 
     def subgradient(self, points: np.ndarray) -> np.ndarray:
         largest = np.abs(points) == self(points)

@@ -8,15 +8,16 @@ import numpy as np
 from cvxprop.numerics.forms.atoms.atom import Atom
 from cvxprop.numerics.forms.atoms.convex_set import ConvexSet
 
-_FAR = 1e8  # times the set's size: from there, the nearest point is the farthest along the way
-
 
 class SupportFunction(Atom):
-    """The largest inner product with a point of a bounded set. Its conjugate is the indicator."""
+    """The largest inner product with a point of a set. Its conjugate is the indicator."""
 
     is_homogeneous = True
 
-    def __init__(self, duals: ConvexSet) -> None:
+    def __init__(
+        self, duals: ConvexSet, description: str, *, grows_with_magnitude: bool = False
+    ) -> None:
+        self.description, self.grows_with_magnitude = description, grows_with_magnitude
         self._duals, self.has_kernel = duals, duals.has_kernel
         self.is_elementwise = duals.is_elementwise
 
@@ -38,9 +39,7 @@ class SupportFunction(Atom):
         return self._duals.project(points)
 
     def subgradient(self, points: np.ndarray) -> np.ndarray:
-        sizes = np.abs(points).max(axis=1, keepdims=True)
-        far = _FAR * np.abs(self._duals.bounds).max() / np.where(sizes > 0, sizes, 1.0)
-        return self._duals.project(far * points)
+        return self._duals.farthest(points)
 
     def kernel(self, step: float, width: int, dtype: Any) -> Any:
         return self._duals.kernel(1.0, dtype)

@@ -1,0 +1,45 @@
+"""Rules for atoms of two affine expressions, which go side by side in a row."""
+
+import cvxpy as cp
+import numpy as np
+
+from cvxprop.compiler.affine.reader import LinearReader, is_constant, is_linear
+from cvxprop.compiler.refusal import atom_name
+from cvxprop.compiler.rules.parts import Parts, Summand, Weighted
+from cvxprop.compiler.rules.rows import as_rows
+from cvxprop.numerics.forms.atoms.perspectives import Divergence, SquareOverLinear
+
+
+def divergence(node: cp.Expression, weights: np.ndarray, linear: LinearReader) -> Parts | None:
+    """`cp.kl_div` or `cp.rel_entr`, with variables on both sides."""
+    if any(is_constant(arg) or not is_linear(arg) for arg in node.args):
+        return None
+    first, second = (_column(arg + np.zeros(node.shape)) for arg in node.args)
+    argument = linear(cp.hstack([first, second])).in_grid((node.size, 2))
+    every = np.broadcast_to(weights, node.shape).reshape(-1, 1)
+    rest = [Weighted(first - second, every, node)] * (atom_name(node) == "rel_entr")
+    domains = (_domain(arg, node) for arg in node.args)
+    return [Summand(Divergence(), argument, every, (node,)), *rest, *domains]
+
+
+def square_over_linear(
+    node: cp.Expression, weights: np.ndarray, linear: LinearReader
+) -> Parts | None:
+    """`cp.quad_over_lin`, with a variable in its divisor."""
+    if is_constant(divisor := node.args[1]) or not all(map(is_linear, node.args)):
+        return None
+    pairs = cp.hstack([as_rows(node), _column(divisor + np.zeros(node.size))])
+    argument = linear(pairs).in_grid(pairs.shape)
+    return [
+        Summand(SquareOverLinear(), argument, weights.reshape(-1, 1), (node,)),
+        _domain(divisor, node),
+    ]
+
+
+def _column(node: cp.Expression) -> cp.Expression:
+    return cp.reshape(node, (node.size, 1), order="C")
+
+
+def _domain(arg: cp.Expression, node: cp.Expression) -> Weighted:
+    """A loss of no weight that keeps the argument positive, or has the statement refused."""
+    return Weighted(-cp.log(arg), np.zeros(()), node)
