@@ -58,16 +58,20 @@ class Compiled:
             raise InfeasibleError("The problem is infeasible: a loss is infinite at a fixed entry.")
         self.check(X)
 
-    @cached_property
+    @property
     def equilibrated(self) -> "Compiled":
         """The problem read again, if its variables have a large level or unlike units."""
+        return self._read_again or self
+
+    @cached_property
+    def _read_again(self) -> "Compiled | None":
         compiled = self
         with np.errstate(all="ignore"), suppress(UnreadableError, InfeasibleError, TooDenseError):
             if (origin := origin_of(self.form, self.layout, self._forms)) is not None:
                 compiled = Compiled(self._problem, origin)
             if (units := units_of(compiled.form, compiled.layout)) is not None:
                 compiled = Compiled(self._problem, compiled.layout.origin, units)
-        return compiled
+        return None if compiled is self else compiled  # a cycle would keep its arrays alive
 
     def describe(self) -> list[tuple[str, str]]:
         """Each term and constraint, with what it was read as. Those that look alike are counted."""

@@ -119,7 +119,9 @@ def newton(problem: CRanking) -> Answer:
     if is_flat and not problem.ridge and _leads_on(terms, theta, move / length):
         raise UnboundedError(f"Some mixture of the rankers is never wrong, {_REMEDY}")
     bound = (2 * fall, "residual") if has_terms else (_gap(problem, point, basis), "gap")
-    certificate = Certificate(*bound, gap_unit(value, problem.scale))
+    # Clarabel's steps resolve no smaller objective.
+    unit = max(gap_unit(value, problem.scale), has_terms * _SMALL_OBJECTIVE)
+    certificate = Certificate(*bound, unit)
     return Answer(
         theta, certificate, {"iterations": taken + has_terms}, duals=duals, objective=value
     )

@@ -12,8 +12,10 @@ from cvxprop.numerics.conic import ConicProgram
 
 _ORDINARY = 1e4
 _VANISHING = 1e-2  # of a unit: the size of a row whose own terms are all 0
+_INSIDE = 100.0
 _ROUNDING = 1e-12
 _REACH = 1e10  # units, within which a ray must leave no point
+_NEGLIGIBLE, _CANCELS = 1e-6, 1e-3
 _CURVED_GAIN = 1e-3  # beside a curved cone, a near ray gains the square root of what it misses by
 
 
@@ -28,20 +30,25 @@ class ConicChecks:
     @cached_property
     def units(self) -> np.ndarray:
         """Those of the program, which are not worth finding if all its numbers are near 1."""
+        return np.ones(len(self._program.q)) if self.is_ordinary else self._program.units
+
+    @cached_property
+    def is_ordinary(self) -> bool:
+        """Whether all the program's numbers are near 1."""
         program = self._program
         numbers = np.abs(np.r_[program.A.data, program.q, program.P.diagonal()])
         numbers = np.r_[numbers[numbers > 0], np.abs(program.b).max(initial=0) or 1.0]
-        is_ordinary = numbers.min() > 1 / _ORDINARY and numbers.max() < _ORDINARY
-        return np.ones(len(program.q)) if is_ordinary else program.units
+        return bool(numbers.min() > 1 / _ORDINARY and numbers.max() < _ORDINARY)
 
     @property
     def worth(self) -> float:
-        """About how much the objective changes when the entries move by their units.
+        """What the objective would change by over its units, were all parts like its least.
 
         A large unit may be only a level that the entries share, so it counts as 1.
         """
         program, moves = self._program, self.units.clip(max=1.0)
-        return float(np.abs(program.q) @ moves + program.P.diagonal() @ moves**2)
+        parts = np.abs(program.q) * moves + program.P.diagonal() * moves**2
+        return float(np.count_nonzero(parts) * np.min(parts, where=parts > 0, initial=1e300))
 
     def size(self, v: np.ndarray) -> float:
         """The magnitude of the objective's parts."""
@@ -52,8 +59,12 @@ class ConicChecks:
         program = self._program
         reached = np.clip(self._reach(v), 1e-3, 1.0)
         own = self._magnitudes @ np.maximum(np.abs(v), _VANISHING * reached * self.units)
-        excess = self._excess(program.b - program.A @ v, s)
-        return float(np.max(excess / self._by_cone(own + np.abs(program.b)), initial=0.0))
+        slack, own = program.b - program.A @ v, own + np.abs(program.b)
+        # A level that cancels inside a curved cone adds only its rounding.
+        own = np.where(self._is_linear, own, np.minimum(own, np.abs(s) + _INSIDE + 1e-6 * own))
+        whole = self._by_cone(own)  # one large entry must not excuse the others of its cone
+        own = np.maximum(own, np.minimum(whole, _INSIDE + 1e-8 * whole))
+        return float(np.max(self._excess(slack, s) / own, initial=0.0))
 
     def gap(self, v: np.ndarray, s: np.ndarray, z: np.ndarray) -> float:
         """How far the value may be from the minimum, among points of about this size."""
@@ -66,9 +77,19 @@ class ConicChecks:
         sizes = np.where(program.q != 0, np.maximum(sizes, self.units), sizes)
         return float(abs(z @ slack) + np.abs(z) @ self._excess(slack, s) + np.abs(residual) @ sizes)
 
-    def proves_infeasible(self, z: np.ndarray) -> bool:
-        """Whether these duals combine the constraints into one that no point meets."""
+    def proves_infeasible(self, z: np.ndarray, *, is_ordinary: bool) -> bool:
+        """Whether these duals combine the constraints into one that no point meets.
+
+        A curved cone can put the points beyond any reach, as `exp(y) <= t` does for `y >= 40`. So
+        it counts only among ordinary numbers, and if each variable's terms cancel.
+        """
         program = self._program
+        terms = self._by_cone(np.abs(z) * (self._magnitudes @ self.units + np.abs(program.b)))
+        kept = np.where(terms > _NEGLIGIBLE * terms.max(), z, 0.0)
+        if kept[~self._is_linear].any():
+            own = self._magnitudes.T @ np.abs(kept)
+            if not is_ordinary or (np.abs(program.A.T @ kept) > _CANCELS * own).any():
+                return False
         margin = -program.b @ z - _ROUNDING * (np.abs(program.b) @ np.abs(z))
         missed = (
             np.abs(program.A.T @ z) - 1e-3 * _ROUNDING * (self._magnitudes.T @ np.abs(z))
@@ -85,7 +106,8 @@ class ConicChecks:
         ].max()
         gain = -program.q @ v / (np.abs(program.q) @ sizes or 1.0)
         least = _ROUNDING if self._is_linear.all() else _CURVED_GAIN
-        return bool(gain > least and missed * _REACH < min(gain / _CURVED_GAIN, 1.0))
+        reach = 1 / _ROUNDING if self._is_linear.all() else _REACH
+        return bool(gain > least and missed * reach < min(gain / _CURVED_GAIN, 1.0))
 
     def _reach(self, v: np.ndarray) -> float:
         return float(np.max(np.abs(v) / self.units, initial=0.0))

@@ -13,12 +13,13 @@ _DUST = 1e-14  # of a capacity, or of all that the sources give: less is roundin
 
 
 def cut_columns(
-    ends: ndarray, capacities: Arrays, sources: ndarray, sinks: ndarray
+    ends: ndarray, capacities: Arrays, sources: ndarray, sinks: ndarray, *, conserved: bool = False
 ) -> tuple[ndarray, ndarray, ndarray]:
     """A minimum cut for each column of two masks: the sources' side, the flows, and their value.
 
     Edge `e` joins `ends[e, 0]` to `ends[e, 1]`, and has a capacity along and one against it. Flow
-    that cannot reach a sink is left where it is, on the sources' side.
+    that cannot reach a sink is left where it is, on the sources' side, unless it must be
+    `conserved`.
     """
     arcs = np.arange(ends.size, dtype=np.int32)  # arc 2e runs along the edge, and 2e + 1 back
     tails = (np.ones(ends.size, bool), ends.ravel(), np.arange(ends.size + 1, dtype=np.int32))
@@ -32,7 +33,8 @@ def cut_columns(
 
     def cut(c: int) -> float:
         room = full.copy()
-        sides[:, c], value = _saturate(graph, full, room, sources[:, c].copy(), sinks[:, c].copy())
+        terminals = sources[:, c].copy(), sinks[:, c].copy()
+        sides[:, c], value = _saturate(graph, full, room, *terminals, conserved)
         flows[:, c] = capacities[0] - room[places[::2]]
         return value
 
@@ -42,7 +44,12 @@ def cut_columns(
 
 @kernel
 def _saturate(
-    graph: Arrays, capacities: ndarray, room: ndarray, sources: ndarray, sinks: ndarray
+    graph: Arrays,
+    capacities: ndarray,
+    room: ndarray,
+    sources: ndarray,
+    sinks: ndarray,
+    conserved: bool,
 ) -> tuple[ndarray, float]:
     indptr, heads, twins = graph
     n = len(sources)
@@ -67,7 +74,11 @@ def _saturate(
             j = heads[arc]
             if not side[j] and not sinks[j] and room[arc] > _DUST * capacities[arc]:
                 side[j], queue[last], last = True, j, last + 1
-    return side, excess[sinks].sum()
+    value, is_open = excess[sinks].sum(), conserved
+    while is_open:  # what is left goes back to the sources
+        _measure_heights(graph, room, ~side, sources, heights, queue)
+        is_open = _discharge(graph, room, excess, heights, queue, dust)
+    return side, value
 
 
 @kernel

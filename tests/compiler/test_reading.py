@@ -12,7 +12,10 @@ REFUSED = {
     "matrix 1-norm": (lambda F, B, L: cp.norm(B @ F, 1), "largest column sum"),
     "one-sided largest": (lambda F, B, L: cp.sum_largest(cp.pos(B @ F), 3), "one even loss"),
     "norm of losses": (lambda F, B, L: cp.norm(cp.huber(B @ F[:, 0]), 3), "affine expression"),
-    "divergence of differences": (lambda F, B, L: cp.sum(cp.kl_div(B @ F + 2, B @ F[:, ::-1] + 3)), "infinite"),
+    "divergence of differences": (
+        lambda F, B, L: cp.sum(cp.kl_div(B @ F + 2, B @ F[:, ::-1] + 3)),
+        "infinite",
+    ),
     "two arguments": (lambda F, B, L: cp.sum(cp.maximum(cp.abs(F), F[::-1])), "two different"),
     "hidden domain": (lambda F, B, L: cp.sum((B @ F + 0.5) ** 3), "take cp.abs first"),
     "two norms": (

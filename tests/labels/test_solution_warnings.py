@@ -95,8 +95,12 @@ def test_a_parameter_that_shrinks_the_loss_changes_no_label(solver):
 
 
 def test_a_steep_power_is_solved_or_warned_about():
+    problem = cx.Propagation(*moons(), edge_loss=lambda d: cp.power(d, 32))
+    with pytest.warns(cx.DegenerateWarning):
+        solution = problem.solve()
+    assert solution.certificate <= 1e-4 * solution.objective
     with pytest.warns(cx.AccuracyWarning):
-        cx.Propagation(*moons(), edge_loss=lambda d: cp.power(d, 32)).solve()
+        problem.solve("structured", max_iter=200)
 
 
 @pytest.mark.filterwarnings("ignore::cvxprop.UnreachedWarning")

@@ -38,6 +38,7 @@ class Assembly:
         self._quadratics: list[Quadratic] = []
         self._separables: list[Separable] = []
         self._terms: list[Term] = []
+        self._expanded: list[tuple[np.ndarray, float]] = []
         self._has_loss = np.zeros(box.lower.size, dtype=bool)
 
         summands = merging.by_columns(objective.summands)
@@ -48,17 +49,20 @@ class Assembly:
         summands.sort(key=lambda s: not _has_domain(s.atom))
         self.meanings = [(summand.nodes, self._place(summand)) for summand in summands]
         found = [self._without_ground(q) for q in quadratics.summed(self._quadratics)]
+        expanded = sum(constant for _, constant in self._expanded)
+        floor = (-np.inf if self._linear.any() else -expanded) if self._expanded else None
         self.form = Form(
             lower=box.lower,
             upper=box.upper,
-            linear=self._linear,
+            linear=sum((linear for linear, _ in self._expanded), self._linear),
             curvature=self._curvature,
             centre=self._centre,
-            constant=self._constant,
+            constant=self._constant + expanded,
             quadratics=tuple(found),
             separables=_merged(self._separables),
             terms=merging.by_rows(self._terms),
             constraints=constraints.terms,
+            expanded_floor=floor,
         )
         _require_reachable_sums(self.form)
 
@@ -106,8 +110,7 @@ class Assembly:
         if affine.offset.any():
             offset = np.broadcast_to(affine.offset, affine.shape)
             image = weights[:1] * (loss.matrix @ offset)
-            self._linear += 2 * affine.adjoint(image)
-            self._constant += float(np.sum(image * offset))
+            self._expanded.append((2 * affine.adjoint(image), float(np.sum(image * offset))))
         return f"a quadratic form with {loss.matrix.nnz:,} coefficients"
 
     def _place_parabola(

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 import scipy.sparse as sp
 
+from cvxprop.compiler.affine.entries import as_entries
 from cvxprop.compiler.affine.layout import Layout
 from cvxprop.compiler.affine.operand import Operand
 from cvxprop.numerics.equilibration import natural_decades, unless_ordinary
@@ -28,6 +29,8 @@ def origin_of(form: Form, layout: Layout, forms: Sequence[Affine]) -> np.ndarray
 
     `forms` are the arguments of quadratic forms, which the Form has multiplied out.
     """
+    if (centres := _centres(forms, layout)) is not None:
+        return centres
     targets = [*forms, *(t.argument for t in form.terms)]
     targets += [c.argument for c in form.constraints if c.is_equality]
     limits = [c.argument for c in form.constraints if not c.is_equality]
@@ -50,6 +53,16 @@ def origin_of(form: Form, layout: Layout, forms: Sequence[Affine]) -> np.ndarray
             own = variables == variable
             levels[variable] = _level(wanted[own], has_target=rows[own].min() < len(firm[1]))
     return (owners @ levels).reshape(layout.shape) if levels.any() else None
+
+
+def _centres(forms: Sequence[Affine], layout: Layout) -> np.ndarray | None:
+    """Where the quadratic forms of single entries vanish, if multiplying out would cost digits."""
+    centres = np.zeros(layout.shape)
+    for affine in forms:
+        if affine.offset.any() and (entries := as_entries(affine)) is not None:
+            entries = entries[entries.factor != 0]
+            centres.put(entries.places, -entries.offset / entries.factor)
+    return centres if np.abs(centres).max() > _LEVEL else None
 
 
 def units_of(form: Form, layout: Layout) -> np.ndarray | None:

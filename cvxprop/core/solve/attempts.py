@@ -31,6 +31,7 @@ class Attempt:
     violation: float = math.nan
     size: float = math.nan
     worth: float = math.nan
+    is_ordinary: bool = False
 
 
 def attempts(call: SolverCall, *, may_refine: bool) -> Iterator[Attempt]:
@@ -72,7 +73,7 @@ def _checked(call: SolverCall, checks: ConicChecks, raw: Any, gap: float | None 
     violation, size = checks.violation(v, s), checks.size(v)
     gap = checks.gap(v, s, z) if gap is None or not checks.worth else gap
     is_accurate = violation <= _FEASIBLE and solution.status != cp.USER_LIMIT
-    return Attempt(solution, is_accurate, gap, violation, size, checks.worth)
+    return Attempt(solution, is_accurate, gap, violation, size, checks.worth, checks.is_ordinary)
 
 
 def _refined(call: SolverCall, checks: ConicChecks) -> Iterator[Attempt]:
@@ -105,7 +106,9 @@ def _judged(error: SolveError, call: SolverCall, program: ConicProgram, raw: Any
     """The error, with its claim withdrawn unless the solver's ray proves it."""
     checks, (v, s, z) = ConicChecks(program, call.data["dims"].zero), _vectors(raw)
     if isinstance(error, InfeasibleError):
-        return error if checks.proves_infeasible(z) else error.unproved()
+        limits = np.abs(call.program.b[call.program.b != 0])
+        is_ordinary = ConicChecks(call.program, 0).is_ordinary and limits.min(initial=1) > 1e-4
+        return error if checks.proves_infeasible(z, is_ordinary=is_ordinary) else error.unproved()
     if not isinstance(error, UnboundedError):
         return error
     if not checks.proves_descent(v, s):
@@ -122,13 +125,12 @@ def _judged(error: SolveError, call: SolverCall, program: ConicProgram, raw: Any
 
 def _on_trust(call: SolverCall, raw: Any) -> Attempt:
     """A solver that shows no proof is believed if the problem's numbers suit its tolerances."""
-    arrays = (call.data.get(name) for name in ("A", "F", "G", "P", "b", "c", "q"))
+    arrays = {name: a for name in "AFGPbcq" if (a := call.data.get(name)) is not None}
     sizes = [
-        abs(a).data if sp.issparse(a) else np.abs(a).max(initial=0)[None]
-        for a in arrays
-        if a is not None
+        np.abs(a).max(initial=0)[None] if name == "b" else np.abs(a.data if sp.issparse(a) else a)
+        for name, a in arrays.items()
     ]
-    every = np.concatenate([[1.0], *sizes])
+    every = np.concatenate([[1.0], *map(np.ravel, sizes)])
     every = every[(every > 0) & np.isfinite(every)]
     is_trusted = every.min() > 1 / _TRUSTED and every.max() < _TRUSTED
     try:

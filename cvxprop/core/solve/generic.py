@@ -51,6 +51,7 @@ class Outcome:
     limit: str = ""
     size: float = math.nan
     worth: float = math.nan
+    is_ordinary: bool = False
     solution: Any = None
 
     def gap_at(self, objective: float) -> float:
@@ -135,6 +136,7 @@ def outcomes(
             limit=call.limit(solution),
             size=attempt.size * scale,
             worth=attempt.worth * scale,
+            is_ordinary=attempt.is_ordinary,
             solution=solution,
         )
 

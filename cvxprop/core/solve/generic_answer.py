@@ -48,7 +48,8 @@ def generic_answer(
         ):
             raise _with_hint(problem, error) from error.__cause__
     answer, outcome = min(found, key=lambda pair: relative_bound(pair[0]))
-    if relative_bound(answer) > tol and not found[-1][1].limit:
+    is_unresolved = relative_bound(answer) > tol and outcome.is_ordinary and not found[-1][1].limit
+    if is_unresolved and not (has_own_route(problem) or isinstance(compiled_of(problem), Compiled)):
         answer = _near_zero(answer, outcome.worth)
     assert answer.objective is not None
     bound = answer.objective - outcome.sense * outcome.gap_at(answer.objective)
@@ -115,7 +116,7 @@ def relative_bound(answer: Answer) -> float:
 
 
 def _near_zero(answer: Answer, worth: float) -> Answer:
-    """Where no attempt resolves the objective from its floor, it has cancelled, as in a Form."""
+    """Where no attempt resolves the objective from 0, it has cancelled, as that of a Form may."""
     bound = answer.certificate
     if not isinstance(bound, Certificate) or not (bound.unit or 0) <= _UNRESOLVED * worth:
         return answer
@@ -165,6 +166,7 @@ def _gap_and_unit(
         compiled = compiled.equilibrated
         X = compiled.layout.pack(outcome.values, np.zeros(compiled.layout.shape))
         gap, unit = normalized_gap(compiled.form, X, gap, tol)
-        return gap, "gap", unit
+        # A heavy penalty makes the point's rounding worth more than the rest of the objective.
+        return gap, "gap", min(unit, max(abs(value), _UNRESOLVED * outcome.worth / tol))
     unit = min(abs(value), outcome.size)
     return gap, "gap", unit if gap < unit / 2 else max(unit, _ZERO * outcome.worth / tol)

@@ -1,6 +1,7 @@
 """A status is a proof: in any units, with either solver, and beside any level."""
 
 import warnings
+from contextlib import suppress
 
 import cvxpy as cp
 import numpy as np
@@ -98,6 +99,48 @@ def test_what_may_be_out_of_reach_is_never_misnamed(solver):
     ]:
         status = status_of(problem, solver, max_iter=2000)
         assert "inaccurate" in status or problem.value == pytest.approx(best, rel=2e-4)
+
+
+def extremes():
+    x, y, z, n = cp.Variable(3), cp.Variable(), cp.Variable(), cp.Variable(2, integer=True)
+    far, mixed = np.array([1, 2, -3.0]), np.array([[1, 1, 0], [0, 1, 1], [1, 0, 2.0]])
+    for size in (1e2, 1e4, 1e8):
+        for t in (x - size * far, mixed @ x - size * far):
+            yield least(cp.quad_form(t, np.eye(3) + 1) + cp.norm1(cp.diff(t) - 1)), 1.5
+    yield least(cp.norm1(x - [0, 1e9, 1e9]), x[2] - x[1] >= 60), 60
+    yield least(cp.norm1(x - 1e6 * far), cp.sum(x) == 1), 1
+    yield least(cp.sum(cp.exp(x - 1e8 * far) + cp.exp(1e8 * far - x))), 6
+    yield least(cp.norm(x - 1e8 * far - 1) + cp.norm1(x - 1e8 * far)), 3**0.5
+    yield least(1e10 * cp.pnorm(cp.diff(x), 3) + cp.max(cp.abs(x - [1, 2, 6]))), 2.5
+    yield least(cp.inv_pos(y), y <= 1e7), 1e-7
+    yield least(cp.exp(y), y >= 29), np.exp(29)
+    yield least(z, cp.square(y) <= z, y >= 1e6), 1e12
+    yield least(y, cp.inv_pos(y) <= 1e-8), 1e8
+    yield least(y, cp.log(y) >= 30), np.exp(30)
+    yield least(-y, y <= z, z * (1 + 1e-10) <= y + 1), -1e10
+    yield least(n[0] - n[1] / 1e8, n >= 0, n[1] <= 1e6, cp.sum(n) <= 1e6), -0.01
+    yield least(cp.sum(x), cp.norm(x - 1e10) <= 1, cp.norm(x - 1e10 - 2) <= 1), np.inf
+
+
+@SOLVERS
+@pytest.mark.parametrize(("problem", "best"), list(extremes()))
+def test_extreme_numbers_give_the_optimum_or_no_claim(problem, best, solver):
+    problem = cp.Problem(problem.objective, problem.constraints)
+    with suppress(cx.InputError):
+        status = status_of(problem, solver, **({"max_iter": 1000} if solver else {}))
+        is_claim = status != "failed" and "inaccurate" not in status
+        assert not is_claim or problem.value == pytest.approx(best, rel=1e-3)
+
+
+@pytest.mark.parametrize("kind", ["balls", "exponential", "semidefinite"])
+def test_a_conflict_between_curved_constraints_is_proved(kind):
+    x, S = cp.Variable(2), cp.Variable((2, 2), PSD=True)
+    constraints = {
+        "balls": [cp.norm(x) <= 1, cp.norm(x - 2) <= 1],
+        "exponential": [cp.exp(x[0]) <= x[1], x[1] <= x[0]],
+        "semidefinite": [cp.trace(S) == 1, S[0, 1] == 2],
+    }[kind]
+    assert status_of(least(cp.norm(x - 1), *constraints), None) == "infeasible"
 
 
 @SOLVERS

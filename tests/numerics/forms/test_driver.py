@@ -51,7 +51,13 @@ def test_a_tolerance_below_rounding_is_inaccurate():
 def test_the_callback_sees_points_in_the_callers_order(compiled):
     chain = affine(np.diff(np.roll(np.eye(60), 7, axis=1), axis=0), 3)
     form, seen = nearest(SIGNAL, terms=(Term(ABS, chain, ONE),)), []
-    minimize(form, 1e-6, 5000, callback=lambda row, X: seen.append((row.objective, X)) or False)
+    minimize(
+        form,
+        1e-6,
+        5000,
+        callback=lambda row, X: seen.append((row.objective, X)) or False,
+        checks_often=True,
+    )
     assert len(seen) > 3
     assert [form.objective(X) for _, X in seen] == pytest.approx([value for value, _ in seen])
 

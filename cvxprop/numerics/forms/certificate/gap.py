@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cvxprop.numerics.forms.certificate.convergence import ConvergenceInfo, violation_at
+from cvxprop.numerics.forms.certificate.convergence import FEASIBLE, ConvergenceInfo, violation_at
 from cvxprop.numerics.forms.certificate.energy import GraphEnergy
 from cvxprop.numerics.forms.certificate.implied_bounds import implied_bounds
 from cvxprop.numerics.forms.certificate.normalizer import GapNormalizer
@@ -86,6 +86,9 @@ class GapEvaluator:
             scale = max(scale, self._normalizer.noise(X, sum(parts), scale))
             if height <= self.tol * scale / 2:  # the floor is a bound too
                 gap, residual_gap, violation_cost = height, 0.0, 0.0
+        if _ROUNDING < violation <= FEASIBLE and max(gap, violation_cost) <= self.tol * scale:
+            cost = self._value_nearer_feasibility(X, arguments[count:]) - sum(parts)
+            violation_cost = max(violation_cost, np.nan_to_num(cost, posinf=0.0))
         return ConvergenceInfo(
             X=X,
             value=sum(parts),
@@ -163,6 +166,17 @@ class GapEvaluator:
             below -= np.einsum("ij,ij", dual, argument)
             gradient += term.argument.adjoint(dual)
         return gradient, below, violation_cost
+
+    def _value_nearer_feasibility(self, X: np.ndarray, arguments: list[np.ndarray]) -> float:
+        """The value after a step towards the constraints, whose duals may not have grown yet."""
+        form, move = self.form, np.zeros(X.shape)
+        for constraint, argument in zip(form.constraints, arguments, strict=True):
+            if constraint not in form.row_sums or not len(form.simplices[0]):
+                lengths = constraint.argument.mapped(np.square).row_norms.clip(1e-300)
+                move += constraint.argument.adjoint(
+                    (constraint.set.project(argument) - argument) / lengths
+                )
+        return form.value(form.settled(X + move))
 
     def _own_sizes(self, X: np.ndarray, largest: float) -> np.ndarray | float:
         """The largest entry; or more, for an entry whose coefficients are far below the others'."""

@@ -16,6 +16,8 @@ from cvxprop.numerics.forms.model.terms import Separable, Term
 _CANCELLED = 1e-3  # of its variation: an objective smaller than that is no scale
 _JITTER = 1e-12  # of each entry: a gap that such a move would close is as good as none
 _ROUGH_JITTER = 1e-6
+_ORDINARY = 100.0  # a wider spread may be that of the data's levels, and not of the answer's error
+_MOST_EXPANDED = 1e8
 
 
 class GapNormalizer:
@@ -37,7 +39,8 @@ class GapNormalizer:
         for _ in range(2):  # coarse tables blur the floor
             version, height = tables.version, self.height(value)
             span = min(height, size)
-            if (scale := min(span, abs(value + form.constant))) < _CANCELLED * span:
+            scale = min(span, abs(value + form.constant))
+            if scale < _CANCELLED * span and form.expanded_floor is None:  # else we made it cancel
                 scale = max(scale, _CANCELLED * min(span, self._change(X, _spread(X))))
             fineness = (max(scale, self._noise), height if np.isfinite(height) else size)
             for term, argument in zip(form.terms, arguments, strict=False):
@@ -54,6 +57,8 @@ class GapNormalizer:
 
     def noise(self, X: np.ndarray, value: float, scale: float) -> float:
         """The scale where the optimum may be 0 or on the floor, so no relative gap can be met."""
+        if self._form.expanded_floor is not None and abs(self._form.constant) > _MOST_EXPANDED:
+            return 0.0  # what is lost is lost to our own rounding, not to that of `X`
         if scale < self._noise_at / 100:
             change = self._change(X, _JITTER * np.maximum(np.abs(X), ordinary_size(X)))
             self._noise, self._noise_at = (change + _JITTER * abs(value)) / self._tol, scale
@@ -66,7 +71,7 @@ class GapNormalizer:
         data += [part.offset / part.factor for part in form.separables]
         data += [term.argument.offset / term.argument.row_norms for term in form.dualised]
         least = min(np.min(size, where=size > 1e-290, initial=1.0) for size in map(np.abs, data))
-        change = self._change(X, _ROUGH_JITTER * max(_spread(X), least))
+        change = self._change(X, _ROUGH_JITTER * max(min(_spread(X), _ORDINARY), least))
         return max(change / self._tol, self.noise(X, value, 0.0))
 
     def _change(self, X: np.ndarray, sizes: np.ndarray | float) -> float:
@@ -87,6 +92,8 @@ class GapNormalizer:
     def _least_of_entries(self) -> float:
         """Of the linear part and the curvature together, which may be one square multiplied out."""
         form = self._form
+        if form.expanded_floor is not None and np.isfinite(form.expanded_floor):
+            return form.expanded_floor
         if not (form.linear.any() or form.curvature.any()):
             return 0.0
         moves = np.where(form.linear == 0, 0.0, -form.linear / (2 * form.curvature))

@@ -46,7 +46,9 @@ class MinimumCuts(Method):
         rates = np.outer([least, largest], coefficients)
         sources = form.fixed & (form.lower >= highs)
         ends, capacities = left.indices.reshape(-1, 2), (rates.max(axis=0), -rates.min(axis=0))
-        sides, duals, _ = cut_columns(ends, capacities, sources, form.fixed & ~sources)
+        sides, duals, _ = cut_columns(
+            ends, capacities, sources, form.fixed & ~sources, conserved=True
+        )
         duals /= np.where(coefficients == 0, 1.0, coefficients)[:, None]
         # Between two fixed nodes the dual is the loss's own slope, whichever of them is a source.
         held = np.flatnonzero(~self._is_loose)

@@ -16,7 +16,8 @@ class Form:
 
         constant + <linear, X> + <curvature, (X - centre)^2> + quadratics + separables + terms.
 
-    All the arrays have the shape of `X`.
+    All the arrays have the shape of `X`. Where a quadratic of `A X + b` has been multiplied out,
+    `expanded_floor` is at most the linear part plus the quadratics.
     """
 
     lower: np.ndarray
@@ -29,6 +30,7 @@ class Form:
     separables: tuple[Separable, ...] = ()
     terms: tuple[Term, ...] = ()
     constraints: tuple[Constraint, ...] = ()
+    expanded_floor: float | None = None
 
     @cached_property
     def fixed(self) -> np.ndarray:
