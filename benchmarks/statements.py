@@ -10,8 +10,8 @@ import numpy as np
 
 import cvxprop as cx
 from benchmarks import data
-from benchmarks.catalogue import CATALOGUE, Case
-from benchmarks.measure import in_fresh_process, show, take_turns, timed
+from benchmarks.catalogue import CATALOGUE, Case, huber, simplex
+from benchmarks.measure import in_fresh_process, race, show, take_turns, timed
 
 TOL = 1e-4
 CAP = 30.0  # seconds for one run of a peer
@@ -130,5 +130,24 @@ def full_size(folder):
     show("70,000 images, 10 classes", rows)
 
 
+def row_norms(folder):
+    case = fashion(folder)
+
+    def solve(loss):
+        problem = cx.Propagation(case.graph, case.y, edge_loss=loss)
+        solution = problem.with_terms(constraints=simplex).solve("structured")
+        assert solution.status == "optimal"
+
+    losses = {
+        "Huber of each entry": huber,
+        "Huber of the norm": lambda d: huber(cp.norm(d, 2, axis=1)),
+        "the norm to the power 1.5": lambda d: cp.norm(d, 2, axis=1) ** 1.5,
+        "the norm cubed": lambda d: cp.norm(d, 2, axis=1) ** 3,
+    }
+    contenders = {name: partial(solve, loss) for name, loss in losses.items()}
+    rows = [{"edge loss": name, "seconds": run[0]} for name, run in race(contenders, 3).items()]
+    show("70,000 images, 10 classes, rows on the simplex", rows)
+
+
 if __name__ == "__main__":
-    data.run_parts(__doc__, against_peers, full_size)
+    data.run_parts(__doc__, against_peers, full_size, row_norms)

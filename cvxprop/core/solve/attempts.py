@@ -49,7 +49,7 @@ def attempts(call: SolverCall, *, may_refine: bool) -> Iterator[Attempt]:
     if may_refine and not (isinstance(failure, NoOptimumError) and failure.is_proved):
         try:
             for attempt in _refined(call, checks):
-                if not failure or attempt.is_accurate:
+                if attempt.is_accurate or not isinstance(failure, NoOptimumError):
                     failure = None
                     yield attempt
         except NoOptimumError as error:
