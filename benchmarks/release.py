@@ -52,7 +52,8 @@ def side_by_side(workers, work, name, W, truth, repeats=9):
 
 
 def _solve(method, W, y):
-    return timed(lambda: getattr(cx, method)(W, y).solve())[0]
+    with warnings.catch_warnings(action="ignore"):  # about ties
+        return timed(lambda: getattr(cx, method)(W, y).solve())[0]
 
 
 def _solve_statement(name_and_truth, W, y):
