@@ -68,13 +68,15 @@ def _centres(forms: Sequence[Affine], layout: Layout) -> np.ndarray | None:
 def units_of(form: Form, layout: Layout) -> np.ndarray | None:
     """An `X` of units, as powers of two, if they differ by orders of magnitude.
 
-    On a graph each variable has one unit, which keeps its Laplacian one.
+    On a graph each variable has one unit, which keeps its Laplacian one. So has a large one whose
+    entries are read about equally, since finding a unit for each costs more than many a solve.
     """
     arguments = [term.argument for term in form.dualised]
     on_graph = any(q.graph for q in form.quadratics) or any(a.takes_differences for a in arguments)
+    size = form.lower.size
+    on_graph = on_graph or (size > _SAMPLE and not _has_unlike_columns(arguments))
     if (on_graph and len(layout.variables) == 1) or not _may_be_unlike(form):
         return None
-    size = form.lower.size
     owners = _owners(layout) if on_graph else sp.eye_array(size, format="csr")
     entries = _stacked([_entry_targets(form), _entry_limits(form)])
     A, b = _rows(arguments, entries, _SAMPLE + 4 * owners.shape[1])
@@ -100,6 +102,11 @@ def _level(wanted: np.ndarray, *, has_target: bool) -> float:
     near = np.abs(values - middle) <= abs(middle) / _LEVEL
     is_common = near.mean() >= _MAJORITY and (has_target or near.sum() > 1)
     return float(middle) if is_common and abs(middle) > _LEVEL else 0.0
+
+
+def _has_unlike_columns(arguments: Sequence[Affine]) -> bool:
+    totals = np.asarray(sum(a.mapped(np.abs).adjoint(np.ones((1, 1))) for a in arguments))
+    return bool(totals.max() > _UNLIKE**2 * np.min(totals, where=totals > 0, initial=np.inf))
 
 
 def _may_be_unlike(form: Form) -> bool:

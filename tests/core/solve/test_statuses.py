@@ -173,6 +173,14 @@ def test_an_energy_of_features_is_semidefinite():
     assert problem.solver_stats.solver_name == "structured"
 
 
+def test_a_large_operator_on_a_graph_is_not_searched_for_units(monkeypatch):
+    monkeypatch.delattr("cvxprop.compiler.passes.equilibration.natural_decades")
+    rng, x = np.random.default_rng(0), cp.Variable(2500)
+    L = cx.knn_graph(rng.normal(size=(2500, 2))).laplacian()
+    problem = least(cp.sum_squares(x - rng.normal(size=2500)) + cp.norm1(L @ x) / 5)
+    assert status_of(problem, "structured") == "optimal"
+
+
 def test_a_stiff_chain_goes_to_a_factorisation():
     z, x = np.random.default_rng(0).normal(size=1000).cumsum(), cp.Variable(1000)
     problem = least(cp.sum_squares(x - z) / 2 + 5000 * cp.norm1(cp.diff(x, 2)))
