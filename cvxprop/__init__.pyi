@@ -18,6 +18,7 @@ from .formulations.balanced_cut import BalancedCut as BalancedCut
 from .formulations.correct_and_smooth import correct_and_smooth as correct_and_smooth
 from .formulations.cranking import CRanking as CRanking
 from .formulations.expert_mixture import ExpertMixture as ExpertMixture
+from .formulations.fitted_loss import FittedLoss as FittedLoss
 from .formulations.harmonic import Harmonic as Harmonic
 from .formulations.lead import LEAD as LEAD
 from .formulations.local_global import LocalGlobal as LocalGlobal

@@ -170,7 +170,7 @@ class Solution(Displayed):
         is_reported = math.isinf(bound) and self.info.get("status") == "optimal"
         if is_reported or (bound.kind != "residual" and bound.meets(tol)):
             return "optimal"
-        return self._limit or "inaccurate"
+        return self._limit or self.info.get("_limit") or "inaccurate"
 
     @_UnlessAField
     def history(self) -> pd.DataFrame:
@@ -181,7 +181,8 @@ class Solution(Displayed):
         """
         violation = math.nan if self.violation is None else self.violation
         last = (self.info.get("iterations", 0), self.seconds, self.objective, math.nan, violation)
-        return pd.DataFrame(self._rows or [last], columns=_HISTORY)
+        rows = self._rows or self.info.get("_rows")  # a fast path may keep its own
+        return pd.DataFrame(rows or [last], columns=_HISTORY)
 
     @property
     def violation(self) -> float | None:

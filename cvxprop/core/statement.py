@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import cvxpy as cp
 
+from cvxprop.compiler.fitted_atom import WHERE_NONCONVEX, FittedAtom
 from cvxprop.compiler.refusal import show, traced_product
 from cvxprop.core.protocol import ProblemLike
 from cvxprop.support.display import shorten
@@ -211,6 +212,10 @@ def _fault(expression: cp.Expression, wanted: str) -> str:
     for part in traced_product(expression) or expression.args:
         if not part.is_dcp() or (is_sum and not getattr(part, f"is_{wanted}")()):
             return _fault(part, wanted)
+    if isinstance(expression, FittedAtom) and not expression.is_atom_convex():
+        return f"the term `{show(expression)}` is not convex. {WHERE_NONCONVEX}"
+    if isinstance(expression, FittedAtom) and not expression.is_dcp():
+        return f"in `{show(expression)}`, the loss must be monotone or its argument affine."
     if expression.is_dcp():
         return f"the term `{show(expression)}` is {expression.curvature.lower()}, not {wanted}."
     return f"the term `{show(expression)}` has no known curvature. {_spelling(expression)}"

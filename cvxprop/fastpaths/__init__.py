@@ -3,6 +3,7 @@
 from cvxprop.fastpaths import (
     b_matching,
     balanced_cut,
+    convex_concave,
     cranking,
     expert_mixture,
     harmonic,
@@ -22,6 +23,7 @@ from cvxprop.fastpaths import (
 __all__ = [
     "b_matching",
     "balanced_cut",
+    "convex_concave",
     "cranking",
     "expert_mixture",
     "harmonic",

@@ -7,13 +7,17 @@ import numpy as np
 
 from cvxprop.compiler import UnreadableError, summands_of
 from cvxprop.compiler.compiled import assigned
+from cvxprop.compiler.fitted_atom import fitted_atoms
 from cvxprop.core.statement import call_user_function, require_convex
+from cvxprop.formulations.majorant import convex_part
 from cvxprop.numerics.forms.atoms.atom import Atom
-from cvxprop.support.errors import InputError
+from cvxprop.support.errors import AccuracyWarning, InputError
+
+_SLACK = 1e-4  # of a span: what a solver's own error may put outside it
 
 
 def checked_loss(function: Any, name: str, argument: cp.Expression, *others: Any) -> cp.Expression:
-    """The user's loss, which must be convex, with one value per entry or one per row."""
+    """The user's loss, convex but for fitted parts, with one value per entry or one per row."""
     if not callable(function):
         raise InputError(f"{name} must be a function of CVXPY expressions, such as cp.abs.")
     loss = call_user_function(function, name, argument, *others)
@@ -23,7 +27,7 @@ def checked_loss(function: Any, name: str, argument: cp.Expression, *others: Any
             f"Your {name} returned shape {loss.shape} for an argument of shape {argument.shape}. "
             "Return one value per entry or one per row, and do not sum them."
         )
-    require_convex(loss, f"Your {name}")
+    require_convex(convex_part(loss), f"Your {name}")
     return loss
 
 
@@ -43,7 +47,7 @@ def is_one_sided(loss: cp.Expression) -> bool:
 def typical_size(loss: cp.Expression, extent: float) -> float:
     """How much the loss of a variable varies within `extent` of 0, or 1 if that cannot be told."""
     try:
-        summands = summands_of(loss)
+        summands = summands_of(convex_part(loss))
     except UnreadableError:
         return 1.0
     size = 0.0
@@ -56,3 +60,20 @@ def typical_size(loss: cp.Expression, extent: float) -> float:
             spread = np.ptp(values) if np.isfinite(values).all() else np.inf
         size = max(size, summand.weights.max() * spread)
     return float(size) if 0 < size < np.inf else 1.0
+
+
+def span_warnings(statement: cp.Problem, x: np.ndarray) -> list[Warning]:
+    """One for each fitted loss whose argument leaves its span at this point."""
+    messages = []
+    with assigned({statement.var_dict["x"]: x}):
+        for atom in fitted_atoms(statement.objective):
+            if (arguments := atom.args[0].value) is None:  # it holds another variable
+                continue
+            (low, high), least, most = atom.spline.span, np.min(arguments), np.max(arguments)
+            if max(low - least, most - high) > _SLACK * (high - low):
+                messages.append(
+                    f"A FittedLoss has span=({low:g}, {high:g}), but at this answer its argument "
+                    f"runs from {least:.4g} to {most:.4g}. Outside its span the loss is a straight "
+                    "line, and not your function. Widen the span."
+                )
+    return [AccuracyWarning(message) for message in messages]

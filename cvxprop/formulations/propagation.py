@@ -8,9 +8,14 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
+from cvxprop.compiler.compiled import assigned
+from cvxprop.compiler.fitted_atom import fitted_atoms
 from cvxprop.compiler.refusal import show
 from cvxprop.core.immutable import shares_arguments
-from cvxprop.formulations.losses import checked_loss, is_one_sided, typical_size
+from cvxprop.core.problem import Problem
+from cvxprop.core.solve.points import as_point
+from cvxprop.formulations.losses import checked_loss, is_one_sided, span_warnings, typical_size
+from cvxprop.formulations.majorant import majorant
 from cvxprop.graphs.graph import mean_degree, structure_of
 from cvxprop.labels.class_solution import ClassificationSolution
 from cvxprop.labels.classification import targets_of
@@ -41,7 +46,7 @@ class _PresentScale:
 
 
 class Propagation(GraphProblem):
-    """Label propagation with your own convex losses.
+    """Label propagation with your own losses.
 
     ::
 
@@ -49,6 +54,10 @@ class Propagation(GraphProblem):
 
     over `F` within `bounds`. `x` and the scores are `F`, `n x k`. Rows that no label reaches are
     held at the labelled class shares, or at the mean of the known values.
+
+    The losses must be convex, except for a `FittedLoss`. If one is not, `solve` takes
+    convex-concave steps from the harmonic function to a local optimum: a point that solves its own
+    `step`. That is what `verify` checks.
 
     Parameters
     ----------
@@ -58,7 +67,7 @@ class Propagation(GraphProblem):
         A label for each node, where None, NaN, "" and -1 mean unknown; or numbers in their place.
     edge_loss : callable
         From the `m x k` differences, for `i < j`, to a convex CVXPY expression with one value per
-        entry or one per row.
+        entry or one per row; or a `FittedLoss`, which that expression may also hold.
     label_loss : callable, optional
         The same, from `(F, Y)`. Without it, the labels are clamped.
     label_weight : float, array_like, Series or dict
@@ -91,7 +100,7 @@ class Propagation(GraphProblem):
     """
 
     scale = _PresentScale()  # type: ignore[assignment]
-    _is_one_sided = False
+    _is_one_sided, _is_convex, _has_fitted_loss = False, True, False
 
     @shares_arguments
     def __init__(
@@ -123,10 +132,12 @@ class Propagation(GraphProblem):
                 f"from {held.min():g} to {held.max():g}. Widen it, or give a label_loss."
             )
         edge_losses = self._sample_edge_losses()
+        losses = [edge_losses]
         if label_loss is not None:
-            self._label_losses(
-                cp.Variable((int(self._fitted_rows.sum()), len(self.classes)), name="F")
-            )
+            F = cp.Variable((int(self._fitted_rows.sum()), len(self.classes)), name="F")
+            losses.append(self._label_losses(F))
+        self._is_convex = all(loss.is_convex() for loss in losses)
+        self._has_fitted_loss = any(list(fitted_atoms(loss)) for loss in losses)
         self._is_one_sided = is_one_sided(edge_losses)
         if not edge_losses.parameters():
             self.scale = self._scale_for(edge_losses)
@@ -174,9 +185,26 @@ class Propagation(GraphProblem):
             constraints.append(F[self.boundary] == self.boundary_values[self.boundary])
         return cp.Problem(cp.Minimize(total), constraints)
 
+    def step(self, x: Any) -> "PropagationStep":
+        """The convex problem in which the losses' concave parts are replaced by their tangents.
+
+        Parameters
+        ----------
+        x : array_like or Solution
+            The point where they touch.
+
+        Returns
+        -------
+        PropagationStep
+            A `Problem`, with the extra terms of this one.
+        """
+        return PropagationStep(self, as_point(self, x, "x")).with_terms_of(self)
+
     def solution_warnings(self, solution: ClassificationSolution) -> list[Warning]:
-        """Also says if the edge loss orders the nodes, which is hardly ever meant."""
+        """Also says if a fitted loss is used beyond its span, or the edge loss orders the nodes."""
         warnings = super().solution_warnings(solution)
+        if self._has_fitted_loss:
+            warnings += span_warnings(Propagation.formulate(self), solution.x)
         if not self._is_one_sided:
             return warnings
         message = (
@@ -245,6 +273,37 @@ class Propagation(GraphProblem):
         if self.fitted.ndim > 1:  # an unknown entry of a row is always right
             F = cp.multiply(self.fitted[rows] * 1.0, F) + ~self.fitted[rows] * Y
         return checked_loss(self.label_loss, "label_loss", F, Y)
+
+
+def is_convex(problem: Propagation) -> bool:
+    """Whether its losses are."""
+    return problem._is_convex  # noqa: SLF001  of this module
+
+
+class PropagationStep(Problem):
+    """What `Propagation.step` returns.
+
+    Each fitted loss is a convex function plus a concave one, and the latter is replaced by its
+    tangent. So the objective is nowhere below the whole problem's, and equals it at the anchor.
+
+    Parameters
+    ----------
+    whole : Propagation
+        The whole problem.
+    anchor : ndarray
+        Where the tangents touch.
+    """
+
+    @shares_arguments
+    def __init__(self, whole: Propagation, anchor: np.ndarray) -> None:
+        self.whole, self.anchor, self.scale = whole, read_only(anchor), whole.scale
+        self.variable_scale, self.variable_offset = whole.variable_scale, whole.variable_offset
+
+    def formulate(self) -> cp.Problem:
+        """The statement."""
+        stated = self.whole.formulate()
+        with assigned({stated.var_dict["x"]: self.anchor}):
+            return cp.Problem(cp.Minimize(majorant(stated.objective.expr)), stated.constraints)
 
 
 class MinCut(Propagation):

@@ -6,6 +6,7 @@ from functools import reduce
 import numpy as np
 
 from cvxprop.numerics.forms.atoms.piecewise_quadratic import PiecewiseQuadratic
+from cvxprop.numerics.spline import Spline
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +63,20 @@ class Piecewise:
         size = self.maximum(self * -1.0)
         tails = size * (2 * threshold) + Piecewise.line(-(threshold**2))
         return (size + Piecewise.line(-threshold)).where_positive(tails, self.squared())
+
+    def through(self, spline: Spline) -> "Piecewise":
+        """A spline of a function whose pieces are straight."""
+        ends, (level, slope, _) = np.r_[-np.inf, self.breaks, np.inf], self.pieces.T
+        with np.errstate(all="ignore"):
+            crossings = (spline.points[:, None] - level) / slope
+        breaks = np.union1d(self.breaks, crossings[(ends[:-1] < crossings) & (crossings < ends[1:])])
+        inner = self.pieces_on(breaks)
+        piece = np.searchsorted(spline.points, _values(inner, _inner_points(breaks)), "right")
+        start, half = (piece - 1).clip(0), spline.curvatures[piece] / 2
+        moved, rate, rise = inner[:, 0] - spline.points[start], inner[:, 1], spline.slopes[start]
+        at_zero = spline.values[start] + moved * (rise + half * moved)
+        pieces = np.column_stack([at_zero, rate * (rise + 2 * half * moved), half * rate**2])
+        return _simplified(breaks, pieces)
 
     def atom(self) -> PiecewiseQuadratic:
         """The same function, if it is convex."""

@@ -18,9 +18,11 @@ from cvxpy.atoms.elementwise.elementwise import Elementwise
 
 from cvxprop.compiler.affine.operand import Operand
 from cvxprop.compiler.affine.reader import LinearReader, constant, exponent, is_constant, is_linear
+from cvxprop.compiler.fitted_atom import FittedAtom
 from cvxprop.compiler.refusal import UnreadableError, atom_name
 from cvxprop.compiler.rules.piecewise import Piecewise
 from cvxprop.numerics.forms.atoms.atom import Atom
+from cvxprop.numerics.forms.atoms.piecewise_quadratic import PiecewiseQuadratic
 from cvxprop.numerics.forms.atoms.tabulated import Tabulated
 from cvxprop.numerics.forms.model.affine import compact
 
@@ -122,6 +124,10 @@ class _Function:
     lines: Mapping[int, list[float]]
 
     def atom(self) -> Atom:
+        root, sign = self.root, self.sign
+        if isinstance(root, FittedAtom) and self.lines.get(id(root.args[0])) == [0, 1]:
+            fit = root.spline  # as it is: coefficients about 0 would round its narrow pieces
+            return PiecewiseQuadratic(fit.points, sign * fit.slopes, sign * fit.values, (0.0, 0.0))
         if exact := self._piecewise(self.root):
             return (exact * self.sign).atom()
         return Tabulated(self, (self.sign, self._key(self.root)), self._interval())
@@ -200,4 +206,6 @@ class _Function:
             return first.squared()
         if name in ("huber", "huberatom") and first.is_linear:
             return first.huber(float(node.M.value))
+        if isinstance(node, FittedAtom) and first.is_linear:
+            return first.through(node.spline)
         return None
