@@ -9,6 +9,7 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+import scipy.sparse as sp
 from cvxpy.atoms.elementwise.elementwise import Elementwise
 from cvxpy.reductions.dcp2cone import dcp2cone
 
@@ -74,7 +75,7 @@ class FittedAtom(Elementwise):
         return True
 
     def atoms(self) -> list[type]:
-        """CVXPY chooses a solver by the atoms that it knows, and this one needs Huber's cones."""
+        """Also Huber's, by which others know a piecewise quadratic from a quadratic."""
         return [*super().atoms(), type(cp.huber(0))]
 
     def _reachable_slopes(self) -> np.ndarray:
@@ -106,18 +107,23 @@ def _canonicalize(
     origin, starts = np.abs(slopes).argmin(), np.flatnonzero(np.diff(points))
     inner, outer = starts + (starts < origin), starts + (starts >= origin)
     widths = np.r_[points[outer] - points[inner], -extent, extent]  # the last two are the tails
-    shares = cp.Variable((atom.size, len(widths)))
+
+    def summed(weights: np.ndarray, vector: cp.Expression) -> cp.Expression:
+        return sp.kron(weights[None], sp.eye_array(atom.size), "csc") @ vector
+
+    shares = cp.Variable(atom.size * len(widths))
     moved = cp.reshape(args[0], (atom.size,), order="F") - points[origin]
-    constraints = [shares >= 0, shares @ (widths / extent) == moved / extent]
-    total = spline.values[origin] + shares @ (widths * slopes[np.r_[inner, 0, -1]])
+    constraints = [shares >= 0, summed(widths / extent, shares) == moved / extent]
+    total = spline.values[origin] + summed(widths * slopes[np.r_[inner, 0, -1]], shares)
     if starts.size:
-        squares = cp.square(shares[:, :-2])
+        squares = cp.square(bounded := shares[: -2 * atom.size])
         squares, cones = table[type(squares)](squares, squares.args, **context)
-        total += squares @ (widths[:-2] * (slopes[outer] - slopes[inner]) / 2)
-        constraints += [shares[:, :-2] <= 1, *cones]
+        total += summed(widths[:-2] * (slopes[outer] - slopes[inner]) / 2, squares)
+        constraints += [bounded <= 1, *cones]
     return cp.reshape(total, atom.shape, order="F"), constraints
 
 
-# CVXPY finds an atom's conic form in these tables, and has no public way to add to them.
+# CVXPY finds an atom's conic form and its cones in these tables, and has no public way to add to them.
 for _table in (dcp2cone.cone_canon_methods, dcp2cone.quad_canon_methods):
     _table[FittedAtom] = partial(_canonicalize, _table)
+cp.atoms.SOC_ATOMS.append(FittedAtom)

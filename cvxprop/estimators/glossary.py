@@ -64,10 +64,11 @@ _ENTRIES = {
     "loss_parameters": """
         edge_loss : callable, default=cp.square
             It gets the differences, with a row for each edge, and returns a convex CVXPY expression
-            with one value for each entry or for each row.
+            with one value for each entry or for each row. A `FittedLoss` need not be convex.
         label_loss : callable, optional
             It gets `(F, Y)`, and returns a convex CVXPY expression with one value for each entry or
-            for each row. Without it, the labelled rows of `F` are fixed to `Y`.
+            for each row. A `FittedLoss` is applied to `F - Y`. Without a label loss, the labelled
+            rows of `F` are fixed to `Y`.
         label_weight : float, default=1.0
             The weight of the label loss.
         normalized : bool, default=False

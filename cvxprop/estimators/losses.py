@@ -1,4 +1,4 @@
-"""Estimators that propagate under convex losses of your own, for classes and for values."""
+"""Estimators that propagate under losses of your own, for classes and for values."""
 
 import functools
 import inspect
@@ -85,14 +85,15 @@ def _weighted(problem: Propagation, sample_weight: Any, nodes: pd.Index | None) 
 
 @parameters
 class PropagationClassifier(LossMixin, GraphClassifier):
-    """Label propagation under convex losses of your own.
+    """Label propagation under losses of your own.
 
     With `Y` the one-hot labels, and `w_e` the weight of the edge between `i` and `j`, it solves the
     problem `Propagation` over the `F` within `bounds`::
 
         minimise  sum_e w_e edge_loss(F_i - F_j) + label_weight sum_labelled label_loss(F_i, Y_i)
 
-    The defaults give the harmonic function, and `edge_loss=cp.abs` gives a minimum cut.
+    The defaults give the harmonic function, and `edge_loss=cp.abs` gives a minimum cut. The losses
+    must be convex, except for a `FittedLoss`, with which the optimum may be local.
 
     Parameters
     ----------
@@ -148,7 +149,7 @@ class PropagationClassifier(LossMixin, GraphClassifier):
 
 @parameters
 class PropagationRegressor(LossMixin, GraphMixin, RegressorMixin, BaseEstimator):
-    """Fills in real values from a few, under convex losses of your own.
+    """Fills in real values from a few, under losses of your own.
 
     With `Y` the known values, and `w_e` the weight of the edge between `i` and `j`, it solves the
     problem `Propagation` over the `F` within `bounds`::
@@ -156,7 +157,8 @@ class PropagationRegressor(LossMixin, GraphMixin, RegressorMixin, BaseEstimator)
         minimise  sum_e w_e edge_loss(F_i - F_j) + label_weight sum_known label_loss(F_i, Y_i)
 
     By default each unknown value is the weighted mean of its neighbours'. For noisy values, give a
-    `label_loss`. The losses see the values in their own units.
+    `label_loss`. The losses see the values in their own units, so give a `FittedLoss` a `span` in
+    those. It alone need not be convex, and the optimum is then local.
 
     Parameters
     ----------

@@ -2,6 +2,7 @@
 
 from cvxprop.evaluation.curves import plot_f1_by_rank, plot_learning_curves
 from cvxprop.plots.convergence import plot_convergence
+from cvxprop.plots.fit import plot_fit
 from cvxprop.plots.models import (
     plot_comparison,
     plot_graph_weights,
@@ -15,6 +16,7 @@ __all__ = [
     "plot_comparison",
     "plot_convergence",
     "plot_f1_by_rank",
+    "plot_fit",
     "plot_graph_weights",
     "plot_labels",
     "plot_learning_curves",

@@ -27,7 +27,6 @@ from cvxprop.numerics.forms.atoms.tabulated import Tabulated
 from cvxprop.numerics.forms.model.affine import compact
 
 _ENTRYWISE = (Elementwise, AddExpression, NegExpression, multiply, DivExpression)
-_SAMPLE = 4096
 _MAGNITUDES = 2.0 ** np.arange(-60, 60, 0.25)
 _PROBES = np.concatenate([-_MAGNITUDES[::-1], [0.0], _MAGNITUDES])
 
@@ -58,19 +57,30 @@ def read_entrywise(node: cp.Expression, sign: float, linear: LinearReader, most:
     }
     for leaf in filter(is_constant, leaves):
         lines[id(leaf)] = (argument.to_grid(constant(leaf)), np.zeros((1, 1)))
-    arrays = np.broadcast_arrays(*(array for line in lines.values() for array in line))
-    settings = np.stack([array.flat[:_SAMPLE] for array in arrays], 1)
-    if len(np.unique(settings, axis=0)) <= most:
-        settings = np.stack([array.ravel() for array in arrays], 1)
-    settings, kinds = np.unique(settings, axis=0, return_inverse=True)
-    if len(settings) > most:
+    arrays = [array for line in lines.values() for array in line]
+    if (found := _kinds(arrays, most)) is None:
         hint = "only a factor and an offset of the innermost expression, and a weight, may"
         raise UnreadableError(node, "has constants that differ from entry to entry", hint)
+    settings, kinds = found
     atoms = [
         _Function(node, sign, dict(zip(lines, setting.reshape(-1, 2).tolist(), strict=True))).atom()
         for setting in settings
     ]
-    return Entrywise(argument, atoms, kinds.reshape(arrays[0].shape))
+    return Entrywise(argument, atoms, kinds)
+
+
+def _kinds(arrays: list[np.ndarray], most: int) -> tuple[np.ndarray, np.ndarray] | None:
+    """The distinct tuples of the arrays' entries, and each entry's; or None if there are more."""
+    kinds = np.zeros((1, 1), np.intp)
+    for array in arrays:  # one at a time, since NumPy sorts rows a hundred times more slowly
+        if len(values := np.unique(array)) > most:
+            return None
+        codes = kinds * len(values) + np.searchsorted(values, array)
+        if len(used := np.unique(codes)) > most:
+            return None
+        kinds = np.searchsorted(used, codes)
+    firsts = np.unique(kinds, return_index=True)[1]
+    return np.stack([np.broadcast_to(a, kinds.shape).flat[firsts] for a in arrays], 1), kinds
 
 
 def varying_leaves(node: cp.Expression) -> list[cp.Expression]:
