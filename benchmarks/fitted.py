@@ -11,7 +11,7 @@ from benchmarks.measure import show, take_turns, timed
 from benchmarks.statements import fashion
 
 CLOSE = 1e-3
-MOST_ITERATIONS = 300
+FTOL = 1e-6  # L-BFGS stops when an iteration gains less than this share
 
 
 # Each gives its values and its slopes, which share most of their work.
@@ -59,8 +59,10 @@ def lbfgs(loss, case, goal=-np.inf):
         if intermediate_result.fun <= goal:
             raise StopIteration
 
-    options = {"maxiter": MOST_ITERATIONS}
-    minimize(objective, F[free].ravel(), jac=True, method="L-BFGS-B", callback=record, options=options)
+    options = {"ftol": FTOL}
+    minimize(
+        objective, F[free].ravel(), jac=True, method="L-BFGS-B", callback=record, options=options
+    )
     return trace
 
 
@@ -92,7 +94,7 @@ def nonconvex(folder):
         row |= {"status": solution.status, "true value": value, "L-BFGS seconds": trace[-1][1]}
         row |= {"iterations": len(trace), "its value": trace[-1][0]}
         rows.append(row | {"ours above it, %": 100 * (value / trace[-1][0] - 1)})
-    show(f"70,000 images; L-BFGS takes up to {MOST_ITERATIONS} iterations", rows, 5)
+    show(f"70,000 images; L-BFGS runs to ftol={FTOL:g}", rows, 5)
 
 
 if __name__ == "__main__":

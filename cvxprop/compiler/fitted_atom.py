@@ -123,7 +123,7 @@ def _canonicalize(
     return cp.reshape(total, atom.shape, order="F"), constraints
 
 
-# CVXPY finds an atom's conic form and its cones in these tables, and has no public way to add to them.
+# CVXPY looks up an atom's conic form and cones in these tables, with no public way to add one.
 for _table in (dcp2cone.cone_canon_methods, dcp2cone.quad_canon_methods):
     _table[FittedAtom] = partial(_canonicalize, _table)
 cp.atoms.SOC_ATOMS.append(FittedAtom)

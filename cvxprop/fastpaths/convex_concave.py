@@ -77,7 +77,7 @@ def _descend(
 ) -> Answer:
     """Keep each step that lowers the objective, until one proves that it cannot by `tol`.
 
-    While the steps gain, each is anchored a little ahead of the last answer, as in Nesterov's method.
+    While the steps gain, each is anchored a little ahead of the last answer, as by Nesterov.
     """
     monitor, objective = monitor or Monitor(perf_counter()), partial(_objective, problem)
     start = _harmonic(problem) if start is None else start
@@ -93,9 +93,11 @@ def _descend(
         if gap <= tol * unit:
             break
         if is_stopped or is_late or taken == most:
-            monitor.limit = "stopped" if is_stopped else "time_limit" if is_late else "iteration_limit"
+            monitor.limit = (
+                "stopped" if is_stopped else "time_limit" if is_late else "iteration_limit"
+            )
             break
-        # A step need be only as accurate as its gain is large. Its own unit may be larger than ours.
+        # A step need be only as accurate as its gain is large. Its own unit may exceed ours.
         wanted = np.clip(gain / 10, tol * unit / 4, max(tol / 4, _ROUGH) * unit)
         anchor = best.x + streak / (streak + 3) * (best.x - before)
         last = solve_step(problem.step(anchor), wanted / max(abs(value), unit), last)
@@ -103,7 +105,8 @@ def _descend(
             gap = max(value - last.objective + last.certificate, 0.0)
             if gap <= tol * unit:
                 continue
-        gain = value - (reached := objective(last.x))
+        reached = objective(last.x)
+        gain = value - reached if _is_feasible(last) else 0.0
         if _is_feasible(last) and (gain > 0 or not _is_feasible(best)):
             before, best, value, gap = best.x, last, reached, math.inf
         elif not streak and wanted <= tol * unit / 4 and perf_counter() < monitor.deadline:

@@ -8,7 +8,7 @@ import numpy as np
 from cvxprop.compiler import UnreadableError, summands_of
 from cvxprop.compiler.compiled import assigned
 from cvxprop.compiler.fitted_atom import fitted_atoms
-from cvxprop.core.statement import call_user_function, require_convex
+from cvxprop.core.statement import Statement, call_user_function, require_convex
 from cvxprop.formulations.majorant import convex_part
 from cvxprop.numerics.forms.atoms.atom import Atom
 from cvxprop.support.errors import AccuracyWarning, InputError
@@ -20,7 +20,10 @@ def checked_loss(function: Any, name: str, argument: cp.Expression, *others: Any
     """The user's loss, convex but for fitted parts, with one value per entry or one per row."""
     if not callable(function):
         raise InputError(f"{name} must be a function of CVXPY expressions, such as cp.abs.")
-    loss = call_user_function(function, name, argument, *others)
+    try:
+        loss = call_user_function(function, name, argument, *others)
+    except InputError as error:
+        raise InputError(f"{error} A NumPy formula goes in cx.FittedLoss.") from None
     rows = argument.shape[0]
     if loss.shape not in (argument.shape, (rows,), (rows, 1)):
         raise InputError(
@@ -62,11 +65,11 @@ def typical_size(loss: cp.Expression, extent: float) -> float:
     return float(size) if 0 < size < np.inf else 1.0
 
 
-def span_warnings(statement: cp.Problem, x: np.ndarray) -> list[Warning]:
+def span_warnings(statement: Statement, x: np.ndarray) -> list[Warning]:
     """One for each fitted loss whose argument leaves its span at this point."""
     messages = []
-    with assigned({statement.var_dict["x"]: x}):
-        for atom in fitted_atoms(statement.objective):
+    with assigned({statement.x: x}):
+        for atom in fitted_atoms(statement.problem.objective):
             if (arguments := atom.args[0].value) is None:  # it holds another variable
                 continue
             (low, high), least, most = atom.spline.span, np.min(arguments), np.max(arguments)

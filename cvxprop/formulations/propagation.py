@@ -14,6 +14,7 @@ from cvxprop.compiler.refusal import show
 from cvxprop.core.immutable import shares_arguments
 from cvxprop.core.problem import Problem
 from cvxprop.core.solve.points import as_point
+from cvxprop.core.statement import statement_of
 from cvxprop.formulations.losses import checked_loss, is_one_sided, span_warnings, typical_size
 from cvxprop.formulations.majorant import majorant
 from cvxprop.graphs.graph import mean_degree, structure_of
@@ -204,7 +205,7 @@ class Propagation(GraphProblem):
         """Also says if a fitted loss is used beyond its span, or the edge loss orders the nodes."""
         warnings = super().solution_warnings(solution)
         if self._has_fitted_loss:
-            warnings += span_warnings(Propagation.formulate(self), solution.x)
+            warnings += span_warnings(statement_of(self), solution.x)
         if not self._is_one_sided:
             return warnings
         message = (

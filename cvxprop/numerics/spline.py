@@ -71,7 +71,9 @@ class Spline:
     def split(self) -> tuple["Spline", "Spline"]:
         """A convex and a concave spline that add up to it. The concave one is flat and 0 near 0."""
         changes, origin = np.diff(self.slopes), np.abs(self.points).argmin()
-        rises, falls = (np.r_[0.0, part.cumsum()] for part in (changes.clip(0), changes.clip(max=0)))
+        rises, falls = (
+            np.r_[0.0, part.cumsum()] for part in (changes.clip(0), changes.clip(max=0))
+        )
         convex = rises - rises[origin] + self.slopes[origin]
         return (
             self.of_slopes(self.points, convex, self.values[origin], self.span).simplified(),

@@ -81,7 +81,7 @@ class _Fit:
         knots, values = self._knots, self._function(self._knots)
         widths = np.diff(knots)
         chords, (first, last) = np.diff(values) / widths, self._end_slopes(values)
-        # The parabolas meet in the middle or, if that would add an inflection, where the tangents do.
+        # The parabolas meet midway or, if that would add an inflection, where the tangents do.
         below, above = chords - first, last - chords
         is_lopsided = (below * above > 0) & (2 * np.abs(above - below) > np.abs(above + below))
         share = np.divide(above, above + below, np.full(len(widths), 0.5), where=is_lopsided)
@@ -95,7 +95,7 @@ class _Fit:
         return Spline.of_slopes(points[is_new], slopes[is_new], level, self._span)
 
     def _end_slopes(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """At the start and the end of each cell. They are one-sided at kinks and the span's ends."""
+        """At the start and the end of each cell; one-sided at kinks and the span's ends."""
         knots, widths = self._knots, np.diff(self._knots)
         steps = self._step * np.minimum(np.r_[np.inf, widths], np.r_[widths, np.inf])
         steps = np.maximum(steps, np.spacing(np.abs(knots)))

@@ -89,3 +89,13 @@ def test_the_convergence_plot_shows_the_gap_of_each_check():
     assert gap.get_ydata()[-1] == pytest.approx(solution.certificate / solution.certificate.unit)
     direct = cx.plots.plot_convergence(cx.Harmonic(*labelled_graph()).solve(), against="seconds")
     assert direct.get_legend().get_texts()[0].get_text() == "relative error"
+
+
+def test_a_fit_is_drawn_over_its_function(ax):
+    loss = cx.FittedLoss(lambda d: np.log1p(d**2), span=(-2, 3))
+    function, fit = plots.plot_fit(loss, ax=ax).lines
+    assert np.allclose(function.get_ydata(), np.log1p(function.get_xdata() ** 2))
+    assert np.allclose(fit.get_ydata()[1:-1], function.get_ydata(), atol=1e-4 * np.log(10))
+    assert legend(ax) == ["function", "fit", "fit − function"]
+    with pytest.raises(cx.InputError, match="plot_losses"):
+        plots.plot_fit(cp.abs)

@@ -69,7 +69,9 @@ class Piecewise:
         ends, (level, slope, _) = np.r_[-np.inf, self.breaks, np.inf], self.pieces.T
         with np.errstate(all="ignore"):
             crossings = (spline.points[:, None] - level) / slope
-        breaks = np.union1d(self.breaks, crossings[(ends[:-1] < crossings) & (crossings < ends[1:])])
+        breaks = np.union1d(
+            self.breaks, crossings[(ends[:-1] < crossings) & (crossings < ends[1:])]
+        )
         inner = self.pieces_on(breaks)
         piece = np.searchsorted(spline.points, _values(inner, _inner_points(breaks)), "right")
         start, half = (piece - 1).clip(0), spline.curvatures[piece] / 2
