@@ -6,7 +6,7 @@ import pytest
 from sklearn.base import clone
 
 import cvxprop as cx
-from tests.cases import blobs, ends, labelled_graph, path
+from tests.cases import blobs, ends, islands, path
 
 CONVEX = {
     "Charbonnier": lambda d: np.sqrt(d**2 + 0.01),
@@ -30,7 +30,8 @@ NOT_CONVEX = {
 charbonnier = cx.FittedLoss(CONVEX["Charbonnier"], tol=1e-2)
 cauchy = cx.FittedLoss(NOT_CONVEX["Cauchy"], span=(-3, 3), tol=1e-2)
 welsch = cx.FittedLoss(NOT_CONVEX["Welsch"], tol=1e-2)
-GRAPH, Y = labelled_graph(18, 2, k=3)
+X, Y, _ = blobs(18, 2, spread=0.5)
+GRAPH = cx.knn_graph(X, 3)
 
 
 @pytest.mark.parametrize("name", CONVEX | NOT_CONVEX)
@@ -202,6 +203,16 @@ def test_the_callback_sees_the_history():
     assert np.array_equal(seen[-1].x, solution.x)
 
 
+def test_unreached_nodes_and_columns_with_different_gaps():
+    with pytest.warns(cx.UnreachedWarning):
+        solution = (problem := cx.Propagation(*islands(), edge_loss=cauchy)).solve()
+    assert cx.verify(problem, solution).ok
+    values = np.full((6, 2), np.nan)
+    values[[0, 5], 0], values[[1, 3], 1] = [0, 1], [2, 0.5]
+    problem = cx.Propagation(path(6, [1, 2, 3, 4, 5]), cx.Values(values), edge_loss=cauchy)
+    assert cx.verify(problem, problem.solve()).ok
+
+
 def test_a_robust_label_loss_ignores_an_outlier():
     values = np.linspace(0, 0.2, 15) + np.eye(15)[7]
     problem = cx.Propagation(path(15, 30), cx.Values(values), label_loss=cauchy)
@@ -243,12 +254,11 @@ def test_losses_problems_and_solutions_pickle():
 
 
 def test_the_estimators_take_it():
-    X, y, _ = blobs(18, 2)
-    model = clone(cx.estimators.PropagationClassifier(n_neighbors=3, edge_loss=cauchy)).fit(X, y)
+    model = clone(cx.estimators.PropagationClassifier(n_neighbors=3, edge_loss=cauchy)).fit(X, Y)
     assert np.array_equal(
         model.transduction_, cx.Propagation(GRAPH, Y, edge_loss=cauchy).solve().labels
     )
     assert np.array_equal(pickle.loads(pickle.dumps(model)).predict(X), model.predict(X))
     regressor = cx.estimators.PropagationRegressor(n_neighbors=3, label_loss=cauchy)
-    regressor.fit(X, np.where(y < 0, np.nan, y), sample_weight=np.arange(18.0))
+    regressor.fit(X, np.where(Y < 0, np.nan, Y), sample_weight=np.arange(18.0))
     assert cx.verify(regressor.problem_, regressor.solution_).ok
