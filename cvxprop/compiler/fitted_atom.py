@@ -1,6 +1,7 @@
 """The CVXPY atom that a `FittedLoss` makes: a quadratic spline of each entry.
 
-As a sum of Huber atoms, it would take a pass over the entries for each piece.
+As a sum of Huber atoms, it would take a pass over the entries for each piece. Importing this
+module, as unpickling does, adds the atom to CVXPY's tables.
 """
 
 from collections.abc import Iterator
@@ -66,17 +67,9 @@ class FittedAtom(Elementwise):
         """Whether it never rises where its argument can be."""
         return bool(self._reachable_slopes().max() <= 0)
 
-    def is_quadratic(self) -> bool:
-        """As for `cp.huber`: whether a quadratic programme can hold it."""
-        return bool(self.args[0].is_affine())
-
     def has_quadratic_term(self) -> bool:
         """Its squares may go into a solver's quadratic objective."""
         return True
-
-    def atoms(self) -> list[type]:
-        """Also Huber's, by which others know a piecewise quadratic from a quadratic."""
-        return [*super().atoms(), type(cp.huber(0))]
 
     def _reachable_slopes(self) -> np.ndarray:
         low = 0.0 if self.args[0].is_nonneg() else -np.inf
@@ -109,6 +102,7 @@ def _canonicalize(
     widths = np.r_[points[outer] - points[inner], -extent, extent]  # the last two are the tails
 
     def summed(weights: np.ndarray, vector: cp.Expression) -> cp.Expression:
+        # On a matrix of shares times a vector, CVXPY's time grows with the square of the entries.
         return sp.kron(weights[None], sp.eye_array(atom.size), "csc") @ vector
 
     shares = cp.Variable(atom.size * len(widths))
