@@ -53,7 +53,7 @@ class _Fit:
             knots, spline = self._knots, self._interpolant()
             widths = np.diff(knots)
             probes = np.r_[self._grid, (knots[:-1, None] + widths[:, None] * _PROBES[1:-1]).ravel()]
-            cells = knots[1:-1].searchsorted(probes)
+            cells = np.digitize(probes, knots[1:-1], right=True)
             values = self._function(probes)
             heights = ((values - self._least) / self._range).clip(self._floor, 1)
             shares = np.where(widths[cells] > _NARROW * self._width, heights, 1.0)
