@@ -148,7 +148,7 @@ def _solve_plain(
 def register() -> None:
     """Make `cvxpy_problem.solve(method="cvxprop")` call `solve`, and return the optimal value.
 
-    Importing cvxprop registers nothing.
+    Importing cvxprop registers no method.
 
     Examples
     --------

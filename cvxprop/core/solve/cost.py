@@ -10,6 +10,7 @@ from cvxpy.atoms.affine.affine_atom import AffAtom
 from cvxpy.atoms.affine.binary_operators import MulExpression
 
 from cvxprop.compiler.affine.reader import exponent
+from cvxprop.compiler.fitted_atom import FittedAtom
 from cvxprop.numerics.structure import coupling_graph
 from cvxprop.support.memory import require_memory
 
@@ -34,7 +35,7 @@ def generic_seconds(problem: cp.Problem) -> float:
     columns = max((min(v.shape) if v.ndim > 1 else 1 for v in problem.variables()), default=1)
     entries = max(
         columns * sum(count for _, count in matrices),
-        2 * sum(getattr(a.args[0], "size", 1) for a in atoms),
+        2 * sum(map(_cone_entries, atoms)),
     )
     seconds = _SECONDS_PER_ENTRY * (
         entries + sum(variable.size for variable in problem.variables())
@@ -82,6 +83,11 @@ def require_semidefinite_memory(orders: list[int], solver: str) -> None:
         require_memory(
             needed, work, 'Use a fast path, or form="compact" where the problem has one.'
         )
+
+
+def _cone_entries(atom: cp.Expression) -> int:
+    pieces = len(atom.spline.points) if isinstance(atom, FittedAtom) else 1
+    return getattr(atom.args[0], "size", 1) * pieces
 
 
 def _multiplies(node: cp.Expression) -> bool:
