@@ -16,6 +16,7 @@ REFUSED = {
         lambda F, B, L: cp.sum(cp.kl_div(B @ F + 2, B @ F[:, ::-1] + 3)),
         "infinite",
     ),
+    "real part": (lambda F, B, L: cp.norm1(cp.real(1j * F + F)), "uses real"),
     "two arguments": (lambda F, B, L: cp.sum(cp.maximum(cp.abs(F), F[::-1])), "two different"),
     "hidden domain": (lambda F, B, L: cp.sum((B @ F + 0.5) ** 3), "take cp.abs first"),
     "two norms": (

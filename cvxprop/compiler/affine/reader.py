@@ -201,7 +201,10 @@ class LinearReader:
             np.broadcast_to(constant(arg) if is_constant(arg) else 0.0, arg.shape)
             for arg in node.args
         ]
-        jacobians = node._grad(values)  # noqa: SLF001  `grad` goes on to the variables' values
+        try:
+            jacobians = node._grad(values)  # noqa: SLF001  `grad` goes on to the variables' values
+        except NotImplementedError:  # as for the parts of a complex number
+            raise UnreadableError(node, f"uses {atom_name(node)}") from None
         rows = np.arange(node.size).reshape(node.shape, order="F").ravel()
         parts = [
             _times_matrix(
