@@ -86,10 +86,15 @@ class ConicChecks:
         program = self._program
         terms = self._by_cone(np.abs(z) * (self._magnitudes @ self.units + np.abs(program.b)))
         kept = np.where(terms > _NEGLIGIBLE * terms.max(), z, 0.0)
-        if kept[~self._is_linear].any():
+        if self._excludes_all(z * self._is_linear):
+            return True
+        if kept[(np.bincount(program.cones) == 3)[program.cones]].any():  # as exponential ones are
             own = self._magnitudes.T @ np.abs(kept)
-            if not is_ordinary or (np.abs(program.A.T @ kept) > _CANCELS * own).any():
-                return False
+            is_ordinary &= bool((np.abs(program.A.T @ kept) <= _CANCELS * own).all())
+        return (is_ordinary or not kept[~self._is_linear].any()) and self._excludes_all(z)
+
+    def _excludes_all(self, z: np.ndarray) -> bool:
+        program = self._program
         margin = -program.b @ z - _ROUNDING * (np.abs(program.b) @ np.abs(z))
         missed = (
             np.abs(program.A.T @ z) - 1e-3 * _ROUNDING * (self._magnitudes.T @ np.abs(z))
