@@ -82,7 +82,10 @@ def assemble(problem: Any, terms: Sequence[Terms]) -> Statement:
             return problem
         problem, x = problem.problem, problem.x
     elif isinstance(problem, cp.Problem):
-        x = _main_variable(problem)
+        if (x := _main_variable(problem)).is_complex():
+            raise InputError(
+                "The variable x is complex. State its real and imaginary parts instead."
+            )
     else:
         raise InputError(f"formulate() must return a cvxpy.Problem, not {type(problem).__name__}.")
     objective = problem.objective
@@ -102,8 +105,6 @@ def assemble(problem: Any, terms: Sequence[Terms]) -> Statement:
             _add_constraints(named, _call(term.constraints, "constraints", x))
     if terms:
         problem = cp.Problem(objective, [*problem.constraints, *named.values()])
-    if x.is_complex():
-        raise InputError("The variable x is complex. State its real and imaginary parts instead.")
     require_values(problem)
     return Statement(problem, x, named)
 
