@@ -44,15 +44,18 @@ def row_for(verifier: Verifier, candidate: Candidate, found: Verification) -> Ro
         note=found.verdict.reason,
         x=x,
         reference=reference,
-        _residual=residual_at(explicit, found.given, found.comparison.best, structured=structured),
+        _residual=residual_at(
+            explicit, found.given, found.point, found.comparison.best, structured=structured
+        ),
     )
-    return dataclasses.replace(row, note=_on_differences(row, found)) if row.ok else row
+    noise = 1e-5 * np.abs(explicit.x(found.comparison.magnitudes)).max()
+    return dataclasses.replace(row, note=_on_differences(row, found, noise)) if row.ok else row
 
 
 def diagnosed(verifier: Verifier, found: Verification, row: Row) -> Row:
     """A failing row, whose note begins with what is most likely wrong."""
     x, reference, problem = row.x, row.reference, verifier.problem
-    if x is None or reference is None or not np.isfinite(x).all():
+    if x is None or reference is None or np.iscomplexobj(x) or not np.isfinite(x).all():
         return row
     optimum, alike = verifier.explicit.x(found.comparison.best), None
     nodes = Nodes.of(problem, verifier.explicit.statement, reference)
@@ -121,10 +124,10 @@ def _labels_that_differ(verifier: Verifier, x: np.ndarray, reference: Solution) 
     return int((read.labels != reference.labels).sum())
 
 
-def _on_differences(row: Row, found: Verification) -> str:
+def _on_differences(row: Row, found: Verification, noise: float) -> str:
     """What to say of a pass that is not the reference's own point."""
     assert row.reference is not None
-    visible = row.distance > _VISIBLE * max(np.abs(row.reference.x).max(), found.comparison.noise)
+    visible = row.distance > _VISIBLE * max(np.abs(row.reference.x).max(), noise)
     differences = [f"x differs by {row.distance:.2g}"] * bool(visible)
     differences += [f"{row.labels_differ} label(s) differ"] * bool(row.labels_differ)
     if not differences:

@@ -34,10 +34,10 @@ def verify(
 
     Where no registered fast path applies, it checks the structured solver.
 
-    A candidate is judged by the statement alone. It passes if it is as feasible and as good as the
-    optimum would be with each entry moved by `tol` times its own size. No constant in the
-    objective, and no choice of units, changes the verdict. A failing report says first what is
-    most likely wrong.
+    A candidate is judged by the statement alone. Each entry has a margin of `tol` times its size.
+    The candidate passes if moving the entries that differ from the reference, within their margins,
+    accounts for all that it breaks and for all by which its objective is worse. What the two agree
+    on earns no allowance. A failing report says first what is most likely wrong.
 
     Parameters
     ----------

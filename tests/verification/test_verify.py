@@ -98,12 +98,20 @@ def test_a_constraint_in_small_units_still_binds():
 
 
 def test_a_pass_with_other_labels_says_so():
-    problem = cx.Harmonic(path(4, [1, 1, 1e-14]), [0, -1, 1, -1])
+    problem = cx.MinCut(path(4, [2, 1, 1]), [0, -1, -1, 1])  # either weak edge can be cut
     x = problem.solve().x
-    x[3] = [1, 0] if cx.verify(problem).reference.labels[3] else [0, 1]
+    x[2] = [1, 0] if cx.verify(problem).reference.labels[2] else [0, 1]
     row = cx.verify(problem, x).rows[0]
     assert (row.verdict, row.labels_differ) == ("pass", 1)
     assert "1 label(s) differ" in row.note
+
+
+def test_a_wrong_label_fails_however_weak_its_edge():
+    problem = cx.Harmonic(path(4, [1, 1, 1e-14]), [0, -1, 1, -1])
+    x = np.array([[1, 0], [0.5, 0.5], [0, 1], [0, 1]])
+    assert cx.verify(problem, x).ok
+    x[3] = [1, 0]
+    assert cx.verify(problem, x).verdict == "fail"
 
 
 def test_plain_problems_with_auxiliary_variables():

@@ -2,6 +2,7 @@
 
 It is the proximal step from the point, divided by the step size. As that shrinks, this becomes the
 smallest subgradient that the constraints leave unbalanced: for a smooth objective, the gradient.
+Smooth terms are replaced by their tangents, so that the size of the step does not blur their part.
 """
 
 from collections import deque
@@ -11,16 +12,26 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from cvxpy.atoms.affine.add_expr import AddExpression
+from cvxpy.atoms.affine.affine_atom import AffAtom
 
 from cvxprop.compiler import Compiled
 from cvxprop.numerics.forms import first_point, minimize
+from cvxprop.support.checks import dense
 from cvxprop.support.errors import InputError, SolveError
 from cvxprop.verification.reference.optima import Program
 from cvxprop.verification.statement.explicit import Explicit
+from cvxprop.verification.statement.rewriting import rewritten
 
 # Step sizes, in units of the inverse curvature. A kink or a rough solver needs a longer one.
-_QUADRATIC, _POLYHEDRAL, _CURVED, _STRUCTURED = 1e-8, 1e-4, 1e-3, 1e-2
+_POLYHEDRAL, _CURVED, _STRUCTURED = 1e-4, 1e-3, 1e-2
 _MOST_STEPS = 100
+_MOST_ROWS = 1000  # CVXPY differentiates along an axis one row at a time
+_SMOOTH = (
+    AffAtom | cp.QuadForm | cp.quad_over_lin | type(cp.square(0)) | type(cp.huber(0))
+    | cp.exp | cp.xexp | cp.logistic | cp.log_sum_exp | cp.log | cp.entr | cp.kl_div | cp.rel_entr
+    | cp.log_det | cp.tr_inv | cp.MatrixFrac
+)  # fmt: skip
 
 
 class Residual:
@@ -39,47 +50,88 @@ class Residual:
 
 
 def residual_at(
-    explicit: Explicit, given: np.ndarray, optimum: np.ndarray, *, structured: bool
+    explicit: Explicit,
+    given: np.ndarray,
+    point: np.ndarray,
+    optimum: np.ndarray,
+    *,
+    structured: bool,
 ) -> Residual:
-    """For a point that has NaN for the variables that are minimised over."""
-    return Residual(partial(_residual, explicit, given, optimum, structured))
+    """What is `given` has NaN for the variables that are minimised over, as they are in `point`."""
+    return Residual(partial(_residual, explicit, given, point, optimum, structured))
 
 
 def _residual(
-    explicit: Explicit, given: np.ndarray, optimum: np.ndarray, structured: bool
+    explicit: Explicit, given: np.ndarray, point: np.ndarray, optimum: np.ndarray, structured: bool
 ) -> np.ndarray | None:
-    constraints = [condition.constraint for condition in explicit.stated]
-    stated = cp.Problem(cp.Minimize(explicit.objective), constraints)
-    if explicit.discrete.any() or not stated.is_dcp():
+    if explicit.discrete.any() or not explicit.problem.is_dcp():
         return None
-    held = ~np.isnan(given)
-    near = np.where(held, given, optimum)
+    held, near = ~np.isnan(given), np.where(np.isnan(point), optimum, point)
+    pairs = list(zip(explicit.variables, explicit.places, strict=True))
     with np.errstate(all="ignore"):
-        step = _share(stated, structured) / _curvature(explicit, optimum, near, held)
-        distance = sum(
-            cp.sum_squares(variable - near[places].reshape(variable.shape))
-            for variable, places in zip(explicit.variables, explicit.places, strict=True)
-            if held[places].all()
+        explicit.assign(near)
+        terms = [(term, _tangent(term)) for term in _terms(explicit.objective)]
+        # A variable that is minimised over must still follow where a kink or a constraint ties it.
+        ties = [*explicit.problem.constraints, *(term for term, flat in terms if flat is None)]
+        tied = {v.id for part in ties for v in part.variables()}
+        loose = {v.id for v, at in pairs if np.isnan(given[at]).any() and v.id in tied}
+        objective = sum(
+            term if flat is None or loose & {v.id for v in term.variables()} else flat
+            for term, flat in terms
         )
+        stated = cp.Problem(cp.Minimize(objective), explicit.problem.constraints)
+        share = _STRUCTURED if structured else _POLYHEDRAL if stated.is_qp() else _CURVED
+        step = share / _curvature(explicit, optimum, near, held)
+        objective += sum(
+            cp.sum_squares(v - near[at].reshape(v.shape)) for v, at in pairs if v.id not in loose
+        ) / (2 * step)
         try:
             if structured:
-                moved = _structured_step(explicit, stated, distance / (2 * step), near)
+                moved = _structured_step(explicit, objective, near)
             else:
-                optima = Program(explicit, near, penalty=distance / (2 * step)).optima()
-                moved = deque(optima, maxlen=1)[0].point
+                moved = deque(Program(explicit, near, objective=objective).optima(), 1)[0].point
         except (SolveError, InputError):
             return None
     return explicit.x(np.where(held, near - moved, 0.0) / step)
 
 
-def _share(stated: cp.Problem, structured: bool) -> float:
-    equalities = all(isinstance(c, cp.constraints.Equality) for c in stated.constraints)
-    if structured:
-        return _STRUCTURED
-    if not stated.is_qp():
-        return _CURVED
-    smooth = stated.objective.expr.is_quadratic() and type(cp.huber(0)) not in stated.atoms()
-    return _QUADRATIC if smooth and equalities else _POLYHEDRAL
+def _terms(expression: cp.Expression) -> list[cp.Expression]:
+    """Through sums, and their constant factors."""
+    args = expression.args
+    if isinstance(expression, AddExpression):
+        return [term for arg in args for term in _terms(arg)]
+    if isinstance(expression, cp.multiply) and args[0].is_constant():
+        return [args[0] * term for term in _terms(args[1])]
+    return [expression]
+
+
+def _tangent(term: cp.Expression) -> cp.Expression | None:
+    """At the variables' present values, less its constant; or None if the term may have a kink."""
+
+    def is_smooth(node: Any) -> bool:
+        known = isinstance(node, _SMOOTH) and not node.is_complex()
+        if isinstance(node, cp.log_sum_exp) and node.size > _MOST_ROWS:
+            return False
+        return not node.args or node.is_constant() or (known and all(map(is_smooth, node.args)))
+
+    try:
+        slopes = rewritten(term, _with_flat_squares).grad if is_smooth(term) else None
+    except (NotImplementedError, ValueError):  # CVXPY has no gradient for some atoms and shapes
+        return None
+    if slopes is None or any(g is None or not np.isfinite(dense(g)).all() for g in slopes.values()):
+        return None
+    parts = (dense(g).ravel() @ cp.vec(v, order="F") for v, g in slopes.items())
+    return sum(parts, cp.Constant(0.0))
+
+
+def _with_flat_squares(node: Any) -> Any:
+    """CVXPY's gradient of a quadratic form is dense, and in 1.6 that of squares is out of order."""
+    is_square = isinstance(node, cp.QuadForm | cp.quad_over_lin) and node.size == 1
+    if not is_square or not node.args[1].is_constant():
+        return node
+    x, second = dense(node.args[0].value), node.args[1].value
+    half = second @ x if isinstance(node, cp.QuadForm) else x / second
+    return cp.sum(cp.multiply(2 * half, node.args[0])) - np.sum(half * x)
 
 
 def _curvature(
@@ -92,10 +144,8 @@ def _curvature(
     return float(np.sum(np.abs(changes), where=np.isfinite(changes)) / (move @ move)) or 1.0
 
 
-def _structured_step(
-    explicit: Explicit, stated: cp.Problem, penalty: Any, near: np.ndarray
-) -> np.ndarray:
-    compiled = Compiled(cp.Problem(cp.Minimize(explicit.objective + penalty), stated.constraints))
+def _structured_step(explicit: Explicit, objective: cp.Expression, near: np.ndarray) -> np.ndarray:
+    compiled = Compiled(cp.Problem(cp.Minimize(objective), explicit.problem.constraints))
     pairs = list(zip(explicit.variables, explicit.places, strict=True))
     start = {variable: near[places].reshape(variable.shape) for variable, places in pairs}
     X = compiled.layout.pack(start, first_point(compiled.form))

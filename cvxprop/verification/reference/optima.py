@@ -15,32 +15,50 @@ from cvxprop.core.solve.generic import solve_statement
 from cvxprop.core.solve.solver_call import SolverCall, tolerances
 from cvxprop.core.statement import Statement
 from cvxprop.numerics.conic import ConicProgram
-from cvxprop.verification.reference.parts import Blocks
 from cvxprop.verification.statement.explicit import Explicit
 from cvxprop.verification.statement.rewriting import in_own_units, substituted
 
 _COMPARISON = cp.constraints.Equality | cp.constraints.Inequality
 _TIGHT = tolerances("CLARABEL", 1e-12)
 _SOLVED = (cp.OPTIMAL, cp.OPTIMAL_INACCURATE)
+LEVEL = 1e3  # times their spread: beyond this, the size of entries is a level that they share
 _CAUTIOUS = {"max_step_fraction": 0.7}  # long steps can cycle on a degenerate problem
 
 
 @dataclass(frozen=True)
 class Optimum:
-    """A point, and how far off its value is: for each separate block, or for the whole."""
+    """A point, and how far off its value is: for the whole, or in the `blocks` of its entries."""
 
     point: np.ndarray
     gaps: np.ndarray
     solver: str
     duals: Mapping[Any, Any] = field(default_factory=dict)
+    blocks: np.ndarray | None = None
 
-    def gap_in(self, blocks: np.ndarray) -> float:
-        """How far the value of these blocks may be from their minimum."""
-        return float(self.gaps[blocks].sum() if self.gaps.ndim else self.gaps)
+    def linked(self, entries: np.ndarray) -> np.ndarray:
+        """A mask of the entries that share a block with these."""
+        if self.blocks is None:
+            return np.ones(len(entries), dtype=bool)
+        return np.isin(self.blocks, self.blocks[entries])
+
+    def gap_in(self, entries: np.ndarray) -> float:
+        """How far the value may be from its minimum, in the blocks of these entries."""
+        gaps = self.gaps if self.blocks is None else self.gaps[np.unique(self.blocks[entries])]
+        return float(gaps.sum())
+
+
+def _levels(explicit: Explicit, point: np.ndarray) -> np.ndarray:
+    """What the entries of each variable have in common, where it would hide how they differ."""
+    levels = np.zeros(len(point))
+    for places in explicit.places:
+        entries = point[places]
+        if entries.size and 0 < LEVEL * np.ptp(entries) < np.abs(entries).min():
+            levels[places] = entries.mean()
+    return levels
 
 
 class Program:
-    """The statement plus a `penalty`, over the entries that are not `held`.
+    """The statement, or another `objective` under its conditions, over entries not `held`.
 
     The point `near` gives the held entries their values, and says how large the others may be.
     """
@@ -50,7 +68,7 @@ class Program:
         explicit: Explicit,
         near: np.ndarray,
         held: np.ndarray | None = None,
-        penalty: Any = 0.0,
+        objective: cp.Expression | None = None,
         constraints: tuple[cp.Constraint, ...] = (),
     ) -> None:
         self._explicit, self._near = explicit, np.nan_to_num(near, nan=1.0)
@@ -60,18 +78,25 @@ class Program:
         constants = {
             v.id: cp.Constant(near[at].reshape(v.shape)) for v, at in pairs if v.id not in free
         }
-        stated = [condition.constraint for condition in explicit.stated]
         # A residual may vanish at the point itself, and then tells nothing of its unit.
-        explicit.assign(self._near * np.random.default_rng(0).uniform(0.5, 1.5, len(near)))
+        self._levels, shares = (
+            _levels(explicit, self._near),
+            np.random.default_rng(0).random(len(near)),
+        )
+        explicit.assign(self._levels + (self._near - self._levels) * (0.5 + shares))
         self._constraints = {
             id(c): substituted(in_own_units(c), constants)
-            for c in [*stated, *constraints]
+            for c in [*explicit.problem.constraints, *constraints]
             if any(variable.id in free for variable in c.variables())
         }
-        self._objective = substituted(in_own_units(explicit.objective), constants) + penalty
+        objective = explicit.objective if objective is None else objective
+        self._objective = substituted(in_own_units(objective), constants)
 
-    def optima(self, solver: str = "generic") -> Iterator[Optimum]:
-        """Ever better optima. Only one with integer variables is found by the `solver` named."""
+    def optima(self, solver: str = "generic", fixed: np.ndarray | None = None) -> Iterator[Optimum]:
+        """Ever better optima. Only one with integer variables is found by the `solver` named.
+
+        The entries that are `fixed` stay at `near`, so that their terms drown no smaller ones.
+        """
         if any(self._explicit.discrete[places].any() for _, places in self._free):
             yield self._mixed_integer(solver)
             return
@@ -84,30 +109,42 @@ class Program:
                 call.read(raw := call.run(scaled, **_CAUTIOUS))
             return np.array(raw.x), np.array(raw.s), np.array(raw.z)
 
-        for iterate in self._conic.refinements(solve):
-            point, duals = self._spread(iterate.v, self._near), {}
+        fixed = np.zeros(len(self._near), dtype=bool) if fixed is None else fixed
+        origin = np.where(fixed, self._near, self._levels)
+        conic = self._counted_from(origin, fixed)
+        blocks = self._spread(conic.blocks, np.zeros(len(self._near), dtype=int))
+        costs = np.abs(conic.q) + abs(conic.P).sum(axis=0)
+        has_cost = np.bincount(conic.blocks[: len(costs)], costs, conic.blocks.max() + 1) > 0
+        for iterate in conic.refinements(solve):
+            point, duals = origin + ~fixed * self._spread(iterate.v, self._near - origin), {}
             if named := self._explicit.named:
                 figures = dict.fromkeys(("obj_val", "solve_time", "iterations"), 0)
                 raw = SimpleNamespace(x=iterate.v, z=iterate.z, status="Solved", **figures)
                 call.unpack(raw)
                 solved = {name: self._constraints.get(id(c)) for name, c in named.items()}
                 duals = {name: c.dual_value for name, c in solved.items() if c is not None}
-            yield Optimum(point, iterate.gaps, "CLARABEL", duals)
+            yield Optimum(point, iterate.gaps * has_cost, "CLARABEL", duals, blocks)
 
-    def blocks_at(self, optimum: np.ndarray) -> Blocks:
-        """How the entries hang together there, where constraints that are slack have no say."""
+    def units_at(self, optimum: np.ndarray) -> np.ndarray:
+        """The natural unit of each entry. Constraints that are slack there have no say."""
         conic, explicit = self._conic, self._explicit
-        starts, v = self._call.data["param_prob"].var_id_to_col, np.full(len(conic.q), np.nan)
-        for variable, places in self._free:
-            entries = optimum[places].reshape(variable.shape).ravel(order="F")
-            v[starts[variable.id] :][: variable.size] = entries
-        binding = conic if explicit.discrete.any() else conic.without_slack(v)
-        numbers, solved = (
-            self._spread(program.blocks, np.zeros(explicit.size, dtype=int))
-            for program in (binding, conic)
-        )
-        units = self._spread(np.minimum(binding.units, conic.units), np.ones(explicit.size))
-        return Blocks(explicit.owners, numbers, solved, units)
+        binding = conic if explicit.discrete.any() else conic.without_slack(self._columns(optimum))
+        return self._spread(np.minimum(binding.units, conic.units), np.ones(explicit.size))
+
+    def _counted_from(self, origin: np.ndarray, fixed: np.ndarray) -> ConicProgram:
+        """The columns of `fixed` entries are empty, and the rows that they leave empty hold."""
+        if not origin.any() and not fixed.any():
+            return self._conic
+        conic, v = self._conic, np.nan_to_num(self._columns(origin))
+        free = self._columns(fixed) != 1
+        P, A = sp.csr_array(conic.P * free * free[:, None]), sp.csr_array(conic.A * free)
+        for matrix in (P, A):
+            matrix.eliminate_zeros()
+        empty = np.bincount(conic.cones, np.diff(A.indptr))[conic.cones] == 0
+        is_linear = np.bincount(conic.cones)[conic.cones] == 1
+        slack = np.arange(len(empty)) >= self._call.data["dims"].zero
+        b = np.where(empty & is_linear & fixed.any(), slack, conic.b - conic.A @ v)
+        return ConicProgram(P, (conic.q + conic.P @ v) * free, A, b, conic.cones)
 
     @cached_property
     def _problem(self) -> cp.Problem:
@@ -132,6 +169,15 @@ class Program:
         sizes += [len(powers) + 1 for powers in getattr(dims, "pnd", ())]
         cones = np.repeat(np.arange(len(sizes)), sizes)
         return ConicProgram(P, data["c"], A, data["b"].clip(-1e300, 1e300), cones)
+
+    def _columns(self, point: np.ndarray) -> np.ndarray:
+        """A point in the conic program's order, with NaN for that program's own variables."""
+        starts = self._call.data["param_prob"].var_id_to_col
+        v = np.full(len(self._conic.q), np.nan)
+        for variable, places in self._free:
+            entries = point[places].reshape(variable.shape).ravel(order="F")
+            v[starts[variable.id] :][: variable.size] = entries
+        return v
 
     def _spread(self, by_column: np.ndarray, default: np.ndarray) -> np.ndarray:
         """From the conic program's order to that of a point."""

@@ -21,12 +21,11 @@ from cvxprop.core.statement import require_dcp, statement_of
 from cvxprop.numerics.forms import first_point, is_one_solve, minimize
 from cvxprop.support.errors import InputError, SolveError, TooLargeError
 from cvxprop.verification.reference.optima import Optimum, Program
-from cvxprop.verification.reference.parts import Blocks
 from cvxprop.verification.statement.explicit import Explicit
 
 _SLOW, _HOPELESS = 10.0, 300.0  # seconds of the generic solver
 _STRUCTURED_SECONDS = 30.0
-_MOST_ENTRIES_APART = 20_000  # beyond this, finding the blocks costs more than the structured solve
+_MOST_FOR_UNITS = 20_000  # beyond this, finding the units costs more than the structured solve
 _ADVICE = 'solver="structured" judges by a dual bound, at sizes beyond the generic solver.'
 
 
@@ -86,14 +85,19 @@ class References:
         slow = self.solver != STRUCTURED.name and self.seconds > _SLOW
         return _ADVICE if slow and not _obstacle(self._problem) else ""
 
-    def blocks_at(self, optimum: np.ndarray) -> Blocks:
-        """How the entries of a point hang together."""
+    def units_at(self, optimum: np.ndarray) -> np.ndarray:
+        """The natural unit of each entry of a point."""
         size = self._explicit.size
-        if self._is_stated and not (self.solver == STRUCTURED.name and size > _MOST_ENTRIES_APART):
+        if self._is_stated and not (self.solver == STRUCTURED.name and size > _MOST_FOR_UNITS):
             with suppress(SolveError):
-                return self._program.blocks_at(optimum)
-        unit, one = np.abs(optimum).max() or self._problem.variable_scale, np.zeros(size, dtype=int)
-        return Blocks(self._explicit.owners, one, one, np.full(size, unit))
+                return self._program.units_at(optimum)
+        return np.full(size, np.abs(optimum).max() or self._problem.variable_scale)
+
+    def around(self, optimum: np.ndarray, fixed: np.ndarray) -> Iterator[Optimum]:
+        """Ever better values for the entries of an optimum that are not `fixed`."""
+        if self._is_stated and self.solver != STRUCTURED.name and fixed.any():
+            with suppress(SolveError):
+                yield from Program(self._explicit, optimum).optima(self.solver, fixed)
 
     @cached_property
     def _is_stated(self) -> bool:

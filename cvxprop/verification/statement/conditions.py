@@ -8,13 +8,15 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 from cvxpy.atoms.affine.index import index, special_index
-from cvxpy.constraints import Equality, Inequality, NonNeg, NonPos, Zero
+from cvxpy.constraints import PSD, Equality, Inequality, NonNeg, Zero
 
 from cvxprop.compiler.refusal import show
 from cvxprop.support.checks import dense
-from cvxprop.verification.statement.rewriting import evaluable, substituted
+from cvxprop.verification.statement.cones import distances
+from cvxprop.verification.statement.rewriting import adjoint, evaluable, substituted
 
-_ENTRYWISE = Equality | Inequality | NonNeg | NonPos | Zero
+_ENTRYWISE = Equality | Inequality | NonNeg | Zero
+_ROUNDING = 4 * float(np.finfo(float).eps)
 _MOST_NAMED = 3
 
 
@@ -39,20 +41,31 @@ class Condition:
         return np.concatenate([dense(side.value).ravel() for side in sides])
 
     def violations(self) -> np.ndarray:
-        """By how much each entry is broken now; for a cone, the whole."""
+        """By how much each entry is broken now; for cones, each matrix or the whole."""
         constraint = self._evaluable
         if isinstance(constraint, Equality | Zero):
             excess = np.abs(self.levels())
         elif isinstance(constraint, _ENTRYWISE):
             excess = (-self.levels() if isinstance(constraint, NonNeg) else self.levels()).clip(0)
         else:
-            excess = np.max(constraint.violation()).reshape(1)
+            excess = distances(constraint)
         return np.nan_to_num(excess, nan=np.inf, posinf=np.inf)
 
     def worth(self, changes: np.ndarray) -> np.ndarray:
         """The violations that these changes of the `levels` can cause."""
-        entrywise = isinstance(self._evaluable, _ENTRYWISE)
-        return changes if entrywise else np.linalg.norm(changes).reshape(1)
+        constraint = self._evaluable
+        if isinstance(constraint, _ENTRYWISE):
+            return changes
+        cones = int(np.prod(constraint.expr.shape[:-2])) if isinstance(constraint, PSD) else 1
+        return np.linalg.norm(changes.reshape(cones, -1), axis=1)
+
+    def rounding(self) -> np.ndarray:
+        """The violations that rounding its two sides can cause now."""
+        constraint = self._evaluable
+        sizes = np.abs(self.levels())
+        if isinstance(constraint, _ENTRYWISE):
+            sizes = np.ravel(sum(np.abs(dense(side.value)) for side in constraint.args))
+        return self.worth(_ROUNDING * np.nan_to_num(sizes, posinf=0.0))
 
     def places(self, entries: np.ndarray) -> str:
         """Names some entries: as those of a variable, if one side only picks from it."""
@@ -82,7 +95,7 @@ def domains(expressions: list[Any]) -> Iterator[Condition]:
     for expression in expressions:
         for constraint in expression.domain:
             holds = isinstance(constraint, Inequality) and constraint.expr.is_nonpos()
-            if constraint.variables() and not holds:
+            if constraint.variables() and constraint.size and not holds:
                 yield Condition(constraint, "an atom's domain, `{}`")
 
 
@@ -108,9 +121,9 @@ def _demands(attribute: str, variable: cp.Variable, x: cp.Expression) -> list[cp
             mask = marked(variable, attribute)
             return _between(x, np.where(mask, 0, -np.inf), np.where(mask, 1, np.inf))
         case "symmetric" | "hermitian":
-            return [x == x.H]
+            return [x == adjoint(x)]
         case "PSD" | "NSD":
-            return [x == x.H, x >> 0 if attribute == "PSD" else x << 0]
+            return [x == adjoint(x), x >> 0 if attribute == "PSD" else x << 0]
         case "imag":
             return [cp.real(x) == 0]
         case "diag" | "sparsity":

@@ -10,7 +10,7 @@ from cvxpy.atoms.affine import wraps
 
 from cvxprop.core.statement import Statement, is_unnamed
 from cvxprop.verification.statement.conditions import Condition, declared, domains, marked
-from cvxprop.verification.statement.rewriting import nsd_wrap, rewritten, substituted
+from cvxprop.verification.statement.rewriting import flattened, nsd_wrap, substituted
 from cvxprop.verification.statement.summands import Summands
 
 # What the DCP rules may need to know of a variable.
@@ -32,9 +32,14 @@ class Explicit:
 
     def __init__(self, statement: Statement, offset: float = 0.0) -> None:
         self.statement, problem = statement, statement.problem
-        self.originals = problem.variables()
+        nested: list[cp.Constraint] = []
+        objective = flattened(problem.objective.expr, nested)
+        constraints = [(c, flattened(c, nested)) for c in problem.constraints if c.size]
+        found = {v.id: v for part in (problem, objective, *nested) for v in part.variables()}
+        self.originals = [variable for variable in found.values() if variable.size]
         self.stated: list[Condition] = []
-        self.variables, stand_ins = [], {}
+        self.variables = []
+        stand_ins = {v.id: cp.Constant(np.zeros(v.shape)) for v in found.values() if not v.size}
         for original in self.originals:
             variable, plain = _plain(original, original is statement.x)
             self.variables.append(variable)
@@ -45,19 +50,23 @@ class Explicit:
         self.origins = np.zeros(self.size)
         self.origins[self.places_of(statement.x)] = offset
 
-        objective = substituted(problem.objective.expr, stand_ins)
+        objective = substituted(objective, stand_ins)
         self.summands = Summands(objective, statement.sense)
-        self.objective = statement.sense * rewritten(objective, _without_indicator)
+        self.objective = statement.sense * objective
         names = {constraint.id: name for name, constraint in statement.named.items()}
         self.named: dict[Any, cp.Constraint] = {}
-        for constraint in problem.constraints:
-            copy = substituted(constraint, stand_ins)
+        for constraint, flat in [*constraints, *((c, c) for c in nested if c.size)]:
+            copy = substituted(flat, stand_ins)
             name = names.get(constraint.id, getattr(constraint, "label", None))
             called = f", called {name!r}" * isinstance(name, str)
             self.stated.append(Condition(copy, Condition.title + called))
             if constraint.id in names:
                 self.named[name] = copy
-        self.stated += map(Condition, self.summands.indicated)
+
+    @cached_property
+    def problem(self) -> cp.Problem:
+        """The `objective` under the `stated` conditions."""
+        return cp.Problem(cp.Minimize(self.objective), [c.constraint for c in self.stated])
 
     @cached_property
     def conditions(self) -> list[Condition]:
@@ -92,13 +101,18 @@ class Explicit:
         """The point with these values of the statement's variables, and NaN for the others."""
         point = np.full(self.size, np.nan)
         for original, value in values.items():
+            if not original.size:
+                continue
             parts = [np.real(value), np.imag(value)] if original.is_complex() else value
             point[self.places_of(original)] = np.ravel(parts)
         return point
 
     def x(self, point: np.ndarray) -> np.ndarray:
         """The main variable's value."""
-        return point[self.places_of(self.statement.x)].reshape(self.statement.x.shape).copy()
+        x, entries = self.statement.x, point[self.places_of(self.statement.x)]
+        if x.is_complex():
+            entries = entries[: x.size] + 1j * entries[x.size :]
+        return entries.reshape(x.shape).copy()
 
     def assign(self, point: np.ndarray) -> None:
         """Give the variables these values."""
@@ -109,6 +123,20 @@ class Explicit:
         """The summands of the objective."""
         self.assign(point)
         return self.summands.values()
+
+    def violations(self, point: np.ndarray) -> list[np.ndarray]:
+        """Of each condition."""
+        self.assign(point)
+        return [condition.violations() for condition in self.conditions]
+
+    def is_finite(self, point: np.ndarray) -> bool:
+        """Whether the objective and the stated conditions have values there."""
+        finite = np.isfinite(self.values(point)).all()
+        return bool(finite) and all(np.isfinite(c.violations()).all() for c in self.stated)
+
+    def largest(self, sizes: np.ndarray) -> np.ndarray:
+        """For each entry, the largest of these sizes in its variable."""
+        return np.array([sizes[places].max(initial=0.0) for places in self.places])[self.owners]
 
     def stated_value(self, point: np.ndarray) -> float:
         """The objective as the user wrote it, with its constants and its sense."""
@@ -126,13 +154,14 @@ def _plain(original: cp.Variable, is_main: bool) -> tuple[cp.Variable, cp.Expres
 
 
 def _with_properties(plain: cp.Expression, original: cp.Variable) -> cp.Expression:
+    if original.is_imag():
+        return 1j * cp.imag(plain)
+    if original.is_complex():  # CVXPY cannot split the other wraps into real and imaginary parts
+        return (
+            wraps.hermitian_wrap(plain) if original.ndim == 2 and original.is_hermitian() else plain
+        )
     for test, wrap in _PROPERTIES.items():
         if getattr(original, test)() and (original.ndim == 2 or "sd" not in test):
             return wrap(plain)
-    if original.attributes["hermitian"]:
-        return wraps.hermitian_wrap(plain)
-    return wraps.symmetric_wrap(plain) if original.attributes["symmetric"] else plain
-
-
-def _without_indicator(node: Any) -> Any:
-    return cp.Constant(0.0) if isinstance(node, cp.transforms.indicator) else node
+    is_symmetric = original.attributes["symmetric"] and original.ndim == 2
+    return wraps.symmetric_wrap(plain) if is_symmetric else plain

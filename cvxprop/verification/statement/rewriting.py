@@ -5,11 +5,21 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from cvxpy.atoms.affine.wraps import psd_wrap
+from cvxpy.atoms.affine.wraps import hermitian_wrap, psd_wrap
+from cvxpy.reductions.dcp2cone.dcp2cone import Dcp2Cone
+from cvxpy.transforms.partial_optimize import PartialProblem
 
 from cvxprop.core.solve.units import rule_for
 
 _OF_SYMMETRIC = cp.lambda_max | cp.log_det | cp.tr_inv | cp.von_neumann_entr
+_OF_VARIABLES = (
+    "perspective",
+    "PerspectiveAtom",
+    "Not",
+    "And",
+    "Or",
+    "Xor",
+)  # not in every version
 _ORDINARY = 100.0  # an argument within this factor of 1 is left as it is
 
 
@@ -25,22 +35,50 @@ class nsd_wrap(psd_wrap):
         return True
 
 
+def _is_opaque(node: Any) -> bool:
+    """Whether it holds a problem or constraints, or takes nothing but variables as arguments."""
+    nested = cp.transforms.indicator | PartialProblem
+    return isinstance(node, nested) or type(node).__name__ in _OF_VARIABLES
+
+
 def rewritten(node: Any, visit: Callable[[Any], Any]) -> Any:
     """The tree with `visit` applied to each node, from the leaves up."""
     done: dict[int, Any] = {}
 
     def copy(node: Any) -> Any:
         if id(node) not in done:
-            args = [copy(arg) for arg in node.args]
-            if all(new is old for new, old in zip(args, node.args, strict=True)):
-                done[id(node)] = visit(node)
-            elif isinstance(node, cp.transforms.indicator):
-                done[id(node)] = visit(cp.transforms.indicator(args))
-            else:
-                done[id(node)] = visit(node.copy(args))
+            args = [] if _is_opaque(node) else [copy(arg) for arg in node.args]
+            same = all(new is old for new, old in zip(args, node.args, strict=False))
+            done[id(node)] = visit(node if same else node.copy(args))
         return done[id(node)]
 
     return copy(node)
+
+
+def flattened(node: Any, constraints: list[cp.Constraint]) -> Any:
+    """The tree without its opaque nodes. What they stand for joins the `constraints`.
+
+    The DCP rules admit a partial minimum or an epigraph only where a smaller value is better, so
+    its variables can be minimised over with all the others.
+    """
+
+    def visit(part: Any) -> Any:
+        if not _is_opaque(part):
+            return part
+        if isinstance(part, PartialProblem):
+            value, needs = part.args[0].objective.expr, part.args[0].constraints
+        elif isinstance(part, cp.transforms.indicator):
+            value, needs = cp.Constant(0.0), part.args
+        elif part.is_constant():
+            return cp.Constant(part.value)
+        else:
+            value, needs = Dcp2Cone().canonicalize_tree(part, False)
+        constraints.extend([flattened(need, constraints) for need in needs])
+        return flattened(value, constraints)
+
+    if type(node).__name__ == "NonPos":  # CVXPY deprecates the class, and warns of each copy
+        node = node.args[0] <= 0
+    return rewritten(node, visit)
 
 
 def substituted(node: Any, leaves: Mapping[int, Any]) -> Any:
@@ -49,7 +87,7 @@ def substituted(node: Any, leaves: Mapping[int, Any]) -> Any:
     def visit(leaf: Any) -> Any:
         if isinstance(leaf, cp.Parameter):
             value = cp.Constant(leaf.value)
-            if leaf.attributes["PSD"] or leaf.attributes["NSD"]:
+            if leaf.is_real() and (leaf.attributes["PSD"] or leaf.attributes["NSD"]):
                 return psd_wrap(value) if leaf.attributes["PSD"] else nsd_wrap(value)
             return value
         if isinstance(leaf, cp.QuadForm) and not leaf.variables():  # CVXPY 1.6 trips over it
@@ -69,9 +107,19 @@ def evaluable(node: Any) -> Any:
             return cp.norm(vectors, 2, axis=axis) <= bound
         if not isinstance(atom, _OF_SYMMETRIC):
             return atom
-        return atom.copy([(arg + arg.H) / 2 for arg in atom.args])
+        return atom.copy([_symmetric_part(arg) for arg in atom.args])
 
     return rewritten(node, visit)
+
+
+def adjoint(matrices: cp.Expression) -> cp.Expression:
+    """The conjugate transpose, of each matrix if there is a batch of them."""
+    return matrices.H if matrices.ndim <= 2 else cp.conj(cp.swapaxes(matrices, -1, -2))
+
+
+def _symmetric_part(matrices: cp.Expression) -> cp.Expression:
+    mean = (matrices + adjoint(matrices)) / 2
+    return hermitian_wrap(mean) if mean.ndim == 2 else mean
 
 
 def in_own_units(node: Any) -> Any:

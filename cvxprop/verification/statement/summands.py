@@ -1,6 +1,7 @@
 """An objective as a sum of many numbers, so that no large one can drown a small one."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import cvxpy as cp
@@ -15,22 +16,18 @@ from cvxprop.verification.statement.rewriting import evaluable
 
 
 class Summands:
-    """`sense * objective` is `constant` plus the sum of `values()`, where the `indicated` hold."""
+    """`sense * objective` is `constant` plus the sum of `values()`."""
 
     def __init__(self, objective: cp.Expression, sense: int) -> None:
-        self.constant, self.indicated = 0.0, []
+        self.constant = 0.0
         self._terms: list[tuple[Any, np.ndarray]] = []
         for term, weights in _expanded(objective, np.full(objective.shape, float(sense))):
-            if isinstance(term, cp.transforms.indicator):
-                self.indicated += term.args
-            elif term.is_constant():
+            if term.is_constant():
                 self.constant += float(np.sum(weights * dense(term.value)))
             else:
                 self._terms.append((evaluable(term), weights))
-        sizes = [weights.size for _, weights in self._terms]
-        self._ends = np.cumsum(sizes, dtype=int)
 
-    @property
+    @cached_property
     def are_nonnegative(self) -> bool:
         """Whether the DCP rules show that none is ever negative."""
         return all(
@@ -46,14 +43,11 @@ class Summands:
         ]
         return np.concatenate([np.zeros(0), *parts])
 
-    def magnitude(self, values: np.ndarray) -> float:
-        """The total of each term, added up without the signs."""
-        return float(sum(abs(part.sum()) for part in np.split(values, self._ends)))
-
 
 def _expanded(node: Any, weights: np.ndarray) -> Iterator[tuple[Any, np.ndarray]]:
     """Terms with weights of their shape, whose weighted sum is that of `node`."""
-    parts = None if node.is_constant() or node.is_complex() else _parts(node, weights)
+    is_whole = node.is_constant() or any(part.is_complex() for part in (node, *node.args))
+    parts = None if is_whole else _parts(node, weights)
     if parts is None:
         yield node, weights
         return
@@ -79,7 +73,7 @@ def _parts(node: Any, weights: np.ndarray) -> list[tuple[Any, Any]] | None:
         return [(varying, weights * dense(fixed))]
     if type(node) is MulExpression and 0 < min(first.ndim, second.ndim) <= node.ndim + 1 <= 3:
         return [(varying, _adjoint(fixed, weights, varying.shape, on_left=varying is second))]
-    if varying is not first or first.is_complex():
+    if varying is not first:
         return None
     if isinstance(node, DivExpression):
         return [(first, weights / dense(fixed))]

@@ -74,6 +74,8 @@ def _run(problem: Problem[Any], path: FastPath, tol: float | None) -> Candidate:
     seconds = perf_counter() - started
     value: Any = returned.x if isinstance(returned, Answer | Solution) else returned
     if isinstance(problem, Plain) and is_users:
+        if isinstance(value, Mapping):
+            value = {key: entries for key, entries in value.items() if not _is_empty(entries)}
         problem = problem.about(value)
     candidate = Candidate(path.name, problem, _standard(path, returned, tol), seconds)
     candidate = (_with_values if isinstance(value, Mapping) else _with_x)(candidate, value)
@@ -83,17 +85,25 @@ def _run(problem: Problem[Any], path: FastPath, tol: float | None) -> Candidate:
     return replace(candidate, fault="It holds NaN or infinite values.")
 
 
+def _is_empty(value: Any) -> bool:
+    return 0 in getattr(value, "shape", ())
+
+
 def _standard(path: FastPath, returned: Any, tol: float | None) -> Standard:
     solved_to = returned.tol if isinstance(returned, Solution) else None
     tol = tol or max(solved_to or 0.0, DEFAULT_TOL if solved_to else path.tol or DEFAULT_TOL)
-    if solved_to is None and path.function is not structured:
-        return Standard(tol)
-    certificate = returned.certificate
-    is_gap = isinstance(certificate, Certificate) and certificate.kind != "error"
-    return Standard(tol, as_a_whole=True, least_variation=certificate.unit if is_gap else 0.0)
+    as_a_whole = solved_to is not None or path.function is structured
+    certificate = returned.certificate if isinstance(returned, Answer | Solution) else None
+    if not isinstance(certificate, Certificate):
+        return Standard(tol, as_a_whole)
+    if certificate.kind == "error":
+        return Standard(tol, as_a_whole, error=tol * min(certificate.unit, np.ptp(returned.x)))
+    return Standard(tol, as_a_whole, gap=tol * certificate.unit * as_a_whole)
 
 
 def _with_x(candidate: Candidate, value: Any) -> Candidate:
+    if isinstance(candidate.problem, Plain) and candidate.problem.x.is_complex():
+        return replace(candidate, x=_as_value(candidate.problem.x, value))
     x = as_array(value, "The candidate", finite=False)
     if x.ndim == 2 and x.shape != shape_of(candidate.problem) == x.shape[::-1]:
         return replace(candidate, x=x.T, is_transposed=True)

@@ -1,18 +1,24 @@
-"""One point against one optimum: it passes, it fails, or that optimum cannot tell."""
+"""One point against one optimum: it passes, it fails, or that optimum cannot tell.
+
+Each entry has a margin. Entries within theirs agree with the optimum and are set aside, and the
+allowance is what moving the others by their margins changes in the objective.
+"""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from cvxprop.verification.reference.optima import Optimum
-from cvxprop.verification.reference.parts import Blocks
+from cvxprop.verification.reference.optima import LEVEL, Optimum
 from cvxprop.verification.statement.explicit import Explicit
-from cvxprop.verification.verdict.allowance import FLOOR, Landscape
+from cvxprop.verification.verdict import sizes
+from cvxprop.verification.verdict.allowance import Allowance
 from cvxprop.verification.verdict.feasibility import Feasibility, feasibility
 
 _SLACK = 1e-2  # a strain below which a point counts as feasible outright
+_SAFE = 1e3  # times the doubt, which is a mere estimate for an optimum that is not quite feasible
 _TOO_GOOD = 10.0  # allowances by which a point may beat the optimum
 
 
@@ -20,132 +26,201 @@ _TOO_GOOD = 10.0  # allowances by which a point may beat the optimum
 class Standard:
     """What a candidate is held to.
 
-    A solver promises its tolerance for its answer `as_a_whole`, and not for each independent part
-    or small entry. Its gap is relative to a unit of its own, the `least_variation`.
+    A solver promises its tolerance for its answer `as_a_whole`, and not for each small entry. It
+    may also promise no more than a `gap` in the objective, or an `error` in each entry.
     """
 
     tol: float
     as_a_whole: bool = False
-    least_variation: float = 0.0
+    gap: float = 0.0
+    error: float = 0.0
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """The `word`, and why. A `narrow` pass has used the allowance twice: once for the reference."""
+    """The `word`, and why. It `is_final` if no better optimum could change it."""
 
     word: str
     reason: str = ""
-    narrow: bool = False
+    is_final: bool = False
+
+
+@dataclass(frozen=True)
+class _Excess:
+    """A point's objective above the optimum's: in all, and `apart` from the entries that agree.
+
+    The optimum's value is known to the `doubt`, and a pass needs it to what is `needed`. The
+    `margins` are those of the entries that differ.
+    """
+
+    gap: float
+    apart: float
+    allowed: float
+    resolution: float
+    needed: float
+    doubt: float
+    rounding: float
+    margins: np.ndarray
 
     @property
-    def is_final(self) -> bool:
-        """Whether no better optimum could change it."""
-        return self.word != "inconclusive" and not self.narrow
+    def low(self) -> float:
+        """Constraints can tie what agrees to what differs, so neither gap decides alone."""
+        return float(np.fmin(self.gap, self.apart))
 
 
 class Comparison:
-    """Judges points by the objective around one optimum."""
+    """Judges points against one optimum, which is `best` once it is inside the domain."""
 
     def __init__(
-        self, explicit: Explicit, optimum: Optimum, blocks: Blocks, standard: Standard
+        self, explicit: Explicit, optimum: Optimum, units: np.ndarray, standard: Standard
     ) -> None:
-        self._explicit, self._optimum, self._blocks = explicit, optimum, blocks
-        self._standard = standard
-        sizes = optimum.point - explicit.origins
-        self._scales, self._zero = blocks.scales(sizes, by_entry=not standard.as_a_whole)
-        small = self._zero | standard.as_a_whole
-        self.floors = np.where(small, self._scales, FLOOR * self._scales)
-        self.noise = 1e-5 * explicit.x(self._scales).max()
+        self._explicit, self._optimum, self._units = explicit, optimum, units
+        self._standard, self._everywhere = standard, np.ones(explicit.size, dtype=bool)
+        own = sizes.magnitudes(explicit, optimum.point, units, self._everywhere)
+        self.magnitudes = explicit.largest(own) if standard.as_a_whole else own
         self.best = self.inside_domain(optimum.point)
+        self._values = explicit.values(self.best)
+        self._rounding = sizes.entry_rounding(explicit, np.maximum(own, np.abs(self.best)))
+
+    @cached_property
+    def theirs(self) -> Feasibility:
+        """Of the optimum itself."""
+        margins = self._standard.tol * self._explicit.largest(self.magnitudes) + self._rounding
+        return feasibility(self._explicit, self.best, margins, self._standard.tol)
 
     def feasibility(self, point: np.ndarray) -> Feasibility:
         """Of a point, which may have NaN for some variables."""
-        standard = self._standard
-        return feasibility(
-            self._explicit,
-            point,
-            self._optimum.point,
-            self.floors,
-            standard.tol,
-            floors_everywhere=standard.as_a_whole,
-        )
+        move = np.nan_to_num(self.best - point)
+        margins = self.margins(point)
+        if not self._standard.as_a_whole:  # an optimum far from the point tells little of its size
+            own = np.fmax(self._standard.tol * np.abs(point), _SLACK * margins)
+            margins = np.where(np.abs(move) > margins, np.minimum(own, margins), margins)
+        moves = move.clip(-margins, margins) + np.copysign(self._rounding, move)
+        excused = None if self.theirs.breaches else self.best
+        return feasibility(self._explicit, point, moves, self._standard.tol, excused)
+
+    def margins(self, point: np.ndarray) -> np.ndarray:
+        """How far each entry of the point may be from the optimum's, and still agree with it."""
+        standard, move = self._standard, np.nan_to_num(point - self.best)
+        size = self.magnitudes
+        if not standard.as_a_whole:
+            moved = np.abs(move) > standard.tol**2 * size
+            size = sizes.magnitudes(self._explicit, self.best, self._units, moved)
+            size = np.minimum(size, LEVEL * self._spreads(move))
+        margins, doubt = standard.tol * size, self._doubt(self._everywhere)
+        small = move.clip(-margins, margins)
+        most = sizes.unseen(self._explicit, self.best, small, standard.tol, doubt, standard.gap)
+        return np.minimum(margins, most).clip(standard.error) + self._rounding
 
     def inside_domain(self, point: np.ndarray) -> np.ndarray:
-        """The point, or one next to it where the objective is finite, if there is one."""
-        near = (p for p in self._neighbours(point) if np.isfinite(self._explicit.values(p)).all())
-        return next(near, point)
+        """The point, or one next to it where the statement is finite, if there is one."""
+        return next(filter(self._explicit.is_finite, self._neighbours(point)), point)
 
     def verdict(self, point: np.ndarray, strain: float) -> Verdict:
         """On a complete point, which strains its conditions by no more than is allowed."""
+        solver = self._optimum.solver
         if not np.isfinite(self._explicit.values(point)).all():
-            return Verdict("fail", "It is outside the domain of the objective.")
-        theirs = self.feasibility(self.best)
-        if theirs.breaches or not np.isfinite(self._explicit.values(self.best)).all():
-            return Verdict("inconclusive", f"The answer of {self._optimum.solver} is infeasible.")
-        whole = self._standard.as_a_whole
-        parts = [np.ones(len(point), dtype=bool)] if whole else self._blocks.parts(self._scales)
-        verdicts = [self._on_part(point, part, strain, theirs.strain) for part in parts]
-        return min(verdicts, key=lambda v: (v.word != "fail", v.word == "pass", not v.narrow))
+            return Verdict("fail", "It is outside the domain of the objective.", is_final=True)
+        if self.theirs.breaches or not np.isfinite(self._values).all():
+            return Verdict("inconclusive", f"The answer of {solver} is infeasible.")
+        excess = self._excess(point)
+        low, gap, allowed, doubt = excess.low, excess.gap, excess.allowed, excess.doubt
+        if (worse := low - excess.rounding - allowed) > 0 and (
+            worse > _SAFE * doubt or self._is_feasible(excess.margins)
+        ):
+            reason = f"Its objective is worse by {low:.2g}; {allowed:.2g} is allowed."
+            return Verdict("fail", reason, is_final=True)
+        if max(gap, excess.apart) + excess.rounding + doubt < -_TOO_GOOD * excess.resolution:
+            if strain > _SLACK:
+                reason = f"It is infeasible: it gains {-gap:.2g} by breaking a constraint slightly."
+                return Verdict("fail", reason, is_final=True)
+            return Verdict("inconclusive", f"It beats {solver} by {-gap:.2g}; try solver=.")
+        if min(-gap, excess.apart) > _TOO_GOOD * excess.resolution:
+            reason = f"It gains {-gap:.2g} where it agrees with {solver}, and loses elsewhere."
+            return Verdict("inconclusive", f"{reason} Try a smaller tol=.")
+        doubt = max(doubt, excess.rounding)
+        if worse <= 0 and min(doubt, low + doubt) <= excess.needed:
+            return Verdict("pass", is_final=low + doubt <= max(allowed, _SLACK * excess.needed))
+        known = f"only to {doubt:.2g}" if math.isfinite(doubt) else "with no bound"
+        reason = f"{solver} finds the optimum {known}, and {allowed:.2g} is allowed."
+        return Verdict("inconclusive", f"{reason} Try a larger tol=, or another solver=.")
+
+    def settled(self, point: np.ndarray) -> np.ndarray:
+        """A mask of the entries that agree, if the optimum is accurate enough to vouch for them."""
+        move, margins = point - self.best, self.margins(point)
+        resolution = self._allowance(np.nan_to_num(point - self.best), margins).resolution
+        is_accurate = self._doubt(self._everywhere) <= resolution
+        return (np.abs(move) <= margins) & (is_accurate and not self.theirs.breaches)
 
     def is_flat_towards(self, point: np.ndarray) -> bool:
         """Whether the objective is constant from the optimum to this point."""
-        around = self._landscape(self.best, np.ones(len(point), dtype=bool))
         move = point - self.best
-        allowed = around.allowances(min(self._standard.tol, 1e-6), move)[1]
-        if abs(around.rise(move)) > _SLACK * allowed + around.rounding():
+        resolution = self._allowance(
+            move, min(self._standard.tol, 1e-6) * self.magnitudes
+        ).resolution
+        rounding = sizes.objective_rounding(self._explicit, point).sum()
+        if abs(self._changes(move).sum()) > _SLACK * resolution + rounding:
             return False
         if self._explicit.objective.is_pwl():
             return True
         move = np.where(np.abs(move) > 1e-6 * np.abs(move).max(), move, 0.0)
         other = move * np.random.default_rng(0).uniform(-1, 1, len(move))
-        return around.bend(move) <= 1e-13 * around.bend(other)
+        bends = [np.nansum(self._changes(m) / 2 - self._changes(m / 2)) for m in (move, other)]
+        return bool(bends[0] <= 1e-13 * bends[1])
 
-    def _on_part(
-        self, point: np.ndarray, part: np.ndarray, strain: float, their_strain: float
-    ) -> Verdict:
-        explicit, standard, move = self._explicit, self._standard, point - self.best
-        around = self._landscape(self.best, part)
-        gap = around.rise(move)
-        doubt = self._optimum.gap_in(np.unique(self._blocks.solved[part]))
-        if explicit.summands.are_nonnegative:
-            doubt = min(doubt, around.height)
-        if gap < 0:
-            around = self._landscape(np.where(part, point, self.best), part)
-            move = -move
-        allowed, resolution = around.allowances(standard.tol, move, standard.least_variation)
+    def _is_feasible(self, margins: np.ndarray) -> bool:
+        """Whether the optimum owes nothing to a broken constraint, beside these margins."""
+        moves = _SLACK * margins + self._rounding
+        return not feasibility(self._explicit, self.best, moves, self._standard.tol).breaches
 
-        if gap - (doubt if their_strain > _SLACK else 0.0) > allowed:
-            where = self._names(part) if not part.all() else ""
-            reason = f"Its objective is worse by {gap:.2g}{where}; {allowed:.2g} is allowed."
-            return Verdict("fail", reason)
-        solver = self._optimum.solver
-        if gap + doubt < -_TOO_GOOD * resolution:
-            if strain > _SLACK:
-                reason = f"It is infeasible: it gains {-gap:.2g} by breaking a constraint slightly."
-                return Verdict("fail", reason)
-            return Verdict("inconclusive", f"It beats {solver} by {-gap:.2g}; try solver=.")
-        if gap <= allowed and min(doubt, gap + doubt) <= max(allowed, _SLACK * resolution):
-            return Verdict("pass", narrow=gap + doubt > allowed)
-        known = f"only to {doubt:.2g}" if math.isfinite(doubt) else "with no bound"
-        reason = f"{solver} finds the optimum {known}, and {allowed:.2g} is allowed."
-        return Verdict("inconclusive", f"{reason} Try a larger tol=, or another solver=.")
+    def _excess(self, point: np.ndarray) -> _Excess:
+        move, margins = point - self.best, self.margins(point)
+        if (differs := np.abs(move) > margins).any():
+            move = np.where(self._optimum.linked(differs), move, 0.0)
+        apart, whole = self._changes(np.where(differs, move, 0.0)), self._changes(move)
+        rounding = sizes.objective_rounding(self._explicit, self.best)
+        counted = (apart != 0) | (np.abs(whole) > rounding)
+        # Where no term differs, all that matters is that the optimum is accurate as a whole.
+        is_same = not (np.abs(apart) > rounding).any()
+        allowance = self._allowance(move, margins if is_same else margins * differs)
+        allowed = allowance.for_changes(np.abs(whole) - rounding) + self._standard.gap
+        resolution = allowance.resolution + self._standard.gap + is_same * rounding.sum()
+        return _Excess(
+            gap=float(whole[counted].sum()),
+            apart=float(apart.sum()),
+            allowed=allowed,
+            resolution=resolution,
+            needed=allowed if (np.abs(apart) > allowance.reach + rounding).any() else resolution,
+            doubt=self._doubt(differs | is_same),
+            rounding=float(rounding[counted].sum()),
+            margins=margins * differs,
+        )
 
-    def _landscape(self, centre: np.ndarray, part: np.ndarray) -> Landscape:
-        return Landscape(self._explicit, centre, part, self._scales, self._zero)
+    def _allowance(self, move: np.ndarray, margins: np.ndarray) -> Allowance:
+        spreads, tol = self._spreads(move), self._standard.tol
+        return Allowance(self._changes, self._values, move, margins, spreads, tol)
 
-    def _names(self, part: np.ndarray) -> str:
-        pairs = zip(self._explicit.variables, self._explicit.places, strict=True)
-        names = [
-            ("" if part[places].all() else "some of ") + variable.name()
-            for variable, places in pairs
-            if part[places].any()
-        ]
-        return f" in the terms of {', '.join(names[:3])}"
+    def _spreads(self, move: np.ndarray) -> np.ndarray:
+        moved, doubt = np.abs(move) > self._rounding, self._doubt(self._everywhere)
+        return sizes.spreads(self._explicit, self.best, moved, self._rounding, doubt)
+
+    def _changes(self, move: np.ndarray) -> np.ndarray:
+        """Of each term. Those that the move does not touch cancel exactly."""
+        return self._explicit.values(self.best + move) - self._values
+
+    def _doubt(self, entries: np.ndarray) -> float:
+        """How far the optimum's value may be from the minimum, in the blocks of these entries."""
+        doubt = self._optimum.gap_in(entries)
+        return (
+            min(doubt, abs(self._values.sum()))
+            if self._explicit.summands.are_nonnegative
+            else doubt
+        )
 
     def _neighbours(self, point: np.ndarray) -> Iterator[np.ndarray]:
         """Rounding puts entries that are a hair from 0 or 1 exactly there."""
         yield point
-        decades = 10.0 ** np.round(np.log10(self._scales))
+        decades = 10.0 ** np.round(np.log10(self.magnitudes))
         for hair in np.geomspace(1e-14, max(1e-2 * self._standard.tol, 1e-8), 4):
             step = decades * 10.0 ** np.ceil(np.log10(hair))
             yield np.where(np.abs(point) < step, 0.0, point)

@@ -8,9 +8,7 @@ from cvxprop.verification.statement.conditions import Condition
 from cvxprop.verification.statement.explicit import Explicit
 
 _PROBES = 4
-_ROUNDING = 8 * float(np.finfo(float).eps)
 _MARGIN = 1.5  # the probes are not quite the worst move
-_BESIDE_A_CONSTANT = 1e-4  # of the floor: where a constraint has a size of its own
 
 
 @dataclass(frozen=True)
@@ -39,15 +37,13 @@ class Feasibility:
 def feasibility(
     explicit: Explicit,
     point: np.ndarray,
-    other: np.ndarray,
-    floors: np.ndarray,
+    moves: np.ndarray,
     tol: float,
-    *,
-    floors_everywhere: bool = False,
+    optimum: np.ndarray | None = None,
 ) -> Feasibility:
-    """Of a point that is compared with another. Variables that are NaN in it have no say.
+    """Of a point whose entries may be off by the `moves`. Variables that are NaN have no say.
 
-    The `floors` are the sizes of zeros. They count where a constraint compares with zero.
+    It need not meet a condition more closely than the `optimum` does.
     """
     pairs = zip(explicit.variables, explicit.places, strict=True)
     unknown = {variable.id for variable, places in pairs if np.isnan(point[places]).any()}
@@ -59,19 +55,14 @@ def feasibility(
     explicit.assign(point := np.nan_to_num(point))
     violations = {condition: condition.violations() for condition in conditions}
     broken = [condition for condition in conditions if violations[condition].any()]
-    sizes = np.abs(point - explicit.origins) + _ROUNDING / tol * np.abs(explicit.origins)
-    loose, strict = (
-        _changes(explicit, broken, point, other, tol * np.maximum(sizes, share * floors))
-        for share in (1.0, _BESIDE_A_CONSTANT)
-    )
-    explicit.assign(np.zeros(len(point)))
-    found = _fractions(explicit, point, tol)
-    for condition, with_floor, without in zip(broken, loose, strict, strict=True):
-        has_size = np.nan_to_num(condition.levels(), posinf=0.0, neginf=0.0) != 0
-        changes = np.where(has_size & (not floors_everywhere), without, with_floor)
-        violation = violations[condition]
-        strains = np.where(violation > 0, violation / (_MARGIN * condition.worth(changes)), 0.0)
-        found.append(_breach(condition, violation, strains))
+    allowed = [condition.rounding() for condition in broken]
+    if optimum is not None:
+        explicit.assign(optimum)
+        allowed = [a + condition.violations() for a, condition in zip(allowed, broken, strict=True)]
+    found, changes = _fractions(explicit, point, tol), _changes(explicit, broken, point, moves)
+    for condition, least, change in zip(broken, allowed, changes, strict=True):
+        violation, most = violations[condition], least + _MARGIN * condition.worth(change)
+        found.append(_breach(condition, violation, np.where(violation > 0, violation / most, 0.0)))
     found.sort(key=lambda breach: -breach.strain)
     return Feasibility(
         max((breach.violation for breach in found), default=0.0),
@@ -81,11 +72,7 @@ def feasibility(
 
 
 def _changes(
-    explicit: Explicit,
-    conditions: list[Condition],
-    point: np.ndarray,
-    other: np.ndarray,
-    moves: np.ndarray,
+    explicit: Explicit, conditions: list[Condition], point: np.ndarray, moves: np.ndarray
 ) -> list[np.ndarray]:
     """The most that such moves are seen to change each level of each condition."""
     if not conditions:
@@ -96,7 +83,7 @@ def _changes(
     generator = np.random.default_rng(0)
     shares = generator.uniform(0.5, 1, (_PROBES, len(point)))
     shares *= generator.choice([-1.0, 1.0], shares.shape)
-    for move in (moves, (other - point).clip(-moves, moves), *(shares * moves)):
+    for move in (moves, np.abs(moves), *(shares * moves)):
         explicit.assign(point + move)
         for condition, level, change in zip(conditions, levels, changes, strict=True):
             seen = np.nan_to_num(np.abs(condition.levels() - level), posinf=0.0)

@@ -34,6 +34,10 @@ class Verification:
     comparison: Comparison
 
 
+def _uncertainty(found: Verification) -> tuple[bool, float]:
+    return bool(found.comparison.theirs.breaches), float(np.sum(found.optimum.gaps))
+
+
 class Verifier:
     """The optima are shared by all candidates, and found near the `first`."""
 
@@ -63,12 +67,20 @@ class Verifier:
 
     def verify(self, candidate: Candidate) -> Verification:
         """The first final verdict, or else the best. With no optimum, the solver's error."""
-        given, found = self._given(candidate), []
+        given = self._given(candidate)
+        found: list[Verification] = []
         for optimum in self.references:
-            found.append(self._against(optimum, candidate, given))
-            if found[-1].verdict.is_final:
+            found.append(new := self._against(optimum, candidate, given))
+            is_failed = new.verdict.is_final and new.verdict.word == "fail"
+            last = new if is_failed else min(found[::-1], key=_uncertainty)
+            # A first solve can miss small terms. The second is centred on it, and finds them.
+            if is_failed or (last.verdict.is_final and (found[1:] or self._solver != "generic")):
                 break
-        last = min(found[::-1], key=lambda e: (not e.verdict.is_final, e.verdict.word != "pass"))
+        if last.verdict.word == "inconclusive":
+            settled = last.comparison.settled(given)
+            closer = self.references.around(np.where(settled, given, last.comparison.best), settled)
+            again = (self._against(optimum, candidate, given) for optimum in closer)
+            last = next((e for e in again if e.verdict.word != "inconclusive"), last)
         asked = found[0].optimum
         if self._solver.upper() == asked.solver != last.optimum.solver and (
             self._is_optimal(asked.point, last.comparison)
@@ -90,33 +102,36 @@ class Verifier:
         return self.explicit.point(values)
 
     def _against(self, optimum: Optimum, candidate: Candidate, given: np.ndarray) -> Verification:
-        blocks = self.references.blocks_at(optimum.point)
-        comparison = Comparison(self.explicit, optimum, blocks, candidate.standard)
-        feasibility = comparison.feasibility(given)
+        units = self.references.units_at(optimum.point)
+        comparison = Comparison(self.explicit, optimum, units, candidate.standard)
+        feasibility, point = comparison.feasibility(given), given
+        # A hair outside an atom's domain, a constraint has no value.
+        if not np.isnan(given).any() and all(b.violation == math.inf for b in feasibility.breaches):
+            point = comparison.inside_domain(given)
+            feasibility = feasibility if point is given else comparison.feasibility(point)
 
         def concluded(verdict: Verdict, point: np.ndarray = given) -> Verification:
             return Verification(verdict, given, point, feasibility, optimum, comparison)
 
         if feasibility.breaches:
-            return concluded(Verdict("fail", "\n".join(map(str, feasibility.breaches[:3]))))
+            return concluded(Verdict("fail", "\n".join(map(str, feasibility.breaches[:3])), True))
         if not np.isnan(given).any():
-            point = comparison.inside_domain(given)
             return concluded(comparison.verdict(point, feasibility.strain), point)
         try:
-            return concluded(*self._with_the_rest(given, comparison, candidate.standard.tol))
+            return concluded(*self._with_the_rest(given, comparison))
         except InfeasibleError:
             reason = "It is infeasible: no values of the other variables meet the constraints."
-            return concluded(Verdict("fail", reason))
+            return concluded(Verdict("fail", reason, is_final=True))
         except SolveError as error:
             reason = f"The other variables could not be minimised over. {error}"
             return concluded(Verdict("inconclusive", reason))
 
     def _with_the_rest(
-        self, given: np.ndarray, comparison: Comparison, tol: float
+        self, given: np.ndarray, comparison: Comparison
     ) -> tuple[Verdict, np.ndarray]:
         """The verdict on the best completion. A failure needs that to be known well enough."""
         verdict, point = Verdict("inconclusive", "The other variables could not be found."), given
-        for rest in self._completions(given, comparison, tol):
+        for rest in self._completions(given, comparison):
             completed = comparison.inside_domain(rest.point)
             if (found := comparison.feasibility(completed)).breaches:
                 continue
@@ -129,15 +144,13 @@ class Verifier:
             verdict = Verdict("inconclusive", "The other variables were found too roughly.")
         return verdict, point
 
-    def _completions(
-        self, given: np.ndarray, comparison: Comparison, tol: float
-    ) -> Iterator[Optimum]:
+    def _completions(self, given: np.ndarray, comparison: Comparison) -> Iterator[Optimum]:
         explicit, held = self.explicit, ~np.isnan(given)
         near = np.where(held, given, comparison.best)
         with suppress(SolveError):
             yield from Program(explicit, near, held).optima()
         # Rounding can leave an equality that ties the variables together with no solution.
-        moves = 0.1 * tol * np.maximum(np.abs(near), comparison.floors)
+        moves = 0.1 * comparison.margins(given)
         within = [
             cp.abs(
                 (variable - near[at].reshape(variable.shape)) / moves[at].reshape(variable.shape)

@@ -1,0 +1,103 @@
+"""How large each entry counts as. The tolerance times that is the entry's margin."""
+
+import numpy as np
+
+from cvxprop.verification.reference.optima import LEVEL
+from cvxprop.verification.statement.explicit import Explicit
+
+EPS = float(np.finfo(float).eps)
+_ROUNDING = 32 * EPS
+_NEGLIGIBLE = 1e-6  # of its natural unit: a variable so small is zero, but for a solver's noise
+_CLEAR = 100.0  # times the noise
+_VISIBLE = 1e-2  # of the terms
+
+
+def magnitudes(
+    explicit: Explicit, optimum: np.ndarray, units: np.ndarray, moved: np.ndarray
+) -> np.ndarray:
+    """Each entry's own. A small one counts as its natural unit, or as the largest that `moved`."""
+    own = np.abs(optimum - explicit.origins)
+    # A large unit may come from a mere offset, so it counts only as a source of noise.
+    floors = modest = np.minimum(units, (_NEGLIGIBLE * units).clip(1))
+    for sizes in (own, own * moved):
+        is_zero = explicit.largest(sizes / modest) <= _NEGLIGIBLE
+        floors = np.where(is_zero, floors, np.minimum(units, explicit.largest(sizes)))
+    return np.where(explicit.discrete, 1.0, np.maximum(own, floors))
+
+
+def spreads(
+    explicit: Explicit, optimum: np.ndarray, moved: np.ndarray, noise: np.ndarray, doubt: float
+) -> np.ndarray:
+    """The range of a variable's `moved` entries and their like, if they share a level; or inf."""
+    found, own = np.full(len(optimum), np.inf), np.abs(optimum)
+    for owner in np.unique(explicit.owners[moved]):
+        entries = explicit.owners == owner
+        entries &= (own >= own[entries & moved].min() / 2) & (own <= 2 * own[entries & moved].max())
+        spread, level = np.ptp(optimum[entries]), own[entries].min()
+        if _CLEAR * noise[entries].max() < spread < level and (
+            LEVEL * spread > level or _needs_spread(explicit, optimum, entries, doubt)
+        ):
+            found[entries] = spread
+    return found
+
+
+def _needs_spread(
+    explicit: Explicit, optimum: np.ndarray, places: np.ndarray, doubt: float
+) -> bool:
+    """Whether the objective or a constraint tells these entries from their mean."""
+    if explicit.discrete.any():  # its solvers give no measure of their noise
+        return False
+    flat = optimum.copy()
+    flat[places] = optimum[places].mean()
+    change = np.sum(explicit.values(flat) - explicit.values(optimum))
+    if not abs(change) <= _CLEAR * doubt + objective_rounding(explicit, optimum).sum():
+        return True
+    if not explicit.problem.is_qp():  # on a curved cone, a point is much rougher than its value
+        return False
+    jittered = optimum + _ROUNDING * optimum * directions(len(optimum))[0]
+    now, *before = map(explicit.violations, (flat, optimum, jittered))
+    return any(
+        a.max() > _CLEAR * max(b.max(), c.max()) for a, b, c in zip(now, *before, strict=True)
+    )
+
+
+def unseen(
+    explicit: Explicit,
+    optimum: np.ndarray,
+    move: np.ndarray,
+    tol: float,
+    noise: float,
+    slack: float,
+) -> np.ndarray:
+    """How far entries can go along a move before the terms that it changes are visibly different.
+
+    Terms that vanish, up to the `noise`, have no say, and nor has a change below the `slack`.
+    """
+    values = explicit.values(optimum)
+    changes = np.nan_to_num(np.abs(explicit.values(optimum + move) - values), posinf=0.0)
+    changes[np.abs(values) <= _CLEAR * (noise + objective_rounding(explicit, optimum))] = 0.0
+    most = _VISIBLE * np.minimum(np.abs(values), changes / tol).sum() + slack
+    if not changes.sum() > most:
+        return np.full(len(move), np.inf)
+    lengths = explicit.largest(np.abs(move))
+    return np.where(lengths > 0, lengths * most / changes.sum(), np.inf)
+
+
+def entry_rounding(explicit: Explicit, sizes: np.ndarray) -> np.ndarray:
+    """How far rounding, in the answer or in the data, may put entries of these sizes."""
+    return _ROUNDING * explicit.largest(sizes).clip(min(sizes.max(), 1.0))
+
+
+def objective_rounding(explicit: Explicit, point: np.ndarray) -> np.ndarray:
+    """How far float64 may be off in each term."""
+    values = explicit.values(point)
+    jitters = [
+        explicit.values(point + 8 * EPS * point * s) - values for s in directions(len(point))
+    ]
+    return np.nan_to_num(np.abs(jitters).max(axis=0) + 4 * EPS * np.abs(values), posinf=0.0)
+
+
+def directions(size: int) -> np.ndarray:
+    """Two fixed ones that favour no entry. Their lengths vary, so that no two terms cancel."""
+    generator = np.random.default_rng(0)
+    return generator.choice([-1.0, 1.0], (2, size)) * generator.uniform(0.75, 1.25, (2, size))
