@@ -142,6 +142,8 @@ FAMILIES = [
     *(vertex, ball, gibbs, barrier, huber, nearest_psd, all_zero, exact_penalty, precision),
 ]
 DISGUISES = ("constant", "x", "objective", "constraint", "unrelated")
+# Each adds something on which the right and the wrong answer agree.
+AGREEMENTS = ("level", "large entries", "large cost", "large row", "repeat", "units")
 _RELATIONS = {"==": "__eq__", "<=": "__le__", ">>": "__rshift__"}
 
 
@@ -180,6 +182,45 @@ def disguised(known, rng, disguises):
     problem = cp.Problem(cp.Minimize(objective), [*constraints, far <= large])
     rest = {"far": np.full(2, large)} if rng.random() < 0.5 else {}
     return problem, lambda point: {x: unit * point} | rest
+
+
+def _constraints(sides):
+    return [getattr(left + cp.Constant(0), _RELATIONS[sign])(right) for left, sign, right in sides]
+
+
+def with_agreement(known, rng, kind):
+    """As `disguised`. What is added lies in the same variable, so that it cannot be told apart."""
+    large, shape, n = 10.0 ** rng.integers(4, 11), known.optimum.shape, known.optimum.size
+    level = large * (kind == "level")
+    units = large ** (rng.choice([-1, 1]) * rng.random(n)) if kind == "units" else np.ones(n)
+    rest = {"large entries": [large, -large], "large row": [large, -large], "large cost": [1.0]}
+    rest = np.array(rest.get(kind, []))
+    x = cp.Variable(n + len(rest), name="u")
+    own, added = cp.reshape((x[:n] - level) / units, shape, order="C"), x[n:] if len(rest) else None
+    objective, sides = known.state(own)
+    if kind == "large entries":
+        objective += cp.sum_squares(added - 2 * rest) / 2 + large * cp.norm1(added)
+    elif kind == "large cost":  # a constraint that is never binding ties it to the others
+        objective += large * added[0]
+        sides = [*sides, (1, "<=", added), (cp.sum(own) - added[0], "<=", 1e4)]
+    elif kind == "large row":
+        sides = [(left, sign, right + cp.sum(added)) for left, sign, right in sides]
+        sides.append((added, "==", rest))
+    elif kind == "repeat":
+        sides = sides * 3
+    problem = cp.Problem(cp.Minimize(objective), _constraints(sides))
+    return problem, lambda point: np.r_[units * point.ravel() + level, rest]
+
+
+def agreeing_pair(seed, kind=None):
+    """As `pair`, with one of the `AGREEMENTS`."""
+    rng = np.random.default_rng(seed)
+    family = FAMILIES[seed % len(FAMILIES)]
+    known = family(rng, int(rng.integers(5, 16)))
+    wrong = subtly_wrong(known, rng)
+    kind = kind or AGREEMENTS[seed // len(FAMILIES) % len(AGREEMENTS)]
+    problem, candidate = with_agreement(known, rng, kind)
+    return problem, candidate(known.optimum), candidate(wrong), f"{family.__name__} [{kind!r}]"
 
 
 def pair(seed, disguises=None):

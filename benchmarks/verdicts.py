@@ -9,14 +9,22 @@ from scipy.sparse.linalg import cg
 
 import cvxprop as cx
 from benchmarks import data
-from benchmarks.known_optima import pair
+from benchmarks.known_optima import agreeing_pair, pair
 from benchmarks.measure import show, timed
 
 
-def pairs(_, seeds=range(1000)):
+def pairs(_):
+    _count(pair, range(1000), "in disguise")
+
+
+def agreements(_):
+    _count(agreeing_pair, range(900), "beside something on which they agree")
+
+
+def _count(make, seeds, title):
     counts = {"right": Counter(), "wrong": Counter()}
     for seed in seeds:
-        problem, right, wrong, description = pair(seed)
+        problem, right, wrong, description = make(seed)
         for name, candidate, expected in (("right", right, "pass"), ("wrong", wrong, "fail")):
             row = cx.verify(problem, candidate).rows[0]
             counts[name][row.verdict] += 1
@@ -24,7 +32,7 @@ def pairs(_, seeds=range(1000)):
                 print(f"seed {seed}, {description}: the {name} one got {row.verdict}. {row.note}")
     words = ("pass", "fail", "inconclusive")
     rows = [{"candidate": name} | {w: count[w] for w in words} for name, count in counts.items()]
-    show(f"{len(seeds):,} pairs of a right and a subtly wrong answer", rows)
+    show(f"{len(seeds):,} pairs of a right and a subtly wrong answer, {title}", rows)
 
 
 def _closed_form(problem, laplacians=1):
@@ -54,4 +62,4 @@ def full_size(folder):
 
 
 if __name__ == "__main__":
-    data.run_parts(__doc__, pairs, full_size)
+    data.run_parts(__doc__, pairs, agreements, full_size)

@@ -121,6 +121,17 @@ def test_the_residual_of_a_smooth_objective_is_its_gradient(solver):
     np.testing.assert_allclose(residual, gradient, atol=accuracy * np.abs(gradient).max())
 
 
+@pytest.mark.parametrize("solver", ["generic", "structured"])
+@pytest.mark.parametrize("kink", [0.0, 0.3])
+def test_the_residual_of_a_curved_objective_is_its_gradient(kink, solver):
+    x, point = cp.Variable(40), Z[::-1]
+    objective = cp.sum(cp.logistic(x)) + cp.sum_squares(x - Z)
+    problem = cp.Problem(cp.Minimize(objective + kink * cp.norm1(x - 10) if kink else objective))
+    gradient = 1 / (1 + np.exp(-point)) + 2 * (point - Z) - kink
+    residual = cx.verify(problem, point, solver=solver).residual
+    np.testing.assert_allclose(residual, gradient, atol=1e-7)
+
+
 def test_the_residual_leaves_out_what_constraints_and_kinks_balance():
     assert np.abs(cx.verify(HARMONIC, H).residual).max() < 1e-5
     x = np.sign(Z) * (np.abs(Z) - 0.3).clip(0)

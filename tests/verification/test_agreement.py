@@ -1,0 +1,83 @@
+"""What the candidate and the reference agree on buys no allowance, and rounding is no fault."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+import cvxprop as cx
+from benchmarks.known_optima import AGREEMENTS, FAMILIES, agreeing_pair
+from tests.cases import labelled_graph
+from tests.verification.test_verdicts import minimize
+
+
+def verdicts(problem, *candidates):
+    return [cx.verify(problem, candidate).verdict for candidate in candidates]
+
+
+@pytest.mark.parametrize("kind", AGREEMENTS)
+@pytest.mark.parametrize("family", range(len(FAMILIES)), ids=[f.__name__ for f in FAMILIES])
+def test_no_agreement_makes_a_verdict_false(family, kind, request):
+    if (FAMILIES[family].__name__, kind) == ("smoothing_at_a_level", "units"):
+        reason = "with a unit for each entry, no level shows, and the slip is 1e-3 of each entry"
+        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
+    problem, right, wrong, _ = agreeing_pair(family + len(FAMILIES) * AGREEMENTS.index(kind))
+    assert cx.verify(problem, right).verdict == "pass"
+    assert cx.verify(problem, wrong).verdict != "pass"
+
+
+@pytest.mark.parametrize("unit", [1e-10, 1.0, 1e10])
+@pytest.mark.parametrize("level", [0.0, 1e7, 1e10])
+def test_a_common_level_earns_no_allowance(level, unit):
+    x, a = cp.Variable(2), unit * (level + np.array([0.0, 3.0]))
+    problem = minimize(cp.sum_squares(x - a), x[1] <= x[0])
+    found = verdicts(problem, np.full(2, a.mean()), a, np.full(2, a[0]))
+    assert found == ["pass", "fail", "fail"]
+
+
+@pytest.mark.parametrize("a", [[1e9, -1e9, 0], [1e9, -1e9]])
+def test_entries_that_cancel_earn_no_allowance(a):
+    x, a = cp.Variable(len(a)), np.array(a)
+    problem = minimize(cp.sum_squares(x - a), cp.sum(x) == 6)
+    lopsided = a + 6 * np.eye(len(a))[0]
+    assert verdicts(problem, a + 6 / len(a), a, lopsided) == ["pass", "fail", "fail"]
+
+
+@pytest.mark.parametrize("cost", [1e4, 1e8, 1e10])
+def test_a_cost_that_both_pay_earns_no_allowance(cost):
+    x = cp.Variable(3)
+    problem = minimize([cost, 1, 2] @ x, x >= 0, x[0] >= 1, cp.sum(x) == 2)
+    assert verdicts(problem, [1, 1, 0], [1, 0, 1]) == ["pass", "fail"]
+    assert not cx.verify(problem, [1 - 1e-7, 0, 1 + 1e-7]).ok  # its gain would hide the loss
+
+
+@pytest.mark.parametrize("link", [0.0, 1e-9])
+def test_a_strong_cluster_excuses_nothing_on_a_weak_one(link):
+    graph, y = labelled_graph()
+    W = sp.block_diag([graph.weights, 1e-9 * graph.weights]).tolil()
+    W[39, 79] = W[79, 39] = link
+    problem = cx.Harmonic(W.tocsr(), np.r_[y, y])
+    right = problem.solve().x
+    weak = ~problem.labeled & (np.arange(80) >= 40)
+    assert cx.verify(problem).ok
+    assert verdicts(problem, np.where(weak[:, None], right[:, ::-1], right)) == ["fail"]
+
+
+def test_a_solution_of_another_problem_gets_nothing_for_a_level():
+    x, a = cp.Variable(2), 1e7 + np.array([0.0, 3.0])
+    unconstrained = cx.solve(minimize(cp.sum_squares(x - a)))
+    assert verdicts(minimize(cp.sum_squares(x - a), x[1] <= x[0]), unconstrained) == ["fail"]
+
+
+@pytest.mark.parametrize("dust", [1e-15, 0.1 + 0.2 - 0.3, -1e-300])
+def test_rounding_in_the_data_is_no_fault(dust):
+    x, y = cp.Variable(2), cp.Variable(name="y")
+    fit = cp.sum_squares(x - [1, 0])
+    assert verdicts(minimize(fit, x[1] == dust), [1, 0], [1, 1e-3]) == ["pass", "fail"]
+    assert cx.verify(minimize(fit + cp.square(y), y == dust), {x: [1, 0], y: 0}).ok
+
+
+def test_a_variable_without_a_cost_leaves_no_doubt():
+    s, y = cp.Variable(name="s"), cp.Variable(name="y")
+    problem = minimize(y, s == 4, y == 42, s + y >= 3)
+    assert verdicts(problem, {s: 4, y: 42}, {s: 4.1, y: 42}) == ["pass", "fail"]

@@ -1,0 +1,79 @@
+"""Whatever CVXPY can state gets a verdict."""
+
+import warnings
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from cvxpy.transforms.partial_optimize import partial_optimize
+
+import cvxprop as cx
+from tests.verification.test_agreement import verdicts
+from tests.verification.test_verdicts import minimize
+
+
+def test_a_partial_minimum():
+    x, t = cp.Variable(2, name="x"), cp.Variable(2)
+    norm = partial_optimize(minimize(cp.sum(t), -t <= x, x <= t), opt_vars=[t])
+    assert verdicts(minimize(norm + cp.sum_squares(x - 2)), [1.5, 1.5], [2, 2]) == ["pass", "fail"]
+    inside = minimize(cp.sum_squares(x - 2), norm <= 2)
+    assert verdicts(inside, [1, 1], [2, 2], [1.5, 0.5]) == ["pass", "fail", "fail"]
+
+
+@pytest.mark.filterwarnings("ignore:.*dimension greater than 2")
+def test_each_matrix_of_a_batch_is_semidefinite():
+    X, B = cp.Variable((2, 2, 2)), np.array([np.diag([1e6, -1.0]), np.diag([1.0, -1.0])])
+    try:
+        problem = minimize(cp.sum_squares(X - B), X >> 0)
+    except ValueError:
+        pytest.skip("this version of CVXPY has no batches")
+    broken = np.array([B[0].clip(0), B[1]])
+    assert verdicts(problem, B.clip(0), broken) == ["pass", "fail"]
+
+
+@pytest.mark.skipif(not hasattr(cp.constraints, "NonPos"), reason="CVXPY has dropped it")
+def test_a_deprecated_constraint_works_and_adds_no_warning():
+    x = cp.Variable(2)
+    with warnings.catch_warnings(action="ignore"):
+        problem = minimize(cp.sum_squares(x - [1, -1]), cp.constraints.NonPos(x))
+    with warnings.catch_warnings(action="error"):
+        assert cx.verify(problem, [0, -1]).ok
+    assert "at x[0]" in cx.verify(problem, [1, -1]).rows[0].note
+
+
+def test_a_complex_variable():
+    z, target = cp.Variable(2, complex=True), np.array([3 + 4j, 0.5j])
+    problem = minimize(cp.sum_squares(z - target), cp.abs(z) <= 1)
+    right = np.array([0.6 + 0.8j, 0.5j])
+    assert verdicts(problem, right, right.conj(), target) == ["pass", "fail", "fail"]
+
+
+def test_a_perspective():
+    x, s = cp.Variable(name="x"), cp.Variable(nonneg=True)
+    problem = minimize(cp.perspective(cp.square(x), s) + s, x >= 2)
+    assert verdicts(problem, {x: 2, s: 2}, {x: 2, s: 3}) == ["pass", "fail"]
+
+
+@pytest.mark.skipif(not hasattr(cp, "logic"), reason="this version of CVXPY has none")
+def test_logic():
+    p, q = cp.Variable(boolean=True), cp.Variable(boolean=True)
+    problem = minimize(p + 2 * q, cp.logic.Or(p, q) == 1)
+    found = verdicts(problem, {p: 1, q: 0}, {p: 0, q: 1}, {p: 0, q: 0})
+    assert found == ["pass", "fail", "fail"]
+
+
+@pytest.mark.parametrize(
+    ("cone", "least"),
+    [(lambda t: cp.ExpCone(1, 1, t), np.e), (lambda t: cp.PowCone3D(t, 1, 2, 0.5), 4.0)],
+)
+def test_a_cone_is_measured_more_finely_than_a_solver_would(cone, least):
+    t = cp.Variable()
+    problem = minimize(t, cone(t))
+    assert verdicts(problem, least, least * (1 - 1e-4)) == ["pass", "fail"]
+    assert cx.verify(problem, least).rows[0].violation < 1e-14
+
+
+def test_a_hair_outside_the_domain_of_a_constraint_is_no_fault():
+    x = cp.Variable(2)
+    problem = minimize(x[0] - x[1], cp.power(x, 1.5) <= 8)
+    assert verdicts(problem, [-1e-13, 4], [-0.1, 4]) == ["pass", "fail"]
