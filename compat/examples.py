@@ -19,6 +19,8 @@ from compat import interface
 matplotlib.use("Agg")
 _PUBLIC = {name.rpartition(".")[2]: value for name, value in interface.public_objects().items()}
 _BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
+# A released example of a slow statement that is now read, so it must be solved with no warning.
+_NOW_FAST = {"cvxprop.PerformanceWarning": ("  True\n", "  Class...structured...optimal...\n")}
 
 
 def code_of(file):
@@ -59,6 +61,7 @@ def run_docstrings(texts):
         path = cx.Graph(np.eye(5, k=1) + np.eye(5, k=-1))
         names = {"cx": cx, "cp": cp, "np": np, "pd": pd, "path": path, "folder": Path.cwd()}
         names |= _PUBLIC | {"__name__": "__main__"}
+        text = text.replace(*_NOW_FAST.get(name, ("", "")))
         test = doctest.DocTestParser().get_doctest(text, names, name, None, 0)
         runner.run(test, out=failures.append)
     assert runner.tries
