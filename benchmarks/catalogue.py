@@ -24,9 +24,10 @@ class Case:
     signal: np.ndarray
     features: np.ndarray
     response: np.ndarray
+    measurements: np.ndarray | None
 
     @classmethod
-    def of(cls, W, truth, y, pairs=100, seed=0):
+    def of(cls, W, truth, y, pairs=100, seed=0, measurements=None):
         generator, n, k = np.random.default_rng(seed), len(y), truth.max() + 1
         drawn = generator.choice(np.flatnonzero(y < 0), (40 * pairs, 2))
         drawn = drawn[drawn[:, 0] != drawn[:, 1]]
@@ -42,6 +43,7 @@ class Case:
             signal=np.eye(k)[truth] + 0.5 * generator.normal(size=(n, k)),
             features=features,
             response=np.sum(features * models[truth], axis=1) + 0.1 * generator.normal(size=n),
+            measurements=measurements,
         )
 
 

@@ -71,7 +71,8 @@ class Peers:
 def fashion(folder, n=None, classes=10):
     X, truth = data.fashion_mnist(folder)
     rows = np.flatnonzero(truth < classes)[:n]
-    return Case.of(cx.knn_graph(X[rows]).weights, truth[rows], data.few_labels(truth[rows], 10))
+    W, y = cx.knn_graph(X[rows]).weights, data.few_labels(truth[rows], 10)
+    return Case.of(W, truth[rows], y, measurements=X[rows])
 
 
 def with_peers(statements, case, solvers, rounds=5):
