@@ -10,7 +10,7 @@ import cvxpy as cp
 import numpy as np
 
 from cvxprop.compiler.affine.entries import Box, Entries, as_entries
-from cvxprop.compiler.affine.operand import Operand, as_column, stacked
+from cvxprop.compiler.affine.operand import Operand, as_column, matrix_shape, stacked
 from cvxprop.compiler.affine.reader import LinearReader, is_linear
 from cvxprop.compiler.level_sets import Piece, pieces_of
 from cvxprop.compiler.refusal import UnreadableError, show
@@ -45,6 +45,7 @@ class Reading:
     set: ConvexSet
     entries: Entries | None = None
     back: Callable[[np.ndarray], np.ndarray] = np.asarray
+    is_whole: bool = False
 
     @cached_property
     def meaning(self) -> str:
@@ -151,12 +152,16 @@ def _readings(stated: cp.Constraint, linear: LinearReader) -> list[Reading]:
 
 def _of_piece(original: cp.Constraint, piece: Piece, linear: LinearReader) -> Reading:
     expr = piece.expr
-    if piece.ball is None:
+    if piece.set is NONPOSITIVE:
         return replace(_read(cp.NonNeg(-expr), linear), original=original, back=piece.back)
-    rows = Operand(linear(expr).in_grid(expr.shape), expr.shape)
-    if not np.isfinite(rows.affine.offset).all():
+    operand = linear(expr)
+    if not np.isfinite(operand.affine.offset).all():
         raise UnreadableError(original, "holds NaN or infinite values")
-    return Reading(original, cp.Zero(expr), 1.0, rows, piece.ball, back=piece.back)
+    if operand.flipped and not piece.set.is_elementwise:
+        operand = Operand(operand.in_grid(matrix_shape(expr.shape)), expr.shape)
+    entries = as_entries(operand.affine) if piece.set.is_elementwise else None
+    stated = cp.Zero(expr)
+    return Reading(original, stated, 1.0, operand, piece.set, entries, piece.back, piece.is_whole)
 
 
 def _read(stated: cp.Constraint, linear: LinearReader) -> Reading:
@@ -180,7 +185,7 @@ def _stacked(group: Sequence[Reading], plain: bool) -> Affine:
     affines = [constraint.operand.affine for constraint in group]
     first = affines[0]
     if not group[0].set.is_elementwise:
-        return first
+        return first.in_rows(1) if group[0].is_whole else first
     if len(affines) == 1 and first.expanded_size > 4 * first.left.shape[1] * first.width:
         return first
     return stacked(affines if plain else [as_column(affine) for affine in affines])

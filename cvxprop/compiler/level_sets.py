@@ -11,23 +11,31 @@ from cvxpy.atoms.affine.add_expr import AddExpression
 from cvxprop.compiler.affine.reader import constant, is_constant, is_linear, reduced_axes, scaling
 from cvxprop.compiler.refusal import UnreadableError, atom_name
 from cvxprop.compiler.rules.rankings import spectral_ball
-from cvxprop.compiler.rules.rows import as_rows, is_euclidean, loss_of
+from cvxprop.compiler.rules.rows import as_rows, is_euclidean, is_whole, loss_of, unshaped
 from cvxprop.compiler.rules.scalar_function import varying_leaves
 from cvxprop.numerics.forms.atoms.convex_set import ConvexSet
 from cvxprop.numerics.forms.atoms.euclidean_norm import EuclideanBall
+from cvxprop.numerics.forms.atoms.interval import NONPOSITIVE, Interval
 from cvxprop.numerics.forms.atoms.max_norm import L1Ball
 from cvxprop.numerics.forms.atoms.power_norm import PowerBall
+from cvxprop.numerics.forms.model.affine import compact
 
+_UNIT = Interval(-1.0, 1.0)
+_SPECTRAL = ("normNuc", "sigma_max")
 _PROBES = 2.0 ** np.arange(-200, 200, 0.25)
 
 
 @dataclass(frozen=True)
 class Piece:
-    """`expr <= 0`, or its rows in a `ball`. `back` makes its dual a share of the original's."""
+    """`expr <= 0`; or its rows in a set, or all of it if it `is_whole`.
+
+    `back` makes its dual a share of the original's.
+    """
 
     expr: cp.Expression
-    ball: ConvexSet | None = None
+    set: ConvexSet = NONPOSITIVE
     back: Callable[[np.ndarray], np.ndarray] = np.asarray
+    is_whole: bool = False
 
 
 def pieces_of(expr: cp.Expression) -> list[Piece]:
@@ -39,12 +47,12 @@ def pieces_of(expr: cp.Expression) -> list[Piece]:
     rest = sum((cp.multiply(f, node) for f, node in parts if is_linear(node)), cp.Constant(0.0))
     factor, node = curved[0]
     if len(curved) == 1 and node.shape == expr.shape and np.all(factor):
-        if found := _of_maximum(node, factor, rest):
-            return found
         if is_constant(rest) and factor.min() > 0:
             limit = np.broadcast_to(-constant(rest, finite=False) / factor, node.shape)
-            if found := _of_norm(node, limit):
+            if found := _of_norm(node, compact(limit)):
                 return [_over(piece, factor) for piece in found]
+        if found := _of_maximum(node, factor, rest):
+            return found
     if found := _of_loss(expr):
         return found
     raise UnreadableError(expr, "is not a constraint that has a projection")
@@ -82,8 +90,10 @@ def _of_maximum(node: cp.Expression, factor: Any, rest: cp.Expression) -> list[P
         return []
     axes = reduced_axes(node)
     kept = tuple(1 if axis in axes else length for axis, length in enumerate(inner.shape))
-    level = cp.reshape(rest + np.zeros(node.shape), kept, order="C")
-    factors = np.broadcast_to(factor, node.shape).reshape(kept)
+    level, factors = rest, factor
+    if node.shape:
+        level = cp.reshape(rest + np.zeros(node.shape), kept, order="C")
+        factors = np.broadcast_to(factor, node.shape).reshape(kept)
     each = cp.multiply(factors, cp.abs(inner) if name == "norm_inf" else inner) + level
     return [_then(p, lambda dual: dual.sum(axes).reshape(node.shape)) for p in pieces_of(each)]
 
@@ -94,6 +104,8 @@ def _of_norm(node: cp.Expression, limit: np.ndarray) -> list[Piece]:
     ball: ConvexSet | None = None
     if not (is_linear(inner) and np.isfinite(limit).all() and limit.min() > 0):
         return []
+    if name == "abs":
+        return [Piece(cp.multiply(1 / limit, inner), _UNIT, lambda dual: np.abs(dual) / limit)]
     if name == "quad_over_lin" and is_constant(node.args[1]):
         radius = np.sqrt(limit * constant(node.args[1]))
         ball, limit, slope = EuclideanBall(), radius, 2 * limit / radius
@@ -101,12 +113,19 @@ def _of_norm(node: cp.Expression, limit: np.ndarray) -> list[Piece]:
         ball = EuclideanBall() if node.p == 2 else PowerBall(float(node.p))
     elif name == "norm1":
         ball = L1Ball()
-    elif name in ("normNuc", "sigma_max") and inner.ndim == 2:
+    elif name in _SPECTRAL and inner.ndim == 2:
         ball = spectral_ball(inner.shape, is_sum=name == "normNuc")
     if ball is None:
         return []
-    rows, support = cp.multiply(1 / limit.reshape(-1, 1), as_rows(node)), ball.support
-    return [Piece(rows, ball, lambda dual: support(dual).reshape(node.shape) / (limit * slope))]
+    if is_whole(node):
+        rows = (inner if name in _SPECTRAL else unshaped(node)) / limit.item()
+    else:
+        rows = cp.multiply(1 / limit.reshape(-1, 1), as_rows(node))
+
+    def back(dual: np.ndarray) -> np.ndarray:
+        return ball.support(dual.reshape(node.size, -1)).reshape(node.shape) / (limit * slope)
+
+    return [Piece(rows, ball, back, is_whole(node))]
 
 
 def _of_loss(expr: cp.Expression) -> list[Piece]:

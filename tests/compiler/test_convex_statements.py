@@ -43,7 +43,7 @@ PENALTIES = {
     "quad_over_lin": lambda F: cp.quad_over_lin(B @ F[:, 0], F[0, 1]) / 10,
     "cumsum of classes": lambda F: cp.sum(cp.abs(cp.cumsum(B @ F, axis=1))) / 10,
     "cumsum of nodes": lambda F: cp.sum(cp.huber(cp.cumsum(F - 0.5, axis=0))) / 10,
-    "kron": lambda F: cp.sum(cp.abs(cp.kron([[1, -2], [0, 1]], F[:5]) - 0.2)),
+    "kron": lambda F: cp.sum(cp.abs(cp.kron(np.array([[1, -2], [0, 1]]), F[:5]) - 0.2)),
     "convolve": lambda F: cp.norm1(cp.convolve([1, -2, 0.5], F[:, 0])) / 5,
 }
 CONSTRAINTS = {

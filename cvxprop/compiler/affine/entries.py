@@ -39,6 +39,7 @@ class Entries:
 
 def as_entries(affine: Affine) -> Entries | None:
     """The affine's entries in C order, if none reads more than one unknown."""
+    affine = affine.ungrouped
     left, right = affine.left, affine.right
     if left.nnz > left.shape[0] or (counts := np.diff(left.indptr)).max() > 1:
         return None

@@ -172,13 +172,13 @@ class Assembly:
     def _add_term(self, loss: Atom, affine: Affine, weights: np.ndarray) -> None:
         if not weights.any():
             return
-        if not affine.flat and not (used := weights.any(axis=1)).all():
+        if affine.keeps_rows and not (used := weights.any(axis=1)).all():
             rows = np.flatnonzero(used)
             affine, weights = (
                 submatrix(affine, rows, np.arange(affine.shape[1])),
                 rows_of(weights, rows),
             )
-        if loss.is_homogeneous and not affine.flat:  # rows of one length take the longest steps
+        if loss.is_homogeneous and affine.keeps_rows:  # rows of one length take the longest steps
             lengths = compact(abs(affine.left) @ np.ones((affine.left.shape[1], 1)) / 2)
             lengths = np.where(lengths > 0, lengths, 1.0)
             if len(lengths) > 1:

@@ -163,7 +163,7 @@ def _rows(affines: Sequence[Affine], entries: Rows, most: int) -> Rows:
     every = slice(None, None, len(entries[1]) // most + 1)
     parts = [(entries[0][every], entries[1][every])]
     for affine in affines:
-        operand = Operand(affine, affine.shape)
+        operand = Operand(plain := affine.ungrouped, plain.shape)
         positions = operand.positions()
         parts.append(operand.taken(positions[:: positions.size // most + 1]).rows())
     return _stacked(parts)

@@ -65,7 +65,7 @@ def _one_below_another(group: Sequence[Term]) -> Term:
     if len(group) == 1:
         return group[0]
     weights = [term.weights for term in group]
-    if any(affine.flat or affine.right is not None for affine in affines):
+    if any(not affine.keeps_rows or affine.right is not None for affine in affines):
         if atom.is_elementwise:
             pairs = zip(weights, affines, strict=True)
             weights = [np.broadcast_to(w, affine.shape).reshape(-1, 1) for w, affine in pairs]

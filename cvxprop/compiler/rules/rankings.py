@@ -3,15 +3,15 @@
 import cvxpy as cp
 import numpy as np
 
-from cvxprop.compiler.affine.reader import LinearReader, is_linear, reduced_axes
+from cvxprop.compiler.affine.reader import LinearReader, is_linear
 from cvxprop.compiler.refusal import UnreadableError, atom_name
 from cvxprop.compiler.rules.parts import Parts, Summand
 from cvxprop.compiler.rules.rows import (
-    as_rows,
     in_rows,
     is_euclidean,
     loss_of_magnitude,
     rows_under,
+    unshaped,
 )
 from cvxprop.compiler.rules.scalar_function import read_entrywise, varying_leaves
 from cvxprop.numerics.forms.atoms.atom import Atom
@@ -32,7 +32,7 @@ def largest_magnitude(
     node: cp.Expression, weights: np.ndarray, linear: LinearReader
 ) -> Parts | None:
     """The inf-norm, in either spelling."""
-    inner = node.args[0]
+    inner = unshaped(node)
     is_signless = atom_name(inner) == "abs" and is_linear(inner.args[0])
     if not (is_signless or (atom_name(node) == "norm_inf" and is_linear(inner))):
         return None
@@ -41,7 +41,7 @@ def largest_magnitude(
 
 def largest(node: cp.Expression, weights: np.ndarray, linear: LinearReader) -> Parts | None:
     """`cp.max` or `cp.sum_largest` of entries, or of one even loss of entries or of 2-norms."""
-    inner = _unshaped(node)
+    inner = unshaped(node)
     count = float(min(getattr(node, "k", 1), inner.size // node.size))
     if is_linear(inner):
         atom = SupportFunction(CappedSimplex(count), f"the {count:g} largest")
@@ -64,7 +64,7 @@ def power_norm(node: cp.Expression, weights: np.ndarray, linear: LinearReader) -
     """`cp.pnorm` of entries, or of 2-norms."""
     if (p := float(node.p)) <= 1:
         return None
-    if is_euclidean(inner := _unshaped(node)) and node.size == 1:
+    if is_euclidean(inner := unshaped(node)) and node.size == 1:
         argument, group = _in_groups(inner, linear)
     else:
         argument, group = rows_under(node, linear, signless=True), 1
@@ -78,9 +78,10 @@ def singular_values(node: cp.Expression, weights: np.ndarray, linear: LinearRead
     is_sum = atom_name(node) == "normNuc"
     if node.args[0].ndim != 2:
         return None
-    ball = spectral_ball(node.args[0].shape, is_sum=not is_sum)
+    matrix = linear(node.args[0]).affine  # perhaps the transpose
+    ball = spectral_ball(matrix.shape, is_sum=not is_sum)
     atom = SupportFunction(ball, "the nuclear norm" if is_sum else "the largest singular value")
-    return _summand(atom, rows_under(node, linear, signless=False), weights, node)
+    return _summand(atom, matrix.in_rows(1), weights, node)
 
 
 def spectral_ball(shape: tuple[int, int], *, is_sum: bool) -> ConvexSet:
@@ -92,19 +93,10 @@ def _summand(atom: Atom, argument: Affine, weights: np.ndarray, node: cp.Express
     return [Summand(atom, argument, weights.reshape(-1, 1), (node,))]
 
 
-def _unshaped(node: cp.Expression) -> cp.Expression:
-    """The argument, less any reshaping that makes no difference to the node."""
-    inner = node.args[0]
-    is_whole = len(reduced_axes(node)) == inner.ndim and not is_linear(inner)
-    while is_whole and atom_name(inner) in ("reshape", "transpose"):
-        inner = inner.args[0]
-    return inner
-
-
 def _in_groups(norm: cp.Expression, linear: LinearReader) -> tuple[Affine, int]:
     """The vectors of a 2-norm, end to end in one row, and their length."""
-    rows = as_rows(norm)
-    return linear(rows).in_grid((1, rows.size)), rows.shape[1]
+    rows = rows_under(norm, linear, signless=True)
+    return rows.in_rows(1), rows.shape[1]
 
 
 def _is_even(loss: Atom) -> bool:

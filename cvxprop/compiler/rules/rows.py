@@ -69,25 +69,40 @@ def _replaced(node: cp.Expression, leaf: cp.Expression, other: cp.Expression) ->
     return node.copy([_replaced(arg, leaf, other) for arg in node.args])
 
 
+def is_whole(node: cp.Expression) -> bool:
+    """Whether it has one value for all of its argument."""
+    return len(reduced_axes(node)) == node.args[0].ndim
+
+
+def unshaped(node: cp.Expression) -> cp.Expression:
+    """The argument, less any reshaping that makes no difference to a symmetric node."""
+    inner = node.args[0]
+    while (
+        is_whole(node) and atom_name(inner) in ("reshape", "transpose") and inner.args[0].ndim < 3
+    ):
+        inner = inner.args[0]
+    return inner
+
+
 def as_rows(node: cp.Expression) -> cp.Expression:
     """The node's argument as a matrix, with a row for each of the node's values."""
-    inner, axes = node.args[0], reduced_axes(node)
-    if len(axes) == inner.ndim:
+    inner = node.args[0]
+    if is_whole(node):
         return cp.reshape(inner, (1, inner.size), order="C")
-    return inner.T if axes == (0,) else inner
+    return inner.T if reduced_axes(node) == (0,) else inner
 
 
 def rows_under(node: cp.Expression, linear: LinearReader, *, signless: bool) -> Affine:
-    """The node's argument, with a row for each of its values. A `signless` one may drop `abs`."""
-    inner = node.args[0]
+    """A symmetric node's argument, with a row for each value. A `signless` one may drop `abs`."""
+    inner = unshaped(node)
     return in_rows(linear(inner.args[0] if signless and atom_name(inner) == "abs" else inner), node)
 
 
 def in_rows(operand: Operand, node: cp.Expression) -> Affine:
-    """An operand like the node's argument, with a row for each of the node's values."""
-    if len(axes := reduced_axes(node)) == node.args[0].ndim:
-        return operand.in_grid((1, node.args[0].size))
-    operand = operand.transposed() if axes == (0,) else operand
+    """An operand like a symmetric node's argument, with a row for each of the node's values."""
+    if is_whole(node):
+        return operand.affine.in_rows(1)
+    operand = operand.transposed() if reduced_axes(node) == (0,) else operand
     return operand.in_grid(matrix_shape(operand.shape))
 
 

@@ -69,4 +69,4 @@ class Backend:
         atom = term.atom
         if self.is_plain or not atom.has_kernel or (self.is_exact and atom.kernel_is_approximate):
             return False
-        return atom.is_elementwise or not term.argument.flat
+        return atom.is_elementwise or term.argument.keeps_rows

@@ -150,9 +150,9 @@ def _preconditioner(
     for term in terms:
         argument = term.argument
         if argument.takes_differences and not argument.flat and argument.right is None:
-            rows = np.mean(term.weights * argument.factor**2, axis=1)
+            rows = argument.by_product_rows(term.weights * argument.factor**2).mean(axis=1)
             links.append(links_of(argument.left.T.tocsr() @ scaled_rows(argument.left, rows)))
-        elif argument.shape[0] * 100 > argument.left.nnz:
+        elif not argument.has_long_rows:
             diagonal += argument.mapped(np.square).adjoint(term.weights)
         else:  # a dense row adds one large eigenvalue, and next to nothing elsewhere
             diagonal += 1e-3 * term.majorant()

@@ -11,7 +11,7 @@ from cvxprop.numerics.forms.model.form import Form
 from cvxprop.numerics.forms.model.terms import Term
 
 QUADRATIC_STEP, _TERM_STEP = 0.3, 0.5
-_LONG_ROW = 100
+LONG_ROW = 100
 
 
 def extent(form: Form, X: np.ndarray) -> float:
@@ -35,7 +35,7 @@ def subgradients_along(term: Term, atom: Atom, moves: np.ndarray) -> np.ndarray:
     width = 1 if atom.is_elementwise else term.argument.shape[1]
     points = np.full((len(moves), width), np.mean(term.argument.offset))
     points[:, 0] += moves
-    if width > _LONG_ROW:
+    if width > LONG_ROW:
         points[:, 1:] += np.outer(moves, np.random.default_rng(0).uniform(-1, 1, width - 1))
     return atom.subgradient(points)
 

@@ -31,7 +31,8 @@ class Affine:
     """`factor * (left @ X @ right) + offset`, a matrix of this `shape`; `X` has `width` columns.
 
     `right` is None for the identity. A `flat` one is `left @ X.ravel()` instead, which can be any
-    linear map. `factor` and `offset` broadcast to the shape.
+    linear map. `factor` and `offset` broadcast to the shape. For an atom of several rows, or of the
+    whole matrix, each row of the shape holds a `group` of the product's rows, end to end.
     """
 
     left: sp.csr_array
@@ -53,6 +54,7 @@ class Affine:
             image = (self.left @ X.ravel()).reshape(self.shape)
         else:
             image = self.left @ (X if self.right is None else X @ self.right)
+            image = image if self.group == 1 else image.reshape(self.shape)
         return image * self.factor if self._is_scaled else image
 
     def adjoint(self, U: np.ndarray) -> np.ndarray:
@@ -62,10 +64,44 @@ class Affine:
             return (self._transpose @ np.broadcast_to(U, self.shape).ravel()).reshape(
                 -1, self.width
             )
-        image = self._transpose @ np.broadcast_to(U, (self.shape[0], U.shape[1]))
+        U = self.by_product_rows(U)
+        image = self._transpose @ np.broadcast_to(U, (self.left.shape[0], U.shape[1]))
         if self.right is None:
             return image
-        return np.broadcast_to(image, (len(image), self.shape[1])) @ self.right.T
+        return np.broadcast_to(image, (len(image), self.right.shape[1])) @ self.right.T
+
+    @property
+    def group(self) -> int:
+        """How many rows of the product make one of its own."""
+        return 1 if self.flat else self.left.shape[0] // self.shape[0]
+
+    @property
+    def keeps_rows(self) -> bool:
+        """Whether each of its rows is one row of the product."""
+        return not self.flat and self.group == 1
+
+    def by_product_rows(self, array: np.ndarray) -> np.ndarray:
+        """An array that broadcasts to the shape, as one that broadcasts to the product."""
+        if self.group == 1 or array.size == 1:
+            return array
+        if array.shape[1] == 1:
+            return array.repeat(self.group, axis=0)
+        return np.broadcast_to(array, self.shape).reshape(self.left.shape[0], -1)
+
+    def in_rows(self, count: int) -> "Affine":
+        """The same entries in C order, in this many rows of whole rows of the product."""
+        if (shape := (count, self.shape[0] * self.shape[1] // count)) == self.shape:
+            return self
+        factor, offset = (
+            compact(np.broadcast_to(part, self.shape).reshape(shape))
+            for part in (self.factor, self.offset)
+        )
+        return replace(self, shape=shape, factor=factor, offset=offset)
+
+    @property
+    def ungrouped(self) -> "Affine":
+        """With the product's own rows."""
+        return self.in_rows(self.left.shape[0]) if self.group > 1 else self
 
     def mapped(self, function: np.ufunc) -> "Affine":
         """The linear part with a function, such as `np.abs`, of each coefficient."""
@@ -144,7 +180,7 @@ class Affine:
     def ones(self) -> np.ndarray:
         """An `X` of ones, with one column where that can stand for all."""
         rows = self.left.shape[1] // (self.width if self.flat else 1)
-        return np.ones((rows, self.width if self.flat or self.right is not None else 1))
+        return np.ones((rows, 1 if self.keeps_rows and self.right is None else self.width))
 
     def reach(self, low: float, high: float) -> tuple[float, float]:
         """An interval that holds every entry while `X` is between `low` and `high`."""

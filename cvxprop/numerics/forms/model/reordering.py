@@ -45,7 +45,7 @@ class Reordering:
     def restored_duals(self, duals: list[np.ndarray]) -> list[np.ndarray]:
         """Those of the constraints, in their original order."""
         pairs = zip(duals, self._rows, strict=True)
-        return [part.take(positions_in(rows), axis=0) for part, rows in pairs]
+        return [y.reshape(len(rows), -1)[positions_in(rows)].reshape(y.shape) for y, rows in pairs]
 
     def _entries(self, entries: np.ndarray) -> np.ndarray:
         rows, columns = np.divmod(entries, self._width)
@@ -65,15 +65,17 @@ class Reordering:
 
     def _term(self, term: T) -> tuple[T, np.ndarray]:
         argument = term.argument
-        left, rows = self._renumbered(argument.left, argument.flat), np.arange(argument.shape[0])
-        if left.shape[0] == len(rows) and np.diff(left.indptr).all():
-            rows = np.argsort(np.minimum.reduceat(left.indices, left.indptr[:-1]))
-            left = left[rows]
-        factor, offset, weights = (
-            rows_of(a, rows) for a in (argument.factor, argument.offset, term.weights)
-        )
-        argument = replace(argument, left=left, factor=factor, offset=offset)
-        return replace(term, argument=argument, weights=weights), rows
+        left, count = self._renumbered(argument.left, argument.flat), argument.shape[0]
+        if not np.diff(left.indptr).all() or (argument.flat and count < left.shape[0]):
+            return replace(term, argument=replace(argument, left=left)), np.arange(count)
+        # An atom of a whole matrix does not depend on the order of its rows.
+        group = 1 if count == 1 else argument.group
+        firsts = np.minimum.reduceat(left.indices, left.indptr[:-1:group])
+        groups = np.argsort(firsts)
+        rows, plain = (group * groups[:, None] + np.arange(group)).ravel(), argument.ungrouped
+        factor, offset = rows_of(plain.factor, rows), rows_of(plain.offset, rows)
+        argument = replace(plain, left=left[rows], factor=factor, offset=offset).in_rows(count)
+        return replace(term, argument=argument, weights=rows_of(term.weights, groups)), rows
 
     def _quadratic(self, quadratic: Quadratic) -> Quadratic:
         rows = self.order

@@ -70,11 +70,12 @@ class Envelope:
         return (penalty * (above - below) / (2 * reach)).clip(0)
 
     def secants(self, rows: slice) -> np.ndarray:
-        """For these rows, the envelope's gradients over their arguments, at the centre."""
+        """For these rows of the product, its gradients over their arguments, at the centre."""
         level = self._atom.subgradient(np.zeros((1, self.duals.shape[1]))).astype(self.duals.dtype)
+        parts = (self._centre, self._dual.anchor, np.broadcast_to(level, self.duals.shape))
+        centre, anchor, level = (self._argument.by_product_rows(part)[rows] for part in parts)
         duals, pushed = (
-            np.einsum("ij->i", np.abs(part[rows] - level), dtype=float)
-            for part in (self._centre, self._dual.anchor)
+            np.einsum("ij->i", np.abs(y - level), dtype=float) for y in (centre, anchor)
         )
         shares = np.divide(duals, pushed, np.full(len(duals), np.nan), where=pushed > 0)
         return self.penalty * shares.clip(max=1)

@@ -29,7 +29,9 @@ class _Links:
     def __init__(self, envelope: Envelope) -> None:
         self._envelope, term = envelope, envelope.term
         left = term.argument.left
-        self._weights = np.mean(term.weights * term.argument.factor**2, axis=1)
+        self._weights = term.argument.by_product_rows(term.weights * term.argument.factor**2).mean(
+            axis=1
+        )
         by_node, ends = sp.csr_array(left.T), left.indices[::2] + left.indices[1::2]
         self._edges, self._indptr = by_node.indices, by_node.indptr
         self._others = ends.take(self._edges) - entry_rows(by_node)
