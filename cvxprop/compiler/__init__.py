@@ -8,6 +8,7 @@ Read the files in this order:
   convex ones in those terms.
 - `passes`: from those parts to the Form.
 - `compiled`: all of that, and the check of the Form against CVXPY's own values.
+- `relaxation`: a statement that bounds sums of losses, as one with a multiplier on each.
 
 A term that is not understood is refused, and never approximated.
 """
@@ -15,5 +16,6 @@ A term that is not understood is refused, and never approximated.
 from cvxprop.compiler.compiled import Compiled
 from cvxprop.compiler.objective import summands_of
 from cvxprop.compiler.refusal import UnreadableError
+from cvxprop.compiler.relaxation import Relaxation
 
-__all__ = ["Compiled", "UnreadableError", "summands_of"]
+__all__ = ["Compiled", "Relaxation", "UnreadableError", "summands_of"]

@@ -33,7 +33,7 @@ class Compiled:
     """
 
     def __init__(self, problem: cp.Problem, origin: Any = 0.0, units: Any = 1.0) -> None:
-        self._problem = problem
+        self.problem = problem
         self.sense = 1 if isinstance(problem.objective, cp.Minimize) else -1
         if not problem.variables():
             raise UnreadableError(problem.objective.expr, "has no variable")
@@ -68,9 +68,9 @@ class Compiled:
         compiled = self
         with np.errstate(all="ignore"), suppress(UnreadableError, InfeasibleError, TooDenseError):
             if (origin := origin_of(self.form, self.layout, self._forms)) is not None:
-                compiled = Compiled(self._problem, origin)
+                compiled = Compiled(self.problem, origin)
             if (units := units_of(compiled.form, compiled.layout)) is not None:
-                compiled = Compiled(self._problem, compiled.layout.origin, units)
+                compiled = Compiled(self.problem, compiled.layout.origin, units)
         return None if compiled is self else compiled  # a cycle would keep its arrays alive
 
     def describe(self) -> list[tuple[str, str]]:
@@ -82,7 +82,7 @@ class Compiled:
 
     def check(self, X: np.ndarray, value: float | None = None) -> None:
         """Refuse the Form unless it agrees with CVXPY at a point of the box."""
-        form, objective, largest = self.form, self._problem.objective, np.abs(X).max()
+        form, objective, largest = self.form, self.problem.objective, np.abs(X).max()
         # CVXPY evaluates at the origin's level, and loses digits there.
         agreement = _AGREEMENT + 100 * _ROUNDING * np.max(self.layout.level) / (largest or 1e-290)
         with np.errstate(all="ignore"), assigned(self.layout.unpack(X)):

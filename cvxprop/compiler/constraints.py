@@ -23,7 +23,6 @@ from cvxprop.numerics.forms.model.row_sums import RowSums
 from cvxprop.numerics.forms.model.terms import Constraint
 
 _DENSE_ROW = 100  # coefficients; such rows get step lengths of their own
-_EQUALITIES = (cp.constraints.Equality, cp.constraints.Zero)
 _INEQUALITIES = ("Inequality", "NonNeg", "NonPos")  # by name, since CVXPY is dropping the last
 _HINT = (
     "a maximum or a magnitude may be bounded by anything affine, "
@@ -129,6 +128,11 @@ class Constraints:
         return parts
 
 
+def is_equality(stated: cp.Constraint) -> bool:
+    """Whether it says that its expression is 0."""
+    return isinstance(stated, cp.constraints.Equality | cp.constraints.Zero)
+
+
 def is_inequality(stated: cp.Constraint) -> bool:
     """Whether it says that its `excess` is at most 0."""
     return type(stated).__name__ in _INEQUALITIES
@@ -140,7 +144,7 @@ def excess(stated: cp.Constraint) -> cp.Expression:
 
 
 def _readings(stated: cp.Constraint, linear: LinearReader) -> list[Reading]:
-    if not isinstance(stated, _EQUALITIES) and not is_inequality(stated):
+    if not is_equality(stated) and not is_inequality(stated):
         raise UnreadableError(stated, "is a cone that only the generic solver takes")
     if not is_inequality(stated) or is_linear(stated.expr):
         return [_read(stated, linear)]
@@ -168,7 +172,7 @@ def _read(stated: cp.Constraint, linear: LinearReader) -> Reading:
     sign = -1.0 if isinstance(stated, cp.constraints.NonNeg) else 1.0
     operand = linear(stated.expr) if sign > 0 else linear(stated.expr).times(sign)
     entries = as_entries(operand.affine)
-    allowed = ZERO if isinstance(stated, _EQUALITIES) else NONPOSITIVE
+    allowed = ZERO if is_equality(stated) else NONPOSITIVE
     if entries is None and allowed is not ZERO and (free := operand.affine.offset == -np.inf).any():
         factor, offset = operand.affine.factor * ~free, np.where(free, -1.0, operand.affine.offset)
         operand = operand.changed(factor=factor, offset=offset)

@@ -14,9 +14,10 @@ from cvxpy.reductions.solution import Solution as CvxpySolution
 from cvxprop.core.problem import Problem
 from cvxprop.core.solution import FIRST_ORDER_TOL, Answer, Solution
 from cvxprop.core.solve import solving
+from cvxprop.core.solve.compiled_answer import Info
 from cvxprop.core.solve.monitor import Monitor
 from cvxprop.core.solve.solver_call import CVXPY_OPTIONS
-from cvxprop.core.solve.structured import STRUCTURED, Info
+from cvxprop.core.solve.structured import STRUCTURED
 from cvxprop.core.statement import Statement, default_variable, require_dcp, require_values
 from cvxprop.support.errors import (
     InfeasibleError,

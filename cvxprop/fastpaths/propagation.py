@@ -6,7 +6,7 @@ import numpy as np
 
 from cvxprop.compiler import Compiled
 from cvxprop.core.solution import FIRST_ORDER_TOL, Answer, Certificate, gap_unit
-from cvxprop.core.solve.structured import compiled_of, obstacle, structured
+from cvxprop.core.solve.structured import reading_of, structured
 from cvxprop.core.statement import remembered, statement_of
 from cvxprop.fastpaths.laplacian import shape_of_targets, solve_for_targets
 from cvxprop.fastpaths.registration import fast_path, shortcut
@@ -24,7 +24,7 @@ shortcut(Propagation, "shape")(shape_of_targets)
 
 
 def _form(problem: Propagation) -> Form | None:
-    compiled = compiled_of(problem)
+    compiled = reading_of(problem)
     return compiled.form if isinstance(compiled, Compiled) else None
 
 
@@ -91,7 +91,8 @@ def laplacian(
 def _needs_plain_losses(problem: Propagation) -> str | None:
     """Where the structured solver is the default at any size. The rest go by their size."""
     if (form := _form(problem)) is None:
-        return obstacle(problem) or str(compiled_of(problem)).rstrip(".")
+        reading = reading_of(problem)
+        return str(reading).rstrip(".") if isinstance(reading, Exception) else "a loss is of a sum"
     if problem.bounds is None:
         return "it needs bounds"
     if not problem.graph.n_edges:

@@ -80,7 +80,7 @@ def test_dense_maps_and_other_cones_are_refused():
     x = cp.Variable(5000)
     for problem, reason in [
         (cp.Problem(cp.Minimize(cp.norm1(x - cp.mean(x)))), "dense map"),
-        (cp.Problem(cp.Minimize(cp.sum(x)), [cp.norm(x) <= x[0]]), "has a projection"),
+        (cp.Problem(cp.Minimize(cp.sum(x)), [cp.exp(x) + cp.abs(x[0]) <= x[::-1]]), "at most 64"),
         (cp.Problem(cp.Minimize(cp.abs(cp.Variable(integer=True)))), "integer="),
     ]:
         with pytest.raises(cx.InputError, match=reason):

@@ -105,7 +105,7 @@ def _level(wanted: np.ndarray, *, has_target: bool) -> float:
 
 
 def _has_unlike_columns(arguments: Sequence[Affine]) -> bool:
-    totals = np.asarray(sum(a.mapped(np.abs).adjoint(np.ones((1, 1))) for a in arguments))
+    totals = sum((a.mapped(np.abs).adjoint(np.ones((1, 1))) for a in arguments), np.zeros((1, 1)))
     return bool(totals.max() > _UNLIKE**2 * np.min(totals, where=totals > 0, initial=np.inf))
 
 

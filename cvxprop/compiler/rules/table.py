@@ -57,10 +57,14 @@ def rules_for(name: str) -> list[Rule]:
     return [rule for names, rule in RULES if names is ANY or name in names]
 
 
+def is_matrix_norm(node: cp.Expression) -> bool:
+    """Whether it is `cp.norm(M, 1)` of a matrix, which is seldom what its writer means."""
+    return atom_name(node) == "max" and atom_name(node.args[0]) == "norm1"
+
+
 def refusal(node: cp.Expression) -> UnreadableError:
     """For a node that no rule reads."""
     name = atom_name(node)
-    of_norms = name == "max" and atom_name(node.args[0]) == "norm1"
-    hint = _MATRIX_NORM if of_norms else _HINTS.get(name, "")
+    hint = _MATRIX_NORM if is_matrix_norm(node) else _HINTS.get(name, "")
     uses = f"the {float(node.p):g}-norm" if name == "norm" else name
     return UnreadableError(node, f"is not elementwise: it uses {uses}", hint)

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from cvxprop.compiler import Compiled, UnreadableError
+from cvxprop.compiler import UnreadableError
 from cvxprop.core.protocol import ProblemLike
 from cvxprop.core.registry import FastPath, fast_paths, method_objection, shortcut_for
 from cvxprop.core.solution import DEFAULT_TOL
 from cvxprop.core.solve.cost import generic_seconds
 from cvxprop.core.solve.generic import check_solver_name
 from cvxprop.core.solve.points import shape_of
-from cvxprop.core.solve.structured import STRUCTURED, compiled_of, steps_in, structured
+from cvxprop.core.solve.structured import STRUCTURED, Reading, reading_of, steps_in, structured
 from cvxprop.core.statement import one_reading, remembered, statement_of
 from cvxprop.numerics.forms import Form
 from cvxprop.support.display import Table
@@ -75,8 +75,8 @@ def warn_if_slow(problem: ProblemLike[Any], otherwise: str) -> None:
     """Before a generic solve that nobody asked for, name its cause: a term, or `otherwise`."""
     if has_own_route(problem) or (seconds := seconds_if_generic(problem)) < _LONG:
         return
-    if isinstance(compiled := compiled_of(problem), UnreadableError | Compiled):
-        cause = otherwise if isinstance(compiled, Compiled) else compiled
+    if isinstance(reading := reading_of(problem), UnreadableError | Reading):
+        cause = reading if isinstance(reading, UnreadableError) else otherwise
         wait = "many seconds" if seconds < 60 else "minutes" if seconds < 3600 else "hours"
         warn(
             f"This goes to the generic solver, which may take {wait}, because {cause}. "
@@ -117,8 +117,8 @@ def _reading(problem: ProblemLike[Any], chosen: FastPath | None) -> list[tuple[s
     status = "applies" if chosen else f"applies, when named or in verify: {_why_generic(problem)}"
     if chosen and chosen is not STRUCTURED:
         status = f"applies; {chosen.name} is its name for the plain losses"
-    compiled = compiled_of(problem)
-    terms = compiled.describe() if isinstance(compiled, Compiled) else [("", str(compiled))]
+    reading = reading_of(problem)
+    terms = [("", str(reading))] if isinstance(reading, Exception) else reading.describe()
     rows = [("", f"{text}: {meaning}".lstrip(": ")) for text, meaning in terms[:_MOST_TERMS_SHOWN]]
     more = [("", f"and {len(terms) - len(rows)} more")] * (len(terms) > len(rows))
     return [(STRUCTURED.name, status), *rows, *more]

@@ -13,11 +13,12 @@ from cvxprop.core.protocol import ProblemLike
 from cvxprop.core.registry import shortcut_for
 from cvxprop.core.solution import Answer, Certificate, gap_unit
 from cvxprop.core.solve.choice import has_own_route
+from cvxprop.core.solve.compiled_answer import Info
 from cvxprop.core.solve.generic import Outcome, outcomes
 from cvxprop.core.solve.monitor import Monitor
 from cvxprop.core.solve.points import certificate_at, objective_at
 from cvxprop.core.solve.solver_call import can_keep_time, tolerances
-from cvxprop.core.solve.structured import Info, compiled_of
+from cvxprop.core.solve.structured import reading_of
 from cvxprop.core.statement import statement_of
 from cvxprop.numerics.forms import normalized_gap
 from cvxprop.support.checks import as_number
@@ -49,7 +50,7 @@ def generic_answer(
             raise _with_hint(problem, error) from error.__cause__
     answer, outcome = min(found, key=lambda pair: relative_bound(pair[0]))
     is_unresolved = relative_bound(answer) > tol and outcome.is_ordinary and not found[-1][1].limit
-    if is_unresolved and not (has_own_route(problem) or isinstance(compiled_of(problem), Compiled)):
+    if is_unresolved and not (has_own_route(problem) or isinstance(reading_of(problem), Compiled)):
         answer = _near_zero(answer, outcome.worth)
     assert answer.objective is not None
     bound = answer.objective - outcome.sense * outcome.gap_at(answer.objective)
@@ -144,7 +145,7 @@ def _answer_of(problem: ProblemLike[Any], outcome: Outcome, tol: float) -> Answe
 
 def _inside_domains(problem: ProblemLike[Any], outcome: Outcome) -> Outcome:
     """An interior point may end a hair outside a loss's domain, where CVXPY gives NaN."""
-    if not isinstance(compiled := compiled_of(problem), Compiled):
+    if not isinstance(compiled := reading_of(problem), Compiled):
         return outcome
     layout = compiled.layout
     values = layout.unpack(
@@ -162,7 +163,7 @@ def _gap_and_unit(
     gap = outcome.gap_at(value)
     if has_own_route(problem) or not outcome.accurate:
         return gap, "gap", gap_unit(value, problem.scale)
-    if isinstance(compiled := compiled_of(problem), Compiled):
+    if isinstance(compiled := reading_of(problem), Compiled):
         compiled = compiled.equilibrated
         X = compiled.layout.pack(outcome.values, np.zeros(compiled.layout.shape))
         gap, unit = normalized_gap(compiled.form, X, gap, tol)

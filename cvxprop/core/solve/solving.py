@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from cvxprop.compiler import Compiled, UnreadableError
+from cvxprop.compiler import UnreadableError
 from cvxprop.core.protocol import ProblemLike, S_co
 from cvxprop.core.registry import FastPath
 from cvxprop.core.solution import DEFAULT_TOL, Answer, Certificate, Solution
@@ -21,7 +21,7 @@ from cvxprop.core.solve.choice import (
 from cvxprop.core.solve.generic_answer import generic_answer, relative_bound
 from cvxprop.core.solve.monitor import CONTROLS, Monitor
 from cvxprop.core.solve.points import as_point, certificate_at, objective_at
-from cvxprop.core.solve.structured import STRUCTURED, compiled_of, structured
+from cvxprop.core.solve.structured import STRUCTURED, reading_of, structured
 from cvxprop.core.statement import one_reading
 from cvxprop.support.checks import as_number
 from cvxprop.support.errors import (
@@ -178,10 +178,10 @@ def _answer_or_hand_over(call: _Call, path: FastPath) -> tuple[Answer, str]:
     Both solvers take `max_iter`, which is the one option that there may be.
     """
     problem, monitor = call.problem, call.monitor
-    compiled, seconds = compiled_of(problem), seconds_if_generic(problem)
-    if not isinstance(compiled, Compiled) or (seconds > _LONGEST_HANDOVER and not call.options):
+    reading, seconds = reading_of(problem), seconds_if_generic(problem)
+    if isinstance(reading, Exception) or (seconds > _LONGEST_HANDOVER and not call.options):
         return call.run(path), path.name
-    budget = call.options or {"max_iter": steps_before_hand_over(compiled.form, seconds)}
+    budget = call.options or {"max_iter": steps_before_hand_over(reading.form, seconds)}
     ours = _attempted(lambda: call.run(path, **budget))
     if isinstance(ours, Answer) and monitor.limit in ("", "time_limit", "stopped"):
         return ours, path.name

@@ -10,6 +10,7 @@ Each part imports only those above it:
 - `driver`: the loop, under its `settings` and `budget`, which ends in a `result`.
 """
 
+from cvxprop.numerics.forms.certificate.convergence import FEASIBLE, violation_at
 from cvxprop.numerics.forms.driver import is_one_solve, minimize, normalized_gap, step_seconds
 from cvxprop.numerics.forms.methods.starts import first_point
 from cvxprop.numerics.forms.model.form import Form
@@ -17,6 +18,7 @@ from cvxprop.numerics.forms.model.iterate import Duals
 from cvxprop.numerics.forms.result import Optimum, Progress
 
 __all__ = [
+    "FEASIBLE",
     "Duals",
     "Form",
     "Optimum",
@@ -26,4 +28,5 @@ __all__ = [
     "minimize",
     "normalized_gap",
     "step_seconds",
+    "violation_at",
 ]

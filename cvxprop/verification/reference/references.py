@@ -13,12 +13,14 @@ import numpy as np
 from cvxprop.compiler import Compiled
 from cvxprop.core.problem import Problem
 from cvxprop.core.registry import shortcut_for
+from cvxprop.core.solution import Certificate
 from cvxprop.core.solve.choice import OWN_ROUTE, has_own_route, seconds_if_generic
+from cvxprop.core.solve.compiled_answer import Info, Start
 from cvxprop.core.solve.cost import require_generic_memory
 from cvxprop.core.solve.generic_answer import solve_generically
-from cvxprop.core.solve.structured import STRUCTURED, answer_of, compiled_of, steps_in
+from cvxprop.core.solve.structured import STRUCTURED, answer_of, reading_of, steps_in
 from cvxprop.core.statement import require_dcp, statement_of
-from cvxprop.numerics.forms import first_point, is_one_solve, minimize
+from cvxprop.numerics.forms import is_one_solve
 from cvxprop.support.errors import InputError, SolveError, TooLargeError
 from cvxprop.verification.reference.optima import Optimum, Program
 from cvxprop.verification.statement.explicit import Explicit
@@ -154,24 +156,22 @@ class References:
         return Optimum(point, np.array(gap), outcome.solver, outcome.duals)
 
     def _structured(self) -> Iterator[Optimum]:
-        explicit = self._explicit
-        if not isinstance(compiled := compiled_of(self._problem), Compiled):
-            raise compiled
-        form, layout, tol = compiled.form, compiled.layout, self._tol
-        start = {v: self._near[explicit.places_of(v)].reshape(v.shape) for v in layout.variables}
-        start = {v: value for v, value in start.items() if np.isfinite(value).all()}
-        X, duals, steps = layout.pack(start, first_point(form)), None, _steps_for(compiled)
-        stages = [] if is_one_solve(form) else [max(tol, 1e-3), tol / 2, tol / 20]
+        explicit, tol = self._explicit, self._tol
+        if isinstance(reading := reading_of(self._problem), Exception):
+            raise reading
+        statement, variables = explicit.statement, explicit.statement.problem.variables()
+        values = {v: self._near[explicit.places_of(v)].reshape(v.shape) for v in variables}
+        start = Start({v: value for v, value in values.items() if np.isfinite(value).all()})
+        steps = max(steps_in(reading.form, _STRUCTURED_SECONDS), 200)
+        is_direct = isinstance(reading, Compiled) and is_one_solve(reading.form)
+        stages = [] if is_direct else [max(tol, 1e-3), tol / 2, tol / 20]
         for stage in [*stages, tol / 1e3, tol / 1e6]:
-            found = minimize(form, stage, steps, X, duals)
-            X, duals, steps = found.x, found.duals, steps - found.iterations
-            compiled.check(X, found.best.value + form.constant)
-            answer = answer_of(explicit.statement, compiled, found)
-            gap = np.array(found.best.gap)
-            yield Optimum(explicit.point(layout.unpack(X)), gap, self.solver, answer.duals or {})
+            answer = answer_of(statement, reading, stage, steps, start)
+            info, bound = answer.info, answer.certificate
+            assert isinstance(info, Info)
+            assert isinstance(bound, Certificate)
+            start, steps = Start(info.values_of(variables), info), steps - info["iterations"]
+            gap = np.array(bound if bound.kind == "gap" else np.inf)
+            yield Optimum(explicit.point(start.values), gap, self.solver, answer.duals or {})
             if steps <= 0:
                 return
-
-
-def _steps_for(compiled: Compiled) -> int:
-    return max(steps_in(compiled.form, _STRUCTURED_SECONDS), 200)

@@ -1,0 +1,152 @@
+"""The master problem of a Lagrangian relaxation: mix the inner answers, and choose multipliers.
+
+A mixture of inner answers that meets the relaxed rows is a point of the statement (Dantzig and
+Wolfe, "Decomposition Principle for Linear Programs"). The next multipliers maximise the same model
+of the dual function, less a quadratic about the best so far, whose matrix is a BFGS estimate.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from cvxprop.compiler.compiled import assigned
+from cvxprop.compiler.relaxation import Relaxation
+from cvxprop.core.solve.generic import outcomes
+from cvxprop.core.statement import Statement
+from cvxprop.support.errors import SolveError, UnboundedError
+
+Values = dict[cp.Variable, np.ndarray]
+
+_DAMPING = 0.15  # of the estimated curvature: the least that one step may leave of it
+_MASTER_SHARE = 0.02  # of the allowed gap
+_ZERO = 1e-8  # of the scale: an interior point's multiplier for a row that does not bind
+
+
+@dataclass(frozen=True)
+class Prices:
+    """The `multipliers` of the rows, and a `level` at most `h(u) + multipliers @ a(u)` for all `u`.
+
+    `duals` are those of the master's own constraints.
+    """
+
+    multipliers: np.ndarray
+    level: float
+    duals: dict[int, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Column:
+    """An inner answer at these `prices`, with its `f` and `g`."""
+
+    values: Values
+    f: float
+    g: np.ndarray
+    prices: Prices
+
+
+class Bundle:
+    """The `columns` so far. `sizes` holds each row's magnitude, and `scale` the objective's."""
+
+    def __init__(self, relaxation: Relaxation, tol: float) -> None:
+        self._relaxation, self._tol = relaxation, tol
+        self.columns: list[Column] = []
+        self.sizes, self.scale = np.ones(relaxation.g.size), 1.0
+        self._curvature: np.ndarray | None = None
+        parts = (relaxation.h, relaxation.a, *relaxation.master_constraints.values())
+        self._variables = {variable for part in parts for variable in part.variables()}
+
+    def add(self, column: Column, scale: float, *, is_of_the_dual: bool = True) -> None:
+        """Keep a column. One that minimises the Lagrangian shows the dual function's curvature."""
+        if self.columns and is_of_the_dual and np.isfinite((centre := self._centre()).prices.level):
+            self._learn(column.prices.multipliers - centre.prices.multipliers, centre.g - column.g)
+        self.columns.append(column)
+        sizes = np.abs([column.g, self._centre().g, self.columns[0].g / 100]).max(axis=0)
+        self.sizes = np.where(sizes > 0, sizes, self.sizes)
+        if is_of_the_dual and scale > 0:
+            self.scale = scale
+
+    def shorten_steps(self) -> None:
+        """After multipliers at which the Lagrangian had no minimum."""
+        self._curvature = 10 * self._estimate()
+
+    def mixture(self) -> tuple[Values, Prices] | None:
+        """The best point that mixes the columns, if any meets the rows, and its own prices."""
+        try:
+            return self._solved(self._relaxation.h, 0.0)
+        except SolveError as error:
+            if isinstance(error, UnboundedError):
+                raise
+            return None
+
+    def next_prices(self) -> Prices:
+        """A quasi-Newton step, aimed just inside the rows, since a mixture must meet them."""
+        centre, slack = self._centre().prices.multipliers, cp.Variable(len(self.sizes))
+        values, vectors = np.linalg.eigh(self._estimate() / np.outer(self.sizes, self.sizes))
+        root = vectors.T / np.sqrt(values.clip(1e-12 * values.max()) * self.scale)[:, None]
+        penalty = (centre * self.sizes) @ slack + self.scale * cp.sum_squares(root @ slack) / 2
+        margin = self._tol / 4 * self.scale / max(centre @ self.sizes, self.scale)
+        try:
+            return self._solved(self._relaxation.h + penalty, slack - margin)[1]
+        except UnboundedError as error:  # from a point that may not meet the rows
+            raise error.unproved() from None
+
+    def least_violation(self) -> tuple[Values, Prices]:
+        """The mixture that breaks the rows least, and its prices, whose level leaves `h` out."""
+        worst = cp.Variable(nonneg=True)
+        return self._solved(self.scale * worst, worst, weight=0.0)
+
+    def _solved(self, cost: Any, slack: Any, weight: float = 1.0) -> tuple[Values, Prices]:
+        relaxation, columns = self._relaxation, self.columns
+        shares, centre = cp.Variable(len(columns), nonneg=True), self._centre()
+        f, g = np.array([c.f - centre.f for c in columns]), np.array([c.g for c in columns])
+        rows = (shares @ (g - centre.g) + centre.g + relaxation.a) / self.sizes <= slack
+        named = {"rows": rows, "shares": cp.sum(shares) == 1} | relaxation.master_constraints
+        master = cp.Problem(cp.Minimize(weight * f @ shares + cost), list(named.values()))
+        with assigned(dict.fromkeys(self._variables)):
+            for outcome in outcomes(Statement(master, shares, named), "CLARABEL", self.scale, {}):
+                if outcome.accurate and outcome.gap <= _MASTER_SHARE * self._tol * self.scale:
+                    break
+            duals = dict(outcome.duals)
+            multipliers = duals.pop("rows") / self.sizes
+            worth = multipliers * np.maximum(self.sizes, np.abs(relaxation.a.value))
+            multipliers[worth < min(_ZERO, _MASTER_SHARE * self._tol) * self.scale] = 0.0
+            level = weight * relaxation.h.value + multipliers @ relaxation.a.value
+        level -= outcome.gap_at(outcome.value) if self._variables else 0.0
+        weights = outcome.x.clip(0) / outcome.x.clip(0).sum()
+        values = {v: v.project(outcome.values[v]) for v in self._variables}
+        for variable, base in columns[weights.argmax()].values.items():  # fixed entries stay exact
+            pairs = zip(weights, columns, strict=True)
+            values[variable] = base + sum(w * (c.values[variable] - base) for w, c in pairs)
+        return values, Prices(multipliers, float(level), duals)
+
+    def _centre(self) -> Column:
+        """The column whose prices are best, by all that is known of the dual function."""
+
+        def dual_value(column: Column) -> float:
+            prices = column.prices
+            return prices.level + min(c.f + prices.multipliers @ c.g for c in self.columns)
+
+        return max(self.columns, key=dual_value)
+
+    def _estimate(self) -> np.ndarray:
+        """Until a step shows more: doubling a row's multiplier takes a fifth off that row."""
+        if self._curvature is not None:
+            return self._curvature
+        shares = self._centre().prices.multipliers * self.sizes
+        shares = np.maximum(shares, shares.mean() / 10) if shares.any() else self.scale
+        return np.diag(0.2 * self.sizes**2 / shares)
+
+    def _learn(self, step: np.ndarray, fall: np.ndarray) -> None:
+        """The BFGS update, with Powell's damping: an inexact answer may not have moved at all."""
+        matrix = self._estimate()
+        expected, seen = step @ (image := matrix @ step), step @ fall
+        if not expected > 0:
+            return
+        if seen < _DAMPING * expected:
+            fall = image + (1 - _DAMPING) * expected / (expected - seen) * (fall - image)
+        elif self._curvature is None:
+            matrix, image, expected = matrix * seen / expected, image * seen / expected, seen
+        update = np.outer(fall, fall) / (step @ fall) - np.outer(image, image) / expected
+        self._curvature = matrix + update
