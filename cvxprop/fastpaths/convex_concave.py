@@ -124,7 +124,9 @@ def _objective(problem: Propagation, x: np.ndarray) -> float:
 def _baseline(problem: Propagation, x: np.ndarray) -> float:
     """A constant in a loss must not loosen the tolerance."""
     stated = problem.formulate()
-    with assigned({stated.var_dict["x"]: x}):
+    # A loss may have variables of its own. Their terms cancel in the baseline.
+    others = {variable: np.zeros(variable.shape) for variable in stated.variables()}
+    with assigned(others | {stated.var_dict["x"]: x}):
         return baseline(stated.objective.expr)
 
 

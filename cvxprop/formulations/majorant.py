@@ -5,10 +5,12 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from cvxpy.atoms.affine.wraps import nonneg_wrap
 from cvxpy.atoms.atom import Atom
 
 from cvxprop.compiler.fitted_atom import FittedAtom, fitted_atoms
 from cvxprop.compiler.refusal import atom_name
+from cvxprop.support.errors import InputError
 
 
 def convex_part(expression: cp.Expression) -> cp.Expression:
@@ -28,13 +30,7 @@ def baseline(expression: cp.Expression) -> float:
     if not any(minima):
         return 0.0
     lowered = {id(atom): atom - least for atom, least in zip(atoms, minima, strict=True)}
-    return float(np.nan_to_num(expression.value - _substituted(expression, lowered).value))
-
-
-def _substituted(node: Any, changes: dict[int, cp.Expression]) -> Any:
-    if id(node) in changes or not node.args:
-        return changes.get(id(node), node)
-    return node.copy([_substituted(arg, changes) for arg in node.args])
+    return float(np.nan_to_num(expression.value - expression.tree_copy(lowered).value))
 
 
 def _replaced(node: Any, bound: Callable[[FittedAtom], cp.Expression]) -> Any:
@@ -43,8 +39,13 @@ def _replaced(node: Any, bound: Callable[[FittedAtom], cp.Expression]) -> Any:
         return node
     if isinstance(node, FittedAtom) and (node.args[0].is_affine() or _is_rising_in_norm(node)):
         return bound(node)
+    args = [_replaced(arg, bound) if node.is_incr(i) else arg for i, arg in enumerate(node.args)]
+    if (copy := node.copy(args)).is_convex():
+        return copy
+    # A square rises only where its argument is not negative, and a tangent hides that sign.
+    pairs = zip(args, node.args, strict=True)
     return node.copy(
-        [_replaced(arg, bound) if node.is_incr(i) else arg for i, arg in enumerate(node.args)]
+        [nonneg_wrap(new) if old.is_nonneg() and new is not old else new for new, old in pairs]
     )
 
 
@@ -58,8 +59,12 @@ def _is_rising_in_norm(atom: FittedAtom) -> bool:
 
 def _linearised(atom: FittedAtom) -> cp.Expression:
     (argument,), (convex, concave) = atom.args, atom.spline.split()
-    at, tangent = argument.value, argument
-    slopes = concave.derivative(at)
+    if (at := argument.value) is None:
+        raise InputError(
+            "A FittedLoss that is not convex needs the value of its argument, which may hold no "
+            "variable of your own, and no Parameter without a value."
+        )
+    slopes, tangent = concave.derivative(at), argument
     if not argument.is_affine():
         inner, axis = argument.args[0], argument.axis
         lengths = np.linalg.norm(rows := inner.value, axis=axis, keepdims=True)

@@ -133,6 +133,7 @@ LOCAL = {
     "normalized": lambda: cx.Propagation(GRAPH, Y, edge_loss=cauchy, normalized=True),
     "mixed": lambda: cx.Propagation(GRAPH, Y, edge_loss=lambda d: cauchy(2 * d) / 2 + cp.square(d)),
     "rows": lambda: cx.Propagation(GRAPH, Y, edge_loss=lambda d: cauchy(cp.norm(d, 2, axis=1))),
+    "squared": lambda: cx.Propagation(GRAPH, Y, edge_loss=lambda d: cp.square(cauchy(d))),
     "terms": lambda: cx.Propagation(GRAPH, Y, edge_loss=cauchy).with_terms(
         constraints=lambda F: {"sizes": cp.sum(F, axis=0) == [7, 11]}
     ),
@@ -179,6 +180,23 @@ def test_a_constant_in_the_loss_does_not_loosen_the_tolerance():
     raised = cx.FittedLoss(lambda d: NOT_CONVEX["Welsch"](d) + 1000, tol=1e-2)
     plain, other = (cx.Propagation(GRAPH, Y, edge_loss=loss).solve() for loss in (welsch, raised))
     assert other.certificate.unit == pytest.approx(plain.certificate.unit, rel=1e-3)
+
+
+def test_a_loss_may_have_a_variable_of_its_own_beside_the_fitted_part():
+    raised = cx.FittedLoss(lambda d: NOT_CONVEX["Welsch"](d) + 1, tol=1e-2)
+
+    def huber(d):
+        z = cp.Variable(d.shape)
+        return cp.square(d - z) + 0.2 * cp.abs(z)
+
+    own, plain = (
+        cx.Propagation(GRAPH, Y, edge_loss=lambda d, h=h: raised(d) + h(d)).solve()
+        for h in (huber, lambda d: cp.huber(d, 0.1))
+    )
+    assert own.objective == pytest.approx(plain.objective, rel=1e-5)
+    assert own.certificate.unit == pytest.approx(plain.certificate.unit, rel=1e-3)
+    with pytest.raises(cx.InputError, match="no variable of your own"):
+        cx.Propagation(GRAPH, Y, edge_loss=lambda d: cauchy(d - cp.Variable())).solve()
 
 
 @pytest.mark.parametrize(
