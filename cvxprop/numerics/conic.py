@@ -44,6 +44,11 @@ class ConicProgram:
     cones: np.ndarray
 
     @cached_property
+    def is_linear(self) -> np.ndarray:
+        """A mask of the rows that are linear constraints."""
+        return np.bincount(self.cones)[self.cones] == 1
+
+    @cached_property
     def blocks(self) -> np.ndarray:
         """A number for each column and then each cone. Those that differ share nothing."""
         (rows, columns), n = self.A.nonzero(), len(self.q)
@@ -63,7 +68,7 @@ class ConicProgram:
     def without_slack(self, v: np.ndarray) -> "ConicProgram":
         """Less the linear constraints that are far from binding at `v`, which may have NaN."""
         slack = self.b - self.A @ v > _SLACK * (np.abs(self.b) + abs(self.A) @ np.abs(v))
-        kept = ~(slack & (self.b != 0) & (np.bincount(self.cones) == 1)[self.cones])
+        kept = ~(slack & (self.b != 0) & self.is_linear)
         if kept.all():
             return self
         cones = np.unique(self.cones[kept], return_inverse=True)[1]

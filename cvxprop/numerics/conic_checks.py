@@ -24,8 +24,7 @@ class ConicChecks:
 
     def __init__(self, program: ConicProgram, equalities: int) -> None:
         self._program, self._equalities = program, equalities
-        self._magnitudes = abs(program.A)
-        self._is_linear = (np.bincount(program.cones) == 1)[program.cones]
+        self._magnitudes, self._is_linear = abs(program.A), program.is_linear
 
     @cached_property
     def units(self) -> np.ndarray:

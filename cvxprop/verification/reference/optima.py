@@ -127,23 +127,22 @@ class Program:
 
     def units_at(self, optimum: np.ndarray) -> np.ndarray:
         """The natural unit of each entry. Constraints that are slack there have no say."""
-        conic, explicit = self._conic, self._explicit
+        conic, explicit = self._call.program, self._explicit
         binding = conic if explicit.discrete.any() else conic.without_slack(self._columns(optimum))
         return self._spread(np.minimum(binding.units, conic.units), np.ones(explicit.size))
 
     def _counted_from(self, origin: np.ndarray, fixed: np.ndarray) -> ConicProgram:
         """The columns of `fixed` entries are empty, and the rows that they leave empty hold."""
         if not origin.any() and not fixed.any():
-            return self._conic
-        conic, v = self._conic, np.nan_to_num(self._columns(origin))
+            return self._call.program
+        conic, v = self._call.program, np.nan_to_num(self._columns(origin))
         free = self._columns(fixed) != 1
         P, A = sp.csr_array(conic.P * free * free[:, None]), sp.csr_array(conic.A * free)
         for matrix in (P, A):
             matrix.eliminate_zeros()
         empty = np.bincount(conic.cones, np.diff(A.indptr))[conic.cones] == 0
-        is_linear = np.bincount(conic.cones)[conic.cones] == 1
         slack = np.arange(len(empty)) >= self._call.data["dims"].zero
-        b = np.where(empty & is_linear & fixed.any(), slack, conic.b - conic.A @ v)
+        b = np.where(empty & conic.is_linear & fixed.any(), slack, conic.b - conic.A @ v)
         return ConicProgram(P, (conic.q + conic.P @ v) * free, A, b, conic.cones)
 
     @cached_property
@@ -157,23 +156,10 @@ class Program:
     def _call(self) -> SolverCall:
         return SolverCall(self._problem, "CLARABEL", _TIGHT | {"ignore_dpp": True})
 
-    @cached_property
-    def _conic(self) -> ConicProgram:
-        data = self._call.data
-        dims, n = data["dims"], len(data["c"])
-        P, A = (sp.csr_array(matrix, copy=True) for matrix in (data.get("P", (n, n)), data["A"]))
-        for matrix in (P, A):
-            matrix.eliminate_zeros()
-        sizes = [1] * (dims.zero + dims.nonneg) + [*dims.soc]
-        sizes += [order * (order + 1) // 2 for order in dims.psd] + [3] * (dims.exp + len(dims.p3d))
-        sizes += [len(powers) + 1 for powers in getattr(dims, "pnd", ())]
-        cones = np.repeat(np.arange(len(sizes)), sizes)
-        return ConicProgram(P, data["c"], A, data["b"].clip(-1e300, 1e300), cones)
-
     def _columns(self, point: np.ndarray) -> np.ndarray:
         """A point in the conic program's order, with NaN for that program's own variables."""
         starts = self._call.data["param_prob"].var_id_to_col
-        v = np.full(len(self._conic.q), np.nan)
+        v = np.full(len(self._call.program.q), np.nan)
         for variable, places in self._free:
             entries = point[places].reshape(variable.shape).ravel(order="F")
             v[starts[variable.id] :][: variable.size] = entries
@@ -190,7 +176,7 @@ class Program:
     def _mixed_integer(self, solver: str) -> Optimum:
         """Its solvers' tolerances are absolute, so bring all that is not an integer near 1."""
         explicit, stand_ins = self._explicit, {}
-        all_units = self._spread(self._conic.units, np.ones(explicit.size))
+        all_units = self._spread(self._call.program.units, np.ones(explicit.size))
         for variable, places in self._free:
             discrete = explicit.discrete[places].reshape(variable.shape)
             units = all_units[places].reshape(variable.shape)
