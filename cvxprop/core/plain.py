@@ -28,7 +28,9 @@ from cvxprop.support.errors import (
 _OTHER_RULES = ("gp", "qcp", "nlp", "requires_grad")  # options under which only CVXPY can solve
 
 
-class _Plain(Problem):
+class _Assembled(Problem):
+    """A `Statement` that is already built, as a `Problem` for the solvers."""
+
     def __init__(self, statement: Statement) -> None:
         self.statement = statement
 
@@ -108,7 +110,7 @@ def solve(
     options |= {"time_limit": time_limit, "callback": callback, "verbose": verbose}
     tol = FIRST_ORDER_TOL if tol is None else tol
     try:
-        solution = _solve_plain(_Plain(statement), solver, tol, warm_start, options)
+        solution = _solve_plain(_Assembled(statement), solver, tol, warm_start, options)
     except NoOptimumError as error:
         is_infeasible = isinstance(error, InfeasibleError)
         status = (cp.INFEASIBLE if is_infeasible else cp.UNBOUNDED) + "_inaccurate" * (
@@ -127,7 +129,7 @@ def solve(
 
 
 def _solve_plain(
-    problem: _Plain, solver: str | None, tol: float, warm_start: Any, options: dict[str, Any]
+    problem: _Assembled, solver: str | None, tol: float, warm_start: Any, options: dict[str, Any]
 ) -> Solution:
     try:
         return solving.solve(problem, solver, tol, warm_start, **options)

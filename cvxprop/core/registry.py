@@ -28,7 +28,7 @@ _SURVIVES_TERMS = {
     "certificate": False,
     "generic": True,
     "hint": True,
-    "judge": True,
+    "judge": True,  # the statement that points are evaluated by; a released key
     "steps": True,
     "batch": False,
     "held_out": False,
@@ -146,7 +146,7 @@ def shortcut(
 ) -> Callable[[Function], Function]:
     """Register a quicker way to something that the statement of `problem_class` defines.
 
-    Like a fast path, it is turned off wherever the statement may differ. `verify` judges by the
+    Like a fast path, it is turned off wherever the statement may differ. `verify` goes by the
     statement, so it believes neither a quick objective nor a certificate.
 
     Parameters

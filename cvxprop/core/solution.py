@@ -137,7 +137,7 @@ class Solution(Displayed):
     info : dict
         Whatever the solver reports of its work.
     tol : float or None
-        The tolerance that it was solved to, and at which `verify` judges it.
+        The tolerance that it was solved to, and at which `verify` checks it.
 
     Examples
     --------

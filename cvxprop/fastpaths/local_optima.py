@@ -22,7 +22,7 @@ def register_steps(
     descend: Callable[[Any, StepSolver, float], Answer],
     applies: Callable[[Any], str | None] | None = None,
 ) -> None:
-    """Judge a point by its step, and let `descend` take the steps with any CVXPY solver."""
+    """Evaluate a point by its step, and let `descend` take the steps with any CVXPY solver."""
 
     def generically(problem: Problem[Any], solver: str, options: Mapping[str, Any]) -> Outcome:
         outcomes: list[Outcome] = []

@@ -108,8 +108,8 @@ def harmonic_influence(problem: Harmonic | Propagation, node: int) -> np.ndarray
     source = _units(graph.n_nodes, [node])
     if (labeled[node] and not pull.any()) or not graph.degrees[node]:
         return source[labeled, 0]
-    stiffest = (graph.degrees + pull)[labeled].max()
-    visits = energy.minimize(TOL / stiffest, sources=source).x[:, 0].clip(0)
+    largest_diagonal = (graph.degrees + pull)[labeled].max()
+    visits = energy.minimize(TOL / largest_diagonal, sources=source).x[:, 0].clip(0)
     return (pull * visits if pull.any() else graph.weights @ visits)[labeled]
 
 

@@ -158,7 +158,7 @@ class SGT(GraphProblem):
         return cp.Problem(cp.Minimize(objective), [*relaxed, z == self.eigenvectors @ v])
 
     def unrelaxed(self) -> cp.Problem:
-        """The problem on the sphere, which CVXPY can evaluate but not solve. It judges points.
+        """The problem on the sphere, for checking points: CVXPY can evaluate it but not solve it.
 
         Returns
         -------

@@ -23,7 +23,7 @@ _limit: ContextVar[float | None] = ContextVar("memory_limit", default=None)
 
 @contextmanager
 def memory_limit(gigabytes: float | None) -> Iterator[None]:
-    """Judge estimates against this many gigabytes instead of the free memory, in a `with` block.
+    """Check estimates against this many gigabytes instead of the free memory, in a `with` block.
 
     Parameters
     ----------

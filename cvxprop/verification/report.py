@@ -42,7 +42,7 @@ class Row:
     x : ndarray
         The candidate's point.
     reference : Solution
-        The optimum that the candidate is judged against.
+        The optimum that the candidate is compared with.
     """
 
     name: str
@@ -122,7 +122,7 @@ class Report(Displayed):
 
     @property
     def reference(self) -> Solution | None:
-        """The optimum that the candidate is judged against."""
+        """The optimum that the candidate is compared with."""
         return focus_of(self).reference if self.rows else None
 
     @property

@@ -34,7 +34,7 @@ def verify(
 
     Where no registered fast path applies, it checks the structured solver.
 
-    A candidate is judged by the statement alone. Each entry has a margin of `tol` times its size.
+    A candidate is checked by the statement alone. Each entry has a margin of `tol` times its size.
     The candidate passes if moving the entries that differ from the reference, within their margins,
     accounts for all that it breaks and for all by which its objective is worse. What the two agree
     on earns no allowance. A failing report says first what is most likely wrong.
@@ -42,14 +42,14 @@ def verify(
     Parameters
     ----------
     problem : Problem or cvxpy.Problem
-        The statement to judge by.
+        The statement to check against.
     candidate : array_like, dict, Solution, str or callable, optional
         A value of the main variable; a dict from variables, or their names, to values; a fast
         path's name; or a function of the problem that returns a value or a dict. Variables that
         are left out are minimised over.
     solver : str
         The CVXPY solver that gives the reference; "generic" for one that suits the problem; or
-        "structured" to judge by that solver's dual bound, at sizes beyond the others.
+        "structured" to check by that solver's dual bound, at sizes beyond the others.
     tol : float, optional
         The tolerance. The default is 1e-6, a fast path's own, or what a `Solution` was solved to.
 
@@ -86,12 +86,12 @@ def report_on(
         stack.enter_context(one_reading(problem))
         found = candidates(problem, given, tol, forgiving=forgiving)
         cases = [case for candidate in found for case in _cases(candidate)]
-        panel = _Panel(solver, diagnose)
+        verifiers = _Verifiers(solver, diagnose)
         with np.errstate(all="ignore"):
-            rows = tuple(map(panel.row, cases))
+            rows = tuple(map(verifiers.row, cases))
     nothing = "Nothing to check: no fast path applies (see explain()). Pass a candidate."
     local = any(case is not candidate for case, candidate in zip(cases, found, strict=False))
-    return Report(type(subject).__name__, rows, panel.advice if rows else nothing, local)
+    return Report(type(subject).__name__, rows, verifiers.advice if rows else nothing, local)
 
 
 def _cases(candidate: Candidate) -> Iterator[Candidate]:
@@ -106,12 +106,12 @@ def _cases(candidate: Candidate) -> Iterator[Candidate]:
         yield dataclasses.replace(candidate, name=f"{candidate.name}: {name}", problem=step, x=x)
 
 
-class _Panel:
+class _Verifiers:
     """One verifier for each problem."""
 
     def __init__(self, solver: str, diagnose: bool) -> None:
         self._solver, self._diagnose, self.advice = solver, diagnose, ""
-        self._verifiers: dict[int, Verifier] = {}
+        self._by_problem: dict[int, Verifier] = {}
 
     def row(self, candidate: Candidate) -> Row:
         problem = candidate.problem
@@ -120,9 +120,9 @@ class _Panel:
             return dataclasses.replace(bare, note=candidate.fault)
         with one_reading(problem):
             try:
-                if id(problem) not in self._verifiers:
-                    self._verifiers[id(problem)] = Verifier(problem, self._solver, candidate)
-                verifier = self._verifiers[id(problem)]
+                if id(problem) not in self._by_problem:
+                    self._by_problem[id(problem)] = Verifier(problem, self._solver, candidate)
+                verifier = self._by_problem[id(problem)]
                 found = verifier.verify(candidate)
             except (SolveError, TooLargeError) as error:
                 note = failure_note(problem, self._solver, error)

@@ -101,7 +101,7 @@ def evaluable(node: Any) -> Any:
     """The tree as it is best evaluated. Atoms that refuse an asymmetric matrix get its mean."""
 
     def visit(atom: Any) -> Any:
-        if isinstance(atom, cp.SOC):  # so that each of its cones is judged apart
+        if isinstance(atom, cp.SOC):  # so that each of its cones is checked apart
             bound, vectors = atom.args
             axis = atom.axis if vectors.ndim > 1 else None
             return cp.norm(vectors, 2, axis=axis) <= bound

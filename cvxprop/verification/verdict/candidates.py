@@ -26,7 +26,7 @@ from cvxprop.verification.verdict.comparison import Standard
 class Candidate:
     """What was given for `x` and for `others`, which are keyed by a variable or its name.
 
-    A `fault` says why there is nothing to judge.
+    A `fault` says why there is nothing to check.
     """
 
     name: str

@@ -69,7 +69,7 @@ class _Excess:
 
 
 class Comparison:
-    """Judges points against one optimum, which is `best` once it is inside the domain."""
+    """Compares points with one optimum, which is `best` once it is inside the domain."""
 
     def __init__(
         self, explicit: Explicit, optimum: Optimum, units: np.ndarray, standard: Standard

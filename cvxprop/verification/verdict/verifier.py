@@ -54,7 +54,7 @@ class Verifier:
 
     @cached_property
     def explicit(self) -> Explicit:
-        """The statement that points are judged by."""
+        """The statement that points are checked against."""
         return Explicit(
             judging_statement(self.problem, self._first.x), self.problem.variable_offset
         )
