@@ -99,9 +99,8 @@ def _needs_plain_losses(problem: Propagation) -> str | None:
         return "the graph has no edges"
     for term in form.terms:
         argument, domain = term.argument, term.atom.domain
-        mixes = argument.right is not None and np.count_nonzero(argument.right, axis=0).max() > 1
         is_plain = term.atom.is_elementwise or isinstance(term.atom, EuclideanNorm)
-        if argument.flat or mixes or not is_plain:
+        if argument.flat or argument.mixes_columns or not is_plain:
             return "a loss is not elementwise, nor the 2-norm of a row"
         if (
             argument.shape[0] == problem.graph.n_edges

@@ -51,7 +51,7 @@ def as_entries(affine: Affine) -> Entries | None:
         places, factor = places.reshape(affine.shape), factor.reshape(affine.shape)
     elif right is None:
         places, factor = affine.width * places[:, None] + np.arange(affine.width), factor[:, None]
-    elif np.count_nonzero(right, axis=0).max() <= 1:
+    elif not affine.mixes_columns:
         places = affine.width * places[:, None] + np.abs(right).argmax(axis=0)
         factor = np.outer(factor, right.sum(axis=0))
     else:

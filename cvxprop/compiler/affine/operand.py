@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from cvxprop.numerics.dense import matrix_product
 from cvxprop.numerics.forms.model.affine import Affine, compact, rows_of
 from cvxprop.numerics.structure import scaled_rows
 
@@ -262,7 +263,7 @@ def _product(first: sp.csr_array, second: sp.csr_array) -> sp.csr_array:
     size = np.diff(second.indptr)[first.indices].sum(dtype=np.int64)
     if min(size, first.shape[0] * second.shape[1]) > _allowed_size(first.nnz + second.nnz):
         raise TooDenseError
-    return sp.csr_array(first @ second)
+    return matrix_product(first, second)
 
 
 def _allowed_size(inputs: int) -> int:

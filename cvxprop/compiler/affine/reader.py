@@ -23,6 +23,7 @@ from cvxprop.compiler.affine.operand import (
     stacked,
 )
 from cvxprop.compiler.refusal import UnreadableError, atom_name
+from cvxprop.numerics.dense import as_csr
 from cvxprop.numerics.forms.model.affine import compact
 from cvxprop.support.checks import dense, with_short_indices
 
@@ -72,7 +73,7 @@ def constant_matrix(node: cp.Expression, *, transposed: bool = False) -> sp.csr_
     if not sp.issparse(value):
         value = _checked(node, value, True)
     value = value.reshape(1, -1) if node.ndim < 2 else value.T if transposed else value
-    matrix = with_short_indices(sp.csr_array(value))
+    matrix = with_short_indices(sp.csr_array(value)) if sp.issparse(value) else as_csr(value)
     matrix.data = _checked(node, matrix.data, True)
     if not matrix.has_canonical_format:  # SciPy would sort the user's own arrays in place
         matrix = matrix.copy()

@@ -7,6 +7,7 @@ import scipy.sparse as sp
 from scipy.linalg import eigvalsh_tridiagonal
 
 from cvxprop.compiler.affine.operand import as_column, is_identity, submatrix
+from cvxprop.numerics.dense import matrix_product
 from cvxprop.numerics.forms.model.affine import Affine, compact
 from cvxprop.numerics.forms.model.terms import Quadratic
 from cvxprop.numerics.structure import Structure, entry_rows, links_of, scaled_rows, with_values
@@ -109,8 +110,12 @@ def _on_columns(affine: Affine, weights: np.ndarray) -> np.ndarray | None:
     right, weights = affine.right, np.broadcast_to(weights, affine.shape[1])
     if right is None:
         return weights
-    return right**2 @ weights if np.count_nonzero(right, axis=0).max() <= 1 else None
+    return None if affine.mixes_columns else right**2 @ weights
 
 
 def _congruent(matrix: sp.csr_array, left: sp.csr_array) -> sp.csr_array:
-    return matrix if is_identity(left) else sp.csr_array(left.T) @ (matrix @ left)
+    return (
+        matrix
+        if is_identity(left)
+        else matrix_product(sp.csr_array(left.T), matrix_product(matrix, left))
+    )

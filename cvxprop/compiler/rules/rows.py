@@ -2,16 +2,29 @@
 
 import cvxpy as cp
 import numpy as np
+import scipy.sparse as sp
+from cvxpy.atoms.affine.binary_operators import MulExpression
 
 from cvxprop.compiler.affine.layout import Layout
-from cvxprop.compiler.affine.operand import Operand, matrix_shape
-from cvxprop.compiler.affine.reader import LinearReader, is_constant, is_linear, reduced_axes
+from cvxprop.compiler.affine.operand import Operand, as_matrix, matrix_shape
+from cvxprop.compiler.affine.reader import (
+    LinearReader,
+    constant_matrix,
+    exponent,
+    is_constant,
+    is_linear,
+    reduced_axes,
+    scaling,
+)
 from cvxprop.compiler.refusal import UnreadableError, atom_name
 from cvxprop.compiler.rules.parts import Parts, QuadraticForm, Rule, Summand
 from cvxprop.compiler.rules.scalar_function import read_entrywise, varying_leaves
 from cvxprop.numerics.forms.atoms.atom import Atom
 from cvxprop.numerics.forms.atoms.of_norm import OfNorm
 from cvxprop.numerics.forms.model.affine import Affine
+from cvxprop.numerics.structure import scaled_rows
+
+_FEATURES = 8  # coefficients in each row of a map that is dense
 
 
 def of_rows(atom: Atom, *, p: float | None = None) -> Rule:
@@ -104,6 +117,28 @@ def in_rows(operand: Operand, node: cp.Expression) -> Affine:
         return operand.affine.in_rows(1)
     operand = operand.transposed() if reduced_axes(node) == (0,) else operand
     return operand.in_grid(matrix_shape(operand.shape))
+
+
+def squares_of_features(
+    node: cp.Expression, weights: np.ndarray, linear: LinearReader
+) -> Parts | None:
+    """`square(B @ e)` of a sparse `B` and a dense `e`: a quadratic form, so `B e` is not formed."""
+    if exponent(node) != 2 or min(as_matrix(weights, node.shape).shape) > 1 or weights.min() < 0:
+        return None
+    weights, inner = as_matrix(weights, node.shape), node.args[0]
+    while (found := scaling(inner)) and found[1].shape == inner.shape:
+        weights, inner = weights * as_matrix(found[0], node.shape) ** 2, found[1]
+    if type(inner) is not MulExpression or weights.shape[1] > 1 or not is_linear(inner):
+        return None
+    outer, features = inner.args
+    if not (is_constant(outer) and sp.issparse(outer.value) and outer.ndim == 2):
+        return None
+    argument = linear(features).in_grid(matrix_shape(features.shape))
+    if argument.offset.any() or argument.left.nnz < _FEATURES * argument.left.shape[0]:
+        return None
+    matrix = constant_matrix(outer)
+    form = QuadraticForm(sp.csr_array(matrix.T @ scaled_rows(matrix, weights[:, 0])))
+    return [Summand(form, argument, np.ones((1, 1)), (node,))]
 
 
 def quadratic_form(node: cp.Expression, weights: np.ndarray, linear: LinearReader) -> Parts:

@@ -26,6 +26,7 @@ RULES: list[tuple[tuple[str, ...] | None, Rule]] = [
     (("norm1",), identities.norm1),
     (("quad_over_lin",), identities.sum_squares),
     (("power",), identities.power_of_norm),
+    (("power",), rows.squares_of_features),
     (("max", "min"), identities.only_entry),
     (("kl_div", "rel_entr"), identities.divergence),
     (("kl_div", "rel_entr"), pairs.divergence),

@@ -17,7 +17,7 @@ from cvxprop.numerics.forms.methods.augmented_lagrangian.method import Augmented
 from cvxprop.numerics.forms.methods.laplacian_solve import LaplacianSolve, may_be_one_solve
 from cvxprop.numerics.forms.methods.method import Check, Context, Method
 from cvxprop.numerics.forms.methods.minimum_cuts import MinimumCuts
-from cvxprop.numerics.forms.methods.primal_dual.method import PrimalDual
+from cvxprop.numerics.forms.methods.primal_dual.method import FactoredPrimalDual, PrimalDual
 from cvxprop.numerics.forms.methods.projection import projected
 from cvxprop.numerics.forms.methods.starts import first_point, warm_duals, zero_duals
 from cvxprop.numerics.forms.model.form import Form
@@ -34,7 +34,8 @@ Callback = Callable[[Progress, np.ndarray], bool]
 
 SETTINGS = Settings()
 METHODS: dict[str, type[Method]] = {
-    method.name: method for method in (LaplacianSolve, MinimumCuts, AugmentedLagrangian, PrimalDual)
+    method.name: method
+    for method in (LaplacianSolve, MinimumCuts, FactoredPrimalDual, AugmentedLagrangian, PrimalDual)
 }
 _FEW_LINKS = 8  # products for each entry; with more, the graph is not worth a look
 _BYTES_PER_DUAL, _BYTES_PER_ENTRY = 48, 300

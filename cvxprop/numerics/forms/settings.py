@@ -38,6 +38,7 @@ class Settings:
     methods: tuple[str, ...] = (
         "Laplacian solve",
         "minimum cuts",
+        "ADMM",
         "augmented Lagrangian",
         "primal-dual",
     )

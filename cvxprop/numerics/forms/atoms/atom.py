@@ -29,6 +29,7 @@ class Atom(ABC):
     is_tabulated = False
     has_kernel = False
     kernel_is_approximate = False
+    second_derivative = 0.0  # of one that is a parabola
     domain = (-np.inf, np.inf)  # holds every entry of a point where it is finite
 
     @property

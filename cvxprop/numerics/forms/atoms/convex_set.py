@@ -18,6 +18,7 @@ class ConvexSet(ABC):
 
     is_elementwise = False
     is_cone = False
+    fixes_sum = False  # of each row
     has_kernel = False
 
     @property
@@ -58,7 +59,7 @@ class ConvexSet(ABC):
         return None
 
     def depth(self, points: np.ndarray) -> np.ndarray:
-        """At most the distance from each point to the boundary."""
+        """At most the distance from each point, or entry, to a boundary other than its sum."""
         return np.zeros((1, 1))
 
     def normal(self, points: np.ndarray) -> np.ndarray | None:

@@ -68,6 +68,11 @@ class PiecewiseQuadratic(Atom):
         return self.minimizers == (0, 0)
 
     @property
+    def second_derivative(self) -> float:  # type: ignore[override]
+        before, after = self.curvatures
+        return before if len(self.points) == 1 and before == after else 0.0
+
+    @property
     def kernel_is_approximate(self) -> bool:  # type: ignore[override]
         return len(self.points) > _FEW_CORNERS and not any(self.curvatures)
 

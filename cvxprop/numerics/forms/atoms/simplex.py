@@ -19,11 +19,16 @@ def threshold(rows: np.ndarray, total: float) -> np.ndarray:
     return ((sums - total) / np.arange(1, rows.shape[1] + 1)).max(axis=1, keepdims=True)
 
 
-@dataclass(frozen=True)
-class Simplex(BoundedSet):
-    """The rows that add up to 1, with no negative entry."""
+class _Shares(BoundedSet):
+    bounds, fixes_sum = (0.0, 1.0), True
 
-    bounds = (0.0, 1.0)
+    def depth(self, points: np.ndarray) -> np.ndarray:
+        return np.minimum(points, 1 - points)
+
+
+@dataclass(frozen=True)
+class Simplex(_Shares):
+    """The rows that add up to 1, with no negative entry."""
 
     def project(self, points: np.ndarray, scale: float = 1.0) -> np.ndarray:
         return (points - threshold(points, scale)).clip(0)
@@ -33,12 +38,10 @@ class Simplex(BoundedSet):
 
 
 @dataclass(frozen=True)
-class CappedSimplex(BoundedSet):
+class CappedSimplex(_Shares):
     """The rows of numbers from 0 to 1 that add up to `count`, which is at most their width."""
 
     count: float
-
-    bounds = (0.0, 1.0)
 
     def level(self, points: np.ndarray, cap: float) -> np.ndarray:
         """For each row, what to take off so that, between 0 and the cap, it adds up."""

@@ -8,7 +8,13 @@ from cvxprop.numerics.compiled import aligned_zeros, padded_width
 from cvxprop.numerics.forms.atoms.atom import Atom
 from cvxprop.numerics.forms.atoms.piecewise_quadratic import PiecewiseQuadratic
 from cvxprop.numerics.forms.backends import kernels
-from cvxprop.numerics.forms.backends.plain import Primal, QuadraticDual, Shared, TermDual
+from cvxprop.numerics.forms.backends.plain import (
+    Primal,
+    QuadraticDual,
+    Shared,
+    TermDual,
+    prox_steps,
+)
 from cvxprop.numerics.forms.model.affine import compact
 from cvxprop.numerics.forms.model.form import Form
 from cvxprop.numerics.forms.model.terms import Quadratic, Term
@@ -43,7 +49,7 @@ class CompiledPrimal(Primal):
         for part, atom in zip(form.separables, atoms, strict=True):
             box = (end.take(part.entries) for end in (form.lower, form.upper))
             places = _places(part.entries, self._shared).view(np.uintp)
-            arrays = (places, part.factor, part.offset, 1 / self._prox_steps(part), *box)
+            arrays = (places, part.factor, part.offset, 1 / prox_steps(part, self._steps), *box)
             table = (atom.points, atom.slopes, np.append(atom.curvatures[0], atom.curvatures_after))
             ranges = even_ranges(np.arange(len(part.entries) + 1), len(self._gradients), 20)
             self._separables.append((ranges, arrays, table))

@@ -56,18 +56,27 @@ class Primal:
         """Step along the gradient, and clear it. Return the step's squared length."""
         form, shared, X = self._form, self._shared, self.state
         moved = self._keep * X + self._shift - self._steps * shared.gradients.sum(axis=0)
-        for part, atom in zip(form.separables, self._atoms, strict=True):
-            point = part.factor * moved.take(part.entries) + part.offset
-            point = atom.prox(point, self._prox_steps(part))
-            moved.put(part.entries, (point - part.offset) / part.factor)
-        moved = np.minimum(np.maximum(moved, form.lower), form.upper)
+        moved = entry_prox(form, self._atoms, moved, self._steps)
         change = moved - X
         shared.extrapolated[:], shared.gradients[:] = moved + change, 0.0
         shared.blend(X, moved, self.anchor)
         return float(np.vdot(change * self._inverse_steps, change))
 
-    def _prox_steps(self, part: Separable) -> np.ndarray:
-        return self._steps.take(part.entries) * part.weights * part.factor**2
+
+def entry_prox(
+    form: Form, atoms: list[PiecewiseQuadratic], points: np.ndarray, steps: np.ndarray
+) -> np.ndarray:
+    """The proximal map of the box and the separable parts, with these atoms. It spoils `points`."""
+    for part, atom in zip(form.separables, atoms, strict=True):
+        point = part.factor * points.take(part.entries) + part.offset
+        point = atom.prox(point, prox_steps(part, steps))
+        points.put(part.entries, (point - part.offset) / part.factor)
+    return np.minimum(np.maximum(points, form.lower), form.upper)
+
+
+def prox_steps(part: Separable, steps: np.ndarray) -> np.ndarray:
+    """The steps of `X`, as steps of the part's atom."""
+    return steps.take(part.entries) * part.weights * part.factor**2
 
 
 class Dual:

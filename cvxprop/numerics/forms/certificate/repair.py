@@ -14,6 +14,7 @@ from cvxprop.numerics.forms.atoms.convex_set import ConvexSet
 from cvxprop.numerics.forms.certificate.convergence import ConvergenceInfo
 from cvxprop.numerics.forms.certificate.gap import GapEvaluator
 from cvxprop.numerics.forms.model.iterate import Duals
+from cvxprop.numerics.forms.model.normal_equations import NormalEquations
 from cvxprop.numerics.forms.model.terms import Term
 from cvxprop.numerics.laplacian import LaplacianSystem
 from cvxprop.numerics.structure import Structure, links_of, scaled_rows
@@ -100,6 +101,8 @@ class _Repair:
 
         least, largest = evaluator.gradient_limits()
         residual = gradient - gradient.clip(least, largest)
+        if np.abs(residual).max() <= target:
+            return 1.0
         margin = _MARGIN * np.abs(residual).max()
         active = (gradient <= least + margin) | (gradient >= largest - margin)
         invert = _preconditioner(evaluator, [change.term for change in movable], active, self._pool)
@@ -119,13 +122,15 @@ class _Change:
     """How a term's duals follow a move of `X`. One at the edge of its `domain` follows little."""
 
     def __init__(self, term: Term, domain: ConvexSet, penalty: np.ndarray, dual: np.ndarray):
-        self.domain, self._outward = domain, None
+        self.domain, self._outward, self._shares = domain, None, None
         if (gauge := domain.gauge(dual)) is None:  # no division brings such a dual back
             room = (_AMPLE * domain.depth(dual) / (np.abs(dual).max() or 1.0)).clip(0, 1)
         else:
             room = (_AMPLE * (1 - gauge)).clip(_LEAST_ROOM, 1)
         if (normal := domain.normal(dual)) is not None:  # along a smooth boundary there is room
             self._outward, room = normal * np.sqrt(1 - room), np.ones((1, 1))
+        if domain.fixes_sum:
+            self._shares, room = room, np.ones((1, 1))
         self.term = replace(term, weights=penalty * room)
 
     def __call__(self, move: np.ndarray) -> np.ndarray:
@@ -133,6 +138,9 @@ class _Change:
         change = self.term.argument.linear(move)
         if self._outward is not None:
             change -= self._outward * np.einsum("ij,ij->i", self._outward, change)[:, None]
+        if (shares := self._shares) is not None:
+            totals = shares.sum(axis=1, keepdims=True).clip(1e-300)
+            change = shares * (change - np.sum(shares * change, axis=1, keepdims=True) / totals)
         change *= self.term.weights
         return change
 
@@ -140,9 +148,13 @@ class _Change:
 def _preconditioner(
     evaluator: GapEvaluator, terms: list[Term], active: np.ndarray, pool: ThreadPool
 ) -> Callable[[np.ndarray], np.ndarray]:
-    """A solve with the parts that are Laplacians, and the diagonal of the rest."""
+    """A dense factor; or a solve with the parts that are Laplacians, and the rest's diagonal."""
+    if equations := NormalEquations.of(form := evaluator.form):
+        matrices = [*map(equations.of_quadratic, form.quadratics), *map(equations.of_term, terms)]
+        equations.factor(matrices, np.zeros((1, 1)), active)
+        return equations.solve
     links, diagonal = [], np.zeros(active.shape)
-    for quadratic in evaluator.form.quadratics:
+    for quadratic in form.quadratics:
         if quadratic.graph is not None and not quadratic.flat:
             links.append(quadratic.graph.weights * (2 * quadratic.weights.mean()))
         else:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
+from cvxprop.numerics.dense import for_products
 from cvxprop.numerics.structure import with_values
 
 _UNLIKE = 100.0
@@ -51,9 +52,9 @@ class Affine:
     def linear(self, X: np.ndarray) -> np.ndarray:
         """The value without the offset."""
         if self.flat:
-            image = (self.left @ X.ravel()).reshape(self.shape)
+            image = (self._matrix @ X.ravel()).reshape(self.shape)
         else:
-            image = self.left @ (X if self.right is None else X @ self.right)
+            image = self._matrix @ (X if self.right is None else X @ self.right)
             image = image if self.group == 1 else image.reshape(self.shape)
         return image * self.factor if self._is_scaled else image
 
@@ -173,6 +174,11 @@ class Affine:
         return bool((left.data[::2] * left.data[1::2] < 0).all())
 
     @property
+    def mixes_columns(self) -> bool:
+        """Whether `right` adds columns of `X` together."""
+        return self.right is not None and np.count_nonzero(self.right, axis=0).max() > 1
+
+    @property
     def has_long_rows(self) -> bool:
         """Whether its entries are sums of many, as the sizes of classes are."""
         return self.left.nnz >= 100 * self.left.shape[0]
@@ -221,8 +227,12 @@ class Affine:
         return Affine(matrix, self.shape, self.width, flat=True, offset=self.offset)
 
     @cached_property
-    def _transpose(self) -> sp.csc_array:
-        return self.left.T
+    def _matrix(self) -> sp.csr_array | np.ndarray:
+        return for_products(self.left)
+
+    @cached_property
+    def _transpose(self) -> sp.csc_array | np.ndarray:
+        return self._matrix.T
 
     @cached_property
     def _is_scaled(self) -> bool:

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
+from cvxprop.numerics.dense import for_products
 from cvxprop.numerics.forms.atoms.atom import Atom
 from cvxprop.numerics.forms.atoms.convex_set import ConvexSet
 from cvxprop.numerics.forms.atoms.indicator import Indicator
@@ -140,7 +141,7 @@ class Quadratic:
         columns = self.columns(X)
         if self.graph is not None:  # a common level would only cancel
             columns = columns - np.einsum("ij->j", columns) / len(columns)
-        image = self.matrix @ columns
+        image = self._matrix @ columns
         image *= self.weights
         return image.reshape(X.shape), float(np.einsum("ij,ij", image, columns))
 
@@ -148,3 +149,7 @@ class Quadratic:
         """A diagonal above the matrix, as a compact array like an `X` of this shape."""
         sums = abs(self.matrix) @ np.ones((self.matrix.shape[0], 1))
         return compact((sums * self.weights).reshape(shape))
+
+    @cached_property
+    def _matrix(self) -> sp.csr_array | np.ndarray:
+        return for_products(self.matrix)

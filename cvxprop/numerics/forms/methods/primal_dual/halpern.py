@@ -26,10 +26,16 @@ class Halpern:
     """One run, which has `taken` some steps, the last of this `length`."""
 
     def __init__(
-        self, form: Form, tables: Tabulation, start: Iterate, backend: Backend, budget: Budget
+        self,
+        form: Form,
+        tables: Tabulation,
+        start: Iterate,
+        backend: Backend,
+        budget: Budget,
+        kind: type[Iterates] = Iterates,
     ) -> None:
         self._form, self._tables, self._backend, self._budget = form, tables, backend, budget
-        self.iterates = Iterates(form, tables, start, backend)
+        self.iterates = kind(form, tables, start, backend)
         self.taken = self._balanced_at = 0
         self.length = np.inf
 
@@ -40,7 +46,7 @@ class Halpern:
             due = self.taken - self._balanced_at >= _REBALANCE * self.taken
             self._balanced_at = self.taken if due else self._balanced_at
             iterates.restart(rebalance=due)
-        while self._budget.left > 1:
+        while self._budget.left > 1 and iterates.duals:  # with none, one step is exact
             anchor_weight = 1 / (since + 2)
             measures = not since or not (since + 1) % _STEPS_PER_TEST
             length = iterates.advance(
@@ -76,6 +82,6 @@ class Halpern:
         else:
             return False
         point, steps = self.iterates.point(), self.iterates.steps
-        self.iterates = Iterates(self._form, self._tables, point, self._backend)
+        self.iterates = type(self.iterates)(self._form, self._tables, point, self._backend)
         self.iterates.prepare(steps)
         return True

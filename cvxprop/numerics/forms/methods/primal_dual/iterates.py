@@ -3,11 +3,12 @@
 import numpy as np
 
 from cvxprop.numerics.forms.backends.backend import Backend
-from cvxprop.numerics.forms.backends.plain import Dual, Primal
+from cvxprop.numerics.forms.backends.plain import Dual, Primal, TermDual
 from cvxprop.numerics.forms.certificate.tabulation import Tabulation
 from cvxprop.numerics.forms.methods import step_sizes
 from cvxprop.numerics.forms.model.form import Form
 from cvxprop.numerics.forms.model.iterate import Duals, Iterate
+from cvxprop.numerics.forms.model.terms import Constraint
 
 _CONSTRAINT_SHARE = 0.2  # of the objective's inverse primal step, at first
 _LEAST_SHARE = 0.05  # and at least
@@ -99,10 +100,9 @@ class Iterates:
 
     def _balanced_steps(self) -> list[float]:
         """Steps that give the longer one to the side that has had further to go since last time."""
-        moved = np.square(self.primal.state - self._balanced[0], dtype=float)
-        steps = []
+        move, steps = self.primal.state - self._balanced[0], []
         for dual, before in zip(self.duals, self._balanced[1:], strict=True):
-            primal = np.einsum("ij,ij", np.broadcast_to(dual.majorant, moved.shape), moved)
+            primal = self._primal_distance(dual, move)
             distance = dual.squared_norm(np.subtract(dual.state, before, out=before))
             before[:] = dual.state
             wanted = (
@@ -110,12 +110,21 @@ class Iterates:
             )
             steps.append(float(dual.step * np.clip(wanted / dual.step, 1e-3, 1e3) ** 0.5))
         self._balanced[0][:] = self.primal.state
-        # A dual near 0 hardly moves, but its constraint must still be enforced.
-        first = len(self._form.terms)
-        places = range(first, first + len(self._form.constraints))
-        others = [i for i in range(len(steps)) if i not in places]
-        total = sum(steps[i] * float(self.duals[i].majorant.mean()) for i in others)
-        for i in places:
-            least = _LEAST_SHARE * (total / self._first_total if self._first_total else 1.0)
-            steps[i] = max(steps[i], least)
-        return steps
+        least = self._least_constraint_step(steps)
+        pairs = zip(self.duals, steps, strict=True)
+        return [max(step, least) if _is_constraint(dual) else step for dual, step in pairs]
+
+    def _primal_distance(self, dual: Dual, move: np.ndarray) -> float:
+        """The squared length of a move, as this part sees it."""
+        majorant = np.broadcast_to(dual.majorant, move.shape)
+        return float(np.einsum("ij,ij", majorant, np.square(move, dtype=float)))
+
+    def _least_constraint_step(self, steps: list[float]) -> float:
+        """A dual near 0 hardly moves, but its constraint must still be enforced."""
+        pairs = zip(self.duals, steps, strict=True)
+        total = sum(step * float(d.majorant.mean()) for d, step in pairs if not _is_constraint(d))
+        return _LEAST_SHARE * (total / self._first_total if self._first_total else 1.0)
+
+
+def _is_constraint(dual: Dual) -> bool:
+    return isinstance(dual, TermDual) and isinstance(dual.term, Constraint)

@@ -1,0 +1,47 @@
+"""Sparse matrices that are mostly full, whose products BLAS does many times faster."""
+
+import numpy as np
+import scipy.sparse as sp
+
+_FULL = 0.25
+_WORTH_CONVERTING = 20_000  # products
+
+
+def is_full(matrix: sp.csr_array) -> bool:
+    """Whether a good share of its entries are stored."""
+    return bool(matrix.nnz >= _FULL * matrix.shape[0] * matrix.shape[1])
+
+
+def for_products(matrix: sp.csr_array) -> sp.csr_array | np.ndarray:
+    """The matrix, as an array if it is large and full. A few rows gain nothing by that."""
+    is_worth_it = matrix.nnz > _WORTH_CONVERTING and min(matrix.shape) > 4
+    return matrix.toarray() if is_worth_it and is_full(matrix) else matrix
+
+
+def as_csr(array: np.ndarray) -> sp.csr_array:
+    """`sp.csr_array(array)`, without the detour through coordinates."""
+    stored, kind = array != 0, np.int32 if array.size < 2**31 else np.int64
+    indices = np.broadcast_to(np.arange(array.shape[1], dtype=kind), array.shape)[stored]
+    indptr = np.append(0, np.count_nonzero(stored, axis=1).cumsum()).astype(kind)
+    return sp.csr_array((array[stored], indices, indptr), shape=array.shape)
+
+
+def matrix_product(first: sp.csr_array, second: sp.csr_array) -> sp.csr_array:
+    """`first @ second`, by dense products where the result is full."""
+    products = np.diff(second.indptr)[first.indices].sum(dtype=np.int64)
+    if products > _WORTH_CONVERTING and (is_full(first) or second.nnz > 4 * second.shape[0]):
+        columns = np.flatnonzero(np.bincount(second.indices))
+        if products >= _FULL * first.shape[0] * len(columns):
+            used = second if len(columns) == second.shape[1] else second[:, columns]
+            product = for_products(first) @ for_products(used)
+            product = as_csr(product) if isinstance(product, np.ndarray) else product
+            parts = (product.data, columns.astype(product.indices.dtype)[product.indices])
+            return sp.csr_array((*parts, product.indptr), shape=(first.shape[0], second.shape[1]))
+    return sp.csr_array(first @ second)
+
+
+def gram(matrix: sp.csr_array, weights: np.ndarray) -> np.ndarray:
+    """`matrix' diag(weights) matrix`, as an array, for weights that are not negative."""
+    scaled = for_products(matrix) * np.sqrt(weights)[:, None]
+    product = scaled.T @ scaled
+    return product if isinstance(product, np.ndarray) else product.toarray()
