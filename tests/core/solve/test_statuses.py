@@ -258,6 +258,16 @@ def test_an_optimum_of_zero_on_a_curved_cone():
     assert (status_of(problem, None), problem.value) == ("optimal", pytest.approx(0, abs=1e-7))
 
 
+def test_a_point_at_the_pole_of_a_divergence_is_not_optimal(settings):
+    settings(methods=("primal-dual",))
+    F, targets = cp.Variable((30, 2)), np.tile([[1.0, 0.0], [0.0, 1.0]], (2, 1))
+    fit, pull = cp.rel_entr(targets, F[:4]), cp.kl_div(F[1:], F[:-1])
+    problem = least(cp.sum(fit) + cp.sum(pull) / 100, F >= 0, cp.sum(F, axis=1) == 1)
+    best, F.value = problem.solve("CLARABEL"), np.eye(2)[np.arange(30) % 2].clip(1e-15)
+    assert status_of(problem, "structured", warm_start=True, max_iter=1) != "optimal"
+    assert problem.value > 2 * best
+
+
 class Disguised:
     """A small problem of known status, and the same in other units, at a level, or repeated."""
 

@@ -15,7 +15,7 @@ from cvxprop.numerics.forms.model.terms import Separable, Term
 
 _CANCELLED = 1e-3  # of its variation: an objective smaller than that is no scale
 _JITTER = 1e-12  # of each entry: a gap that such a move would close is as good as none
-_ROUGH_JITTER = 1e-6
+_ROUGH_JITTER, _LONGER = 1e-6, 1e-2
 _ORDINARY = 100.0  # a wider spread may be that of the data's levels, and not of the answer's error
 _MOST_EXPANDED = 1e8
 
@@ -60,7 +60,7 @@ class GapNormalizer:
         if self._form.expanded_floor is not None and abs(self._form.constant) > _MOST_EXPANDED:
             return 0.0  # what is lost is lost to our own rounding, not to that of `X`
         if scale < self._noise_at / 100:
-            change = self._change(X, _JITTER * np.maximum(np.abs(X), ordinary_size(X)))
+            change = self._rounding(X, _JITTER, np.maximum(np.abs(X), ordinary_size(X)))
             self._noise, self._noise_at = (change + _JITTER * abs(value)) / self._tol, scale
         return self._noise
 
@@ -71,8 +71,17 @@ class GapNormalizer:
         data += [part.offset / part.factor for part in form.separables]
         data += [term.argument.offset / term.argument.row_norms for term in form.dualised]
         least = min(np.min(size, where=size > 1e-290, initial=1.0) for size in map(np.abs, data))
-        change = self._change(X, _ROUGH_JITTER * max(min(_spread(X), _ORDINARY), least))
+        change = self._rounding(X, _ROUGH_JITTER, max(min(_spread(X), _ORDINARY), least))
         return max(change / self._tol, self.noise(X, value, 0.0))
+
+    def _rounding(self, X: np.ndarray, share: float, sizes: np.ndarray | float) -> float:
+        """What a move by a tiny share of these sizes is worth, if it is in proportion.
+
+        Near an optimum, a longer move changes the objective at no lower a rate. It does beside a
+        logarithm's pole, where the tiny move is worth much because the point is far from optimal.
+        """
+        near, far = (self._change(X, part * sizes) for part in (share, _LONGER))
+        return min(near, far * share / _LONGER) if far else near
 
     def _change(self, X: np.ndarray, sizes: np.ndarray | float) -> float:
         """Of the objective, over a random move of this size."""
