@@ -99,8 +99,10 @@ class Assembly:
             return f"squares of {_describe(affine)}"
         if entries is None:
             self._require_no_hidden_constraint(summand)
-        if entries is None or not self._add_separable(loss, entries, _every(weights, affine)):
-            self._add_term(loss, affine, weights)
+        elif isinstance(loss, PiecewiseQuadratic | Tabulated):  # it has pieces to search
+            weights = self._add_separable(loss, entries, _every(weights, affine))
+            weights = compact(weights.reshape(affine.shape))
+        self._add_term(loss, affine, weights)
         return f"{loss.description} of {_describe(affine)}"
 
     def _place_quadratic_form(
@@ -154,20 +156,20 @@ class Assembly:
             self._centre = centre
         self._curvature = curvature
 
-    def _add_separable(self, loss: Atom, entries: Entries, weights: np.ndarray) -> bool:
-        """Add the loss if it has pieces to search, and none of its unknowns has a loss already."""
-        if not isinstance(loss, PiecewiseQuadratic | Tabulated):
-            return False
+    def _add_separable(self, loss: Atom, entries: Entries, weights: np.ndarray) -> np.ndarray:
+        """Add the loss of the unknowns that have no other, and return the weights that are left."""
         varying, held = (entries.factor != 0) & (weights > 0), (entries.factor == 0) & (weights > 0)
+        places = entries.places[varying]
+        if np.bincount(places, minlength=1).max() > 1:
+            return weights
+        varying[varying] = ~self._has_loss[places]
         kept = entries[varying]
-        if self._has_loss[kept.places].any() or np.bincount(kept.places, minlength=1).max() > 1:
-            return False
         self._has_loss[kept.places] = True
         self._constant += float(np.sum(weights[held] * loss(entries.offset[held])))
         if varying.any():
             part = Separable(loss, kept.places, kept.factor, kept.offset, weights[varying])
             self._separables.append(part)
-        return True
+        return np.where(varying | held, 0.0, weights)
 
     def _add_term(self, loss: Atom, affine: Affine, weights: np.ndarray) -> None:
         if not weights.any():

@@ -3,21 +3,31 @@
 import cvxpy as cp
 import numpy as np
 
+from cvxprop.compiler.affine.operand import Operand, as_matrix, stacked, submatrix
 from cvxprop.compiler.affine.reader import LinearReader, is_constant, is_linear
 from cvxprop.compiler.refusal import atom_name
 from cvxprop.compiler.rules.parts import Parts, Summand, Weighted
 from cvxprop.compiler.rules.rows import as_rows
+from cvxprop.compiler.rules.sums import broadcast
 from cvxprop.numerics.forms.atoms.perspectives import Divergence, SquareOverLinear
+from cvxprop.numerics.forms.model.affine import Affine
 
 
 def divergence(node: cp.Expression, weights: np.ndarray, linear: LinearReader) -> Parts | None:
     """`cp.kl_div` or `cp.rel_entr`, with variables on both sides."""
     if any(is_constant(arg) or not is_linear(arg) for arg in node.args):
         return None
-    first, second = (_column(arg + np.zeros(node.shape)) for arg in node.args)
-    argument = linear(cp.hstack([first, second])).in_grid((node.size, 2))
-    every = np.broadcast_to(weights, node.shape).reshape(-1, 1)
-    rest = [Weighted(first - second, every, node)] * (atom_name(node) == "rel_entr")
+    sides = [linear(arg).broadcast(node.shape) for arg in node.args]
+    if (argument := _row_by_row(*sides)) and as_matrix(weights, node.shape).shape[1] == 1:
+        every = as_matrix(weights, node.shape)
+    else:
+        columns = [_column(arg + np.zeros(node.shape)) for arg in node.args]
+        argument, every = (
+            linear(cp.hstack(columns)).in_grid((node.size, 2)),
+            np.broadcast_to(weights, node.shape).reshape(-1, 1),
+        )
+    pairs = zip(node.args, (weights, -weights), strict=True)
+    rest = [broadcast(*pair, node) for pair in pairs if atom_name(node) == "rel_entr"]
     domains = (_domain(arg, node) for arg in node.args)
     return [Summand(Divergence(), argument, every, (node,)), *rest, *domains]
 
@@ -34,6 +44,16 @@ def square_over_linear(
         Summand(SquareOverLinear(), argument, weights.reshape(-1, 1), (node,)),
         _domain(divisor, node),
     ]
+
+
+def _row_by_row(first: Operand, second: Operand) -> Affine | None:
+    """Each row of the first and then that of the second, if both are products `A X`."""
+    affines = [first.affine, second.affine]
+    if first.flipped or second.flipped or any(a.flat or a.right is not None for a in affines):
+        return None
+    count, width = first.affine.shape
+    rows = np.arange(2 * count).reshape(2, count).T.ravel()
+    return submatrix(stacked(affines), rows, np.arange(width)).in_rows(count)
 
 
 def _column(node: cp.Expression) -> cp.Expression:

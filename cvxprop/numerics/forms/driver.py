@@ -19,6 +19,7 @@ from cvxprop.numerics.forms.methods.method import Check, Context, Method
 from cvxprop.numerics.forms.methods.minimum_cuts import MinimumCuts
 from cvxprop.numerics.forms.methods.primal_dual.method import FactoredPrimalDual, PrimalDual
 from cvxprop.numerics.forms.methods.projection import projected
+from cvxprop.numerics.forms.methods.square_roots import SquareRoots
 from cvxprop.numerics.forms.methods.starts import first_point, warm_duals, zero_duals
 from cvxprop.numerics.forms.model.form import Form
 from cvxprop.numerics.forms.model.iterate import Duals, Iterate
@@ -35,7 +36,14 @@ Callback = Callable[[Progress, np.ndarray], bool]
 SETTINGS = Settings()
 METHODS: dict[str, type[Method]] = {
     method.name: method
-    for method in (LaplacianSolve, MinimumCuts, FactoredPrimalDual, AugmentedLagrangian, PrimalDual)
+    for method in (
+        LaplacianSolve,
+        MinimumCuts,
+        SquareRoots,
+        FactoredPrimalDual,
+        AugmentedLagrangian,
+        PrimalDual,
+    )
 }
 _FEW_LINKS = 8  # products for each entry; with more, the graph is not worth a look
 _BYTES_PER_DUAL, _BYTES_PER_ENTRY = 48, 300

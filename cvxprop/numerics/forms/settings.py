@@ -38,6 +38,7 @@ class Settings:
     methods: tuple[str, ...] = (
         "Laplacian solve",
         "minimum cuts",
+        "L-BFGS",
         "ADMM",
         "augmented Lagrangian",
         "primal-dual",

@@ -259,5 +259,7 @@ def test_the_gauge_and_the_depth_keep_points_inside(feasible):
         assert feasible.violation(points() / gauge.clip(1)).max() < 1e-15
         assert ((gauge > 1).any(axis=1) == (feasible.violation(points()) > 0).any(axis=1)).all()
     inside = feasible.project(points())
-    moved = inside + feasible.depth(inside).clip(max=1) * points(1) / 5
-    assert feasible.violation(moved).max() < 1e-15
+    depth, moves = feasible.depth(inside).clip(max=1), points(1) / 10
+    if feasible.fixes_sum:
+        moves -= (inner(depth, moves) / by_row(depth).clip(1e-300))[:, None]
+    assert feasible.violation(inside + depth * moves).max() < 1e-15

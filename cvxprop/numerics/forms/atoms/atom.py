@@ -17,6 +17,7 @@ class Atom(ABC):
 
     - `is_homogeneous`: `f(a t) = a f(t)` for `a > 0`, so the conjugate is 0 on its domain.
     - `grows_with_magnitude`: moving any entry towards 0 cannot raise it.
+    - `has_pole`: its curvature grows as one over its entries, which are positive.
     - `has_kernel`. Without one, its steps run in NumPy beside the compiled terms.
 
     One that `is_tabulated` has only its values, and solvers use the atoms of its `bracket`.
@@ -26,6 +27,7 @@ class Atom(ABC):
     is_elementwise = False
     is_homogeneous = False
     grows_with_magnitude = False
+    has_pole = False
     is_tabulated = False
     has_kernel = False
     kernel_is_approximate = False

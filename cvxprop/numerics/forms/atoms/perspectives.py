@@ -14,21 +14,21 @@ from cvxprop.numerics.forms.atoms.interval import NONPOSITIVE, Interval
 from cvxprop.numerics.forms.atoms.support_function import SupportFunction
 
 _MOST_STEPS = 100
-_STEEPEST = 30.0  # a slope to stand for the infinite ones at the ends of the domain
+_STEEPEST = 1e13  # a ratio to stand for the infinite ones at the ends of the domain
 
 
 @dataclass(frozen=True)
 class DivergenceDuals(ConvexSet):
-    """The pairs with `exp(u) + v <= 1`."""
+    """The rows whose two halves have `exp(u) + v <= 1`."""
 
     bounds = (-np.inf, np.inf)
     recession_cone, barrier_cone = NONPOSITIVE, Interval(0.0, np.inf)
 
     def project(self, points: np.ndarray, scale: float = 1.0) -> np.ndarray:
         """Newton's method from above, on the convex `u + (q - 1 + exp(u)) exp(u) = p`."""
-        nearest = points / scale
-        outside = np.flatnonzero(np.expm1(nearest[:, 0].clip(max=700)) + nearest[:, 1] > 0)
-        p, q = nearest[outside, 0], nearest[outside, 1] - 1
+        first, second = np.hsplit(nearest := points / scale, 2)
+        outside = np.expm1(first.clip(max=700)) + second > 0
+        p, q = first[outside], second[outside] - 1
         u = np.minimum(p, np.log(((np.sqrt(q * q + 4 * p.clip(0)) - q) / 2).clip(1)))
         rows, part = np.arange(len(u)), u
         for _ in range(_MOST_STEPS):
@@ -40,25 +40,25 @@ class DivergenceDuals(ConvexSet):
                 break
             if going.mean() < 0.5:
                 rows, part, p, q = rows[going], part[going], p[going], q[going]
-        nearest[outside, 0], nearest[outside, 1] = u, -np.expm1(u)
+        first[outside], second[outside] = u, -np.expm1(u)
         return scale * nearest
 
     def support(self, directions: np.ndarray) -> np.ndarray:
-        return kl_div(directions[:, :1], directions[:, 1:])
+        return kl_div(*np.hsplit(directions, 2)).sum(axis=1, keepdims=True)
 
 
 class Divergence(SupportFunction):
-    """`a log(a / b) - a + b`."""
+    """The sum of `a log(a / b) - a + b`, where `a` and `b` are the halves of a row."""
 
-    minimizers = (0.0, 0.0)
+    minimizers, has_pole = (0.0, 0.0), True
 
     def __init__(self) -> None:
         super().__init__(DivergenceDuals(), "the divergence")
 
     def subgradient(self, points: np.ndarray) -> np.ndarray:
-        logs = np.log(points.clip(1e-300))
-        u = (logs[:, :1] - logs[:, 1:]).clip(-_STEEPEST, _STEEPEST)
-        return np.hstack([u, -np.expm1(u)])
+        first, second = np.hsplit(points.clip(1e-200), 2)
+        ratios = (first / second).clip(1 / _STEEPEST, _STEEPEST)
+        return np.hstack([np.log(ratios), 1 - ratios])
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,7 @@ def subgradients_along(term: Term, atom: Atom, moves: np.ndarray) -> np.ndarray:
     """
     width = 1 if atom.is_elementwise else term.argument.shape[1]
     points = np.full((len(moves), width), np.mean(term.argument.offset))
+    points += 4 * np.abs(moves).max() * atom.has_pole
     points[:, 0] += moves
     if width > LONG_ROW:
         points[:, 1:] += np.outer(moves, np.random.default_rng(0).uniform(-1, 1, width - 1))

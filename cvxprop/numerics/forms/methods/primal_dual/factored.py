@@ -35,13 +35,14 @@ class FactoredIterates(Iterates):
         self._grams: list[np.ndarray] = []
         self._duals_of: dict[Term, TermDual] = {}
         curvature = 2 * form.curvature + sum(map(equations.diagonal, self._exact))
-        first = []
+        secants = step_sizes.entry_secants(form, tables, X, step_sizes.extent(form, X))
+        first, typical = [], float(secants.mean()) or 1.0
         for part, dual in zip(form.dualised, duals.terms, strict=True):
             if part in squares:
                 continue
             term, step, scale = part, 1.0, np.ones((1, 1))
             if isinstance(part, Constraint):
-                term = step_sizes.weighted(part, curvature, float(curvature.mean()) or 1.0)
+                term = step_sizes.weighted(part, curvature, float(curvature.mean()) or typical)
                 scale = term.weights
             else:
                 step = step_sizes.first_step(term, tables[term].near, _extent(term, X))
@@ -53,7 +54,7 @@ class FactoredIterates(Iterates):
             shared.gradients[0, :, : X.shape[1]] += term.argument.adjoint(part.weights * dual)
             curvature = curvature + step * majorant
             first.append(step)
-        self._curvature = np.where(curvature > 0, curvature, curvature.mean() or 1.0)
+        self._curvature = np.where(curvature > 0, curvature, curvature.mean() or typical)
         self._terms = list(self._duals_of.values())
         self._entries = _EntryDual.of(form, self._curvature, shared)
         self.duals = [*self._terms, *self._entries]
