@@ -83,6 +83,19 @@ class Atom(ABC):
         """
         raise NotImplementedError
 
+    @property
+    def part_width(self) -> int:
+        """If a row is a sum over parts but for one threshold: the width of those. Else 0."""
+        return 0
+
+    def threshold(self, points: np.ndarray, step: float) -> float:
+        """That of `conjugate_prox`, for one such row."""
+        raise NotImplementedError
+
+    def of_parts(self, threshold: float) -> "Atom":
+        """The atom of each part."""
+        raise NotImplementedError
+
     def bracket(self, low: float, high: float, relative: float, floor: float) -> "Bracket":
         """For entries in this range, to `relative` of the height above the minimum plus `floor`."""
         return Bracket(self, self, self)

@@ -9,8 +9,13 @@ from cvxprop.numerics.forms.atoms.atom import Atom, Bracket
 from cvxprop.numerics.forms.atoms.convex_set import ConvexSet
 from cvxprop.numerics.forms.atoms.euclidean_norm import grouped, magnitudes
 from cvxprop.numerics.forms.atoms.interval import LINE, BoundedSet
+from cvxprop.numerics.forms.atoms.of_norm import OfNorm
+from cvxprop.numerics.forms.atoms.piecewise_quadratic import PiecewiseQuadratic
 from cvxprop.numerics.forms.atoms.roots import decreasing_root
 from cvxprop.numerics.forms.atoms.simplex import CappedSimplex, row_sums
+
+_SAMPLE = 4000
+_MANY = 300  # places: with so many, the threshold moves little in one step
 
 
 @dataclass(frozen=True)
@@ -80,26 +85,26 @@ class LargestLosses(Atom):
         return self._count * at_level + row_sums(beyond - at_level)
 
     def conjugate_prox(self, points: np.ndarray, step: float) -> np.ndarray:
-        """Search for the least magnitude that has a whole place, and so the loss's own dual."""
-        sizes, loss = magnitudes(points, self._group), self._loss
-        largest = sizes.max(axis=1, keepdims=True)
-
-        def shares_beyond(edge: np.ndarray) -> np.ndarray:
-            slope = loss.conjugate_prox(edge, step)
-            shares = row_sums((sizes - (edge - slope)).clip(0, slope)) / slope.clip(1e-300)
-            return np.where(slope > 0, shares / self._count - 1, 1.0)
-
-        highest = np.maximum(largest, 1e-300) * (1 + sizes.shape[1] / self._count)
-        while (
-            short := (shares_beyond(highest) > 0) & (loss.conjugate_prox(largest, step) > 0)
-        ).any():
-            highest = np.where(short, 2 * highest, highest)
-        edge = decreasing_root(shares_beyond, 1e-15 * largest, highest)
-        slope = loss.conjugate_prox(edge, step)
+        sizes = magnitudes(points, self._group)
+        edge = self._edge(sizes, step)
+        slope = self._loss.conjugate_prox(edge, step)
         duals = (sizes - (edge - slope)).clip(0, slope)
         whole = sizes > edge
-        duals[whole] = loss.conjugate_prox(sizes[whole], step)
+        duals[whole] = self._loss.conjugate_prox(sizes[whole], step)
         return grouped(points, sizes, duals)
+
+    @property
+    def part_width(self) -> int:
+        return self._group if self._count >= _MANY else 0
+
+    def threshold(self, points: np.ndarray, step: float) -> float:
+        edge = self._edge(magnitudes(points, self._group), step)
+        return max((edge - self._loss.conjugate_prox(edge, step)).item(), 0.0) / step
+
+    def of_parts(self, threshold: float) -> Atom:
+        assert isinstance(self._loss, PiecewiseQuadratic)
+        excess = self._loss.beyond(threshold)
+        return excess if self._group == 1 else OfNorm(excess, self._group)
 
     def subgradient(self, points: np.ndarray) -> np.ndarray:
         sizes = magnitudes(points, self._group)
@@ -109,3 +114,33 @@ class LargestLosses(Atom):
         longest = self._group**0.5 * max(-low, high)
         sides = self._loss.bracket(-longest, longest, relative, floor / self._count)
         return Bracket(*(LargestLosses(side, self._count, self._group) for side in sides))
+
+    def _edge(self, sizes: np.ndarray, step: float) -> np.ndarray:
+        """The least magnitude that has a whole place, and so the loss's own dual.
+
+        A sample of a long row shows which of its entries are too small to have a share.
+        """
+        if len(sizes) == 1 and (stride := sizes.size // _SAMPLE | 1) > 4:
+            places = 1.1 * self._count / stride + 10
+            rough = self._searched(sizes[:, ::stride], places, step)
+            least = (rough - self._loss.conjugate_prox(rough, step)).item()
+            if (large := sizes[sizes > least][None]).size > self._count:
+                edge = self._searched(large, self._count, step)
+                if edge - self._loss.conjugate_prox(edge, step) >= least:
+                    return edge
+        return self._searched(sizes, self._count, step)
+
+    def _searched(self, sizes: np.ndarray, count: float, step: float) -> np.ndarray:
+        loss, largest = self._loss, sizes.max(axis=1, keepdims=True).astype(float)
+
+        def shares_beyond(edge: np.ndarray) -> np.ndarray:
+            slope = loss.conjugate_prox(edge, step)
+            duals = (sizes - (edge - slope)).clip(0, slope)
+            return np.where(slope > 0, row_sums(duals) / slope.clip(1e-300) / count - 1, 1.0)
+
+        highest = np.maximum(largest, 1e-300) * (1 + sizes.shape[1] / count)
+        while (
+            short := (shares_beyond(highest) > 0) & (loss.conjugate_prox(largest, step) > 0)
+        ).any():
+            highest = np.where(short, 2 * highest, highest)
+        return decreasing_root(shares_beyond, 1e-15 * largest, highest)

@@ -133,6 +133,16 @@ class PiecewiseQuadratic(Atom):
         points, slopes, values = (np.r_[new[0], old, new[1]] for old, new in pairs)
         return PiecewiseQuadratic(points, slopes, values, (np.inf, np.inf))
 
+    def beyond(self, radius: float) -> "PiecewiseQuadratic":
+        """`max(f - f(radius), 0)`, of an even function."""
+        outer, at = self.points > radius, np.array([radius])
+        points = np.r_[radius, radius, self.points[outer]]
+        slopes = np.r_[0.0, self.subdifferential(at)[1], self.slopes[outer]]
+        values = np.r_[0.0, 0.0, self.values[outer] - self(at)]
+        sides = zip((points, slopes, values), (-1, -1, 1), strict=True)
+        points, slopes, values = (np.r_[sign * side[::-1], side] for side, sign in sides)
+        return PiecewiseQuadratic(points, slopes, values, self.curvatures)
+
     def minimizer(self, curvature: np.ndarray, linear: np.ndarray) -> np.ndarray:
         """The `t`, perhaps infinite, that minimises `f(t) + curvature t^2 / 2 - linear t`."""
         corner, size = np.zeros(linear.shape, np.intp), len(self.points)

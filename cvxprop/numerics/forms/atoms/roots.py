@@ -19,7 +19,7 @@ def decreasing_root(
     for _ in range(_MOST_STEPS):
         root = low + (high - low) * (above / (above - below).clip(1e-300))
         value = np.where((above > 0) & (below < 0), function(root), 0.0)
-        if ((np.abs(value) <= 4e-16) | (root <= low) | (root >= high)).all():
+        if ((np.abs(value) <= 2e-15) | (root <= low) | (root >= high)).all():
             break
         rises, falls = value > 0, value < 0
         above = np.where(rises, value, above / (1 + (falls & moved_high)))

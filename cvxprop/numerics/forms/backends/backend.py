@@ -50,6 +50,10 @@ class Backend:
         self, term: Term, duals: np.ndarray, shared: Shared, majorant: np.ndarray, *, trial: bool
     ) -> TermDual:
         """The dual part of a term."""
+        if not trial and self._has_threshold(term):
+            from cvxprop.numerics.forms.backends.compiled import ThresholdTermDual
+
+            return ThresholdTermDual(term, duals, shared, majorant, self.pool)
         if not self.compiles(term):
             return TermDual(term, duals.astype(float, order="C"), shared, majorant, trial)
         from cvxprop.numerics.forms.backends.compiled import CompiledTermDual
@@ -70,3 +74,9 @@ class Backend:
         if self.is_plain or not atom.has_kernel or (self.is_exact and atom.kernel_is_approximate):
             return False
         return atom.is_elementwise or term.argument.keeps_rows
+
+    def _has_threshold(self, term: Term) -> bool:
+        argument, width = term.argument, term.atom.part_width
+        if self.is_plain or not width or argument.shape[0] > 1 or argument.flat:
+            return False
+        return width in (1, argument.ungrouped.shape[1])

@@ -1,5 +1,6 @@
 """The parts of `plain`, on the compiled `kernels` and on several threads."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,9 @@ from cvxprop.numerics.forms.model.form import Form
 from cvxprop.numerics.forms.model.terms import Quadratic, Term
 from cvxprop.numerics.laplacian.coarsening import unsigned
 from cvxprop.numerics.threads import ThreadPool, even_ranges
+
+_STEPS_PER_THRESHOLD = 25
+_DAMPING = 0.4  # a threshold that lags would overshoot, and ever more
 
 
 class CompiledPrimal(Primal):
@@ -117,7 +121,7 @@ class CompiledTermDual(TermDual):
         ranges = even_ranges(left.indptr, len(gradients), lanes + 2)
         cuts = [start // abreast * abreast for start, _ in ranges] + [left.shape[0]]
         self._ranges = list(zip(cuts, cuts[1:], gradients, strict=False))
-        wide = abreast if term.atom.is_elementwise else lanes
+        wide = abreast if term.atom.is_elementwise or term.atom.part_width == 1 else lanes
         self._layout = (
             True if (np.diff(left.indptr) == 2).all() else None,
             (0,) * lanes,
@@ -149,6 +153,33 @@ class CompiledTermDual(TermDual):
             self._shared.gradients[0] += self._gradients.sum(axis=0) @ self._right.T
             self._gradients.fill(0)
         return length
+
+
+class ThresholdTermDual(CompiledTermDual):
+    """For one long row that is a sum over its parts but for a threshold, which is found seldom."""
+
+    def __init__(
+        self, term: Term, duals: np.ndarray, shared: Shared, majorant: np.ndarray, pool: ThreadPool
+    ) -> None:
+        self._parts = term.argument.ungrouped
+        super().__init__(replace(term, argument=self._parts), duals, shared, majorant, False, pool)
+        self.term, self._age, self._threshold = term, _STEPS_PER_THRESHOLD, 0.0
+
+    def prepare(self, step: float, atom: Atom) -> None:
+        """Set the length of the step, and the atom to take for the term's own."""
+        self._atom, self._map = atom, None
+        super().prepare(step, atom.of_parts(self._threshold))
+
+    def advance(self) -> float:
+        """Take a step, and add to the gradient. Return the step's squared length."""
+        shared, self._age, ends_epoch = self._shared, self._age + 1, not self._shared.mix[2]
+        if self._age >= _STEPS_PER_THRESHOLD or ends_epoch:
+            pushed = self.state + self.step * self._parts(shared.extrapolated[:, : shared.width])
+            found = self._atom.threshold(pushed.reshape(1, -1), self.step)
+            self._threshold += (found - self._threshold) * (1.0 if ends_epoch else _DAMPING)
+            self._age = 0
+            self.prepare(self.step, self._atom)
+        return super().advance()
 
 
 class CompiledQuadraticDual(QuadraticDual):

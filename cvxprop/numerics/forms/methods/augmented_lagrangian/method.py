@@ -82,7 +82,7 @@ class AugmentedLagrangian(Method):
 
 def _is_smooth(term: Term, context: Context, extent: float) -> bool:
     if term.argument.shape[1] > step_sizes.LONG_ROW and not term.atom.is_elementwise:
-        return True  # one kink, however many entries meet in it
+        return not term.atom.part_width  # one kink, unless each part has its own
     size = extent * term.argument.row_norms.mean() / 4
     middle, (low, high) = float(np.mean(term.argument.offset)), term.atom.domain
     if not low < middle - size < middle + size < high:

@@ -88,7 +88,8 @@ class FactoredIterates(Iterates):
             if (dual := self._duals_of.get(term)) is None:
                 duals.append(term.atom.subgradient(term.argument(X)))
             else:
-                duals.append(dual.state * (dual.term.weights if term is not dual.term else 1.0))
+                scale = 1.0 if term is dual.term else dual.term.weights
+                duals.append(scale * dual.state.reshape(term.argument.shape))
         return Iterate(X, Duals(duals, [X] * len(self._form.quadratics)))
 
     def _primal_distance(self, dual: Dual, move: np.ndarray) -> float:

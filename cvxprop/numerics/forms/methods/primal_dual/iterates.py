@@ -93,7 +93,7 @@ class Iterates:
     def point(self) -> Iterate:
         """`X` and the duals. Those of the terms are not copies."""
         count = len(self._form.terms)
-        duals = [dual.state for dual in self._terms[:count]]
+        duals = [dual.state.reshape(dual.term.argument.shape) for dual in self._terms[:count]]
         duals += [dual.term.weights * dual.state for dual in self._terms[count:]]
         points = [dual.state[0].astype(float) / 2 for dual in self._quadratics]
         return Iterate(self.primal.state.astype(float), Duals(duals, points))
