@@ -23,7 +23,7 @@ from cvxprop.numerics.threads import ThreadPool
 _ROUNDING = 1e-12  # of the largest part of the gradient: what a repair may leave
 _OWN_ROUNDING = 1e-7  # and of the entry's own parts
 _ROUGH, _MARGIN = 0.03, 10.0  # of the largest dual residual
-_MOST_STEPS = 200
+_MOST_STEPS, _MOST_RETREATS = 200, 2
 _AMPLE, _LEAST_ROOM = 30.0, 0.02
 _GAIN = 0.1  # of the Laplacian solves that precondition it
 
@@ -52,7 +52,14 @@ def repaired(
         if not overshoot < last / 2:
             return info
         last = overshoot
-    if np.isinf(overshoot := repair.cancel(0.0, rounding / 4)):
+    # Dividing the duals leaves a residual where a linear part or a fixed entry pulls against them.
+    is_pulled = form.linear.any() or (bool(form.quadratics) and form.fixed.any())
+    overshoot = repair.cancel(0.0, rounding / 4)
+    for _ in range(_MOST_RETREATS * is_pulled):
+        if 1 < overshoot < np.inf:
+            repair.duals = [dual / overshoot**3 for dual in repair.duals]
+            overshoot = repair.cancel(0.0, rounding / 4)
+    if np.isinf(overshoot):
         return info
     points = [np.where(form.fixed, X, point / overshoot) for point in repair.points]
     mended = Duals([dual / overshoot for dual in repair.duals], points)
@@ -122,7 +129,7 @@ class _Change:
     """How a term's duals follow a move of `X`. One at the edge of its `domain` follows little."""
 
     def __init__(self, term: Term, domain: ConvexSet, penalty: np.ndarray, dual: np.ndarray):
-        self.domain, self._outward, self._shares = domain, None, None
+        self.domain, self._outward, self._shares, self._ray = domain, None, None, None
         if (gauge := domain.gauge(dual)) is None:  # no division brings such a dual back
             room = (_AMPLE * domain.depth(dual) / (np.abs(dual).max() or 1.0)).clip(0, 1)
         else:
@@ -131,6 +138,9 @@ class _Change:
             self._outward, room = normal * np.sqrt(1 - room), np.ones((1, 1))
         if domain.fixes_sum:
             self._shares, room = room, np.ones((1, 1))
+        if domain.is_cone and not domain.is_elementwise:  # each row may grow or shrink
+            sizes = np.linalg.norm(dual, axis=1, keepdims=True)
+            self._ray, room = dual / sizes.clip(1e-300), sizes / (sizes.max() or 1.0)
         self.term = replace(term, weights=penalty * room)
 
     def __call__(self, move: np.ndarray) -> np.ndarray:
@@ -138,6 +148,8 @@ class _Change:
         change = self.term.argument.linear(move)
         if self._outward is not None:
             change -= self._outward * np.einsum("ij,ij->i", self._outward, change)[:, None]
+        if self._ray is not None:
+            change = self._ray * np.einsum("ij,ij->i", self._ray, change)[:, None]
         if (shares := self._shares) is not None:
             totals = shares.sum(axis=1, keepdims=True).clip(1e-300)
             change = shares * (change - np.sum(shares * change, axis=1, keepdims=True) / totals)
