@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import cvxpy as cp
@@ -13,7 +13,7 @@ from cvxprop.compiler.affine.entries import Box
 from cvxprop.compiler.affine.layout import Layout
 from cvxprop.compiler.affine.operand import TooDenseError
 from cvxprop.compiler.affine.reader import LinearReader, constant
-from cvxprop.compiler.constraints import Constraints
+from cvxprop.compiler.constraints import Constraints, excess_and_size
 from cvxprop.compiler.objective import ObjectiveReader
 from cvxprop.compiler.passes.assembly import Assembly
 from cvxprop.compiler.passes.equilibration import origin_of, units_of
@@ -29,11 +29,20 @@ class Compiled:
     """A DCP problem read into a `form`, which minimises `sense` times its objective.
 
     Raises `UnreadableError` for a term that it does not understand, and `InfeasibleError` for
-    bounds that conflict.
+    bounds that conflict. The problem may be the `stated` one with some parts lifted: `definitions`
+    has the part that each new variable stands for.
     """
 
-    def __init__(self, problem: cp.Problem, origin: Any = 0.0, units: Any = 1.0) -> None:
-        self.problem = problem
+    def __init__(
+        self,
+        problem: cp.Problem,
+        origin: Any = 0.0,
+        units: Any = 1.0,
+        *,
+        stated: cp.Problem | None = None,
+        definitions: Mapping[cp.Variable, cp.Expression] = {},
+    ) -> None:
+        self.problem, self.stated, self._definitions = problem, stated or problem, definitions
         self.sense = 1 if isinstance(problem.objective, cp.Minimize) else -1
         if not problem.variables():
             raise UnreadableError(problem.objective.expr, "has no variable")
@@ -48,7 +57,7 @@ class Compiled:
             raise UnreadableError(
                 problem.objective.expr, "holds a map of too many entries"
             ) from None
-        self.form, self._meanings = assembly.form, assembly.meanings
+        self.form, self._descriptions = assembly.form, assembly.descriptions
         self._forms = [s.argument for s in objective.summands if isinstance(s.atom, QuadraticForm)]
         X = self._random_point()
         held = (
@@ -65,20 +74,59 @@ class Compiled:
 
     @cached_property
     def _read_again(self) -> "Compiled | None":
-        compiled = self
+        compiled, read = self, partial(Compiled, stated=self.stated, definitions=self._definitions)
         with np.errstate(all="ignore"), suppress(UnreadableError, InfeasibleError, TooDenseError):
             if (origin := origin_of(self.form, self.layout, self._forms)) is not None:
-                compiled = Compiled(self.problem, origin)
+                compiled = read(self.problem, origin)
             if (units := units_of(compiled.form, compiled.layout)) is not None:
-                compiled = Compiled(self.problem, compiled.layout.origin, units)
+                compiled = read(self.problem, compiled.layout.origin, units)
         return None if compiled is self else compiled  # a cycle would keep its arrays alive
+
+    def pack(self, values: Mapping[cp.Variable, Any], default: np.ndarray) -> np.ndarray:
+        """An `X` with these values, and each lifted part's own value where that is a number."""
+        X = self.layout.pack(values, default)
+        for variable, part in self._definitions.items():
+            with np.errstate(all="ignore"), assigned(known := self.layout.unpack(X)):
+                value = dense(part.value)
+            X = self.layout.pack(
+                {variable: np.where(np.isfinite(value), value, known[variable])}, X
+            )
+        return X
+
+    def unpack(self, X: np.ndarray) -> dict[cp.Variable, np.ndarray]:
+        """The value of each stated variable."""
+        return {v: x for v, x in self.layout.unpack(X).items() if v not in self._definitions}
+
+    def measured(self, X: np.ndarray) -> tuple[float, float]:
+        """The Form's value, and the violation that lifting hides, at the variables' values."""
+        values, kept = self.unpack(X), set(map(id, self.problem.constraints))
+        with np.errstate(all="ignore"), assigned(values):
+            changed = (excess_and_size(c) for c in self.stated.constraints if id(c) not in kept)
+            violations = [np.max(over / size) for over, size in changed]
+            is_finite = all(np.isfinite(part.value).all() for part in self._first_parts)
+        value = self.form.value(self.pack(values, X))
+        return value, float(
+            np.nan_to_num(np.max([0.0, *violations]), nan=np.inf)
+        ) if is_finite else np.inf
+
+    @property
+    def is_rewritten(self) -> bool:
+        """Whether the variables' values may be a slightly different point than the Form's."""
+        return bool(self._definitions or np.any(self.layout.origin))
+
+    @property
+    def _first_parts(self) -> list[cp.Expression]:
+        stated = set(self.stated.variables())
+        return [part for part in self._definitions.values() if stated.issuperset(part.variables())]
 
     def describe(self) -> list[tuple[str, str]]:
         """Each term and constraint, with what it was read as. Those that look alike are counted."""
-        rows = Counter((show(node), meaning) for nodes, meaning in self._meanings for node in nodes)
-        read = {(c.original.id, c.meaning): c for c in self.constraints.read}.values()
-        rows.update((show(c.original), c.meaning) for c in read)
-        return [(text + f" ({n} times)" * (n > 1), meaning) for (text, meaning), n in rows.items()]
+        rows = Counter(
+            (show(node), read_as) for nodes, read_as in self._descriptions for node in nodes
+        )
+        read = {(c.original.id, c.description): c for c in self.constraints.read}.values()
+        rows.update((show(c.original), c.description) for c in read)
+        return [(text + f" ({n} times)" * (n > 1), read_as) for (text, read_as), n in rows.items()]
 
     def check(self, X: np.ndarray, value: float | None = None) -> None:
         """Refuse the Form unless it agrees with CVXPY at a point of the box."""

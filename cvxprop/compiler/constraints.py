@@ -12,7 +12,7 @@ import numpy as np
 from cvxprop.compiler.affine.entries import Box, Entries, as_entries
 from cvxprop.compiler.affine.operand import Operand, as_column, matrix_shape, stacked
 from cvxprop.compiler.affine.reader import LinearReader, is_linear
-from cvxprop.compiler.level_sets import Piece, pieces_of
+from cvxprop.compiler.level_sets import Piece, addends, pieces_of
 from cvxprop.compiler.refusal import UnreadableError, show
 from cvxprop.numerics.forms.atoms.convex_set import ConvexSet
 from cvxprop.numerics.forms.atoms.indicator import Indicator
@@ -24,10 +24,6 @@ from cvxprop.numerics.forms.model.terms import Constraint
 
 _DENSE_ROW = 100  # coefficients; such rows get step lengths of their own
 _INEQUALITIES = ("Inequality", "NonNeg", "NonPos")  # by name, since CVXPY is dropping the last
-_HINT = (
-    "a maximum or a magnitude may be bounded by anything affine, "
-    "and a norm or an elementwise loss by a constant"
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,10 +43,10 @@ class Reading:
     is_whole: bool = False
 
     @cached_property
-    def meaning(self) -> str:
+    def description(self) -> str:
         """What it was read as."""
         if not self.set.is_elementwise:
-            return "a norm ball"
+            return "a convex set"
         if self.entries is not None:
             return "fixed entries" if self.set is ZERO else "bounds"
         if self.set is ZERO and RowSums.of(self.operand.affine):
@@ -74,7 +70,7 @@ class Constraints:
             else:
                 affine = constraint.operand.affine
                 plain = not affine.flat and affine.right is None
-                kind = constraint.meaning if constraint.set.is_elementwise else id(constraint)
+                kind = constraint.description if constraint.set.is_elementwise else id(constraint)
                 groups[constraint.set, kind, plain].append(constraint)
         self._groups = list(groups.values())
         self.terms = tuple(
@@ -143,6 +139,14 @@ def excess(stated: cp.Constraint) -> cp.Expression:
     return -stated.expr if isinstance(stated, cp.constraints.NonNeg) else stated.expr
 
 
+def excess_and_size(stated: cp.Constraint) -> tuple[np.ndarray, np.ndarray]:
+    """At the variables' values: how far it is broken, and the size of its terms that vary."""
+    parts = addends(stated.expr, np.ones(()))
+    size = sum(np.abs(factor * node.value) for factor, node in parts if not node.is_constant())
+    over = np.abs(stated.expr.value) if is_equality(stated) else np.maximum(excess(stated).value, 0)
+    return np.asarray(over), np.maximum(size, 1e-300)
+
+
 def _readings(stated: cp.Constraint, linear: LinearReader) -> list[Reading]:
     if not is_equality(stated) and not is_inequality(stated):
         raise UnreadableError(stated, "is a cone that only the generic solver takes")
@@ -150,8 +154,9 @@ def _readings(stated: cp.Constraint, linear: LinearReader) -> list[Reading]:
         return [_read(stated, linear)]
     try:
         return [_of_piece(stated, piece, linear) for piece in pieces_of(excess(stated))]
-    except UnreadableError:
-        raise UnreadableError(stated, "is not a constraint that has a projection", _HINT) from None
+    except UnreadableError as error:
+        refusal = UnreadableError(stated, "is not a constraint that has a projection")
+        raise refusal.unless_lifted(error.parts) from None
 
 
 def _of_piece(original: cp.Constraint, piece: Piece, linear: LinearReader) -> Reading:

@@ -9,11 +9,14 @@ import numpy as np
 from cvxpy.atoms.affine.add_expr import AddExpression
 
 from cvxprop.compiler.affine.reader import constant, is_constant, is_linear, reduced_axes, scaling
+from cvxprop.compiler.epigraphs import of_rows
+from cvxprop.compiler.objective import is_tall, losses_under
 from cvxprop.compiler.refusal import UnreadableError, atom_name
 from cvxprop.compiler.rules.rankings import spectral_ball
 from cvxprop.compiler.rules.rows import as_rows, is_euclidean, is_whole, loss_of, unshaped
 from cvxprop.compiler.rules.scalar_function import varying_leaves
 from cvxprop.numerics.forms.atoms.convex_set import ConvexSet
+from cvxprop.numerics.forms.atoms.epigraph import Epigraph
 from cvxprop.numerics.forms.atoms.euclidean_norm import EuclideanBall
 from cvxprop.numerics.forms.atoms.interval import NONPOSITIVE, Interval
 from cvxprop.numerics.forms.atoms.max_norm import L1Ball
@@ -21,6 +24,7 @@ from cvxprop.numerics.forms.atoms.power_norm import PowerBall
 from cvxprop.numerics.forms.model.affine import compact
 
 _UNIT = Interval(-1.0, 1.0)
+_FIXED_SLOPE = 0.03  # a constant limit cannot move, so a projection should hardly move it
 _SPECTRAL = ("normNuc", "sigma_max")
 _PROBES = 2.0 ** np.arange(-200, 200, 0.25)
 
@@ -53,9 +57,16 @@ def pieces_of(expr: cp.Expression) -> list[Piece]:
                 return [_over(piece, factor) for piece in found]
         if found := _of_maximum(node, factor, rest):
             return found
-    if found := _of_loss(expr):
+    if found := _of_loss(expr, parts):
         return found
-    raise UnreadableError(expr, "is not a constraint that has a projection")
+    error = UnreadableError(expr, "is not a constraint that has a projection")
+    if not is_tall(expr):
+        raise error
+    if len(curved) > 1 or node.shape != expr.shape or not np.all(factor):
+        raise error.unless_lifted([node for _, node in curved if is_tall(node)])
+    if found := _of_epigraph(node, factor, rest):
+        return found
+    raise error.unless_lifted(losses_under(node))
 
 
 def addends(node: cp.Expression, factor: np.ndarray) -> Iterator[tuple[np.ndarray, cp.Expression]]:
@@ -128,12 +139,30 @@ def _of_norm(node: cp.Expression, limit: np.ndarray) -> list[Piece]:
     return [Piece(rows, ball, back, is_whole(node))]
 
 
-def _of_loss(expr: cp.Expression) -> list[Piece]:
+def _of_epigraph(node: cp.Expression, factor: np.ndarray, rest: cp.Expression) -> list[Piece]:
+    """Each row, with its limit beside it, is in the epigraph of one atom."""
+    if (found := of_rows(node if factor.min() > 0 else -node)) is None:
+        return []
+    atom, rows, weight, level = found
+    factors = np.abs(np.broadcast_to(factor, node.shape)).ravel()
+    limit = cp.multiply(1 / factors, cp.vec(-rest + np.zeros(node.shape), order="C")) - level
+    slope = _FIXED_SLOPE if is_constant(rest) else 1.0
+    pairs = cp.hstack([rows, cp.reshape(limit / (weight * slope), (node.size, 1), order="C")])
+
+    def back(dual: np.ndarray) -> np.ndarray:
+        return (-dual[:, -1] / (weight * slope * factors)).clip(0).reshape(node.shape)
+
+    ends = zip((-1, 1), atom.domain, strict=True)
+    domain = [sign * (rows - end) for sign, end in ends if np.isfinite(end)]
+    unpriced = (Piece(side, back=lambda _: np.zeros(node.shape)) for side in domain)
+    return [Piece(pairs, Epigraph(atom, slope), back), *unpriced]
+
+
+def _of_loss(expr: cp.Expression, parts: list[tuple[np.ndarray, cp.Expression]]) -> list[Piece]:
     """An elementwise function of one expression, or of one 2-norm, holds that in an interval."""
     leaf, *others = varying_leaves(expr)
     if others or leaf.shape != expr.shape or not (is_linear(leaf) or is_euclidean(leaf)):
         return []
-    parts = list(addends(expr, np.ones(())))
     varying = [cp.multiply(f, node) for f, node in parts if not is_constant(node)]
     level = -sum(f * constant(node) for f, node in parts if is_constant(node))
     if (atom := loss_of(sum(varying[1:], varying[0]), leaf, 1.0)) is None:

@@ -10,11 +10,14 @@ import cvxpy as cp
 import numpy as np
 
 from cvxprop.compiler.affine.layout import Layout
-from cvxprop.compiler.affine.reader import LinearReader, constant, is_constant
+from cvxprop.compiler.affine.reader import LinearReader, constant, is_constant, is_linear
 from cvxprop.compiler.refusal import UnreadableError, atom_name
 from cvxprop.compiler.rules.parts import Linear, Summand
-from cvxprop.compiler.rules.table import refusal, rules_for
+from cvxprop.compiler.rules.scalar_function import own_domain
+from cvxprop.compiler.rules.table import is_matrix_norm, refusal, rules_for
 from cvxprop.numerics.forms.model.affine import compact
+
+MOST_SUMS = 64
 
 
 class ObjectiveReader:
@@ -30,8 +33,6 @@ class ObjectiveReader:
         self, node: cp.Expression, weights: np.ndarray, stated: cp.Expression | None = None
     ) -> None:
         """Add `sum(weights * node)`; the weights broadcast to the node's shape."""
-        if node.ndim > 2:
-            raise UnreadableError(node, "has more than two dimensions")
         weights = compact(np.broadcast_to(weights, node.shape))
         if is_constant(node):
             if node.variables() and node.domain:
@@ -39,8 +40,11 @@ class ObjectiveReader:
             self.constant += node.size and float(np.mean(weights * constant(node))) * node.size
             return
         readings = (rule(node, weights, self._linear) for rule in rules_for(atom_name(node)))
-        if (parts := next((parts for parts in readings if parts is not None), None)) is None:
-            raise refusal(node)
+        try:
+            if (parts := next((parts for parts in readings if parts is not None), None)) is None:
+                raise refusal(node)
+        except UnreadableError as error:
+            raise error.unless_lifted(losses_under(node if stated is None else stated)) from None
         for part in parts:
             if isinstance(part, Summand):
                 self.summands.append(part if stated is None else replace(part, nodes=(stated,)))
@@ -49,6 +53,25 @@ class ObjectiveReader:
                 self.constant += float(np.mean(part.weights * part.argument.offset)) * node.size
             else:
                 self.add(part.node, part.weights, part.stated if stated is None else stated)
+
+
+def losses_under(node: cp.Expression) -> list[cp.Expression]:
+    """The arguments to give variables of their own, if they are many short sums, or no sums."""
+    losses = [arg for arg in node.args if isinstance(arg, cp.Expression) and not is_linear(arg)]
+    if is_matrix_norm(node) or not all(map(is_tall, losses)):
+        return []
+    may_leave_domain = any(arg.is_convex() and not arg.is_nonneg() for arg in losses)
+    return [] if may_leave_domain and own_domain(node) else losses
+
+
+def is_tall(expression: cp.Expression) -> bool:
+    """Whether it has more entries than each of them takes in. A few long sums are relaxed."""
+    return expression.size > MOST_SUMS or expression.size**2 >= _largest_size(expression)
+
+
+def _largest_size(node: cp.Expression) -> int:
+    varying = (arg for arg in node.args if isinstance(arg, cp.Expression) and not is_constant(arg))
+    return max([node.size, *map(_largest_size, () if is_linear(node) else varying)])
 
 
 def summands_of(expression: cp.Expression) -> list[Summand]:

@@ -1,7 +1,8 @@
 """Why a statement cannot be read, in the words of the term at fault."""
 
+from collections.abc import Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import cvxpy as cp
 import numpy as np
@@ -27,10 +28,17 @@ _MOST_SHOWN = 6
 
 
 class UnreadableError(InputError):
-    """A part of a statement that no Form can hold."""
+    """A part of a statement that no Form can hold, unless its `parts` get variables."""
+
+    parts: Sequence[cp.Expression] = ()
 
     def __init__(self, term: Any, reason: str, hint: str = "") -> None:
         super().__init__(f"`{show(term)}` {reason}" + (f"; {hint}" if hint else ""))
+
+    def unless_lifted(self, parts: Sequence[cp.Expression]) -> Self:
+        """The same error, with these parts if it has none."""
+        self.parts = self.parts or parts
+        return self
 
     def __reduce__(self) -> tuple[Any, ...]:
         return InputError, self.args

@@ -21,12 +21,12 @@ from cvxprop.compiler.affine.reader import is_linear
 from cvxprop.compiler.compiled import Compiled
 from cvxprop.compiler.constraints import excess, is_equality, is_inequality
 from cvxprop.compiler.level_sets import addends, pieces_of
-from cvxprop.compiler.objective import summands_of
+from cvxprop.compiler.lifting import compile_problem
+from cvxprop.compiler.objective import MOST_SUMS, summands_of
 from cvxprop.compiler.refusal import UnreadableError, show
 from cvxprop.compiler.rules.table import is_matrix_norm
 
-MOST_ROWS = 64
-_TOO_MANY = f"at most {MOST_ROWS} sums of losses may be bounded, or have a function taken of them"
+_TOO_MANY = f"at most {MOST_SUMS} sums of losses may be bounded, or have a function taken of them"
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +77,7 @@ class Relaxation:
         self.f, self.h = self._sides(objective, ())
         self._g, a = zip(*(self._sides(row.parts, row.shape) for row in self.rows), strict=True)
         self.g, self.a = (cp.hstack([cp.vec(e, order="C") for e in side]) for side in (self._g, a))
-        if self.g.size > MOST_ROWS:
+        if self.g.size > MOST_SUMS:
             raise UnreadableError(self.rows[-1].stated or self._functions[-1], _TOO_MANY)
         self.first = self.lagrangian(np.ones(self.g.size))
         self.form = self.first.form
@@ -86,7 +86,7 @@ class Relaxation:
         """`weight * f + multipliers @ g + level`, under the inner constraints."""
         pairs = zip(self.by_row(multipliers), self._g, strict=True)
         total = weight * self.f + sum(cp.sum(cp.multiply(share, g)) for share, g in pairs) + level
-        return Compiled(cp.Problem(cp.Minimize(total), self.inner_constraints))
+        return compile_problem(cp.Problem(cp.Minimize(total), self.inner_constraints))
 
     def by_row(self, vector: np.ndarray) -> list[np.ndarray]:
         """A vector like `g`, in the shapes of the rows."""
@@ -99,7 +99,7 @@ class Relaxation:
         return self.first.describe() + [(show(n), "a multiplier for each sum") for n in nodes]
 
     def _bound(self, expr: cp.Expression, stated: cp.Constraint | None = None) -> None:
-        if expr.size > MOST_ROWS:
+        if expr.size > MOST_SUMS:
             raise UnreadableError(expr if stated is None else stated, _TOO_MANY)
         row = Row(self._parts(expr), expr.shape, stated)
         self._bounded.append(row)
@@ -112,9 +112,11 @@ class Relaxation:
         try:
             if not is_linear(node):
                 summands_of(node if node.is_convex() else -node)
-        except UnreadableError:
+        except UnreadableError as error:
+            if error.parts:  # the Lagrangian's own reading lifts them
+                return node
             varying = [a for a in node.args if isinstance(a, cp.Expression) and not a.is_constant()]
-            is_large = sum(arg.size for arg in varying) > MOST_ROWS
+            is_large = sum(arg.size for arg in varying) > MOST_SUMS
             if is_large or all(map(is_linear, varying)) or is_matrix_norm(node):
                 raise
             self._functions.append(node)
@@ -135,10 +137,10 @@ class Relaxation:
     ) -> set[cp.Variable]:
         """The large ones, those under a bounded loss, and all that cannot be parted from them."""
         stated, parts = self.problem.variables(), [p for row in self._bounded for p in row.parts]
-        inner = {v for v in stated if v.size > MOST_ROWS}
+        inner = {v for v in stated if v.size > MOST_SUMS}
         inner |= {v for p in parts if not is_linear(p) for v in p.variables()} & set(stated)
         for limit in plain:
-            is_short = is_inequality(limit) and limit.size <= MOST_ROWS
+            is_short = is_inequality(limit) and limit.size <= MOST_SUMS
             parts += _addends(excess(limit)) if is_short else [limit]
         groups = [set(part.variables()) for part in objective + parts]
         while grown := [group for group in groups if group & inner and not group <= inner]:
@@ -160,8 +162,8 @@ class Relaxation:
 def _has_projection(stated: cp.Constraint) -> bool:
     try:
         pieces_of(excess(stated))
-    except UnreadableError:
-        return False
+    except UnreadableError as error:
+        return bool(error.parts)
     return True
 
 

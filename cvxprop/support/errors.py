@@ -92,12 +92,13 @@ class PerformanceWarning(UserWarning):
     --------
     >>> import warnings
     >>> graph = cx.knn_graph(np.random.default_rng(0).normal(size=(4000, 10)))
-    >>> problem = cx.Propagation(graph, {0: "a", 1: "b"}, edge_loss=lambda d: cp.max(cp.pos(d), 1))
+    >>> problem = cx.Propagation(graph, {0: "a", 1: "b"}, edge_loss=cp.abs)
+    >>> problem = problem.with_terms(lambda F: cp.norm(F, 1))
     >>> with warnings.catch_warnings(action="error", category=cx.PerformanceWarning):
     ...     try:
     ...         problem.solve()
     ...     except cx.PerformanceWarning as warning:
-    ...         print("it uses max" in str(warning))
+    ...         print("largest column sum" in str(warning))
     True
     """
 

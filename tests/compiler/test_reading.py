@@ -10,31 +10,27 @@ from tests.cases import labelled_graph
 
 REFUSED = {
     "matrix 1-norm": (lambda F, B, L: cp.norm(B @ F, 1), "largest column sum"),
-    "one-sided largest": (lambda F, B, L: cp.sum_largest(cp.pos(B @ F), 3), "one even loss"),
-    "norm of losses": (lambda F, B, L: cp.norm(cp.huber(B @ F[:, 0]), 3), "affine expression"),
     "divergence of differences": (
         lambda F, B, L: cp.sum(cp.kl_div(B @ F + 2, B @ F[:, ::-1] + 3)),
         "infinite",
     ),
     "real part": (lambda F, B, L: cp.norm1(cp.real(1j * F + F)), "uses real"),
-    "two arguments": (lambda F, B, L: cp.sum(cp.maximum(cp.abs(F), F[::-1])), "two different"),
     "hidden domain": (lambda F, B, L: cp.sum((B @ F + 0.5) ** 3), "take cp.abs first"),
-    "two norms": (
-        lambda F, B, L: cp.sum(cp.maximum(cp.norm(F, 2, axis=1), cp.norm(F - 1, 2, axis=1))),
-        "the 2-norm|uses norm",
-    ),
     "indefinite": (
         lambda F, B, L: cp.quad_form(F[:, 0], L - sp.eye_array(40), assume_PSD=True),
         "not positive semidefinite",
     ),
-    "inner constants": (
-        lambda F, B, L: cp.sum(
-            cp.pos(cp.abs(B @ F) - np.random.default_rng(0).random((B.shape[0], 3)))
-        ),
-        "differ from entry to entry",
-    ),
 }
 LOOK_ALIKES = {
+    "one-sided largest": lambda F, B, L: cp.sum_largest(cp.pos(B @ F), 3),
+    "norm of losses": lambda F, B, L: cp.norm(cp.huber(B @ F[:, 0]), 3),
+    "two arguments": lambda F, B, L: cp.sum(cp.maximum(cp.abs(F), F[::-1])),
+    "two norms": lambda F, B, L: cp.sum(
+        cp.maximum(cp.norm(F, 2, axis=1), cp.norm(F - 1, 2, axis=1))
+    ),
+    "inner constants": lambda F, B, L: cp.sum(
+        cp.pos(cp.abs(B @ F) - np.random.default_rng(0).random((B.shape[0], 3)))
+    ),
     "centred": lambda F, B, L: cp.sum(cp.abs(B @ F - cp.mean(B @ F))),
     "signless": lambda F, B, L: cp.quad_form(F[:, 0], abs(L), assume_PSD=True),
     "squared Laplacian": lambda F, B, L: cp.quad_form(F[:, 1] - 0.3, L @ L, assume_PSD=True),
@@ -76,11 +72,10 @@ def test_look_alikes_are_read_as_what_they_are(penalty):
     assert solution.certificate.meets(1e-4)
 
 
-def test_dense_maps_and_other_cones_are_refused():
+def test_other_cones_are_refused():
     x = cp.Variable(5000)
     for problem, reason in [
-        (cp.Problem(cp.Minimize(cp.norm1(x - cp.mean(x)))), "dense map"),
-        (cp.Problem(cp.Minimize(cp.sum(x)), [cp.exp(x) + cp.abs(x[0]) <= x[::-1]]), "at most 64"),
+        (cp.Problem(cp.Minimize(cp.sum(x)), [cp.geo_mean(x[:9]) >= 1]), "uses geo"),
         (cp.Problem(cp.Minimize(cp.abs(cp.Variable(integer=True)))), "integer="),
     ]:
         with pytest.raises(cx.InputError, match=reason):

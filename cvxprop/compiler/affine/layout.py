@@ -106,5 +106,3 @@ def _require_plain(variable: cp.Variable) -> None:
             raise UnreadableError(variable, f"is declared with {name}=")
     if not variable.size:
         raise UnreadableError(variable, "has no entries")
-    if variable.ndim > 2:
-        raise UnreadableError(variable, "has more than two dimensions")

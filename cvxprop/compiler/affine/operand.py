@@ -1,5 +1,6 @@
 """An affine expression as a function of `X`, and the algebra that keeps `A ⊗ I` as `A`."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,7 +15,7 @@ from cvxprop.numerics.structure import scaled_rows
 Shape = tuple[int, ...]
 
 _MOST_EXPANDED = 50_000_000  # coefficients of a flat map
-_ALWAYS_MULTIPLIED = 5_000_000
+_ALWAYS_MULTIPLIED = 200_000
 _MOST_FILL = 40  # a product of sparse matrices may be this many times as full as they are
 _WIDEST_RIGHT = 64
 
@@ -24,13 +25,18 @@ class TooDenseError(Exception):
 
 
 def matrix_shape(shape: Shape) -> tuple[int, int]:
-    """A shape with two axes, where a vector is a column."""
+    """A shape with two axes, where a vector is a column, and an array keeps its last axis."""
+    if len(shape) > 2:
+        return math.prod(shape[:-1]), shape[-1]
     rows, columns = (*shape, 1, 1)[:2]
     return rows, columns
 
 
 def as_matrix(array: Any, shape: Shape) -> np.ndarray:
     """An array that broadcasts to `shape`, as one that broadcasts to its `matrix_shape`."""
+    if len(shape) > 2:
+        columns = np.atleast_1d(array).shape[-1]
+        return compact(np.broadcast_to(array, (*shape[:-1], columns)).reshape(-1, columns))
     return np.atleast_2d(array) if len(shape) == 2 else np.reshape(array, (-1, 1))
 
 
@@ -141,7 +147,7 @@ class Operand:
 
     def taken(self, positions: np.ndarray) -> "Operand":
         """The expression whose entries are at these places in the grid."""
-        affine, places = self.affine, as_matrix(positions, positions.shape)
+        affine, places = self.affine, positions.reshape(matrix_shape(positions.shape))
         for flipped, grid in () if affine.flat else enumerate((places, places.T)):
             rows, columns = grid[:, 0] // affine.shape[1], grid[0] % affine.shape[1]
             narrow = len(columns) <= max(affine.width, _WIDEST_RIGHT)
@@ -152,6 +158,11 @@ class Operand:
         return Operand.of_rows(
             _some_rows(flat.left, entries), offset, positions.shape, affine.width
         )
+
+    def along(self, axes: tuple[int, ...]) -> "Operand":
+        """A matrix whose rows each run along these axes."""
+        moved = np.moveaxis(self.positions(), axes, range(-len(axes), 0))
+        return self.taken(moved.reshape(-1, math.prod(self.shape[axis] for axis in axes)))
 
     def in_grid(self, grid: tuple[int, int]) -> Affine:
         """The entries, in C order, as an affine of this shape."""

@@ -1,5 +1,6 @@
 """Read constants and affine expressions from CVXPY's tree."""
 
+import operator
 from functools import reduce
 from typing import Any
 
@@ -48,6 +49,18 @@ def is_linear(node: cp.Expression) -> bool:
     if isinstance(node, cp.Variable) or is_constant(node):
         return True
     return (isinstance(node, AffAtom) or exponent(node) == 1) and all(map(is_linear, node.args))
+
+
+def substituted(node: Any, known: dict[int, Any]) -> Any:
+    """The tree with other nodes for those of these ids, to which it adds.
+
+    CVXPY's `tree_copy` copies every branch, so that a part that two of them share becomes two.
+    """
+    if id(node) not in known:
+        is_tree = isinstance(node, cp.atoms.atom.Atom | cp.Constraint | cp.Minimize | cp.Maximize)
+        args = [substituted(arg, known) for arg in node.args] if is_tree else []
+        known[id(node)] = node if all(map(operator.is_, args, node.args)) else node.copy(args)
+    return known[id(node)]
 
 
 def exponent(node: cp.Expression) -> float | None:
@@ -136,13 +149,11 @@ class LinearReader:
     def __call__(self, node: cp.Expression) -> Operand:
         """The expression as a function of `X`."""
         if id(node) not in self._read:
-            if node.ndim > 2:
-                raise UnreadableError(node, "has more than two dimensions")
             try:
                 self._read[id(node)] = node, self._operand(node)  # the node keeps its id taken
             except TooDenseError:
-                hint = "give its inner part a variable of its own, tied to it by an equality"
-                raise UnreadableError(node, "is a dense map of many entries", hint) from None
+                error = UnreadableError(node, "is a dense map of many entries")
+                raise error.unless_lifted(self._dense_parts(node)) from None
         return self._read[id(node)][1]
 
     def symmetric(self, node: cp.Expression) -> sp.csr_array:
@@ -154,6 +165,12 @@ class LinearReader:
             is_known = last is not None and same_matrix(last[1], matrix)
             last = self._last_form = (node, last[1] if last and is_known else _symmetric(matrix))
         return last[1]
+
+    def _dense_parts(self, node: cp.Expression) -> list[cp.Expression]:
+        if atom_name(node) == "cumsum":
+            return [node]
+        lefts = ((arg, self(arg).affine.left) for arg in node.args if not is_constant(arg))
+        return [arg for arg, left in lefts if np.diff(left.indptr).max() > 2]
 
     def _operand(self, node: cp.Expression) -> Operand:
         if isinstance(node, cp.Variable):
@@ -175,11 +192,11 @@ class LinearReader:
         if atom_name(node) == "trace":
             square = self(node.args[0])
             return _summed(square.taken(square.positions().diagonal()), (0,), node.shape)
-        if isinstance(node, transpose) and node.axes is None:
+        if isinstance(node, transpose) and node.axes is None and node.ndim < 3:
             return self(node.args[0]).transposed()
         if atom_name(node) in REARRANGEMENTS:
             return self._rearranged(node)
-        if atom_name(node) == "cumsum" and node.shape == node.args[0].shape:
+        if atom_name(node) == "cumsum" and node.shape == node.args[0].shape and node.ndim < 3:
             return _cumulated(self(node.args[0]), reduced_axes(node)[0])
         if isinstance(node, AffAtom):
             return self._by_jacobian(node)
@@ -187,6 +204,8 @@ class LinearReader:
 
     def _product(self, node: cp.Expression) -> Operand:
         first, second = node.args
+        if max(first.ndim, second.ndim) > 2:
+            raise UnreadableError(node, "multiplies arrays of more than two dimensions")
         if is_constant(first):
             return _times_matrix(constant_matrix(first), self(second), node.shape)
         if not is_constant(second):
@@ -196,6 +215,8 @@ class LinearReader:
 
     def _by_jacobian(self, node: cp.Expression) -> Operand:
         """A rare atom, such as `kron` or `convolve`, whose matrix CVXPY gives."""
+        if max(part.ndim for part in (node, *node.args)) > 2:
+            raise UnreadableError(node, f"uses {atom_name(node)} on more than two dimensions")
         if atom_name(node) == "cumsum":  # of all the entries, which it takes in C order
             return _cumulated(self(cp.vec(node.args[0], order="C")), 0)
         values = [
@@ -245,6 +266,8 @@ def _times_matrix(matrix: sp.csr_array, operand: Operand, shape: tuple[int, ...]
 
 
 def _summed(operand: Operand, axes: tuple[int, ...], shape: tuple[int, ...]) -> Operand:
+    if len(operand.shape) > 2:
+        operand, axes = operand.along(axes), (1,)
     for axis in sorted(axes, key=lambda axis: axis == operand.flipped):  # the columns of X first
         part = operand.transposed() if axis else operand
         ones = sp.csr_array(np.ones((1, part.shape[0])))

@@ -27,7 +27,7 @@ _INSIDE = 1e-300  # keeps 0 * log(x) a number for CVXPY
 
 
 class Assembly:
-    """The parts of a Form, and `meanings`: what each summand was read as."""
+    """The parts of a Form, and `descriptions`: what each summand was read as."""
 
     def __init__(
         self, objective: ObjectiveReader, constraints: Constraints, box: Box, level: np.ndarray
@@ -47,7 +47,7 @@ class Assembly:
         box.close()
         # A loss that is steep at the end of its domain needs its exact proximal map the most.
         summands.sort(key=lambda s: not _has_domain(s.atom))
-        self.meanings = [(summand.nodes, self._place(summand)) for summand in summands]
+        self.descriptions = [(summand.nodes, self._place(summand)) for summand in summands]
         found = [self._without_ground(q) for q in quadratics.summed(self._quadratics)]
         expanded = sum(constant for _, constant in self._expanded)
         floor = (-np.inf if self._linear.any() else -expanded) if self._expanded else None

@@ -15,6 +15,7 @@ from cvxprop.compiler.affine.reader import (
     is_linear,
     reduced_axes,
     scaling,
+    substituted,
 )
 from cvxprop.compiler.refusal import UnreadableError, atom_name
 from cvxprop.compiler.rules.parts import Parts, QuadraticForm, Rule, Summand
@@ -61,7 +62,7 @@ def loss_of(node: cp.Expression, leaf: cp.Expression, sign: float) -> Atom | Non
     """The one loss that `sign * node` is of its leaf. A norm is read as `abs` of a number."""
     number = cp.Variable(leaf.shape)
     stand_in = number if is_linear(leaf) else cp.abs(number)
-    scalar = _replaced(node, leaf, stand_in)
+    scalar = substituted(node, {id(leaf): stand_in})
     try:
         read = read_entrywise(scalar, sign, LinearReader(Layout([number])), 1)
     except UnreadableError:
@@ -76,12 +77,6 @@ def loss_of_magnitude(node: cp.Expression, norm: cp.Expression, sign: float) -> 
     return None if loss is None or np.isfinite(loss.domain).any() else loss
 
 
-def _replaced(node: cp.Expression, leaf: cp.Expression, other: cp.Expression) -> cp.Expression:
-    if node is leaf or is_constant(node):
-        return other if node is leaf else node
-    return node.copy([_replaced(arg, leaf, other) for arg in node.args])
-
-
 def is_whole(node: cp.Expression) -> bool:
     """Whether it has one value for all of its argument."""
     return len(reduced_axes(node)) == node.args[0].ndim
@@ -90,9 +85,7 @@ def is_whole(node: cp.Expression) -> bool:
 def unshaped(node: cp.Expression) -> cp.Expression:
     """The argument, less any reshaping that makes no difference to a symmetric node."""
     inner = node.args[0]
-    while (
-        is_whole(node) and atom_name(inner) in ("reshape", "transpose") and inner.args[0].ndim < 3
-    ):
+    while is_whole(node) and atom_name(inner) in ("reshape", "transpose"):
         inner = inner.args[0]
     return inner
 
@@ -102,6 +95,8 @@ def as_rows(node: cp.Expression) -> cp.Expression:
     inner = node.args[0]
     if is_whole(node):
         return cp.reshape(inner, (1, inner.size), order="C")
+    if inner.ndim > 2:
+        raise UnreadableError(node, "is of an array of more than two dimensions")
     return inner.T if reduced_axes(node) == (0,) else inner
 
 
@@ -115,7 +110,10 @@ def in_rows(operand: Operand, node: cp.Expression) -> Affine:
     """An operand like a symmetric node's argument, with a row for each of the node's values."""
     if is_whole(node):
         return operand.affine.in_rows(1)
-    operand = operand.transposed() if reduced_axes(node) == (0,) else operand
+    if len(operand.shape) > 2:
+        operand = operand.along(reduced_axes(node))
+    elif reduced_axes(node) == (0,):
+        operand = operand.transposed()
     return operand.in_grid(matrix_shape(operand.shape))
 
 

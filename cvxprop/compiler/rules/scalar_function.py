@@ -97,7 +97,7 @@ def _leaves(node: cp.Expression) -> Iterator[cp.Expression]:
         return
     if not isinstance(node, _ENTRYWISE):
         raise UnreadableError(node, f"is not elementwise: it uses {atom_name(node)}")
-    for limit in _domain(node):
+    for limit in own_domain(node):
         if not limit.is_dcp() and not limit.expr.is_nonpos():
             raise UnreadableError(node, "has a domain that is not convex", "take cp.pos first")
     for arg in node.args:
@@ -106,7 +106,8 @@ def _leaves(node: cp.Expression) -> Iterator[cp.Expression]:
         yield from _leaves(arg)
 
 
-def _domain(node: cp.Expression) -> list[cp.Constraint]:
+def own_domain(node: cp.Expression) -> list[cp.Constraint]:
+    """The limits that an atom sets on its arguments."""
     return node._domain()  # noqa: SLF001  `domain` would include its arguments'
 
 
@@ -155,7 +156,7 @@ class _Function:
                 level, slope = self.lines[id(node)]
                 return points if (level, slope) == (0, 1) else level + slope * points
             values = {id(arg): value(arg) for arg in node.args}
-            for limit in _domain(node):
+            for limit in own_domain(node):
                 low, high = (values.get(id(side)) for side in limit.args)
                 low = constant(limit.args[0]).item() if low is None else low
                 high = constant(limit.args[1]).item() if high is None else high

@@ -47,7 +47,7 @@ def summed(node: cp.Expression, weights: np.ndarray, linear: LinearReader) -> Pa
 
 def product(node: cp.Expression, weights: np.ndarray, linear: LinearReader) -> Parts | None:
     """A matrix product with a constant."""
-    if not any(map(is_constant, node.args)):
+    if not any(map(is_constant, node.args)) or max(arg.ndim for arg in node.args) > 2:
         return None
     on_left = is_constant(node.args[0])
     fixed, varying = node.args if on_left else node.args[::-1]

@@ -44,11 +44,6 @@ RULES: list[tuple[tuple[str, ...] | None, Rule]] = [
     (("log_sum_exp",), rows.of_rows(LogSumExp())),
 ]
 
-_HINTS = {
-    "max": "it is read of affine expressions, and of one even loss of them or of their 2-norms",
-    "norm": "a p-norm is read for p of at least 1, of affine expressions or of their 2-norms",
-}
-_HINTS["sum_largest"] = _HINTS["max"]
 _MATRIX_NORM = "cp.norm(M, 1) of a matrix is its largest column sum; cp.sum(cp.abs(M)) is fast"
 
 
@@ -66,6 +61,6 @@ def is_matrix_norm(node: cp.Expression) -> bool:
 def refusal(node: cp.Expression) -> UnreadableError:
     """For a node that no rule reads."""
     name = atom_name(node)
-    hint = _MATRIX_NORM if is_matrix_norm(node) else _HINTS.get(name, "")
+    hint = _MATRIX_NORM if is_matrix_norm(node) else ""
     uses = f"the {float(node.p):g}-norm" if name == "norm" else name
-    return UnreadableError(node, f"is not elementwise: it uses {uses}", hint)
+    return UnreadableError(node, f"uses {uses}", hint)

@@ -45,7 +45,7 @@ def attempts(call: SolverCall, *, may_refine: bool) -> Iterator[Attempt]:
         yield (first := _checked(call, checks, raw))
         may_refine &= not call.limit(first.solution)
     except SolveError as error:
-        failure = _judged(error, call, call.program, raw)
+        failure = _if_proved(error, call, call.program, raw)
     if may_refine and not (isinstance(failure, NoOptimumError) and failure.is_proved):
         try:
             for attempt in _refined(call, checks):
@@ -88,7 +88,7 @@ def _refined(call: SolverCall, checks: ConicChecks) -> Iterator[Attempt]:
                 raise SolveError("CLARABEL ran out of time.")
         except NoOptimumError as error:
             scaled = ConicProgram(sp.csr_array(P), q, sp.csr_array(A), b, program.cones)
-            proofs.append(_judged(error, call, scaled, raw))
+            proofs.append(_if_proved(error, call, scaled, raw))
             raise
         return np.array(raw.x), np.array(raw.s), np.array(raw.z)
 
@@ -102,7 +102,7 @@ def _refined(call: SolverCall, checks: ConicChecks) -> Iterator[Attempt]:
         raise max(proofs, key=lambda error: error.is_proved)
 
 
-def _judged(error: SolveError, call: SolverCall, program: ConicProgram, raw: Any) -> Any:
+def _if_proved(error: SolveError, call: SolverCall, program: ConicProgram, raw: Any) -> Any:
     """The error, with its claim withdrawn unless the solver's ray proves it."""
     checks, (v, s, z) = ConicChecks(program, call.data["dims"].zero), _vectors(raw)
     if isinstance(error, InfeasibleError):
@@ -118,7 +118,7 @@ def _judged(error: SolveError, call: SolverCall, program: ConicProgram, raw: Any
     try:
         call.read(raw)
     except InfeasibleError as conflict:
-        return _judged(conflict, call, program, raw)
+        return _if_proved(conflict, call, program, raw)
     v, s, _ = _vectors(raw)
     return error if checks.violation(v, s) <= _FEASIBLE else error.unproved()
 

@@ -119,7 +119,7 @@ def _reading(problem: ProblemLike[Any], chosen: FastPath | None) -> list[tuple[s
         status = f"applies; {chosen.name} is its name for the plain losses"
     reading = reading_of(problem)
     terms = [("", str(reading))] if isinstance(reading, Exception) else reading.describe()
-    rows = [("", f"{text}: {meaning}".lstrip(": ")) for text, meaning in terms[:_MOST_TERMS_SHOWN]]
+    rows = [("", f"{text}: {read_as}".lstrip(": ")) for text, read_as in terms[:_MOST_TERMS_SHOWN]]
     more = [("", f"and {len(terms) - len(rows)} more")] * (len(terms) > len(rows))
     return [(STRUCTURED.name, status), *rows, *more]
 

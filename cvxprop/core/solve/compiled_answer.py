@@ -14,6 +14,8 @@ from cvxprop.core.solve.monitor import Monitor
 from cvxprop.core.statement import Statement
 from cvxprop.numerics.forms import Duals, Optimum, Progress, first_point, minimize
 
+_PROMISED = 1e-6  # of a constraint's size
+
 
 class Info(dict[str, Any]):
     """A solution's `info`, with what is not pickled: a warm start, and the `solution` for CVXPY."""
@@ -52,7 +54,7 @@ def compiled_answer(
     if X is not None and X.shape != layout.shape:
         X = None
     if start.values:
-        X = layout.pack(start.values, first_point(form) if X is None else X)
+        X = compiled.pack(start.values, first_point(form) if X is None else X)
     earlier, sense = monitor.iterations, compiled.sense
 
     def record(row: Progress) -> None:
@@ -98,20 +100,22 @@ def answer_with(
 
 
 def _answer_of(statement: Statement, compiled: Compiled, optimum: Optimum) -> Answer:
-    form, layout, best, duals = compiled.form, compiled.layout, optimum.best, {}
+    form, best, duals = compiled.form, optimum.best, {}
     if statement.named:
         duals = compiled.constraints.duals(form, best.constraint_duals, optimum.bound_duals)
-    value = best.value
-    if np.any(layout.origin):  # the variables hold the point less finely
-        value = form.value(layout.to_form(layout.from_form(best.X)))
-    error = best.error + abs(value - best.value) if best.is_feasible(optimum.tol) else math.inf
+    value, hidden = compiled.measured(best.X) if compiled.is_rewritten else (best.value, 0.0)
+    error = max(best.error + value - best.value, best.error, best.value - value - best.partial_gap)
+    if not (best.is_feasible(optimum.tol) and hidden <= _PROMISED):
+        error = math.inf
     certificate = Certificate(
         error, "residual" if best.residual_gap and error < math.inf else "gap", best.scale
     )
-    info = Info(method=optimum.method, iterations=optimum.iterations, violation=best.violation)
+    info = Info(
+        method=optimum.method, iterations=optimum.iterations, violation=max(best.violation, hidden)
+    )
     info.optimum = (optimum.x, optimum.duals)
     objective = compiled.sense * (value + form.constant)
-    return answer_with(statement, layout.unpack(optimum.x), objective, duals, certificate, info)
+    return answer_with(statement, compiled.unpack(optimum.x), objective, duals, certificate, info)
 
 
 def _as_cvxpy_gives(dual: Any) -> Any:

@@ -147,10 +147,8 @@ def _inside_domains(problem: ProblemLike[Any], outcome: Outcome) -> Outcome:
     """An interior point may end a hair outside a loss's domain, where CVXPY gives NaN."""
     if not isinstance(compiled := reading_of(problem), Compiled):
         return outcome
-    layout = compiled.layout
-    values = layout.unpack(
-        compiled.form.settled(layout.pack(outcome.values, np.zeros(layout.shape)))
-    )
+    X = compiled.pack(outcome.values, np.zeros(compiled.layout.shape))
+    values = compiled.unpack(compiled.form.settled(X))
     for variable, value in values.items():
         variable.save_value(value)
         outcome.solution.primal_vars[variable.id] = value
@@ -165,7 +163,7 @@ def _gap_and_unit(
         return gap, "gap", gap_unit(value, problem.scale)
     if isinstance(compiled := reading_of(problem), Compiled):
         compiled = compiled.equilibrated
-        X = compiled.layout.pack(outcome.values, np.zeros(compiled.layout.shape))
+        X = compiled.pack(outcome.values, np.zeros(compiled.layout.shape))
         gap, unit = normalized_gap(compiled.form, X, gap, tol)
         # A heavy penalty makes the point's rounding worth more than the rest of the objective.
         return gap, "gap", min(unit, max(abs(value), _UNRESOLVED * outcome.worth / tol))

@@ -38,7 +38,7 @@ def objective_at(problem: ProblemLike[Any], x: np.ndarray) -> float:
 def statement_objective(problem: ProblemLike[Any], x: np.ndarray) -> float:
     """The objective at a checked point, by the statement alone."""
     return objective_value(
-        judging_statement(problem, x), x, auxiliaries_at(problem, x), problem.scale
+        unrelaxed_statement(problem, x), x, auxiliaries_at(problem, x), problem.scale
     )
 
 
@@ -47,13 +47,13 @@ def certificate_at(problem: ProblemLike[Any], x: np.ndarray) -> Certificate | No
     return None if method_objection(problem, type(problem).certify, x) else problem.certify(x)
 
 
-def judging_statement(problem: ProblemLike[Any], x: np.ndarray | None) -> Statement:
+def unrelaxed_statement(problem: ProblemLike[Any], x: np.ndarray | None) -> Statement:
     """The statement, or the one that it relaxes."""
     judge = shortcut_for(problem, "judge", x)
     return assemble(judge(problem, x), problem.extra_terms) if judge else statement_of(problem)
 
 
 def auxiliaries_at(problem: ProblemLike[Any], x: np.ndarray) -> Mapping[str, Any]:
-    """The values of the `judging_statement`'s other variables, as far as the problem knows them."""
+    """The `unrelaxed_statement`'s other variables, as far as the problem knows their values."""
     stale = method_objection(problem, type(problem).auxiliaries, x, despite_terms=True)
     return {} if stale or shortcut_for(problem, "judge", x) else problem.auxiliaries(x)

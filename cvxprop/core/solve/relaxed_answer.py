@@ -9,12 +9,10 @@ from dataclasses import dataclass
 from time import perf_counter
 from typing import Any
 
-import cvxpy as cp
 import numpy as np
 
 from cvxprop.compiler.compiled import assigned
-from cvxprop.compiler.constraints import excess, is_equality
-from cvxprop.compiler.level_sets import addends
+from cvxprop.compiler.constraints import excess_and_size
 from cvxprop.compiler.relaxation import Relaxation
 from cvxprop.core.solution import Answer, Certificate
 from cvxprop.core.solve.bundle import Bundle, Column, Prices, Values
@@ -151,11 +149,11 @@ class _Search:
         monitor.deadline, level = self._monitor.deadline, np.nan_to_num(prices.level, neginf=0.0)
         compiled = relaxation.lagrangian(prices.multipliers, level, weight)
         variables, named = (
-            compiled.layout.variables,
+            compiled.stated.variables(),
             {c.id: c for c in relaxation.inner_constraints},
         )
         inner, steps = (
-            Statement(compiled.problem, variables[0], named),
+            Statement(compiled.stated, variables[0], named),
             self._max_iter - self._steps,
         )
         answer = compiled_answer(inner, compiled, tol, max(steps, 1), self._start, monitor)
@@ -195,14 +193,12 @@ class _Search:
     def _measured(self, values: Values) -> _Point:
         """By the statement's own expressions."""
         relaxation, first = self._relaxation, self._relaxation.first
-        inner = {variable: values[variable] for variable in first.layout.variables}
-        X = first.layout.pack(inner, np.zeros(first.layout.shape))
+        inner = {variable: values[variable] for variable in first.stated.variables()}
+        X = first.pack(inner, np.zeros(first.layout.shape))
         with assigned(values), np.errstate(all="ignore"):
             objective = relaxation.sense * float(relaxation.problem.objective.value)
-            measures = {c.id: _excess_and_size(c) for c in relaxation.outer_constraints}
-            violations = [
-                np.max(over / np.maximum(size, 1e-300)) for over, size in measures.values()
-            ]
+            measures = {c.id: excess_and_size(c) for c in relaxation.outer_constraints}
+            violations = [np.max(over / size) for over, size in measures.values()]
         violation = np.nan_to_num(np.max([violation_at(first.form, X), *violations]), nan=np.inf)
         return _Point(values, objective, float(violation), {i: m[0] for i, m in measures.items()})
 
@@ -225,14 +221,6 @@ class _Search:
         values = {v: point.values[v] for v in self._relaxation.problem.variables()}
         objective = self._relaxation.sense * point.objective
         return answer_with(self._statement, values, objective, self._duals, certificate, info)
-
-
-def _excess_and_size(stated: cp.Constraint) -> tuple[np.ndarray, np.ndarray]:
-    """How far it is broken, and the size of its terms that vary."""
-    parts = addends(stated.expr, np.ones(()))
-    size = sum(np.abs(factor * node.value) for factor, node in parts if not node.is_constant())
-    over = np.abs(stated.expr.value) if is_equality(stated) else np.maximum(excess(stated).value, 0)
-    return np.asarray(over), np.asarray(size)
 
 
 def _first_multipliers(relaxation: Relaxation) -> np.ndarray:

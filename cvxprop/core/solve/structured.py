@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cvxprop.compiler import Compiled, Relaxation, UnreadableError
+from cvxprop.compiler import Compiled, Relaxation, UnreadableError, compile_problem
 from cvxprop.core.protocol import ProblemLike
 from cvxprop.core.registry import FastPath
 from cvxprop.core.solution import FIRST_ORDER_TOL, Answer, Solution
@@ -29,7 +29,7 @@ def reading_of(problem: ProblemLike[Any]) -> Reading | InputError | InfeasibleEr
         try:
             require_dcp(statement := statement_of(problem))
             try:
-                return Compiled(statement.problem)
+                return compile_problem(statement.problem)
             except UnreadableError as error:
                 return Relaxation(statement.problem, error)
         except (InputError, InfeasibleError) as error:

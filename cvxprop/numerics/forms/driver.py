@@ -114,9 +114,11 @@ def is_one_solve(form: Form) -> bool:
 def step_seconds(form: Form) -> float:
     """About how long a primal-dual step takes."""
     parts = 1 + len(form.dualised) + len(form.quadratics) + 3 * len(form.separables)
+    slow = (t for t in form.dualised if not (t.atom.has_kernel or t.atom.part_width))
+    searches = sum(term.atom.cost * (2e-5 + 1e-8 * term.size) for term in slow)
     if SETTINGS.is_plain(form.work, form.lower.shape[1]):
-        return 5e-5 * parts + 1e-8 * form.work
-    return 1e-5 * parts + 1e-9 * form.work
+        return 5e-5 * parts + 1e-8 * form.work + searches
+    return 1e-5 * parts + 1e-9 * form.work + searches
 
 
 def _number_type(evaluator: GapEvaluator) -> type:

@@ -15,7 +15,7 @@ import numpy as np
 from cvxpy.atoms.affine.add_expr import AddExpression
 from cvxpy.atoms.affine.affine_atom import AffAtom
 
-from cvxprop.compiler import Compiled
+from cvxprop.compiler import compile_problem
 from cvxprop.numerics.forms import first_point, minimize
 from cvxprop.support.checks import dense
 from cvxprop.support.errors import InputError, SolveError
@@ -145,9 +145,9 @@ def _curvature(
 
 
 def _structured_step(explicit: Explicit, objective: cp.Expression, near: np.ndarray) -> np.ndarray:
-    compiled = Compiled(cp.Problem(cp.Minimize(objective), explicit.problem.constraints))
+    compiled = compile_problem(cp.Problem(cp.Minimize(objective), explicit.problem.constraints))
     pairs = list(zip(explicit.variables, explicit.places, strict=True))
     start = {variable: near[places].reshape(variable.shape) for variable, places in pairs}
-    X = compiled.layout.pack(start, first_point(compiled.form))
-    values = compiled.layout.unpack(minimize(compiled.form, 1e-12, _MOST_STEPS, X).x)
+    X = compiled.pack(start, first_point(compiled.form))
+    values = compiled.unpack(minimize(compiled.form, 1e-12, _MOST_STEPS, X).x)
     return np.concatenate([np.ravel(values[variable]) for variable, _ in pairs])

@@ -28,7 +28,7 @@ from cvxprop.verification.statement.explicit import Explicit
 _SLOW, _HOPELESS = 10.0, 300.0  # seconds of the generic solver
 _STRUCTURED_SECONDS = 30.0
 _MOST_FOR_UNITS = 20_000  # beyond this, finding the units costs more than the structured solve
-_ADVICE = 'solver="structured" judges by a dual bound, at sizes beyond the generic solver.'
+_ADVICE = 'solver="structured" compares with a dual bound, at sizes beyond the generic solver.'
 
 
 def route_for(problem: Problem[Any], solver: str) -> str:
@@ -103,7 +103,7 @@ class References:
 
     @cached_property
     def _is_stated(self) -> bool:
-        """Whether points are judged by the convex statement, and not by one that it relaxes."""
+        """Whether points are evaluated by the convex statement, and not by one that it relaxes."""
         return shortcut_for(self._problem, "judge") is None
 
     @cached_property

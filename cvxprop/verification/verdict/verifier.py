@@ -12,7 +12,7 @@ import numpy as np
 
 from cvxprop.core.problem import Problem
 from cvxprop.core.solve.assess import auxiliary_values
-from cvxprop.core.solve.points import auxiliaries_at, judging_statement
+from cvxprop.core.solve.points import auxiliaries_at, unrelaxed_statement
 from cvxprop.support.errors import InfeasibleError, SolveError
 from cvxprop.verification.reference.optima import Optimum, Program
 from cvxprop.verification.reference.references import References, route_for
@@ -56,7 +56,7 @@ class Verifier:
     def explicit(self) -> Explicit:
         """The statement that points are checked against."""
         return Explicit(
-            judging_statement(self.problem, self._first.x), self.problem.variable_offset
+            unrelaxed_statement(self.problem, self._first.x), self.problem.variable_offset
         )
 
     @cached_property

@@ -12,6 +12,7 @@ from cvxprop.numerics.compiled import apply, load, padded_width, store, zeros
 from cvxprop.numerics.forms import atoms
 from cvxprop.numerics.forms.atoms.atom import Atom
 from cvxprop.numerics.forms.atoms.convex_set import ConvexSet
+from cvxprop.numerics.forms.atoms.epigraph import Epigraph
 from cvxprop.numerics.forms.atoms.euclidean_norm import EuclideanBall, EuclideanNorm
 from cvxprop.numerics.forms.atoms.indicator import Indicator
 from cvxprop.numerics.forms.atoms.interval import LINE, NONPOSITIVE, ZERO, Interval
@@ -114,6 +115,7 @@ def test_no_atom_or_set_is_left_out():
         return [kind for child in found for kind in (child, *kinds(child))]
 
     tested = [*ATOMS.values(), *SETS.values(), *PERSPECTIVES, DivergenceDuals(), Paraboloid()]
+    tested += [epigraph := Epigraph(ATOMS["2-norm"]), epigraph.barrier_cone]
     every = kinds(Atom) + kinds(ConvexSet)
     assert [kind for kind in every if not any(isinstance(each, kind) for each in tested)] == []
 
@@ -176,6 +178,23 @@ def test_a_perspective_is_the_support_function_of_its_duals(pair, size):
     assert (t @ duals.T <= pair(t) + 1e-12).all()
     assert_allclose(inner(t, pair.subgradient(t)), by_row(pair(t)), atol=1e-12)
     assert pair.dual_domain.violation(pair.subgradient(t)).max() < 1e-12
+
+
+@pytest.mark.parametrize("slope", [0.03, 1.0])
+@pytest.mark.parametrize("name", [name for name, atom in ATOMS.items() if atom.takes_many_steps])
+def test_an_epigraph_projects_along_a_normal_that_its_support_function_prices(name, slope):
+    stated = ATOMS[name]
+    epigraph, given = Epigraph(stated, slope, reach=30), np.c_[points(), points(1)[:, 0] / slope]
+    nearest = epigraph.project(given)
+    assert (by_row(stated(nearest[:, :-1])) <= slope * nearest[:, -1] + 1e-9).all()
+    inside = (nearest[:, :-1] > stated.domain[0] + 1e-6) & (
+        nearest[:, :-1] < stated.domain[1] - 1e-6
+    )
+    normals = epigraph.barrier_cone.project(given - nearest)
+    assert_allclose(normals[inside.all(1)], (given - nearest)[inside.all(1)], atol=1e-7)
+    slack = by_row(epigraph.support(normals)) - inner(normals, nearest)
+    assert slack.min() >= -1e-9
+    assert (slack <= 1e-5 * (1 - normals[:, -1] / slope))[inside.all(1)].all()
 
 
 def test_the_flags_are_true(stated):

@@ -18,6 +18,7 @@ class Atom(ABC):
     - `is_homogeneous`: `f(a t) = a f(t)` for `a > 0`, so the conjugate is 0 on its domain.
     - `grows_with_magnitude`: moving any entry towards 0 cannot raise it.
     - `has_pole`: its curvature grows as one over its entries, which are positive.
+    - `takes_many_steps`: `prox` takes a column of steps, one for each row.
     - `has_kernel`. Without one, its steps run in NumPy beside the compiled terms.
 
     One that `is_tabulated` has only its values, and solvers use the atoms of its `bracket`.
@@ -28,9 +29,11 @@ class Atom(ABC):
     is_homogeneous = False
     grows_with_magnitude = False
     has_pole = False
+    takes_many_steps = False
     is_tabulated = False
     has_kernel = False
     kernel_is_approximate = False
+    cost = 1.0  # of `conjugate_prox`, in passes over the entries
     second_derivative = 0.0  # of one that is a parabola
     domain = (-np.inf, np.inf)  # holds every entry of a point where it is finite
 
@@ -61,7 +64,7 @@ class Atom(ABC):
         """The proximal map of `step f*`. It takes `y + step t` to `y`, a subgradient at `t`."""
         raise NotImplementedError
 
-    def prox(self, points: np.ndarray, step: float) -> np.ndarray:
+    def prox(self, points: np.ndarray, step: Any) -> np.ndarray:
         """The proximal map of `step f`, by Moreau's identity."""
         return points - step * self.conjugate_prox(points / step, 1 / step)
 
@@ -94,6 +97,10 @@ class Atom(ABC):
 
     def of_parts(self, threshold: float) -> "Atom":
         """The atom of each part."""
+        raise NotImplementedError
+
+    def within_corners(self) -> "Atom":
+        """Of the `near` side of a table: the same, but infinite beyond what was tabulated."""
         raise NotImplementedError
 
     def bracket(self, low: float, high: float, relative: float, floor: float) -> "Bracket":

@@ -20,6 +20,7 @@ class ConvexSet(ABC):
     is_cone = False
     fixes_sum = False  # of each row
     has_kernel = False
+    cost = 1.0  # of `project`, in passes over the entries
 
     @property
     @abstractmethod

@@ -52,7 +52,7 @@ class LargestLosses(Atom):
     Where a tie shares the last place, the magnitudes are level; below it, their duals are 0.
     """
 
-    grows_with_magnitude = True
+    grows_with_magnitude, cost = True, 20.0
 
     def __init__(self, loss: Atom, count: float, group: int = 1) -> None:
         self._loss, self._count, self._group = loss, count, group

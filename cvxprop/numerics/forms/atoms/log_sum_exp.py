@@ -18,7 +18,7 @@ class LogSumExp(Atom):
 
     description = "the log-sum-exp"
     dual_domain = Simplex()
-    has_kernel = kernel_is_approximate = True
+    has_kernel = kernel_is_approximate = takes_many_steps = True
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
         return logsumexp(points, axis=1, keepdims=True)

@@ -21,7 +21,7 @@ _STEEPEST = 1e13  # a ratio to stand for the infinite ones at the ends of the do
 class DivergenceDuals(ConvexSet):
     """The rows whose two halves have `exp(u) + v <= 1`."""
 
-    bounds = (-np.inf, np.inf)
+    bounds, cost = (-np.inf, np.inf), 10.0
     recession_cone, barrier_cone = NONPOSITIVE, Interval(0.0, np.inf)
 
     def project(self, points: np.ndarray, scale: float = 1.0) -> np.ndarray:
@@ -93,7 +93,7 @@ class Ends(ConvexSet):
 class Paraboloid(ConvexSet):
     """The rows `(u, v)` with `|u|^2 / 4 + v <= 0`."""
 
-    bounds = (-np.inf, np.inf)
+    bounds, cost = (-np.inf, np.inf), 10.0
     recession_cone = Ends(Interval(0.0, 0.0), NONPOSITIVE)
     barrier_cone = recession_cone.barrier_cone
 

@@ -32,7 +32,7 @@ class PiecewiseQuadratic(Atom):
     curvatures: tuple[float, float]
 
     description = "a piecewise-quadratic loss"
-    is_elementwise = has_kernel = True
+    is_elementwise = has_kernel = takes_many_steps = True
 
     @classmethod
     def of_chords(cls, knots: np.ndarray, values: np.ndarray, slopes: np.ndarray) -> Self:
@@ -132,6 +132,9 @@ class PiecewiseQuadratic(Atom):
         )
         points, slopes, values = (np.r_[new[0], old, new[1]] for old, new in pairs)
         return PiecewiseQuadratic(points, slopes, values, (np.inf, np.inf))
+
+    def within_corners(self) -> "PiecewiseQuadratic":
+        return PiecewiseQuadratic(self.points, self.slopes, self.values, (np.inf, np.inf))
 
     def beyond(self, radius: float) -> "PiecewiseQuadratic":
         """`max(f - f(radius), 0)`, of an even function."""

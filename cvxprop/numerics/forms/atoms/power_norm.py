@@ -21,7 +21,7 @@ class PowerBall(BoundedSet):
     p: float
     group: int = 1
 
-    bounds = (-1.0, 1.0)
+    bounds, cost = (-1.0, 1.0), 100.0
 
     def project(self, points: np.ndarray, scale: float = 1.0) -> np.ndarray:
         """Each magnitude `v` becomes the `t` with `t + multiplier t^(p - 1) = v`."""

@@ -8,7 +8,10 @@ _MOST_STEPS = 100
 
 
 def decreasing_root(
-    function: Callable[[np.ndarray], np.ndarray], low: np.ndarray, high: np.ndarray
+    function: Callable[[np.ndarray], np.ndarray],
+    low: np.ndarray,
+    high: np.ndarray,
+    tol: float = 2e-15,
 ) -> np.ndarray:
     """Or the nearer end, where the sign does not change. The function's scale should be about 1.
 
@@ -19,7 +22,7 @@ def decreasing_root(
     for _ in range(_MOST_STEPS):
         root = low + (high - low) * (above / (above - below).clip(1e-300))
         value = np.where((above > 0) & (below < 0), function(root), 0.0)
-        if ((np.abs(value) <= 2e-15) | (root <= low) | (root >= high)).all():
+        if ((np.abs(value) <= tol) | (root <= low) | (root >= high)).all():
             break
         rises, falls = value > 0, value < 0
         above = np.where(rises, value, above / (1 + (falls & moved_high)))

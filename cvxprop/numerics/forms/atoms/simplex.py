@@ -43,6 +43,8 @@ class CappedSimplex(_Shares):
 
     count: float
 
+    cost = 10.0
+
     def level(self, points: np.ndarray, cap: float) -> np.ndarray:
         """For each row, what to take off so that, between 0 and the cap, it adds up."""
         if self.count <= 1:

@@ -19,7 +19,8 @@ class SupportFunction(Atom):
     ) -> None:
         self.description, self.grows_with_magnitude = description, grows_with_magnitude
         self._duals, self.has_kernel = duals, duals.has_kernel
-        self.is_elementwise = duals.is_elementwise
+        self.is_elementwise, self.cost = duals.is_elementwise, duals.cost
+        self.takes_many_steps = bool(np.isfinite(duals.bounds).all())
 
     @property
     def key(self) -> Hashable:

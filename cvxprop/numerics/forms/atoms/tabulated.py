@@ -27,7 +27,7 @@ class Tabulated(Atom):
     """Any convex function of one number, which is infinite outside its `domain`."""
 
     description = "a tabulated loss"
-    is_elementwise = is_tabulated = has_kernel = kernel_is_approximate = True
+    is_elementwise = is_tabulated = takes_many_steps = has_kernel = kernel_is_approximate = True
 
     def __init__(self, function: Function, key: Hashable, domain: tuple[float, float]) -> None:
         self._function, self._key, self.domain = function, key, domain

@@ -46,7 +46,7 @@ class Halpern:
             due = self.taken - self._balanced_at >= _REBALANCE * self.taken
             self._balanced_at = self.taken if due else self._balanced_at
             iterates.restart(rebalance=due)
-        while self._budget.left > 1 and iterates.duals:  # with none, one step is exact
+        while self._budget.left > 1 and not iterates.is_one_step:
             anchor_weight = 1 / (since + 2)
             measures = not since or not (since + 1) % _STEPS_PER_TEST
             length = iterates.advance(

@@ -20,6 +20,8 @@ _PRIMAL_BIAS = 1.1  # measured: the best steps favour the primal side a little
 class Iterates:
     """`X` and the duals, on one backend."""
 
+    is_one_step = False  # from the optimum
+
     def __init__(self, form: Form, tables: Tabulation, start: Iterate, backend: Backend) -> None:
         (X, duals), shared = start, backend.shared(form)
         self._form, self._tables, self._shared = form, tables, shared

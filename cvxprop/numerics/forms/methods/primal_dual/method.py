@@ -36,7 +36,7 @@ class PrimalDual(Method):
         run, context = self._run, self._context
         run.run_epoch(self._short_enough)
         overdue = run.taken >= context.settings.check_growth * self._checked_at + _FIRST_CHECK
-        overdue |= not run.iterates.duals
+        overdue |= run.iterates.is_one_step
         if run.length > 1.5 * self._short_enough and not overdue and not run.is_stuck:
             return Check.NOTHING
         self._version, self._checked_at = self._tables.version, run.taken
