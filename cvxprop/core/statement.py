@@ -7,9 +7,15 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import cvxpy as cp
+import numpy as np
+from cvxpy.atoms.affine.binary_operators import MulExpression
 
+from cvxprop.compiler.affine.reader import exponent, is_linear
 from cvxprop.compiler.fitted_atom import WHERE_NONCONVEX, FittedAtom
+from cvxprop.compiler.level_sets import addends
 from cvxprop.compiler.refusal import show, traced_product
+from cvxprop.compiler.rules.rows import is_euclidean
+from cvxprop.compiler.rules.scalar_function import varying_leaves
 from cvxprop.core.protocol import ProblemLike
 from cvxprop.support.display import shorten
 from cvxprop.support.errors import InputError
@@ -219,7 +225,23 @@ def _fault(expression: cp.Expression, wanted: str) -> str:
         return f"in `{show(expression)}`, the loss must be monotone or its argument affine."
     if expression.is_dcp():
         return f"the term `{show(expression)}` is {expression.curvature.lower()}, not {wanted}."
-    return f"the term `{show(expression)}` has no known curvature. {_spelling(expression)}"
+    return f"the term `{show(expression)}` has no known curvature. {_advice(expression)}".rstrip()
+
+
+def _advice(term: cp.Expression) -> str:
+    """Only what works for this kind of term."""
+    if isinstance(term, MulExpression):
+        return _spelling(term)
+    parts = (node for leaf in varying_leaves(term) for _, node in addends(leaf, np.ones(())))
+    leaf, *others = {id(node): node for node in parts if not node.is_constant()}.values()
+    if not others and (is_linear(leaf) or is_euclidean(leaf)):
+        return (
+            f"Give its NumPy formula to cx.FittedLoss, and call that on `{show(leaf)}`: "
+            "it needs no DCP spelling."
+        )
+    if exponent(term) == 0.5 and not others and term.args[0].is_quadratic():
+        return "Write the root of a sum of squares as cp.norm, with any constant as one more entry."
+    return ""
 
 
 def _spelling(product: cp.Expression) -> str:

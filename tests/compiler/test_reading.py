@@ -72,6 +72,40 @@ def test_look_alikes_are_read_as_what_they_are(penalty):
     assert solution.certificate.meets(1e-4)
 
 
+@pytest.mark.parametrize(
+    ("loss", "advice", "mended"),
+    [
+        (
+            lambda d: cp.sqrt(cp.square(d) + 1e-3),
+            "cx.FittedLoss, and call that on `d`",
+            cx.FittedLoss(lambda d: np.sqrt(d**2 + 1e-3)),
+        ),
+        (lambda d: cp.sqrt(cp.sum(d**2, axis=1)), "as cp.norm", lambda d: cp.norm(d, 2, axis=1)),
+        (lambda d: cp.multiply(d, d), "need cp.square", cp.square),
+    ],
+    ids=["Charbonnier", "root of squares", "product"],
+)
+def test_advice_is_for_the_term_at_hand_and_works(loss, advice, mended):
+    with pytest.raises(cx.InputError, match=advice):
+        cx.Propagation(*labelled_graph(), edge_loss=loss).solve()
+    solution = cx.Propagation(*labelled_graph(), edge_loss=mended).solve("structured")
+    assert solution.status == "optimal"
+
+
+@pytest.mark.parametrize(
+    "penalty",
+    [
+        lambda F, B, L: -cp.max(B @ F),
+        lambda F, B, L: cp.sum(cp.exp(-cp.norm(B @ F, 2, axis=1))),
+        lambda F, B, L: -cp.maximum(cp.sum_squares(F), cp.sum_squares(B @ F)),
+    ],
+    ids=["a max that is maximised", "a decreasing function of a norm", "the least of concave sums"],
+)
+def test_look_alikes_that_are_not_convex_are_refused(penalty):
+    with pytest.raises(cx.InputError, match="not DCP"):
+        with_penalty(penalty).solve("structured")
+
+
 def test_other_cones_are_refused():
     x = cp.Variable(5000)
     for problem, reason in [
