@@ -1,4 +1,4 @@
-"""The catalogue of statements against the fastest generic solver, and at full size."""
+"""The two catalogues of statements against the fastest generic solver, and at full size."""
 
 import multiprocessing
 import warnings
@@ -10,8 +10,9 @@ import numpy as np
 
 import cvxprop as cx
 from benchmarks import data
-from benchmarks.catalogue import CATALOGUE, Case, huber, simplex
-from benchmarks.measure import in_fresh_process, race, show, take_turns, timed
+from benchmarks.catalogue import CATALOGUE, Case, balanced_huber
+from benchmarks.measure import in_fresh_process, show, take_turns, timed
+from benchmarks.second_catalogue import SECOND_CATALOGUE
 
 TOL = 1e-4
 CAP = 30.0  # seconds for one run of a peer
@@ -97,58 +98,49 @@ def with_peers(statements, case, solvers, rounds=5):
     return rows
 
 
-def against_peers(folder):
-    rows = with_peers(CATALOGUE, fashion(folder, 3000, 5), ("CLARABEL", "SCS", "OSQP"))
+def against_peers(folder, statements=CATALOGUE):
+    rows = with_peers(statements, fashion(folder, 3000, 5), ("CLARABEL", "SCS", "OSQP"))
     show(f"3,000 images, 5 classes; a peer is stopped after {CAP:g} s", rows)
     print(f"\nGeometric mean: {np.exp(np.mean(np.log([row['ratio'] for row in rows]))):.0f}")
 
 
-def _alone(name, case):
-    statement = CATALOGUE[name]
-    harmonic = cx.Harmonic(case.graph.weights, case.y)
+def harmonic(case):
+    return cx.Harmonic(case.graph.weights, case.y).solve()
+
+
+def _alone(statement, case, baseline):
     with warnings.catch_warnings(action="ignore"):  # load the kernels
         problem = statement(case, False)
         plain = isinstance(problem, cp.Problem)
-        (partial(cx.solve, problem) if plain else partial(problem.solve, "structured"))(max_iter=2)
-        harmonic.solve()
-    contenders = {
-        "ours": partial(ours, statement, case),
-        "harmonic": lambda: cx.Harmonic(case.graph.weights, case.y).solve(),
-    }
+        (partial(cx.solve, problem) if plain else problem.solve)("structured", max_iter=2)
+        del problem
+        baseline(case)
+    contenders = {"ours": partial(ours, statement, case), "baseline": partial(baseline, case)}
     runs, results = take_turns(contenders, patience=4.0)
     solution = results["ours"]
     certified = solution.certificate.kind == "gap" and solution.certificate.meets(TOL)
     return *(float(np.median(run)) for run in runs.values()), solution.info["iterations"], certified
 
 
-def full_size(folder):
+def full_size(folder, statements=CATALOGUE, baseline=harmonic, named="harmonic"):
     case, rows = fashion(folder), []
-    for name in CATALOGUE:
-        (seconds, harmonic, steps, certified), peak = in_fresh_process(_alone, name, case)
-        ratios = {"× harmonic": seconds / harmonic}
-        figures = {"steps": steps, "certified": certified, "peak GB": peak}
-        rows.append({"statement": name, "seconds": seconds} | ratios | figures)
+    for name, statement in statements.items():
+        (seconds, base, steps, certified), peak = in_fresh_process(
+            _alone, statement, case, baseline
+        )
+        figures = {f"× {named}": seconds / base, "steps": steps, "certified": certified}
+        rows.append({"statement": name, "seconds": seconds} | figures | {"peak GB": peak})
     show("70,000 images, 10 classes", rows)
 
 
-def row_norms(folder):
-    case = fashion(folder)
+def second_against_peers(folder):
+    against_peers(folder, SECOND_CATALOGUE)
 
-    def solve(loss):
-        problem = cx.Propagation(case.graph, case.y, edge_loss=loss)
-        solution = problem.with_terms(constraints=simplex).solve("structured")
-        assert solution.status == "optimal"
 
-    losses = {
-        "Huber of each entry": huber,
-        "Huber of the norm": lambda d: huber(cp.norm(d, 2, axis=1)),
-        "the norm to the power 1.5": lambda d: cp.norm(d, 2, axis=1) ** 1.5,
-        "the norm cubed": lambda d: cp.norm(d, 2, axis=1) ** 3,
-    }
-    contenders = {name: partial(solve, loss) for name, loss in losses.items()}
-    rows = [{"edge loss": name, "seconds": run[0]} for name, run in race(contenders, 3).items()]
-    show("70,000 images, 10 classes, rows on the simplex", rows)
+def second_full_size(folder):
+    """The baseline is Huber's loss with simplex rows and class sizes."""
+    full_size(folder, SECOND_CATALOGUE, partial(ours, balanced_huber), "Huber")
 
 
 if __name__ == "__main__":
-    data.run_parts(__doc__, against_peers, full_size, row_norms)
+    data.run_parts(__doc__, against_peers, full_size, second_against_peers, second_full_size)

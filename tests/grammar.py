@@ -186,6 +186,59 @@ class Statement:
         return [cp.sum(F[:, 0]) >= inside[:, 0].sum() - 0.1]
 
 
+class Nested(Statement):
+    """With norms, maxima and sums of losses inside one another, in the objective and bounded."""
+
+    kinds = ("fixed", "sizes", "at most")
+
+    def measure(self):
+        """A convex function of `F`: of each entry, of each row, or of all."""
+        F, loss = self.F, self.pick(cp.abs, cp.square, cp.pos, LOSSES[4], LOSSES[5])
+        e = self.pick(self.differences, lambda: F - self.random.random(F.shape))()
+
+        def lengths(p):
+            return self.spell(lambda: cp.norm(e, p, axis=1), lambda: cp.norm(e.T, p, axis=0))
+
+        def sums():
+            ones = np.ones(self.k)
+            return self.spell(lambda: cp.sum(loss(e), axis=1), lambda: loss(e) @ ones)
+
+        def flat(matrix):
+            return self.spell(lambda: cp.vec(matrix, "C"), lambda: cp.vec(matrix, "F"))
+
+        return self.pick(
+            lambda: loss(e),
+            lambda: lengths(self.pick(2, "inf")),
+            lambda: cp.huber(lengths(2), 0.3),
+            sums,
+            lambda: self.total(np.ones(e.shape[0]), loss, e),
+            lambda: cp.sum(loss(e), axis=0),
+            lambda: cp.sum_largest(flat(loss(e)), 4),
+            lambda: cp.pnorm(flat(e), 3),
+            lambda: cp.normNuc(e),
+        )()
+
+    def extras(self):
+        def largest():
+            inner = self.measure()
+            return self.spell(lambda: cp.max(inner), lambda: -cp.min(-inner))
+
+        def worse():
+            first, second = cp.mean(self.measure()), cp.mean(self.measure())
+            both = cp.hstack([first, second])
+            return self.spell(lambda: cp.maximum(first, second), lambda: cp.max(both))
+
+        return [largest, worse, lambda: cp.mean(cp.square(self.measure())) / 4]
+
+    def constraint(self):
+        if self.random.random() < 0.25:
+            return super().constraint()
+        inner = self.measure()
+        cp.Problem(cp.Minimize(0), [self.inside == self.F]).solve("CLARABEL")
+        limit = 1.1 * inner.value + 0.02
+        return [self.spell(lambda: inner <= limit, lambda: cp.NonNeg(2 * limit - 2 * inner))]
+
+
 class _OnGraph(Statement):
     """A statement on one matrix variable, whose graph the solver can see, of a narrower grammar."""
 

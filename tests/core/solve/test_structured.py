@@ -9,6 +9,7 @@ import pytest
 
 import cvxprop as cx
 from benchmarks.catalogue import CATALOGUE, Case, huber
+from benchmarks.second_catalogue import SECOND_CATALOGUE
 from cvxprop.core.solve import choice
 from cvxprop.numerics.forms.methods.primal_dual.iterates import Iterates
 from tests.cases import blobs, ends, labelled_graph, path
@@ -16,7 +17,7 @@ from tests.cases import blobs, ends, labelled_graph, path
 
 def case(n):
     X, y, truth = blobs(n, labels=3, features=4)
-    return Case.of(cx.knn_graph(X, 5).weights, truth, y, pairs=n // 15)
+    return Case.of(cx.knn_graph(X, 5).weights, truth, y, pairs=n // 15, measurements=X)
 
 
 def solved(problem, **options):
@@ -41,9 +42,12 @@ def nothing_is_quick(monkeypatch):
     monkeypatch.setattr(choice, "_QUICK", 0.0)
 
 
-@pytest.mark.parametrize("statement", CATALOGUE.values(), ids=lambda statement: statement.__name__)
-def test_the_catalogue_in_both_spellings(statement):
-    problems = [statement(case(60), respelled) for respelled in (False, True)]
+@pytest.mark.parametrize(
+    "statement", (CATALOGUE | SECOND_CATALOGUE).values(), ids=lambda statement: statement.__name__
+)
+def test_the_catalogues_in_both_spellings(statement):
+    nodes = 60 if statement in CATALOGUE.values() else 30  # a nuclear norm is slow in Clarabel
+    problems = [statement(case(nodes), respelled) for respelled in (False, True)]
     first = problems[0]
     best = (first if isinstance(first, cp.Problem) else first.to_cvxpy()).solve("CLARABEL")
     for problem in problems:

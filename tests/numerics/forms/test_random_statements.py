@@ -8,7 +8,7 @@ import pytest
 
 import cvxprop as cx
 from tests.cases import labelled_graph
-from tests.grammar import SUITED, Statement
+from tests.grammar import SUITED, Nested, Statement
 
 pytestmark = pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
 
@@ -67,6 +67,12 @@ def test_value_feasibility_duals_and_certificate(seed):
 def test_the_same_on_the_compiled_primal_dual_steps(compiled, settings, seed):
     settings(methods=("primal-dual",))
     check(Statement(seed, n=40), 1e-4)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_nested_atoms_and_convex_constraints(seed):
+    first, second = (check(Nested(seed, spelling), 1e-4)[0] for spelling in range(2))
+    assert first == pytest.approx(second, rel=1e-6, abs=1e-6)
 
 
 @pytest.mark.parametrize("method", SUITED)
