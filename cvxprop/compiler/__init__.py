@@ -18,6 +18,13 @@ from cvxprop.compiler.compiled import Compiled
 from cvxprop.compiler.lifting import compile_problem
 from cvxprop.compiler.objective import summands_of
 from cvxprop.compiler.refusal import UnreadableError
-from cvxprop.compiler.relaxation import Relaxation
+from cvxprop.compiler.relaxation import Relaxation, read_problem
 
-__all__ = ["Compiled", "Relaxation", "UnreadableError", "compile_problem", "summands_of"]
+__all__ = [
+    "Compiled",
+    "Relaxation",
+    "UnreadableError",
+    "compile_problem",
+    "read_problem",
+    "summands_of",
+]

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import cvxpy as cp
@@ -41,13 +41,19 @@ class Compiled:
         *,
         stated: cp.Problem | None = None,
         definitions: Mapping[cp.Variable, cp.Expression] = {},
+        lifts_sums: bool = False,
     ) -> None:
         self.problem, self.stated, self._definitions = problem, stated or problem, definitions
+        self._lifting: dict[str, Any] = {
+            "stated": stated,
+            "definitions": definitions,
+            "lifts_sums": lifts_sums,
+        }
         self.sense = 1 if isinstance(problem.objective, cp.Minimize) else -1
         if not problem.variables():
             raise UnreadableError(problem.objective.expr, "has no variable")
         self.layout = Layout(problem.variables(), origin, units)
-        linear, box = LinearReader(self.layout), _declared_box(self.layout)
+        linear, box = LinearReader(self.layout, lifts_sums=lifts_sums), _declared_box(self.layout)
         objective = ObjectiveReader(linear)
         try:
             objective.add(problem.objective.expr, np.array(float(self.sense)))
@@ -74,24 +80,24 @@ class Compiled:
 
     @cached_property
     def _read_again(self) -> "Compiled | None":
-        compiled, read = self, partial(Compiled, stated=self.stated, definitions=self._definitions)
+        compiled = self
         with np.errstate(all="ignore"), suppress(UnreadableError, InfeasibleError, TooDenseError):
             if (origin := origin_of(self.form, self.layout, self._forms)) is not None:
-                compiled = read(self.problem, origin)
+                compiled = Compiled(self.problem, origin, **self._lifting)
             if (units := units_of(compiled.form, compiled.layout)) is not None:
-                compiled = read(self.problem, compiled.layout.origin, units)
+                compiled = Compiled(self.problem, compiled.layout.origin, units, **self._lifting)
         return None if compiled is self else compiled  # a cycle would keep its arrays alive
 
     def pack(self, values: Mapping[cp.Variable, Any], default: np.ndarray) -> np.ndarray:
         """An `X` with these values, and each lifted part's own value where that is a number."""
         X = self.layout.pack(values, default)
-        for variable, part in self._definitions.items():
-            with np.errstate(all="ignore"), assigned(known := self.layout.unpack(X)):
+        if not self._definitions:
+            return X
+        with np.errstate(all="ignore"), assigned(self.layout.unpack(X)):
+            for variable, part in self._definitions.items():
                 value = dense(part.value)
-            X = self.layout.pack(
-                {variable: np.where(np.isfinite(value), value, known[variable])}, X
-            )
-        return X
+                variable.save_value(np.where(np.isfinite(value), value, variable.value))
+            return self.layout.pack({v: v.value for v in self._definitions}, X)
 
     def unpack(self, X: np.ndarray) -> dict[cp.Variable, np.ndarray]:
         """The value of each stated variable."""

@@ -1,7 +1,7 @@
 """Read constraints as bounds and terms, and give each its dual back."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -13,7 +13,7 @@ from cvxprop.compiler.affine.entries import Box, Entries, as_entries
 from cvxprop.compiler.affine.operand import Operand, as_column, matrix_shape, stacked
 from cvxprop.compiler.affine.reader import LinearReader, is_linear
 from cvxprop.compiler.level_sets import Piece, addends, pieces_of
-from cvxprop.compiler.refusal import UnreadableError, show
+from cvxprop.compiler.refusal import UnreadableError, read_all, show
 from cvxprop.numerics.forms.atoms.convex_set import ConvexSet
 from cvxprop.numerics.forms.atoms.indicator import Indicator
 from cvxprop.numerics.forms.atoms.interval import NONPOSITIVE, ZERO
@@ -22,6 +22,7 @@ from cvxprop.numerics.forms.model.form import Form
 from cvxprop.numerics.forms.model.row_sums import RowSums
 from cvxprop.numerics.forms.model.terms import Constraint
 
+_SMALL = 100  # entries
 _DENSE_ROW = 100  # coefficients; such rows get step lengths of their own
 _INEQUALITIES = ("Inequality", "NonNeg", "NonPos")  # by name, since CVXPY is dropping the last
 
@@ -43,6 +44,11 @@ class Reading:
     is_whole: bool = False
 
     @cached_property
+    def rows(self) -> Affine:
+        """The operand, with a row for each point of the set."""
+        return self.operand.affine.in_rows(1) if self.is_whole else self.operand.affine
+
+    @cached_property
     def description(self) -> str:
         """What it was read as."""
         if not self.set.is_elementwise:
@@ -61,8 +67,9 @@ class Constraints:
     def __init__(self, stated: Sequence[cp.Constraint], linear: LinearReader, box: Box) -> None:
         self._copies = Counter(constraint.id for constraint in stated)
         distinct = {constraint.id: constraint for constraint in stated if constraint.size}
-        self.read = [part for c in distinct.values() for part in _readings(c, linear)]
-        groups = defaultdict(list)
+        readings = read_all(lambda constraint: _readings(constraint, linear), distinct.values())
+        self.read = [part for parts in readings for part in parts]
+        groups: dict[Any, list[Reading]] = defaultdict(list)
         for constraint in self.read:
             if constraint.entries is not None:
                 cause = f"`{show(constraint.original)}`"
@@ -70,7 +77,7 @@ class Constraints:
             else:
                 affine = constraint.operand.affine
                 plain = not affine.flat and affine.right is None
-                kind = constraint.description if constraint.set.is_elementwise else id(constraint)
+                kind = _kind(constraint)
                 groups[constraint.set, kind, plain].append(constraint)
         self._groups = list(groups.values())
         self.terms = tuple(
@@ -153,7 +160,8 @@ def _readings(stated: cp.Constraint, linear: LinearReader) -> list[Reading]:
     if not is_inequality(stated) or is_linear(stated.expr):
         return [_read(stated, linear)]
     try:
-        return [_of_piece(stated, piece, linear) for piece in pieces_of(excess(stated))]
+        pieces = pieces_of(excess(stated), linear.lifts_sums)
+        return [_of_piece(stated, piece, linear) for piece in pieces]
     except UnreadableError as error:
         refusal = UnreadableError(stated, "is not a constraint that has a projection")
         raise refusal.unless_lifted(error.parts) from None
@@ -186,6 +194,13 @@ def _read(stated: cp.Constraint, linear: LinearReader) -> Reading:
     return Reading(stated, stated, sign, operand, allowed, entries)
 
 
+def _kind(constraint: Reading) -> Hashable:
+    """Equal for those to stack. Large ones of rows stay apart, since a kernel may take them."""
+    if constraint.set.is_elementwise:
+        return constraint.description
+    return (constraint.rows.shape[1],) if constraint.stated.size <= _SMALL else id(constraint)
+
+
 def _is_dense(affine: Affine) -> bool:
     return affine.left.nnz > min(_DENSE_ROW, affine.left.shape[1] / 2) * affine.left.shape[0]
 
@@ -194,7 +209,7 @@ def _stacked(group: Sequence[Reading], plain: bool) -> Affine:
     affines = [constraint.operand.affine for constraint in group]
     first = affines[0]
     if not group[0].set.is_elementwise:
-        return first.in_rows(1) if group[0].is_whole else first
+        return stacked([c.rows.flattened() for c in group]) if group[1:] else group[0].rows
     if len(affines) == 1 and first.expanded_size > 4 * first.left.shape[1] * first.width:
         return first
     return stacked(affines if plain else [as_column(affine) for affine in affines])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import cvxpy as cp
@@ -42,7 +43,7 @@ class Piece:
     is_whole: bool = False
 
 
-def pieces_of(expr: cp.Expression) -> list[Piece]:
+def pieces_of(expr: cp.Expression, lifts_sums: bool = False) -> list[Piece]:
     """Those that together say `expr <= 0`."""
     if is_linear(expr):
         return [Piece(expr)]
@@ -55,18 +56,18 @@ def pieces_of(expr: cp.Expression) -> list[Piece]:
             limit = np.broadcast_to(-constant(rest, finite=False) / factor, node.shape)
             if found := _of_norm(node, compact(limit)):
                 return [_over(piece, factor) for piece in found]
-        if found := _of_maximum(node, factor, rest):
+        if found := _of_maximum(node, factor, rest, partial(pieces_of, lifts_sums=lifts_sums)):
             return found
     if found := _of_loss(expr, parts):
         return found
     error = UnreadableError(expr, "is not a constraint that has a projection")
-    if not is_tall(expr):
+    if not (lifts_sums or is_tall(expr)):
         raise error
     if len(curved) > 1 or node.shape != expr.shape or not np.all(factor):
-        raise error.unless_lifted([node for _, node in curved if is_tall(node)])
+        raise error.unless_lifted([node for _, node in curved if lifts_sums or is_tall(node)])
     if found := _of_epigraph(node, factor, rest):
         return found
-    raise error.unless_lifted(losses_under(node))
+    raise error.unless_lifted(losses_under(node, lifts_sums))
 
 
 def addends(node: cp.Expression, factor: np.ndarray) -> Iterator[tuple[np.ndarray, cp.Expression]]:
@@ -88,7 +89,12 @@ def _over(piece: Piece, slope: np.ndarray) -> Piece:
     return _then(piece, lambda dual: dual / slope)
 
 
-def _of_maximum(node: cp.Expression, factor: Any, rest: cp.Expression) -> list[Piece]:
+def _of_maximum(
+    node: cp.Expression,
+    factor: Any,
+    rest: cp.Expression,
+    read: Callable[[cp.Expression], list[Piece]],
+) -> list[Piece]:
     """Each of the things that it is the largest of is within the limit."""
     name, inner = atom_name(node), node.args[0]
     if name in ("abs", "maximum", "minimum"):
@@ -96,7 +102,7 @@ def _of_maximum(node: cp.Expression, factor: Any, rest: cp.Expression) -> list[P
         if name == "abs" and not is_linear(inner):
             sides = [inner if inner.is_nonneg() else -inner]
         level = rest + np.zeros(node.shape)
-        return [piece for side in sides for piece in pieces_of(cp.multiply(factor, side) + level)]
+        return [piece for side in sides for piece in read(cp.multiply(factor, side) + level)]
     if name not in ("max", "min", "norm_inf"):
         return []
     axes = reduced_axes(node)
@@ -106,7 +112,7 @@ def _of_maximum(node: cp.Expression, factor: Any, rest: cp.Expression) -> list[P
         level = cp.reshape(rest + np.zeros(node.shape), kept, order="C")
         factors = np.broadcast_to(factor, node.shape).reshape(kept)
     each = cp.multiply(factors, cp.abs(inner) if name == "norm_inf" else inner) + level
-    return [_then(p, lambda dual: dual.sum(axes).reshape(node.shape)) for p in pieces_of(each)]
+    return [_then(p, lambda dual: dual.sum(axes).reshape(node.shape)) for p in read(each)]
 
 
 def _of_norm(node: cp.Expression, limit: np.ndarray) -> list[Piece]:

@@ -10,16 +10,19 @@ from cvxprop.compiler.affine.reader import is_linear, reduced_axes, substituted
 from cvxprop.compiler.compiled import Compiled
 from cvxprop.compiler.refusal import UnreadableError, atom_name
 
-_MOST_READINGS = 50
+_MOST_READINGS = 20
 
 
-def compile_problem(stated: cp.Problem) -> Compiled:
-    """The statement's reading, or else the error that names the first term at fault."""
+def compile_problem(stated: cp.Problem, *, lifts_sums: bool = False) -> Compiled:
+    """The statement's reading, or else the error that names the first term at fault.
+
+    A few long sums of losses are better relaxed, so they are refused unless it `lifts_sums`.
+    """
     problem, errors = stated, []
     definitions: dict[cp.Variable, cp.Expression] = {}
     while True:
         try:
-            return Compiled(problem, stated=stated, definitions=definitions)
+            return Compiled(problem, stated=stated, definitions=definitions, lifts_sums=lifts_sums)
         except UnreadableError as error:
             errors.append(error)
         parts = {id(part): part for part in errors[-1].parts}
@@ -31,9 +34,8 @@ def compile_problem(stated: cp.Problem) -> Compiled:
         used = set(cp.Problem(objective, limits).variables())
         if len(errors) > _MOST_READINGS or not (new and used.issuperset(new.values())):
             raise errors[0 if errors[-1].parts or len(errors) == 1 else -1]
-        for key, part in parts.items():
-            definitions = definitions | {new[key]: part}
-            limits += _ties(new[key], part)
+        definitions = definitions | {new[key]: part for key, part in parts.items()}
+        limits += [tie for key, part in parts.items() for tie in _ties(new[key], part)]
         problem = cp.Problem(objective, limits)
 
 

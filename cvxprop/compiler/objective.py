@@ -11,8 +11,8 @@ import numpy as np
 
 from cvxprop.compiler.affine.layout import Layout
 from cvxprop.compiler.affine.reader import LinearReader, constant, is_constant, is_linear
-from cvxprop.compiler.refusal import UnreadableError, atom_name
-from cvxprop.compiler.rules.parts import Linear, Summand
+from cvxprop.compiler.refusal import UnreadableError, atom_name, read_all
+from cvxprop.compiler.rules.parts import Linear, Summand, Weighted
 from cvxprop.compiler.rules.scalar_function import own_domain
 from cvxprop.compiler.rules.table import is_matrix_norm, refusal, rules_for
 from cvxprop.numerics.forms.model.affine import compact
@@ -39,39 +39,54 @@ class ObjectiveReader:
                 raise UnreadableError(node, "is empty, yet has a domain")
             self.constant += node.size and float(np.mean(weights * constant(node))) * node.size
             return
+        if not weights.any() and not _limits_anything(node):
+            return
         readings = (rule(node, weights, self._linear) for rule in rules_for(atom_name(node)))
         try:
             if (parts := next((parts for parts in readings if parts is not None), None)) is None:
                 raise refusal(node)
         except UnreadableError as error:
-            raise error.unless_lifted(losses_under(node if stated is None else stated)) from None
+            losses = losses_under(node if stated is None else stated, self._linear.lifts_sums)
+            raise error.unless_lifted(losses) from None
         for part in parts:
             if isinstance(part, Summand):
                 self.summands.append(part if stated is None else replace(part, nodes=(stated,)))
             elif isinstance(part, Linear):
                 self.linear += part.argument.adjoint(part.weights)
                 self.constant += float(np.mean(part.weights * part.argument.offset)) * node.size
-            else:
-                self.add(part.node, part.weights, part.stated if stated is None else stated)
+        read_all(
+            lambda part: self.add(
+                part.node, part.weights, part.stated if stated is None else stated
+            ),
+            (part for part in parts if isinstance(part, Weighted)),
+        )
 
 
-def losses_under(node: cp.Expression) -> list[cp.Expression]:
-    """The arguments to give variables of their own, if they are many short sums, or no sums."""
+def losses_under(node: cp.Expression, lifts_sums: bool) -> list[cp.Expression]:
+    """The arguments to give variables of their own."""
     losses = [arg for arg in node.args if isinstance(arg, cp.Expression) and not is_linear(arg)]
-    if is_matrix_norm(node) or not all(map(is_tall, losses)):
+    if is_matrix_norm(node) or not (lifts_sums or all(map(is_tall, losses))):
         return []
     may_leave_domain = any(arg.is_convex() and not arg.is_nonneg() for arg in losses)
     return [] if may_leave_domain and own_domain(node) else losses
 
 
+def _limits_anything(node: cp.Expression) -> bool:
+    """Whether a domain in it constrains the variables, even at no weight."""
+    if not isinstance(node, cp.atoms.atom.Atom):
+        return not isinstance(node, cp.Variable | cp.Constant | cp.Parameter)
+    return bool(own_domain(node)) or any(map(_limits_anything, node.args))
+
+
 def is_tall(expression: cp.Expression) -> bool:
     """Whether it has more entries than each of them takes in. A few long sums are relaxed."""
-    return expression.size > MOST_SUMS or expression.size**2 >= _largest_size(expression)
+    return expression.size > MOST_SUMS or expression.size**2 >= largest_size(expression)
 
 
-def _largest_size(node: cp.Expression) -> int:
+def largest_size(node: cp.Expression) -> int:
+    """That of the largest loss or affine expression in it."""
     varying = (arg for arg in node.args if isinstance(arg, cp.Expression) and not is_constant(arg))
-    return max([node.size, *map(_largest_size, () if is_linear(node) else varying)])
+    return max([node.size, *map(largest_size, () if is_linear(node) else varying)])
 
 
 def summands_of(expression: cp.Expression) -> list[Summand]:

@@ -1,8 +1,8 @@
 """Why a statement cannot be read, in the words of the term at fault."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from numbers import Real
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import cvxpy as cp
 import numpy as np
@@ -15,6 +15,9 @@ from cvxpy.atoms.affine.unary_operators import NegExpression
 
 from cvxprop.support.display import shorten
 from cvxprop.support.errors import InputError
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 _OPERATORS = (
     (AddExpression, " + "),
@@ -42,6 +45,22 @@ class UnreadableError(InputError):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return InputError, self.args
+
+
+def read_all(read: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """What `read` gives for each. An error that lifting would mend has the parts of all such."""
+    results, errors = [], []
+    for item in items:
+        try:
+            results.append(read(item))
+        except UnreadableError as error:
+            if not error.parts:
+                raise
+            errors.append(error)
+    if errors:
+        errors[0].parts = [part for error in errors for part in error.parts]
+        raise errors[0]
+    return results
 
 
 def show(term: Any, width: int = 120) -> str:

@@ -11,6 +11,7 @@ multiplier for each row, `f + multipliers @ g` is a statement like any other.
 
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import cvxpy as cp
@@ -22,11 +23,12 @@ from cvxprop.compiler.compiled import Compiled
 from cvxprop.compiler.constraints import excess, is_equality, is_inequality
 from cvxprop.compiler.level_sets import addends, pieces_of
 from cvxprop.compiler.lifting import compile_problem
-from cvxprop.compiler.objective import MOST_SUMS, summands_of
+from cvxprop.compiler.objective import MOST_SUMS, largest_size, summands_of
 from cvxprop.compiler.refusal import UnreadableError, show
 from cvxprop.compiler.rules.table import is_matrix_norm
 
-_TOO_MANY = f"at most {MOST_SUMS} sums of losses may be bounded, or have a function taken of them"
+_FEW = 8
+_UNSUITED = "does not bound a few long sums"
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,10 +44,10 @@ class Relaxation:
     """`f` and `g` of the `inner` variables, and `h` and `a` of the rest, which are the master's.
 
     Each side also has constraints of its own. `first` is the Lagrangian with multipliers of 1.
-    The `refusal` of the statement as it stands is raised if there is nothing to relax.
+    Raises `UnreadableError` if there is nothing to relax, or too much.
     """
 
-    def __init__(self, problem: cp.Problem, refusal: UnreadableError) -> None:
+    def __init__(self, problem: cp.Problem) -> None:
         Layout(problem.variables())  # it refuses the variables that no Form takes
         self.problem, self.sense = problem, 1 if isinstance(problem.objective, cp.Minimize) else -1
         self.copies = Counter(constraint.id for constraint in problem.constraints)
@@ -55,7 +57,7 @@ class Relaxation:
         distinct = {c.id: c for c in problem.constraints if c.size}.values()
         for stated in distinct:
             if not (is_inequality(stated) or is_equality(stated)):
-                raise refusal
+                raise UnreadableError(problem.objective.expr, _UNSUITED)
             if is_inequality(stated) and not _has_projection(stated):
                 self._bound(excess(stated), stated)
             else:
@@ -73,12 +75,15 @@ class Relaxation:
                 limit = _total(row.parts, row.shape) <= 0
                 self.master_constraints[(row.stated or limit).id] = limit
         if all(is_linear(part) for row in self.rows for part in row.parts if self._is_inner(part)):
-            raise refusal
+            raise UnreadableError(problem.objective.expr, _UNSUITED)
         self.f, self.h = self._sides(objective, ())
         self._g, a = zip(*(self._sides(row.parts, row.shape) for row in self.rows), strict=True)
         self.g, self.a = (cp.hstack([cp.vec(e, order="C") for e in side]) for side in (self._g, a))
-        if self.g.size > MOST_SUMS:
-            raise UnreadableError(self.rows[-1].stated or self._functions[-1], _TOO_MANY)
+        entries = sum(max(map(largest_size, row.parts)) for row in self.rows)
+        if self.g.size > min(
+            MOST_SUMS, max(entries**0.5, _FEW)
+        ):  # many short ones are better lifted
+            raise UnreadableError(problem.objective.expr, _UNSUITED)
         self.first = self.lagrangian(np.ones(self.g.size))
         self.form = self.first.form
 
@@ -99,8 +104,8 @@ class Relaxation:
         return self.first.describe() + [(show(n), "a multiplier for each sum") for n in nodes]
 
     def _bound(self, expr: cp.Expression, stated: cp.Constraint | None = None) -> None:
-        if expr.size > MOST_SUMS:
-            raise UnreadableError(expr if stated is None else stated, _TOO_MANY)
+        if expr.size + len(self._bounded) > 4 * MOST_SUMS:
+            raise UnreadableError(expr, _UNSUITED)
         row = Row(self._parts(expr), expr.shape, stated)
         self._bounded.append(row)
 
@@ -173,3 +178,11 @@ def _addends(expr: cp.Expression) -> list[cp.Expression]:
 
 def _total(parts: Iterable[cp.Expression], shape: tuple[int, ...]) -> cp.Expression:
     return sum(parts, cp.Constant(np.zeros(shape)))
+
+
+def read_problem(problem: cp.Problem) -> Compiled | Relaxation:
+    """One Form; or else a relaxation; or else one Form with a variable for each sum of losses."""
+    for read in (compile_problem, Relaxation):
+        with suppress(UnreadableError):
+            return read(problem)
+    return compile_problem(problem, lifts_sums=True)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import cvxprop as cx
-from cvxprop.compiler import compile_problem
+from cvxprop.compiler import read_problem
 from tests.compiler.test_convex_statements import LIMITS, TARGETS, B, check, rows
 
 pytestmark = pytest.mark.filterwarnings(
@@ -46,6 +46,9 @@ PENALTIES = {
     "3-norm of squares": lambda F: cp.pnorm(cp.square(B @ F[:, 0]), 3),
     "larger of two losses": lambda F: cp.sum(cp.maximum(cp.abs(F[:, 0] - 0.5), cp.square(F[:, 1]))),
     "excess of each row": lambda F: cp.sum(cp.pos(cp.sum(cp.square(F), axis=1) - 0.5)),
+    "hyperedges in a loop": lambda F: sum(
+        cp.square(cp.pos(cp.max(F[e, 0]) - cp.min(F[e, 0]))) for e in NEIGHBOURS
+    ),
     "an array's entries": lambda F: cp.sum(cp.multiply(SHARES, cp.huber(around(F), 0.1))),
     "an array's means": lambda F: cp.sum_squares(cp.sum(cp.multiply(SHARES, around(F)), axis=1)),
     "an array's largest": lambda F: cp.sum(cp.max(cp.abs(around(F)), axis=1)) / 5,
@@ -79,11 +82,21 @@ def test_a_mean_is_never_made_dense(loss, axis):
 
     mean = cp.mean(F, axis=axis, keepdims=True)
     stated, own = problem(mean), cp.Variable(mean.shape)
-    assert compile_problem(stated).form.work < 10 * F.size
+    assert read_problem(stated).form.work < 10 * F.size
     best, solution = problem(own, own == mean).solve("CLARABEL"), cx.solve(stated, "structured")
     assert solution.status == "optimal"
     assert stated.objective.value == pytest.approx(solution.objective, rel=1e-12)
     assert -1e-7 * best <= solution.objective - best <= solution.certificate + 1e-7 * best
+
+
+def test_cones_in_a_loop_are_one_term():
+    F = cp.Variable((40, 3))
+    limits = [cp.norm(F[i, :2]) <= F[i, 2] for i in range(40)]
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(F - TARGETS)), limits)
+    assert len(read_problem(problem).form.constraints) == 1
+    best, duals = problem.solve("CLARABEL"), np.ravel([limit.dual_value for limit in limits])
+    assert cx.solve(problem, "structured", tol=1e-7).objective == pytest.approx(best, rel=1e-6)
+    assert [limit.dual_value for limit in limits] == pytest.approx(duals, abs=1e-3)
 
 
 def test_a_long_running_sum():

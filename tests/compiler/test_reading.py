@@ -109,7 +109,7 @@ def test_look_alikes_that_are_not_convex_are_refused(penalty):
 def test_other_cones_are_refused():
     x = cp.Variable(5000)
     for problem, reason in [
-        (cp.Problem(cp.Minimize(cp.sum(x)), [cp.geo_mean(x[:9]) >= 1]), "uses geo"),
+        (cp.Problem(cp.Minimize(cp.sum(x)), [cp.geo_mean(x[:9]) >= 1]), "has a projection"),
         (cp.Problem(cp.Minimize(cp.abs(cp.Variable(integer=True)))), "integer="),
     ]:
         with pytest.raises(cx.InputError, match=reason):

@@ -139,10 +139,10 @@ def reduced_axes(node: cp.Expression) -> tuple[int, ...]:
 
 
 class LinearReader:
-    """Reads each affine expression once."""
+    """Reads each affine expression once. If it `lifts_sums`, none is left to a relaxation."""
 
-    def __init__(self, layout: Layout) -> None:
-        self.layout = layout
+    def __init__(self, layout: Layout, *, lifts_sums: bool = False) -> None:
+        self.layout, self.lifts_sums = layout, lifts_sums
         self._read: dict[int, tuple[cp.Expression, Operand]] = {}
         self._last_form: tuple[cp.Expression, sp.csr_array] | None = None
 

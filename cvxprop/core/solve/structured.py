@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cvxprop.compiler import Compiled, Relaxation, UnreadableError, compile_problem
+from cvxprop.compiler import Compiled, Relaxation, read_problem
 from cvxprop.core.protocol import ProblemLike
 from cvxprop.core.registry import FastPath
 from cvxprop.core.solution import FIRST_ORDER_TOL, Answer, Solution
@@ -28,10 +28,7 @@ def reading_of(problem: ProblemLike[Any]) -> Reading | InputError | InfeasibleEr
     def read() -> Reading | InputError | InfeasibleError:
         try:
             require_dcp(statement := statement_of(problem))
-            try:
-                return compile_problem(statement.problem)
-            except UnreadableError as error:
-                return Relaxation(statement.problem, error)
+            return read_problem(statement.problem)
         except (InputError, InfeasibleError) as error:
             return error
 

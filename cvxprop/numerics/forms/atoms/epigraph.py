@@ -1,5 +1,6 @@
 """The rows whose last entry bounds an atom of the others: a constraint on each row's loss."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -29,6 +30,16 @@ class Epigraph(ConvexSet):
     reach: float = 1e3
 
     bounds, recession_cone, cost = (-np.inf, np.inf), ZERO, 100.0
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Epigraph) and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    @property
+    def _key(self) -> Hashable:
+        return self.atom.key, self.slope, self.reach
 
     @cached_property
     def barrier_cone(self) -> ConvexSet:
