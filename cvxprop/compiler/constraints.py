@@ -11,8 +11,8 @@ import numpy as np
 
 from cvxprop.compiler.affine.entries import Box, Entries, as_entries
 from cvxprop.compiler.affine.operand import Operand, as_column, matrix_shape, stacked
-from cvxprop.compiler.affine.reader import LinearReader, is_linear
-from cvxprop.compiler.level_sets import Piece, addends, pieces_of
+from cvxprop.compiler.affine.reader import LinearReader, addends, is_linear
+from cvxprop.compiler.level_sets import Piece, pieces_of
 from cvxprop.compiler.refusal import UnreadableError, read_all, show
 from cvxprop.numerics.forms.atoms.convex_set import ConvexSet
 from cvxprop.numerics.forms.atoms.indicator import Indicator

@@ -6,8 +6,10 @@ from typing import NamedTuple
 import cvxpy as cp
 import numpy as np
 
-from cvxprop.compiler.affine.reader import is_constant, is_linear, substituted
-from cvxprop.compiler.objective import summands_of
+from cvxprop.compiler.affine.entries import as_entries
+from cvxprop.compiler.affine.layout import Layout
+from cvxprop.compiler.affine.reader import LinearReader, is_constant, is_linear, substituted
+from cvxprop.compiler.objective import ObjectiveReader
 from cvxprop.compiler.refusal import UnreadableError
 from cvxprop.numerics.forms.atoms.atom import Atom
 
@@ -22,33 +24,44 @@ class OfRows(NamedTuple):
 
 
 def of_rows(node: cp.Expression) -> OfRows | None:
-    """A convex node's entries in C order, if they are that. Its own values decide."""
+    """A convex node's entries in C order, if they are that.
+
+    Each entry is read with a weight of its own, which shows the row that each loss belongs to.
+    """
     leaf, *others = {id(leaf): leaf for leaf in _affine_leaves(node)}.values()
     if others or leaf.size % node.size or leaf.ndim > 2:
         return None
-    number = cp.Variable(leaf.shape)
-    plain = substituted(node, {id(leaf): number})
+    number, marks = cp.Variable(leaf.shape), np.linspace(1, 2, node.size)[:, None]
+    plain, layout = substituted(node, {id(leaf): number}), Layout([number])
+    reader = ObjectiveReader(LinearReader(layout))
     try:
-        summand, *others = summands_of(plain)
-    except (UnreadableError, ValueError):  # the second if there is none
+        reader.add(plain, marks.reshape(node.shape))
+    except UnreadableError:
         return None
-    atom, weight = summand.atom, float(summand.weights.max())
-    if others or not (isinstance(atom, Atom) and atom.takes_many_steps and weight > 0):
+    if len(reader.summands) != 1 or reader.linear.any():
         return None
-    low, high = np.clip([-1.0, 1.0], *atom.domain)
-    draws = np.random.default_rng(0).uniform(low, high, (2, *leaf.shape))
-    draws[1] = np.where((7 * draws[1]).clip(*atom.domain) == 7 * draws[1], 7, 1) * draws[1]
-    shape = (node.size, leaf.size // node.size)
-    for oriented in (lambda matrix: matrix, lambda matrix: matrix.T):
-        ours, theirs = np.zeros((2, 2, node.size))
-        for place, number.value in enumerate(draws):
-            with np.errstate(all="ignore"):
-                ours[place] = weight * atom(oriented(number.value).reshape(shape)).sum(axis=1)
-                theirs[place] = np.ravel(plain.value)
-        levels, rounding = theirs - ours, 1e-12 * (np.abs(ours) + np.abs(theirs)).sum(axis=0)
-        if (np.abs(levels[0] - levels[1]) <= rounding).all() and np.isfinite(rounding).all():
-            level = np.where(np.abs(levels[0]) > rounding, levels[0], 0.0)
-            return OfRows(atom, cp.reshape(oriented(leaf), shape, order="C"), weight, level)
+    (summand,), shape = reader.summands, (node.size, leaf.size // node.size)
+    atom, entries = summand.atom, as_entries(summand.argument)
+    if not (isinstance(atom, Atom) and atom.takes_many_steps) or entries is None:
+        return None
+    if len(entries.places) != leaf.size or (entries.factor != 1).any() or entries.offset.any():
+        return None
+    weights = np.zeros(layout.shape)
+    weights.put(entries.places, np.broadcast_to(summand.weights, summand.argument.shape))
+    for is_transposed in (False, True):
+        places = layout.entries(number)
+        places = (places.T if is_transposed else places).reshape(shape)
+        shares = weights.take(places) / marks
+        is_whole_row = atom.is_elementwise or np.array_equal(
+            places, entries.places.reshape(summand.argument.shape)
+        )
+        if is_whole_row and (weight := shares.max()) > 0 and np.ptp(shares) <= 1e-14 * weight:
+            number.value = np.full(leaf.shape, np.clip([-1.0, 1.0], *atom.domain).mean())
+            losses = weight * atom(np.reshape(number.value, shape)).sum(axis=1)
+            level = np.ravel(plain.value) - losses
+            rows = cp.reshape(leaf.T if is_transposed else leaf, shape, order="C")
+            level = np.where(np.abs(level) > 1e-14 * np.abs(losses), level, 0.0)
+            return OfRows(atom, rows, weight, level) if np.isfinite(losses + level).all() else None
     return None
 
 

@@ -1,15 +1,20 @@
 """Write a convex constraint as linear ones or a norm ball, with a way back for its dual."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from cvxpy.atoms.affine.add_expr import AddExpression
 
-from cvxprop.compiler.affine.reader import constant, is_constant, is_linear, reduced_axes, scaling
+from cvxprop.compiler.affine.reader import (
+    addends,
+    constant,
+    is_constant,
+    is_linear,
+    reduced_axes,
+)
 from cvxprop.compiler.epigraphs import of_rows
 from cvxprop.compiler.objective import is_tall, losses_under
 from cvxprop.compiler.refusal import UnreadableError, atom_name
@@ -68,17 +73,6 @@ def pieces_of(expr: cp.Expression, lifts_sums: bool = False) -> list[Piece]:
     if found := _of_epigraph(node, factor, rest):
         return found
     raise error.unless_lifted(losses_under(node, lifts_sums))
-
-
-def addends(node: cp.Expression, factor: np.ndarray) -> Iterator[tuple[np.ndarray, cp.Expression]]:
-    """The parts of a sum, each with its constant factor."""
-    if isinstance(node, AddExpression):
-        for arg in node.args:
-            yield from addends(arg, factor)
-    elif not is_constant(node) and (found := scaling(node)):
-        yield from addends(found[1], factor * found[0])
-    else:
-        yield factor, node
 
 
 def _then(piece: Piece, back: Callable[[np.ndarray], np.ndarray]) -> Piece:
@@ -168,6 +162,8 @@ def _of_loss(expr: cp.Expression, parts: list[tuple[np.ndarray, cp.Expression]])
     """An elementwise function of one expression, or of one 2-norm, holds that in an interval."""
     leaf, *others = varying_leaves(expr)
     if others or leaf.shape != expr.shape or not (is_linear(leaf) or is_euclidean(leaf)):
+        return []
+    if all(node is leaf or is_constant(node) for _, node in parts):  # it would come back here
         return []
     varying = [cp.multiply(f, node) for f, node in parts if not is_constant(node)]
     level = -sum(f * constant(node) for f, node in parts if is_constant(node))

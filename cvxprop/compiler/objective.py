@@ -10,7 +10,7 @@ import cvxpy as cp
 import numpy as np
 
 from cvxprop.compiler.affine.layout import Layout
-from cvxprop.compiler.affine.reader import LinearReader, constant, is_constant, is_linear
+from cvxprop.compiler.affine.reader import LinearReader, addends, constant, is_constant, is_linear
 from cvxprop.compiler.refusal import UnreadableError, atom_name, read_all
 from cvxprop.compiler.rules.parts import Linear, Summand, Weighted
 from cvxprop.compiler.rules.scalar_function import own_domain
@@ -63,12 +63,14 @@ class ObjectiveReader:
 
 
 def losses_under(node: cp.Expression, lifts_sums: bool) -> list[cp.Expression]:
-    """The arguments to give variables of their own."""
+    """The losses in its arguments, to give variables of their own."""
     losses = [arg for arg in node.args if isinstance(arg, cp.Expression) and not is_linear(arg)]
     if is_matrix_norm(node) or not (lifts_sums or all(map(is_tall, losses))):
         return []
     may_leave_domain = any(arg.is_convex() and not arg.is_nonneg() for arg in losses)
-    return [] if may_leave_domain and own_domain(node) else losses
+    if may_leave_domain and own_domain(node):
+        return []
+    return [part for arg in losses for _, part in addends(arg, np.ones(())) if not is_linear(part)]
 
 
 def _limits_anything(node: cp.Expression) -> bool:

@@ -18,10 +18,10 @@ import cvxpy as cp
 import numpy as np
 
 from cvxprop.compiler.affine.layout import Layout
-from cvxprop.compiler.affine.reader import is_linear
+from cvxprop.compiler.affine.reader import addends, is_linear
 from cvxprop.compiler.compiled import Compiled
 from cvxprop.compiler.constraints import excess, is_equality, is_inequality
-from cvxprop.compiler.level_sets import addends, pieces_of
+from cvxprop.compiler.level_sets import pieces_of
 from cvxprop.compiler.lifting import compile_problem
 from cvxprop.compiler.objective import MOST_SUMS, largest_size, summands_of
 from cvxprop.compiler.refusal import UnreadableError, show
@@ -73,7 +73,7 @@ class Relaxation:
         for row in rows:
             if row not in self.rows:
                 limit = _total(row.parts, row.shape) <= 0
-                self.master_constraints[(row.stated or limit).id] = limit
+                self.master_constraints[(limit if row.stated is None else row.stated).id] = limit
         if all(is_linear(part) for row in self.rows for part in row.parts if self._is_inner(part)):
             raise UnreadableError(problem.objective.expr, _UNSUITED)
         self.f, self.h = self._sides(objective, ())

@@ -10,9 +10,8 @@ import cvxpy as cp
 import numpy as np
 from cvxpy.atoms.affine.binary_operators import MulExpression
 
-from cvxprop.compiler.affine.reader import exponent, is_linear
+from cvxprop.compiler.affine.reader import addends, exponent, is_linear
 from cvxprop.compiler.fitted_atom import WHERE_NONCONVEX, FittedAtom
-from cvxprop.compiler.level_sets import addends
 from cvxprop.compiler.refusal import show, traced_product
 from cvxprop.compiler.rules.rows import is_euclidean
 from cvxprop.compiler.rules.scalar_function import varying_leaves

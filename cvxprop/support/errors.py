@@ -57,6 +57,8 @@ class NoOptimumError(SolveError):
 
     def unproved(self) -> Self:
         """The same claim, as one that could not be confirmed."""
+        if not self.is_proved:
+            return self
         doubtful = type(self)(f"{self} That could not be confirmed, and may be due to its units.")
         doubtful.is_proved, doubtful.solver = False, self.solver
         return doubtful

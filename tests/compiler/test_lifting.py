@@ -34,6 +34,8 @@ CONSTRAINTS = {
     "two losses": lambda F: cp.square(F[:, 0]) + cp.abs(F[:, 1] - F[:, 2]) <= 0.3,
     "weighted squares": lambda F: cp.square(F) @ np.arange(1, 4) <= 1,
     "Huber of a norm under an entry": lambda F: cp.huber(cp.norm(F[:, :2], 2, axis=1)) <= F[:, 2],
+    "flat losses of columns": lambda F: cp.sum(cp.pos(cp.abs(30 * F.T) - 10), axis=0) <= 5,
+    "weighted flat losses": lambda F: cp.sum(cp.multiply(TARGETS, cp.pos(30 * F - 8)), axis=1) <= 9,
     "magnitudes of an array": lambda F: cp.abs(around(F)) <= 0.3,
 }
 PENALTIES = {
@@ -72,7 +74,7 @@ def test_both_on_the_compiled_path(compiled, seed):
 
 
 @pytest.mark.parametrize("axis", [None, 0])
-@pytest.mark.parametrize("loss", [cp.square, cp.abs])
+@pytest.mark.parametrize("loss", [cp.square, cp.abs, cp.pos])
 def test_a_mean_is_never_made_dense(loss, axis):
     F, targets = cp.Variable((1000, 2)), np.random.default_rng(0).normal([1, 5], size=(1000, 2))
 
@@ -87,6 +89,15 @@ def test_a_mean_is_never_made_dense(loss, axis):
     assert solution.status == "optimal"
     assert stated.objective.value == pytest.approx(solution.objective, rel=1e-12)
     assert -1e-7 * best <= solution.objective - best <= solution.certificate + 1e-7 * best
+
+
+def test_a_constant_under_a_maximum_does_not_loosen_the_tolerance():
+    def solved(constant):
+        F = cp.Variable((40, 3))
+        worst = cp.sum_largest(cp.sum(cp.square(F), axis=1) + constant, 3)
+        return cx.solve(cp.Problem(cp.Minimize(cp.sum_squares(F - TARGETS) + worst)), "structured")
+
+    assert solved(1e9).objective - 3e9 == pytest.approx(solved(0).objective, rel=1e-4)
 
 
 def test_cones_in_a_loop_are_one_term():

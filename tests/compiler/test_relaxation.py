@@ -44,6 +44,8 @@ CONSTRAINTS = {
     "entropy": lambda F: cp.sum(cp.entr(F)) >= 40,
     "largest": lambda F: cp.sum_largest(cp.abs(B @ F), 10) <= 3,
     "log-sum-exp": lambda F: cp.log_sum_exp(F) <= 5,
+    "square of a sum": lambda F: cp.square(variation(F)) <= 900,
+    "norm of sums": lambda F: cp.norm(cp.hstack([variation(F), cp.sum(cp.abs(F))])) <= 60,
     "maximum of sums": lambda F: cp.maximum(*energies(F)) + variation(F) / 10 <= 8,
 }
 
@@ -97,6 +99,26 @@ def test_units_change_nothing(scaled, unit):
     assert value == pytest.approx(problem().solve("CLARABEL"), rel=1e-4)
 
 
+@pytest.mark.parametrize("weights", [(1, 5), (1, 1e4), (1e-2, 1e4), (5, 1)])
+@pytest.mark.parametrize("is_bound", [False, True])
+def test_a_warm_start_survives_another_parameter(weights, is_bound):
+    x, t, weight = cp.Variable(40), cp.Variable(), cp.Parameter(nonneg=True, value=weights[0])
+    fit = cp.sum_squares(x - TARGETS[:, 0])
+    problem = cp.Problem(cp.Minimize(cp.maximum(weight * cp.norm1(x), fit)))
+    if is_bound:
+        problem = cp.Problem(cp.Minimize(fit + weight * t + 1), [cp.norm1(x) <= t])
+    earlier, weight.value = cx.solve(problem, "structured"), weights[1]
+    solution = cx.solve(problem, "structured", warm_start=earlier)
+    assert solution.status == "optimal"
+    assert solution.objective == pytest.approx(problem.solve("CLARABEL"), rel=1e-4)
+
+
+def test_a_budget_of_nothing():
+    x, y = cp.Variable(40), TARGETS[:, 0]
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(x - y)), [cp.norm1(cp.diff(x)) <= 0])
+    assert cx.solve(problem, "structured").objective == pytest.approx(40 * y.var(), rel=1e-4)
+
+
 def test_a_linear_objective_is_bounded_by_its_constraint_alone():
     F = cp.Variable((40, 3))
     problem = cp.Problem(cp.Maximize(cp.sum(cp.multiply(TARGETS, F))), [cp.sum(F**4) <= 2])
@@ -104,10 +126,11 @@ def test_a_linear_objective_is_bounded_by_its_constraint_alone():
     assert cx.solve(problem, "structured").objective == pytest.approx(best, rel=1e-4)
 
 
-def test_a_budget_that_cannot_be_met_is_proved_infeasible():
+@pytest.mark.parametrize("objective", [lambda F, t: cp.sum_squares(F), lambda F, t: t])
+def test_a_budget_that_cannot_be_met_is_proved_infeasible(objective):
     F = cp.Variable((40, 3))
     limits = [F[:6] == TARGETS[:6], variation(F) <= 0.5]
-    problem = cp.Problem(cp.Minimize(cp.sum_squares(F)), limits)
+    problem = cp.Problem(cp.Minimize(objective(F, cp.Variable())), limits)
     with pytest.raises(cx.SolveError, match="infeasible"):
         cx.solve(problem, "structured")
     assert problem.status == "infeasible"

@@ -1,6 +1,7 @@
 """Read constants and affine expressions from CVXPY's tree."""
 
 import operator
+from collections.abc import Iterator
 from functools import reduce
 from typing import Any
 
@@ -118,6 +119,17 @@ def scaling(node: cp.Expression) -> tuple[np.ndarray, cp.Expression] | None:
             if is_constant(factor):
                 return constant(factor), rest
     return None
+
+
+def addends(node: cp.Expression, factor: np.ndarray) -> Iterator[tuple[np.ndarray, cp.Expression]]:
+    """The parts of a sum, each with its constant factor."""
+    if isinstance(node, AddExpression):
+        for arg in node.args:
+            yield from addends(arg, factor)
+    elif not is_constant(node) and (found := scaling(node)):
+        yield from addends(found[1], factor * found[0])
+    else:
+        yield factor, node
 
 
 def sources(node: cp.Expression) -> np.ndarray:

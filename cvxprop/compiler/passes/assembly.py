@@ -91,7 +91,7 @@ class Assembly:
                 raise UnreadableError(summand.nodes[0], reason)
             return self._place_quadratic_form(loss, affine, weights)
         if not loss.is_elementwise:
-            self._add_term(loss, affine, weights)
+            self._add_term(loss, self._without_level(loss, affine, weights), weights)
             return f"{loss.description} of each row of {_describe(affine)}"
         entries = as_entries(affine)
         if _is_parabola(loss):
@@ -104,6 +104,15 @@ class Assembly:
             weights = compact(weights.reshape(affine.shape))
         self._add_term(loss, affine, weights)
         return f"{loss.description} of {_describe(affine)}"
+
+    def _without_level(self, loss: Atom, affine: Affine, weights: np.ndarray) -> Affine:
+        """A level under a maximum is a constant, which must not count in the gap's scale."""
+        levels = affine.offset.mean(axis=1, keepdims=True)
+        if loss.is_tabulated or not (levels.any() and loss.dual_domain.fixes_sum):
+            return affine
+        total = loss.dual_domain.project(np.zeros((1, affine.shape[1]))).sum()
+        self._constant += float(total * np.mean(weights * levels)) * affine.shape[0]
+        return replace(affine, offset=affine.offset - levels)
 
     def _place_quadratic_form(
         self, loss: QuadraticForm, affine: Affine, weights: np.ndarray

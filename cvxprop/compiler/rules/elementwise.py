@@ -36,6 +36,9 @@ def largest_of_several(
     """`cp.maximum` or `cp.minimum` of affine expressions. Of two, that is one and a hinge."""
     if not all(map(is_linear, node.args)):
         return None
+    for arg in node.args:  # no other spelling mends a fault in these
+        if not is_constant(arg):
+            linear(arg).broadcast(node.shape)
     with suppress(UnreadableError):
         return summands(node, weights, linear, most_kinds=1)
     if len(node.args) > 2:
@@ -43,6 +46,8 @@ def largest_of_several(
         extreme = (cp.max if atom_name(node) == "maximum" else cp.min)(cp.vstack(columns), axis=0)
         return [Weighted(extreme, np.broadcast_to(weights, node.shape).ravel(), node)]
     first, second = node.args
+    if second.is_zero():  # it is the hinge
+        return None
     hinge = cp.pos(first - second) if atom_name(node) == "maximum" else -cp.neg(first - second)
     return [broadcast(second, weights, node), Weighted(hinge, weights, node)]
 

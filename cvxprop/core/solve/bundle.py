@@ -5,6 +5,7 @@ Wolfe, "Decomposition Principle for Linear Programs"). The next multipliers maxi
 of the dual function, less a quadratic about the best so far, whose matrix is a BFGS estimate.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,6 +22,7 @@ Values = dict[cp.Variable, np.ndarray]
 
 _DAMPING = 0.15  # of the estimated curvature: the least that one step may leave of it
 _MASTER_SHARE = 0.02  # of the allowed gap
+_DEAREST = 1e6  # times the scale: beyond it, the rows' rounding would drown the objective
 _ZERO = 1e-8  # of the scale: an interior point's multiplier for a row that does not bind
 
 
@@ -62,10 +64,14 @@ class Bundle:
         if self.columns and is_of_the_dual and np.isfinite((centre := self._centre()).prices.level):
             self._learn(column.prices.multipliers - centre.prices.multipliers, centre.g - column.g)
         self.columns.append(column)
-        sizes = np.abs([column.g, self._centre().g, self.columns[0].g / 100]).max(axis=0)
+        largest = np.abs([each.g for each in self.columns]).max(axis=0)
+        sizes = np.abs([column.g, self._centre().g, largest / 100]).max(axis=0)
         self.sizes = np.where(sizes > 0, sizes, self.sizes)
-        if is_of_the_dual and scale > 0:
-            self.scale = scale
+        if len(self.columns) == 1:  # one Lagrangian may well have an optimum of 0
+            worth = column.prices.multipliers.max() * largest.max()
+            self.scale = (scale if scale > 1e-10 * worth else worth) or 1.0
+        elif is_of_the_dual:
+            self.scale = max(scale, self.scale / 10)
 
     def shorten_steps(self) -> None:
         """After multipliers at which the Lagrangian had no minimum."""
@@ -73,24 +79,26 @@ class Bundle:
 
     def mixture(self) -> tuple[Values, Prices] | None:
         """The best point that mixes the columns, if any meets the rows, and its own prices."""
-        try:
-            return self._solved(self._relaxation.h, 0.0)
-        except SolveError as error:
-            if isinstance(error, UnboundedError):
-                raise
-            return None
+        for margin in (min(_MASTER_SHARE * self._tol, 3 * _ZERO), 0.0):  # beyond Clarabel's error
+            try:
+                return self._solved(self._relaxation.h, -margin)
+            except SolveError as error:
+                if isinstance(error, UnboundedError) and error.is_proved:
+                    raise
+        return None
 
-    def next_prices(self) -> Prices:
+    def next_prices(self) -> Prices | None:
         """A quasi-Newton step, aimed just inside the rows, since a mixture must meet them."""
         centre, slack = self._centre().prices.multipliers, cp.Variable(len(self.sizes))
         values, vectors = np.linalg.eigh(self._estimate() / np.outer(self.sizes, self.sizes))
         root = vectors.T / np.sqrt(values.clip(1e-12 * values.max()) * self.scale)[:, None]
         penalty = (centre * self.sizes) @ slack + self.scale * cp.sum_squares(root @ slack) / 2
         margin = self._tol / 4 * self.scale / max(centre @ self.sizes, self.scale)
-        try:
-            return self._solved(self._relaxation.h + penalty, slack - margin)[1]
-        except UnboundedError as error:  # from a point that may not meet the rows
-            raise error.unproved() from None
+        with suppress(SolveError):
+            prices = self._solved(self._relaxation.h + penalty, slack - margin)[1]
+            if prices.multipliers @ self.sizes <= _DEAREST * self.scale:
+                return prices
+        return None
 
     def least_violation(self) -> tuple[Values, Prices]:
         """The mixture that breaks the rows least, and its prices, whose level leaves `h` out."""
@@ -103,8 +111,9 @@ class Bundle:
         f, g = np.array([c.f - centre.f for c in columns]), np.array([c.g for c in columns])
         rows = (shares @ (g - centre.g) + centre.g + relaxation.a) / self.sizes <= slack
         named = {"rows": rows, "shares": cp.sum(shares) == 1} | relaxation.master_constraints
+        cost += sum(0 * cp.sum(variable) for variable in self._variables)  # each gets a value
         master = cp.Problem(cp.Minimize(weight * f @ shares + cost), list(named.values()))
-        with assigned(dict.fromkeys(self._variables)):
+        with assigned(dict.fromkeys(self._variables)), np.errstate(all="ignore"):
             for outcome in outcomes(Statement(master, shares, named), "CLARABEL", self.scale, {}):
                 if outcome.accurate and outcome.gap <= _MASTER_SHARE * self._tol * self.scale:
                     break
@@ -112,7 +121,7 @@ class Bundle:
             multipliers = duals.pop("rows") / self.sizes
             worth = multipliers * np.maximum(self.sizes, np.abs(relaxation.a.value))
             multipliers[worth < min(_ZERO, _MASTER_SHARE * self._tol) * self.scale] = 0.0
-            level = weight * relaxation.h.value + multipliers @ relaxation.a.value
+            level = (weight and relaxation.h.value) + multipliers @ relaxation.a.value
         level -= outcome.gap_at(outcome.value) if self._variables else 0.0
         weights = outcome.x.clip(0) / outcome.x.clip(0).sum()
         values = {v: v.project(outcome.values[v]) for v in self._variables}

@@ -23,6 +23,8 @@ from cvxprop.numerics.forms import FEASIBLE, first_point, violation_at
 from cvxprop.support.errors import InfeasibleError, SolveError, UnboundedError
 
 _LOOSEST, _GAP_SHARE, _TOL_SHARE = 1e-2, 0.05, 0.3  # for the tolerance of an inner solve
+_VANISHING = 1e-6  # of a constraint's largest terms so far: where they vanish, rounding is allowed
+_STEPS = 1000  # for one solve, beyond those of all before it: its multipliers may be poor
 _PATIENCE = 10  # solves without headway, and two more for each row
 _SEARCH_AFTER = 5  # solves with no feasible mixture
 
@@ -64,6 +66,7 @@ class _Search:
         self._point: _Point | None = None
         self._bound, self._kind, self._unit = -math.inf, "gap", 0.0
         self._duals: dict[int, Any] = {}
+        self._sizes: dict[int, np.ndarray] = {}
         known = start.info.multipliers if start.info else None
         if known is not None and known.shape == relaxation.g.shape:
             self._start, self._first = Start(self._start.values, start.info), known
@@ -81,15 +84,18 @@ class _Search:
             is_slow = not np.less(progress, 0.7 * np.min(errors[:-1], axis=0)).any()
             stalls = stalls + 1 if is_slow else 0
             errors.append(progress)
-            if stalls > _PATIENCE + 2 * len(self._first):
+            before = errors[max(len(errors) - _PATIENCE - 2 * len(self._first), 0)]
+            if stalls > _PATIENCE and not np.less(progress, np.multiply(0.8, before)).any():
                 self._monitor.limit = "inaccurate"
                 break
-            if mixture is None and len(errors) > _SEARCH_AFTER + 2 and len(errors) % 2:
+            prices = None if mixture and stalls % 2 else bundle.next_prices()
+            is_lost = len(errors) > _SEARCH_AFTER + 2 and len(errors) % 2
+            prices = prices or (mixture[1] if mixture else None)
+            if prices is None or (mixture is None and is_lost):
                 self._search_for_feasibility()
                 continue
             finest /= 2 if stalls > 1 else 1
             distance = min(progress[0] / (self._unit or 1e-300), self._distance)
-            prices = mixture[1] if mixture and stalls % 2 else bundle.next_prices()
             try:
                 self._solve_at(prices, float(np.clip(_GAP_SHARE * distance, finest, _LOOSEST)))
             except UnboundedError:
@@ -156,7 +162,7 @@ class _Search:
             Statement(compiled.stated, variables[0], named),
             self._max_iter - self._steps,
         )
-        answer = compiled_answer(inner, compiled, tol, max(steps, 1), self._start, monitor)
+        answer = compiled_answer(inner, compiled, tol, max(min(steps, _STEPS + self._steps), 1), self._start, monitor)
         info = answer.info
         assert isinstance(info, Info)
         self._steps += max(info["iterations"], 1)
@@ -174,7 +180,7 @@ class _Search:
         points = [self._measured(values), *filter(None, [self._point])]
         limit = min(FEASIBLE, self._tol)
         point = self._point = min(points, key=lambda p: (max(p.violation, limit), p.objective))
-        self._distance = (points[0].violation or math.inf) ** 2
+        self._distance = min(points[0].violation or 1.0, 1.0) ** 2
         bound = self._bound if self._kind == "gap" else -math.inf
         figures = (sense * point.objective, sense * bound, point.violation)
         monitor.record(self._earlier_steps + self._steps, perf_counter(), *figures)
@@ -198,7 +204,10 @@ class _Search:
         with assigned(values), np.errstate(all="ignore"):
             objective = relaxation.sense * float(relaxation.problem.objective.value)
             measures = {c.id: excess_and_size(c) for c in relaxation.outer_constraints}
-            violations = [np.max(over / size) for over, size in measures.values()]
+        violations = []
+        for key, (over, size) in measures.items():
+            self._sizes[key] = largest = np.fmax(size, self._sizes.get(key, 0.0))
+            violations.append(np.max(over / np.maximum(size, _VANISHING * largest)))
         violation = np.nan_to_num(np.max([violation_at(first.form, X), *violations]), nan=np.inf)
         return _Point(values, objective, float(violation), {i: m[0] for i, m in measures.items()})
 
