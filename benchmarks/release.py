@@ -40,10 +40,14 @@ def both_versions():
         yield {name: stack.enter_context(_worker(folder)) for name, folder in folders.items()}
 
 
-def side_by_side(workers, work, name, W, truth, repeats=9):
+def side_by_side(workers, work, name, W, truth, repeats=10):
     """The median seconds that `work` reports in each worker, over several draws of the labels."""
     draws = [data.few_labels(truth, 10, seed) for seed in (0, *range(repeats))]
-    runs = [[pool.submit(work, name, W, y).result() for pool in workers.values()] for y in draws]
+    runs = []
+    for turn, y in enumerate(draws):
+        order = 1 if turn % 2 else -1  # going first or second is worth a few percent
+        pools = list(workers.values())[::order]
+        runs.append([pool.submit(work, name, W, y).result() for pool in pools][::order])
     del runs[0]  # it compiles
     ratios = [today / release for today, release in runs]
     medians = dict(zip(workers, np.median(runs, axis=0).tolist(), strict=True))
@@ -82,7 +86,7 @@ def _catalogue(X, truth, repeats):
 
 def catalogue(folder):
     X, truth = data.fashion_mnist(folder)
-    _catalogue(X[truth < 5][:3000], truth[truth < 5][:3000], repeats=9)
+    _catalogue(X[truth < 5][:3000], truth[truth < 5][:3000], repeats=20)
 
 
 def full_size(folder):

@@ -3,6 +3,8 @@
 import numpy as np
 import scipy.sparse as sp
 
+from cvxprop.support.checks import with_short_indices
+
 _FULL = 0.25
 _WORTH_CONVERTING = 20_000  # products
 
@@ -38,6 +40,18 @@ def matrix_product(first: sp.csr_array, second: sp.csr_array) -> sp.csr_array:
             parts = (product.data, columns.astype(product.indices.dtype)[product.indices])
             return sp.csr_array((*parts, product.indptr), shape=(first.shape[0], second.shape[1]))
     return sp.csr_array(first @ second)
+
+
+def kron(matrix: sp.csr_array, block: np.ndarray) -> sp.csr_array:
+    """Their Kronecker product. That of a selection, with one entry to a row, needs no sort."""
+    small = as_csr(block)
+    if not np.array_equal(matrix.indptr, np.arange(matrix.shape[0] + 1)):
+        return sp.csr_array(sp.kron(matrix, small, format="csr"))
+    shape = (matrix.shape[0] * block.shape[0], matrix.shape[1] * block.shape[1])
+    indices = np.add.outer(matrix.indices * np.int64(block.shape[1]), small.indices).ravel()
+    indptr = np.append(0, np.tile(np.diff(small.indptr), matrix.shape[0]).cumsum())
+    parts = (np.outer(matrix.data, small.data).ravel(), indices, indptr)
+    return with_short_indices(sp.csr_array(parts, shape=shape))
 
 
 def gram(matrix: sp.csr_array, weights: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """What the solvers need to know of a graph's shape, each worked out once."""
 
+import copy
 from functools import cached_property
 from typing import Any
 
@@ -19,7 +20,9 @@ def entry_rows(matrix: sp.csr_array) -> np.ndarray:
 
 def with_values(matrix: sp.csr_array, values: np.ndarray) -> sp.csr_array:
     """The matrix's pattern, shared, with other values."""
-    return sp.csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
+    other = copy.copy(matrix)  # the constructor would check the pattern again
+    other.data = values
+    return other
 
 
 def divide_rows(matrix: sp.csr_array, divisors: np.ndarray) -> sp.csr_array:

@@ -6,7 +6,7 @@ that act entry by entry. Its shape cannot tell: `abs(d) + abs(d[::-1])` keeps th
 
 import operator
 from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 
 import cvxpy as cp
@@ -133,6 +133,7 @@ class _Function:
     root: cp.Expression
     sign: float
     lines: Mapping[int, list[float]]
+    _limits: dict[int, list[cp.Constraint]] = field(default_factory=dict)
 
     def atom(self) -> Atom:
         root, sign = self.root, self.sign
@@ -156,7 +157,9 @@ class _Function:
                 level, slope = self.lines[id(node)]
                 return points if (level, slope) == (0, 1) else level + slope * points
             values = {id(arg): value(arg) for arg in node.args}
-            for limit in own_domain(node):
+            if id(node) not in self._limits:
+                self._limits[id(node)] = own_domain(node)
+            for limit in self._limits[id(node)]:
                 low, high = (values.get(id(side)) for side in limit.args)
                 low = constant(limit.args[0]).item() if low is None else low
                 high = constant(limit.args[1]).item() if high is None else high

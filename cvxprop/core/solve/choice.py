@@ -13,7 +13,14 @@ from cvxprop.core.solution import DEFAULT_TOL
 from cvxprop.core.solve.cost import generic_seconds
 from cvxprop.core.solve.generic import check_solver_name
 from cvxprop.core.solve.points import shape_of
-from cvxprop.core.solve.structured import STRUCTURED, Reading, reading_of, steps_in, structured
+from cvxprop.core.solve.structured import (
+    MAX_ITER,
+    STRUCTURED,
+    Reading,
+    reading_of,
+    steps_in,
+    structured,
+)
 from cvxprop.core.statement import one_reading, remembered, statement_of
 from cvxprop.numerics.forms import Form
 from cvxprop.support.display import Table
@@ -21,7 +28,7 @@ from cvxprop.support.errors import InputError, PerformanceWarning, warn
 
 OWN_ROUTE = "the problem has its own way with the generic solver"
 _QUICK = 1.0  # seconds; up to here the generic solver's accuracy is worth the wait
-_LONG = 5.0
+_LONG, _HOPELESS = 5.0, 300.0
 _PATIENCE = 0.25  # seconds that the structured solver gets beyond the generic solver's own time
 _STEPS_ON_A_BAND = 300  # enough if the answer is local; if not, it needs about a step for each node
 _MOST_TERMS_SHOWN = 20
@@ -65,9 +72,16 @@ def seconds_if_generic(problem: ProblemLike[Any]) -> float:
     return remembered(problem, "seconds", lambda: generic_seconds(statement_of(problem).problem))
 
 
-def steps_before_hand_over(form: Form, seconds: float) -> int:
-    """As many as take the generic solver's `seconds`; or few, where a factorisation is cheap."""
-    steps, graph = steps_in(form, seconds + _PATIENCE), form.find_graph()
+def is_beyond_generic(problem: ProblemLike[Any]) -> bool:
+    """Whether the generic solver would take too long to be worth a try."""
+    return seconds_if_generic(problem) > _HOPELESS
+
+
+def steps_before_hand_over(problem: ProblemLike[Any], form: Form) -> int:
+    """As many as take the generic solver's time; or few, where a factorisation is cheap."""
+    if is_beyond_generic(problem):
+        return MAX_ITER
+    steps, graph = steps_in(form, seconds_if_generic(problem) + _PATIENCE), form.find_graph()
     return min(steps, _STEPS_ON_A_BAND) if graph and graph.is_banded else steps
 
 
@@ -127,7 +141,7 @@ def _reading(problem: ProblemLike[Any], chosen: FastPath | None) -> list[tuple[s
 def _why_generic(problem: ProblemLike[Any], at_any_size: bool = False) -> str | None:
     if has_own_route(problem):
         return OWN_ROUTE
-    if not at_any_size and seconds_if_generic(problem) <= _QUICK:
+    if not at_any_size and generic_seconds(statement_of(problem).problem, _QUICK) <= _QUICK:
         return "at this size the generic solver is quick, and more accurate"
     return STRUCTURED.obstacle(problem)
 

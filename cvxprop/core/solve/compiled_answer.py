@@ -75,6 +75,7 @@ def compiled_answer(
         deadline=monitor.deadline,
         callback=callback,
         checks_often=often,
+        late_limit=monitor.late_limit,
     )
     for row in () if callback else optimum.history:
         record(row)

@@ -1,5 +1,6 @@
 """What a generic solve would cost, guessed from its statement before any of it is spent."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -20,8 +21,11 @@ _SECONDS_PER_ENTRY, _SECONDS_PER_CUBE = 1.5e-5, 2.2e-9
 _ALWAYS_FITS = 1000  # entries of the largest sparse matrix
 
 
-def generic_seconds(problem: cp.Problem) -> float:
-    """How long Clarabel would take, by a fit to graph problems that is good to a factor of five."""
+def generic_seconds(problem: cp.Problem, enough: float = math.inf) -> float:
+    """How long Clarabel would take, by a fit to graph problems that is good to a factor of five.
+
+    It may leave out the factorisation, if the rest takes `enough` already.
+    """
     nodes = [n for n in _nodes(problem) if isinstance(n, cp.Expression) and not n.is_constant()]
     atoms = [node for node in nodes if node.args and not isinstance(node, AffAtom)]
     factors = [
@@ -40,19 +44,16 @@ def generic_seconds(problem: cp.Problem) -> float:
     seconds = _SECONDS_PER_ENTRY * (
         entries + sum(variable.size for variable in problem.variables())
     )
-    if matrices:
-        largest = matrices[max(matrices, key=lambda key: key[1])]
-        if (
-            sp.issparse(largest)
-            and largest.nnz >= _ALWAYS_FITS
-            and (graph := coupling_graph(largest))
-        ):
-            seconds += _SECONDS_PER_CUBE * columns * np.sum(graph.separator_sizes**3)
-    if any(map(_joins_columns, nodes)):  # then the classes are factored together
-        seconds *= max(columns**2 / 2, 1)
+    # Where columns are joined, the classes are factored together.
+    factor = max(columns**2 / 2, 1) if any(map(_joins_columns, nodes)) else 1.0
     equalities = all(isinstance(c, cp.constraints.Equality) for c in problem.constraints)
-    is_one_solve = equalities and all(map(_is_square, atoms))
-    return float(seconds / (10 if is_one_solve else 1))
+    factor /= 10 if equalities and all(map(_is_square, atoms)) else 1  # it is one linear solve
+    if matrices and factor * seconds <= enough:
+        largest = matrices[max(matrices, key=lambda key: key[1])]
+        is_large = sp.issparse(largest) and largest.nnz >= _ALWAYS_FITS
+        if is_large and (graph := coupling_graph(largest)):
+            seconds += _SECONDS_PER_CUBE * columns * np.sum(graph.separator_sizes**3)
+    return float(factor * seconds)
 
 
 def require_generic_memory(problem: cp.Problem, solver: str) -> None:

@@ -37,6 +37,7 @@ class Monitor:
             raise InputError(f"callback must be a function of one argument, got {callback!r}.")
         self.callback: Callable[[CallbackInfo], Any] | None = callback
         self.verbose, self.limit = bool(verbose), ""
+        self.late_limit: Callable[[], int] | None = None  # of steps, before a hand-over
         self.history: list[tuple[int, float, float, float, float]] = []
 
     @property

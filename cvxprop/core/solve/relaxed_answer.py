@@ -46,6 +46,7 @@ def relaxed_answer(
     monitor: Monitor,
 ) -> Answer:
     """To a relative gap of `tol`. `max_iter` counts the steps of all the solves."""
+    max_iter = min(max_iter, monitor.late_limit()) if monitor.late_limit else max_iter
     return _Search(statement, relaxation, tol, max_iter, start, monitor).run()
 
 
@@ -162,7 +163,9 @@ class _Search:
             Statement(compiled.stated, variables[0], named),
             self._max_iter - self._steps,
         )
-        answer = compiled_answer(inner, compiled, tol, max(min(steps, _STEPS + self._steps), 1), self._start, monitor)
+        answer = compiled_answer(
+            inner, compiled, tol, max(min(steps, _STEPS + self._steps), 1), self._start, monitor
+        )
         info = answer.info
         assert isinstance(info, Info)
         self._steps += max(info["iterations"], 1)

@@ -14,7 +14,7 @@ from cvxprop.core.registry import FastPath
 from cvxprop.core.solution import DEFAULT_TOL, Answer, Certificate, Solution
 from cvxprop.core.solve.choice import (
     choose,
-    seconds_if_generic,
+    is_beyond_generic,
     steps_before_hand_over,
     warn_if_slow,
 )
@@ -36,7 +36,6 @@ from cvxprop.support.errors import (
 S = TypeVar("S", bound=Solution)
 T = TypeVar("T")
 
-_LONGEST_HANDOVER = 300.0  # seconds
 _CAUSES = {
     "iteration_limit": " reached its limit of steps, and",
     "time_limit": " ran out of time, and",
@@ -178,12 +177,15 @@ def _answer_or_hand_over(call: _Call, path: FastPath) -> tuple[Answer, str]:
     Both solvers take `max_iter`, which is the one option that there may be.
     """
     problem, monitor = call.problem, call.monitor
-    reading, seconds = reading_of(problem), seconds_if_generic(problem)
-    if isinstance(reading, Exception) or (seconds > _LONGEST_HANDOVER and not call.options):
-        return call.run(path), path.name
-    budget = call.options or {"max_iter": steps_before_hand_over(reading.form, seconds)}
-    ours = _attempted(lambda: call.run(path, **budget))
-    if isinstance(ours, Answer) and monitor.limit in ("", "time_limit", "stopped"):
+    if isinstance(reading := reading_of(problem), Exception):
+        raise reading
+    if not call.options:
+        monitor.late_limit = lambda: steps_before_hand_over(problem, reading.form)
+    ours, monitor.late_limit = _attempted(lambda: call.run(path)), None
+    is_over = isinstance(ours, Answer) and monitor.limit in ("", "time_limit", "stopped")
+    if is_over or (not call.options and is_beyond_generic(problem)):
+        if isinstance(ours, Exception):
+            raise ours
         return ours, path.name
 
     def hand_over() -> tuple[Answer, str]:

@@ -5,14 +5,20 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from time import perf_counter
 
+_FIRST_STEPS = 100
+
 
 @dataclass
 class Budget:
-    """At most `max_iter` steps, until `perf_counter` reaches the `deadline`."""
+    """At most `max_iter` steps, until `perf_counter` reaches the `deadline`.
+
+    A limit that is dear to work out is asked of `late_limit`, if the first steps do not suffice.
+    """
 
     max_iter: int
     deadline: float = math.inf
     on_steps: Callable[[int], object] = int
+    late_limit: Callable[[], int] | None = None
     taken: int = 0
 
     @property
@@ -29,3 +35,5 @@ class Budget:
         """Count some steps."""
         self.taken += steps
         self.on_steps(steps)
+        if self.late_limit and self.taken >= _FIRST_STEPS:
+            self.max_iter, self.late_limit = min(self.late_limit(), self.max_iter), None

@@ -65,6 +65,7 @@ def minimize(
     deadline: float = math.inf,
     callback: Callback | None = None,
     checks_often: bool = False,
+    late_limit: Callable[[], int] | None = None,
 ) -> Optimum:
     """The best point that `max_iter` steps reach before `perf_counter` reads `deadline`.
 
@@ -83,7 +84,7 @@ def minimize(
         with np.errstate(all="ignore"), ThreadPool() as pool, progress_bar("steps") as bar:
             evaluator = GapEvaluator(form, tol, X, SETTINGS)  # an overflow shows in its figures
             backend = Backend(evaluator.is_plain, _number_type(evaluator), pool)
-            budget = Budget(max_iter, deadline, bar.update)
+            budget = Budget(max_iter, deadline, bar.update, late_limit)
             context = Context(form, SETTINGS, evaluator, backend, budget, start is not None)
             found = _Driver(context, report, checks_often).run(X, duals)
     except OverflowedError as error:

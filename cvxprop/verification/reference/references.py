@@ -14,7 +14,7 @@ from cvxprop.compiler import Compiled
 from cvxprop.core.problem import Problem
 from cvxprop.core.registry import shortcut_for
 from cvxprop.core.solution import Certificate
-from cvxprop.core.solve.choice import OWN_ROUTE, has_own_route, seconds_if_generic
+from cvxprop.core.solve.choice import OWN_ROUTE, has_own_route, is_beyond_generic
 from cvxprop.core.solve.compiled_answer import Info, Start
 from cvxprop.core.solve.cost import require_generic_memory
 from cvxprop.core.solve.generic_answer import solve_generically
@@ -25,7 +25,7 @@ from cvxprop.support.errors import InputError, SolveError, TooLargeError
 from cvxprop.verification.reference.optima import Optimum, Program
 from cvxprop.verification.statement.explicit import Explicit
 
-_SLOW, _HOPELESS = 10.0, 300.0  # seconds of the generic solver
+_SLOW = 10.0  # seconds of the generic solver
 _STRUCTURED_SECONDS = 30.0
 _MOST_FOR_UNITS = 20_000  # beyond this, finding the units costs more than the structured solve
 _ADVICE = 'solver="structured" compares with a dual bound, at sizes beyond the generic solver.'
@@ -39,7 +39,7 @@ def route_for(problem: Problem[Any], solver: str) -> str:
     elif not has_own_route(problem):
         require_dcp(statement := statement_of(problem))
         require_generic_memory(statement.problem, solver.upper())
-        hopeless = solver == "generic" and seconds_if_generic(problem) > _HOPELESS
+        hopeless = solver == "generic" and is_beyond_generic(problem)
         return STRUCTURED.name if hopeless and not _obstacle(problem) else solver
     return solver
 

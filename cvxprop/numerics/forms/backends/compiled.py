@@ -38,6 +38,10 @@ class CompiledPrimal(Primal):
         self._nodes, self._settings = nodes.reshape(5, -1), nodes[..., : shared.width]
         nodes[2], self._settings[3], self._settings[4] = 1.0, form.lower, form.upper
         self._gradients = shared.gradients.reshape(threads, -1)
+        self._places = [
+            (_places(at, shared).view(np.uintp), form.lower.take(at), form.upper.take(at))
+            for at in (part.entries for part in form.separables)
+        ]
         self._blocks = tuple(
             array.ravel() for array in (x, anchor, shared.extrapolated, shared.mix)
         )
@@ -50,9 +54,7 @@ class CompiledPrimal(Primal):
         form, settings = self._form, self._settings
         settings[0], settings[1], settings[2] = self._keep, self._shift, self._steps
         self._separables = []
-        for part, atom in zip(form.separables, atoms, strict=True):
-            box = (end.take(part.entries) for end in (form.lower, form.upper))
-            places = _places(part.entries, self._shared).view(np.uintp)
+        for part, atom, (places, *box) in zip(form.separables, atoms, self._places, strict=True):
             arrays = (places, part.factor, part.offset, 1 / prox_steps(part, self._steps), *box)
             table = (atom.points, atom.slopes, np.append(atom.curvatures[0], atom.curvatures_after))
             ranges = even_ranges(np.arange(len(part.entries) + 1), len(self._gradients), 20)
@@ -99,7 +101,7 @@ class CompiledTermDual(TermDual):
             self._right[: shared.width, :width] = argument.right
             x = np.empty((len(x), self._right.shape[1]), dtype)
             gradients = np.zeros((len(gradients), *x.shape), dtype)
-        lanes = x.shape[1]
+        lanes, self._width = x.shape[1], width
         abreast = kernels.ROWS_ABREAST
         blocks = [_padded(duals.reshape(-1, width), lanes, dtype, abreast) for _ in range(2)]
         self.state, self.anchor = (view.reshape(argument.shape) for _, view in blocks)
@@ -111,7 +113,7 @@ class CompiledTermDual(TermDual):
             values, factor = values * factor[:, 0].repeat(repeats), one
         if weights.shape[1] == 1:
             row_weights[:], weights = weights[:, 0], one
-        self._by_entry = None
+        self._by_entry, self._is_weighed_by_row = None, weights is one
         if factor is not one or weights is not one or offset.any():
             by_entry = (np.broadcast_to(p, (len(p), width)) for p in (factor, offset, weights))
             self._by_entry = tuple(_padded(part, lanes, dtype)[0] for part in by_entry)
@@ -128,6 +130,21 @@ class CompiledTermDual(TermDual):
             (0,) * wide,
             trial or None,
         )
+
+    def squared_move(self) -> float:
+        """The `squared_norm` of the move since this was last asked."""
+        if not self._is_weighed_by_row:
+            return super().squared_move()
+        (state, _, weights), width = self._blocks[1:], self._width
+        self._mark = mark = state.copy() if self._mark is None else self._mark
+        np.square(np.subtract(state, mark, out=mark), out=mark)
+        distance = float((weights @ mark[: len(weights)])[:width].sum())
+        mark[:] = state
+        return distance
+
+    def restart(self) -> None:
+        """Make the present state the anchor. With its padding, it is one stretch of memory."""
+        self._blocks[2][:] = self._blocks[1]
 
     def prepare(self, step: float, atom: Atom) -> None:
         """Set the length of the step, and the atom to take for the term's own."""

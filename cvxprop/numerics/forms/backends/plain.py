@@ -87,6 +87,18 @@ class Dual:
 
     def __init__(self, state: np.ndarray, shared: Shared) -> None:
         self.state, self.anchor, self._shared = state, state.copy(), shared
+        self._mark: np.ndarray | None = None
+
+    def restart(self) -> None:
+        """Make the present state the anchor."""
+        self.anchor[:] = self.state
+
+    def squared_move(self) -> float:
+        """The `squared_norm` of the move since this was last asked."""
+        self._mark = mark = self.state.copy() if self._mark is None else self._mark
+        distance = self.squared_norm(np.subtract(self.state, mark, out=mark))
+        mark[:] = self.state
+        return distance
 
     def advance(self) -> float:
         """Take a step, and add to the gradient. Return the step's squared length."""

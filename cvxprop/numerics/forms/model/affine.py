@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from cvxprop.numerics.dense import for_products
+from cvxprop.numerics.dense import for_products, kron
 from cvxprop.numerics.structure import with_values
 
 _UNLIKE = 100.0
@@ -219,8 +219,7 @@ class Affine:
         """The same function in the flat form, with no factor."""
         matrix = self.left
         if not self.flat and (self.width > 1 or self.right is not None):
-            right = np.eye(self.width) if self.right is None else self.right
-            matrix = sp.csr_array(sp.kron(matrix, sp.coo_array(right.T), format="csr"))
+            matrix = kron(matrix, np.eye(self.width) if self.right is None else self.right.T)
         if self._is_scaled:
             factors = np.broadcast_to(self.factor, self.shape).ravel()
             matrix = with_values(matrix, matrix.data * factors.repeat(np.diff(matrix.indptr)))

@@ -59,8 +59,7 @@ class FactoredIterates(Iterates):
         self._entries = _EntryDual.of(form, self._curvature, shared)
         self.duals = [*self._terms, *self._entries]
         self.is_one_step = not self.duals
-        self._parts = [self.primal, *self.duals]
-        self._balanced = [part.state.copy() for part in self._parts]
+        self._mark()
         self.prepare(first + [_ENTRY_STEP] * len(self._entries))
 
     def prepare(self, steps: list[float]) -> None:

@@ -23,7 +23,10 @@ _NOISE = 4.0  # roundings of `X`: a shorter step is no progress
 
 
 class Halpern:
-    """One run, which has `taken` some steps, the last of this `length`."""
+    """One run, which has `taken` some steps, the last of this `length`.
+
+    It `is_stuck` if they are as short as rounding lets them be.
+    """
 
     def __init__(
         self,
@@ -37,7 +40,7 @@ class Halpern:
         self._form, self._tables, self._backend, self._budget = form, tables, backend, budget
         self.iterates = kind(form, tables, start, backend)
         self.taken = self._balanced_at = 0
-        self.length = np.inf
+        self.length, self.is_stuck = np.inf, False
 
     def run_epoch(self, enough: float) -> None:
         """Restart, and go on until the next restart is due or a step is short `enough`."""
@@ -64,13 +67,9 @@ class Halpern:
             previous = length
         self.taken, self.length = self.taken + 1, iterates.advance(_PLAIN)
         self._budget.spend()
-
-    @property
-    def is_stuck(self) -> bool:
-        """Whether the steps are as short as rounding lets them be."""
-        X = self.iterates.primal.state
-        size = np.sqrt(np.einsum("ij,ij,ij", self.iterates.inverse_steps, X, X))
-        return not self.length > _NOISE * np.finfo(X.dtype).eps * size
+        X = iterates.primal.state
+        size = np.sqrt(np.sum(iterates.inverse_steps * np.square(X, dtype=float)))
+        self.is_stuck = not self.length > _NOISE * np.finfo(X.dtype).eps * size
 
     def refine(self) -> bool:
         """Go on in float64, or else without look-ups. Say whether there was such a step to take."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cvxprop.numerics.forms.backends.backend import Backend
-from cvxprop.numerics.forms.backends.plain import Dual, Primal, TermDual
+from cvxprop.numerics.forms.backends.plain import Dual, TermDual
 from cvxprop.numerics.forms.certificate.tabulation import Tabulation
 from cvxprop.numerics.forms.methods import step_sizes
 from cvxprop.numerics.forms.model.form import Form
@@ -47,8 +47,7 @@ class Iterates:
         pairs = zip(form.quadratics, duals.linearisation_points, strict=True)
         self._quadratics = [backend.quadratic_dual(q, point, shared) for q, point in pairs]
         self.duals: list[Dual] = [*self._terms, *self._quadratics]
-        self._parts: list[Primal | Dual] = [self.primal, *self.duals]
-        self._balanced = [part.state.copy() for part in self._parts]
+        self._mark()
         self.prepare(first)
         gradient = shared.gradients[0, :, : X.shape[1]]
         for term, dual, _ in parts:
@@ -84,8 +83,9 @@ class Iterates:
         """Make the present point the anchor."""
         if rebalance or self._version != self._tables.version:
             self.prepare(self._balanced_steps() if rebalance else self.steps)
-        for part in self._parts:
-            part.anchor[:] = part.state
+        self.primal.anchor[:] = self.primal.state
+        for dual in self.duals:
+            dual.restart()
 
     @property
     def penalties(self) -> list[np.ndarray]:
@@ -100,26 +100,27 @@ class Iterates:
         points = [dual.state[0].astype(float) / 2 for dual in self._quadratics]
         return Iterate(self.primal.state.astype(float), Duals(duals, points))
 
+    def _mark(self) -> list[float]:
+        """Measure moves from here on, and give the squared length of each dual's last."""
+        self._marked: np.ndarray = self.primal.state.copy()
+        return [dual.squared_move() for dual in self.duals]
+
     def _balanced_steps(self) -> list[float]:
         """Steps that give the longer one to the side that has had further to go since last time."""
-        move, steps = self.primal.state - self._balanced[0], []
-        for dual, before in zip(self.duals, self._balanced[1:], strict=True):
+        move, steps = self.primal.state - self._marked, []
+        for dual, distance in zip(self.duals, self._mark(), strict=True):
             primal = self._primal_distance(dual, move)
-            distance = dual.squared_norm(np.subtract(dual.state, before, out=before))
-            before[:] = dual.state
             wanted = (
                 (distance / primal) ** 0.5 / _PRIMAL_BIAS if primal > 0 < distance else dual.step
             )
             steps.append(float(dual.step * np.clip(wanted / dual.step, 1e-3, 1e3) ** 0.5))
-        self._balanced[0][:] = self.primal.state
         least = self._least_constraint_step(steps)
         pairs = zip(self.duals, steps, strict=True)
         return [max(step, least) if _is_constraint(dual) else step for dual, step in pairs]
 
     def _primal_distance(self, dual: Dual, move: np.ndarray) -> float:
         """The squared length of a move, as this part sees it."""
-        majorant = np.broadcast_to(dual.majorant, move.shape)
-        return float(np.einsum("ij,ij", majorant, np.square(move, dtype=float)))
+        return float(np.sum(dual.majorant * np.square(move)))
 
     def _least_constraint_step(self, steps: list[float]) -> float:
         """A dual near 0 hardly moves, but its constraint must still be enforced."""
