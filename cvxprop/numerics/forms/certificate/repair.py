@@ -5,6 +5,7 @@ bound infinite. The repair is the smallest change of the duals that cancels it, 
 """
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -23,6 +24,7 @@ from cvxprop.numerics.threads import ThreadPool
 _ROUNDING = 1e-12  # of the largest part of the gradient: what a repair may leave
 _OWN_ROUNDING = 1e-7  # and of the entry's own parts
 _ROUGH, _MARGIN = 0.03, 10.0  # of the largest dual residual
+_NEARLY, _FAINT = 0.1, 0.01
 _MOST_STEPS, _MOST_RETREATS = 200, 2
 _AMPLE, _LEAST_ROOM = 30.0, 0.02
 _GAIN = 0.1  # of the Laplacian solves that precondition it
@@ -98,13 +100,6 @@ class _Repair:
             )
         for quadratic, point in zip(form.quadratics, self.points, strict=True):
             gradient += 2 * quadratic.product(point)[0]
-        movable = [change for change in changes if change.term.weights.any()]
-
-        def apply(move: np.ndarray) -> np.ndarray:
-            image = sum((2 * q.product(move)[0] for q in form.quadratics), np.zeros(move.shape))
-            for change in movable:
-                image += change.term.argument.adjoint(change(move))
-            return np.where(active, image, 0.0)
 
         least, largest = evaluator.gradient_limits()
         residual = gradient - gradient.clip(least, largest)
@@ -112,30 +107,50 @@ class _Repair:
             return 1.0
         margin = _MARGIN * np.abs(residual).max()
         active = (gradient <= least + margin) | (gradient >= largest - margin)
-        invert = _preconditioner(evaluator, [change.term for change in movable], active, self._pool)
-        target = max(target, share * np.abs(residual).max())
+        stages = [(changes, max(target, share * np.abs(residual).max()))]
+        if any(change.is_along_boundary for change in changes) and not share:
+            # The last digits hardly move the duals, and come far sooner in any direction.
+            rough = max(target, _NEARLY * np.abs(residual).max())
+            stages = [(changes, rough), ([change.in_any_direction() for change in changes], target)]
+        for stage, left in stages:
+            residual = self._moved(stage, residual, active, left)
+            if not np.abs(residual).max() <= 2 * left:  # no change cancels it
+                return np.inf
+        gauges = (change.domain.gauge(y) for change, y in zip(changes, self.duals, strict=True))
+        return max([1.0, *(float(gauge.max()) for gauge in gauges if gauge is not None)])
+
+    def _moved(
+        self, changes: list["_Change"], residual: np.ndarray, active: np.ndarray, target: float
+    ) -> np.ndarray:
+        """Change the duals, and give what is left of the residual."""
+        form, movable = self._evaluator.form, [c for c in changes if c.term.weights.any()]
+
+        def apply(move: np.ndarray) -> np.ndarray:
+            image = sum((2 * q.product(move)[0] for q in form.quadratics), np.zeros(move.shape))
+            for change in movable:
+                image += change.term.argument.adjoint(change(move))
+            return np.where(active, image, 0.0)
+
+        terms = [change.term for change in movable]
+        invert = _preconditioner(self._evaluator, terms, active, self._pool)
         move = solve_preconditioned(apply, invert, -residual, target, _MOST_STEPS)
-        if not np.abs(apply(move) + residual).max() <= 2 * target:  # no change cancels it
-            return np.inf
-        self.points, overshoot = [point + move for point in self.points], 1.0
+        self.points = [point + move for point in self.points]
         for term, dual, change in zip(form.dualised, self.duals, changes, strict=True):
             dual += change(move) / np.where(term.weights > 0, term.weights, 1.0)
-            if (gauge := change.domain.gauge(dual)) is not None:
-                overshoot = max(overshoot, gauge.max())
-        return float(overshoot)
+        return apply(move) + residual
 
 
 class _Change:
     """How a term's duals follow a move of `X`. One at the edge of its `domain` follows little."""
 
     def __init__(self, term: Term, domain: ConvexSet, penalty: np.ndarray, dual: np.ndarray):
-        self.domain, self._outward, self._shares, self._ray = domain, None, None, None
+        self.domain, self.outward, self._shares, self._ray = domain, None, None, None
         if (gauge := domain.gauge(dual)) is None:  # no division brings such a dual back
             room = (_AMPLE * domain.depth(dual) / (np.abs(dual).max() or 1.0)).clip(0, 1)
         else:
             room = (_AMPLE * (1 - gauge)).clip(_LEAST_ROOM, 1)
         if (normal := domain.normal(dual)) is not None:  # along a smooth boundary there is room
-            self._outward, room = normal * np.sqrt(1 - room), np.ones((1, 1))
+            self.outward, room = normal * np.sqrt(1 - room), np.ones((1, 1))
         if domain.fixes_sum:
             self._shares, room = room, np.ones((1, 1))
         if domain.is_cone and not domain.is_elementwise:  # each row may grow or shrink
@@ -143,11 +158,24 @@ class _Change:
             self._ray, room = dual / sizes.clip(1e-300), sizes / (sizes.max() or 1.0)
         self.term = replace(term, weights=penalty * room)
 
+    @property
+    def is_along_boundary(self) -> bool:
+        """Whether a dual follows less across its boundary, which a Laplacian does not."""
+        return self.outward is not None
+
+    def in_any_direction(self) -> "_Change":
+        """The same without that, and faint unless it is a Laplacian's."""
+        other = copy(self)
+        other.outward = None
+        if not self.term.argument.takes_differences:
+            other.term = replace(self.term, weights=_FAINT * self.term.weights)
+        return other
+
     def __call__(self, move: np.ndarray) -> np.ndarray:
         """The change of the duals, times their weights."""
         change = self.term.argument.linear(move)
-        if self._outward is not None:
-            change -= self._outward * np.einsum("ij,ij->i", self._outward, change)[:, None]
+        if self.outward is not None:
+            change -= self.outward * np.einsum("ij,ij->i", self.outward, change)[:, None]
         if self._ray is not None:
             change = self._ray * np.einsum("ij,ij->i", self._ray, change)[:, None]
         if (shares := self._shares) is not None:
