@@ -14,7 +14,7 @@ from cvxprop.compiler.affine.layout import Layout
 from cvxprop.compiler.affine.operand import TooDenseError
 from cvxprop.compiler.affine.reader import LinearReader, constant
 from cvxprop.compiler.constraints import Constraints, excess_and_size
-from cvxprop.compiler.objective import ObjectiveReader
+from cvxprop.compiler.objective import ObjectiveReader, limits_anything
 from cvxprop.compiler.passes.assembly import Assembly
 from cvxprop.compiler.passes.equilibration import origin_of, units_of
 from cvxprop.compiler.refusal import UnreadableError, show
@@ -109,7 +109,7 @@ class Compiled:
         with np.errstate(all="ignore"), assigned(values):
             changed = (excess_and_size(c) for c in self.stated.constraints if id(c) not in kept)
             violations = [np.max(over / size) for over, size in changed]
-            is_finite = all(np.isfinite(part.value).all() for part in self._first_parts)
+            is_finite = all(np.isfinite(part.value).all() for part in self._unseen)
         value = self.form.value(self.pack(values, X))
         return value, float(
             np.nan_to_num(np.max([0.0, *violations]), nan=np.inf)
@@ -118,12 +118,16 @@ class Compiled:
     @property
     def is_rewritten(self) -> bool:
         """Whether the variables' values may be a slightly different point than the Form's."""
-        return bool(self._definitions or np.any(self.layout.origin))
+        return bool(self._definitions or self._unseen or np.any(self.layout.origin))
 
-    @property
-    def _first_parts(self) -> list[cp.Expression]:
-        stated = set(self.stated.variables())
-        return [part for part in self._definitions.values() if stated.issuperset(part.variables())]
+    @cached_property
+    def _unseen(self) -> list[cp.Expression]:
+        """The stated losses that the Form only bounds. A small violation may leave a domain."""
+        bounded = [c.expr for c in self.stated.constraints if limits_anything(c.expr)]
+        lifted = self._definitions
+        return bounded + [
+            part for part in lifted.values() if lifted.keys().isdisjoint(part.variables())
+        ]
 
     def describe(self) -> list[tuple[str, str]]:
         """Each term and constraint, with what it was read as. Those that look alike are counted."""

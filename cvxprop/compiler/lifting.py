@@ -24,7 +24,7 @@ def compile_problem(stated: cp.Problem, *, lifts_sums: bool = False) -> Compiled
         try:
             return Compiled(problem, stated=stated, definitions=definitions, lifts_sums=lifts_sums)
         except UnreadableError as error:
-            errors.append(error)
+            errors.append(error.with_traceback(None))  # which holds the reading's arrays
         parts = {id(part): part for part in errors[-1].parts}
         new = {key: _variable_for(part) for key, part in parts.items()}
         known = dict(new)

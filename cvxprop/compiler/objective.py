@@ -39,7 +39,7 @@ class ObjectiveReader:
                 raise UnreadableError(node, "is empty, yet has a domain")
             self.constant += node.size and float(np.mean(weights * constant(node))) * node.size
             return
-        if not weights.any() and not _limits_anything(node):
+        if not weights.any() and not limits_anything(node):
             return
         readings = (rule(node, weights, self._linear) for rule in rules_for(atom_name(node)))
         try:
@@ -73,11 +73,11 @@ def losses_under(node: cp.Expression, lifts_sums: bool) -> list[cp.Expression]:
     return [part for arg in losses for _, part in addends(arg, np.ones(())) if not is_linear(part)]
 
 
-def _limits_anything(node: cp.Expression) -> bool:
+def limits_anything(node: cp.Expression) -> bool:
     """Whether a domain in it constrains the variables, even at no weight."""
     if not isinstance(node, cp.atoms.atom.Atom):
         return not isinstance(node, cp.Variable | cp.Constant | cp.Parameter)
-    return bool(own_domain(node)) or any(map(_limits_anything, node.args))
+    return bool(own_domain(node)) or any(map(limits_anything, node.args))
 
 
 def is_tall(expression: cp.Expression) -> bool:

@@ -25,6 +25,7 @@ from cvxprop.compiler.level_sets import pieces_of
 from cvxprop.compiler.lifting import compile_problem
 from cvxprop.compiler.objective import MOST_SUMS, largest_size, summands_of
 from cvxprop.compiler.refusal import UnreadableError, show
+from cvxprop.compiler.rules.scalar_function import own_domain
 from cvxprop.compiler.rules.table import is_matrix_norm
 
 _FEW = 8
@@ -43,7 +44,8 @@ class Row:
 class Relaxation:
     """`f` and `g` of the `inner` variables, and `h` and `a` of the rest, which are the master's.
 
-    Each side also has constraints of its own. `first` is the Lagrangian with multipliers of 1.
+    Each side also has constraints of its own, and `domain` holds those of the functions of sums.
+    `first` is the Lagrangian with multipliers of 1.
     Raises `UnreadableError` if there is nothing to relax, or too much.
     """
 
@@ -63,6 +65,10 @@ class Relaxation:
             else:
                 plain.append(stated)
         self.inner = self._inner_variables(objective, plain)
+        if not self.inner.issuperset(v for node in self._functions for v in node.variables()):
+            # The master's gap is local, so nothing may carry a function far from the sums' values.
+            raise UnreadableError(problem.objective.expr, _UNSUITED)
+        self.domain = [limit for node in self._functions for limit in own_domain(node)]
         self.inner_constraints = [c for c in plain if self._is_inner(c)]
         kept = {constraint.id for constraint in self.inner_constraints}
         self.outer_constraints = [c for c in distinct if c.id not in kept]
@@ -140,10 +146,12 @@ class Relaxation:
     def _inner_variables(
         self, objective: list[cp.Expression], plain: list[cp.Constraint]
     ) -> set[cp.Variable]:
-        """The large ones, those under a bounded loss, and all that cannot be parted from them."""
+        """The large ones, those under a loss, and all that cannot be parted from them."""
         stated, parts = self.problem.variables(), [p for row in self._bounded for p in row.parts]
         inner = {v for v in stated if v.size > MOST_SUMS}
-        inner |= {v for p in parts if not is_linear(p) for v in p.variables()} & set(stated)
+        inner |= {v for p in objective + parts if not is_linear(p) for v in p.variables()} & set(
+            stated
+        )
         for limit in plain:
             is_short = is_inequality(limit) and limit.size <= MOST_SUMS
             parts += _addends(excess(limit)) if is_short else [limit]

@@ -229,7 +229,7 @@ def _fault(expression: cp.Expression, wanted: str) -> str:
 
 def _advice(term: cp.Expression) -> str:
     """Only what works for this kind of term."""
-    if isinstance(term, MulExpression):
+    if isinstance(term, MulExpression) or is_linear(term):  # a product of two variables
         return _spelling(term)
     parts = (node for leaf in varying_leaves(term) for _, node in addends(leaf, np.ones(())))
     leaf, *others = {id(node): node for node in parts if not node.is_constant()}.values()

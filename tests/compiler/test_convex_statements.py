@@ -101,3 +101,16 @@ def test_constraints(constraint):
 def test_a_penalty_under_a_constraint_on_the_compiled_path(compiled, seed):
     rng = np.random.default_rng(seed)
     check(*(list(kinds.values())[rng.integers(len(kinds))] for kinds in (PENALTIES, CONSTRAINTS)))
+
+
+def test_a_bound_that_rounds_onto_a_pole_is_not_called_met():
+    x = cp.Variable(3)
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(x + 5)), [cp.inv_pos(x + 1) <= 1e17])
+    with pytest.warns(cx.AccuracyWarning), np.errstate(divide="ignore"):
+        assert cx.solve(problem, "structured").status == "inaccurate"
+
+
+def test_a_divergence_from_zero_goes_to_the_generic_solver():
+    x = cp.Variable(3)
+    problem = cp.Problem(cp.Minimize(cp.sum(cp.kl_div(x, np.array([0.0, 1.0, 2.0])))))
+    assert cx.solve(problem).x == pytest.approx([0, 1, 2], abs=1e-3)

@@ -1,5 +1,7 @@
 """Bounds on sums of losses, and functions of such sums, against Clarabel."""
 
+from contextlib import suppress
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -111,6 +113,30 @@ def test_a_warm_start_survives_another_parameter(weights, is_bound):
     solution = cx.solve(problem, "structured", warm_start=earlier)
     assert solution.status == "optimal"
     assert solution.objective == pytest.approx(problem.solve("CLARABEL"), rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("stated", "best"),
+    [
+        (lambda f, g, s: (f - 1e-4 * cp.log(s), [g <= s]), -np.inf),
+        (lambda f, g, s: (cp.exp(1e-5 * cp.maximum(s, f)) - s, []), -1051292.5),
+        (lambda f, g, s: (f + cp.inv_pos(1e-3 - g), []), 1000.0),
+    ],
+    ids=["a logarithm of the bound", "a far optimum", "a narrow domain"],
+)
+@pytest.mark.filterwarnings("ignore::cvxprop.AccuracyWarning")
+def test_a_gap_is_true_where_the_outer_function_is_hard(stated, best):
+    x = cp.Variable(40)
+    objective, limits = stated(
+        cp.sum_squares(x - TARGETS[:, 0]), cp.sum(cp.huber(x)), cp.Variable()
+    )
+    problem = cp.Problem(cp.Minimize(objective), limits)
+    with suppress(cx.SolveError):
+        solution = cx.solve(problem, "structured", max_iter=300)
+        assert solution.objective >= best
+        if solution.certificate.kind == "gap" and best < 0:
+            assert solution.objective - solution.certificate <= best + 1
+    assert problem.status not in ("unbounded", "infeasible") or best == -np.inf
 
 
 def test_a_budget_of_nothing():

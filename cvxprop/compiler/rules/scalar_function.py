@@ -171,9 +171,10 @@ class _Function:
 
     def _interval(self) -> tuple[float, float]:
         """The domain, to the last bit."""
-        inside = np.flatnonzero(self._evaluate(_PROBES)[1])
-        if not inside.size:
-            raise UnreadableError(self.root, "is infinite wherever it was tried")
+        values, is_inside = self._evaluate(_PROBES)
+        inside = np.flatnonzero(is_inside)
+        if np.isfinite(values[inside]).sum() < 2:
+            raise UnreadableError(self.root, "is infinite almost wherever it was tried")
         first, last = inside[0], inside[-1]
         return (
             self._last_inside(*_PROBES[[first, first - 1]]) if first else -np.inf,

@@ -84,13 +84,17 @@ class Bundle:
                 return self._solved(self._relaxation.h, -margin)
             except SolveError as error:
                 if isinstance(error, UnboundedError) and error.is_proved:
-                    raise
+                    raise error.unproved() from None  # a column may break an inner constraint
         return None
 
     def next_prices(self) -> Prices | None:
         """A quasi-Newton step, aimed just inside the rows, since a mixture must meet them."""
         centre, slack = self._centre().prices.multipliers, cp.Variable(len(self.sizes))
-        values, vectors = np.linalg.eigh(self._estimate() / np.outer(self.sizes, self.sizes))
+        with np.errstate(all="ignore"):
+            curvature = self._estimate() / np.outer(self.sizes, self.sizes)
+        if not np.isfinite(curvature).all():
+            return None
+        values, vectors = np.linalg.eigh(curvature)
         root = vectors.T / np.sqrt(values.clip(1e-12 * values.max()) * self.scale)[:, None]
         penalty = (centre * self.sizes) @ slack + self.scale * cp.sum_squares(root @ slack) / 2
         margin = self._tol / 4 * self.scale / max(centre @ self.sizes, self.scale)
@@ -158,4 +162,5 @@ class Bundle:
         elif self._curvature is None:
             matrix, image, expected = matrix * seen / expected, image * seen / expected, seen
         update = np.outer(fall, fall) / (step @ fall) - np.outer(image, image) / expected
-        self._curvature = matrix + update
+        if np.isfinite(update).all():
+            self._curvature = matrix + update

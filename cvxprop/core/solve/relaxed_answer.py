@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from cvxprop.compiler.compiled import assigned
-from cvxprop.compiler.constraints import excess_and_size
+from cvxprop.compiler.constraints import excess, excess_and_size
 from cvxprop.compiler.relaxation import Relaxation
 from cvxprop.core.solution import Answer, Certificate
 from cvxprop.core.solve.bundle import Bundle, Column, Prices, Values
@@ -23,7 +23,9 @@ from cvxprop.numerics.forms import FEASIBLE, first_point, violation_at
 from cvxprop.support.errors import InfeasibleError, SolveError, UnboundedError
 
 _LOOSEST, _GAP_SHARE, _TOL_SHARE = 1e-2, 0.05, 0.3  # for the tolerance of an inner solve
-_VANISHING = 1e-6  # of a constraint's largest terms so far: where they vanish, rounding is allowed
+_VANISHING = (
+    1e-6  # of a constraint's terms at the first point: where they vanish, rounding is allowed
+)
 _STEPS = 1000  # for one solve, beyond those of all before it: its multipliers may be poor
 _PATIENCE = 10  # solves without headway, and two more for each row
 _SEARCH_AFTER = 5  # solves with no feasible mixture
@@ -124,10 +126,8 @@ class _Search:
         assert isinstance(certificate, Certificate)
         bundle.add(column, certificate.unit)
         bound = column.f + prices.multipliers @ column.g + prices.level - certificate
-        if (certificate.kind == "gap", bound) > (
-            self._kind == "gap" and self._unit > 0,
-            self._bound,
-        ):
+        best = (self._kind == "gap" and self._unit > 0, self._bound)
+        if (certificate.kind == "gap", bound) > best:
             self._bound, self._kind, self._unit = bound, certificate.kind, certificate.unit
             self._multipliers, rows = prices.multipliers, self._relaxation.rows
             pairs = zip(rows, self._relaxation.by_row(prices.multipliers), strict=True)
@@ -155,17 +155,11 @@ class _Search:
         relaxation, monitor = self._relaxation, Monitor(perf_counter())
         monitor.deadline, level = self._monitor.deadline, np.nan_to_num(prices.level, neginf=0.0)
         compiled = relaxation.lagrangian(prices.multipliers, level, weight)
-        variables, named = (
-            compiled.stated.variables(),
-            {c.id: c for c in relaxation.inner_constraints},
-        )
-        inner, steps = (
-            Statement(compiled.stated, variables[0], named),
-            self._max_iter - self._steps,
-        )
-        answer = compiled_answer(
-            inner, compiled, tol, max(min(steps, _STEPS + self._steps), 1), self._start, monitor
-        )
+        variables = compiled.stated.variables()
+        named = {constraint.id: constraint for constraint in relaxation.inner_constraints}
+        inner = Statement(compiled.stated, variables[0], named)
+        steps = max(min(self._max_iter - self._steps, _STEPS + self._steps), 1)
+        answer = compiled_answer(inner, compiled, tol, steps, self._start, monitor)
         info = answer.info
         assert isinstance(info, Info)
         self._steps += max(info["iterations"], 1)
@@ -206,11 +200,13 @@ class _Search:
         X = first.pack(inner, np.zeros(first.layout.shape))
         with assigned(values), np.errstate(all="ignore"):
             objective = relaxation.sense * float(relaxation.problem.objective.value)
+            if not all(np.all(excess(limit).value <= 0) for limit in relaxation.domain):
+                objective = math.inf
             measures = {c.id: excess_and_size(c) for c in relaxation.outer_constraints}
         violations = []
         for key, (over, size) in measures.items():
-            self._sizes[key] = largest = np.fmax(size, self._sizes.get(key, 0.0))
-            violations.append(np.max(over / np.maximum(size, _VANISHING * largest)))
+            first_size = self._sizes.setdefault(key, size)
+            violations.append(np.max(over / np.maximum(size, _VANISHING * first_size)))
         violation = np.nan_to_num(np.max([violation_at(first.form, X), *violations]), nan=np.inf)
         return _Point(values, objective, float(violation), {i: m[0] for i, m in measures.items()})
 
