@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Idle threads that spin would take the other test process's core.
+SLEEPING := OPENBLAS_THREAD_TIMEOUT=4 OMP_WAIT_POLICY=passive
 
 .PHONY: compat demo docs test test-oldest wheel-check
 
@@ -11,7 +13,7 @@ test: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -q -n 2
+	$(SLEEPING) $(BIN)/pytest -q -n 2 --dist worksteal
 
 # The manual and the API reference, in build/docs. Any warning is an error.
 docs: .venv/installed-dev
