@@ -110,10 +110,8 @@ class Compiled:
             changed = (excess_and_size(c) for c in self.stated.constraints if id(c) not in kept)
             violations = [np.max(over / size) for over, size in changed]
             is_finite = all(np.isfinite(part.value).all() for part in self._unseen)
-        value = self.form.value(self.pack(values, X))
-        return value, float(
-            np.nan_to_num(np.max([0.0, *violations]), nan=np.inf)
-        ) if is_finite else np.inf
+        worst = np.nan_to_num(np.max([0.0, *violations]), nan=np.inf) if is_finite else np.inf
+        return self.form.value(self.pack(values, X)), float(worst)
 
     @property
     def is_rewritten(self) -> bool:

@@ -10,6 +10,7 @@ import cvxpy as cp
 import numpy as np
 
 from cvxprop.compiler.affine.layout import Layout
+from cvxprop.compiler.affine.operand import TooDenseError
 from cvxprop.compiler.affine.reader import LinearReader, addends, constant, is_constant, is_linear
 from cvxprop.compiler.refusal import UnreadableError, atom_name, read_all
 from cvxprop.compiler.rules.parts import Linear, Summand, Weighted
@@ -45,6 +46,8 @@ class ObjectiveReader:
         try:
             if (parts := next((parts for parts in readings if parts is not None), None)) is None:
                 raise refusal(node)
+        except TooDenseError:
+            raise self._linear.too_dense(node) from None
         except UnreadableError as error:
             losses = losses_under(node if stated is None else stated, self._linear.lifts_sums)
             raise error.unless_lifted(losses) from None

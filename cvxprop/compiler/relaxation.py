@@ -45,8 +45,8 @@ class Relaxation:
     """`f` and `g` of the `inner` variables, and `h` and `a` of the rest, which are the master's.
 
     Each side also has constraints of its own, and `domain` holds those of the functions of sums.
-    `first` is the Lagrangian with multipliers of 1.
-    Raises `UnreadableError` if there is nothing to relax, or too much.
+    `first` is the Lagrangian with multipliers of 1. Raises `UnreadableError` if there is nothing to
+    relax, or too much.
     """
 
     def __init__(self, problem: cp.Problem) -> None:
@@ -86,9 +86,8 @@ class Relaxation:
         self._g, a = zip(*(self._sides(row.parts, row.shape) for row in self.rows), strict=True)
         self.g, self.a = (cp.hstack([cp.vec(e, order="C") for e in side]) for side in (self._g, a))
         entries = sum(max(map(largest_size, row.parts)) for row in self.rows)
-        if self.g.size > min(
-            MOST_SUMS, max(entries**0.5, _FEW)
-        ):  # many short ones are better lifted
+        most = min(MOST_SUMS, max(entries**0.5, _FEW))  # many short ones are better lifted
+        if self.g.size > most:
             raise UnreadableError(problem.objective.expr, _UNSUITED)
         self.first = self.lagrangian(np.ones(self.g.size))
         self.form = self.first.form
@@ -149,9 +148,8 @@ class Relaxation:
         """The large ones, those under a loss, and all that cannot be parted from them."""
         stated, parts = self.problem.variables(), [p for row in self._bounded for p in row.parts]
         inner = {v for v in stated if v.size > MOST_SUMS}
-        inner |= {v for p in objective + parts if not is_linear(p) for v in p.variables()} & set(
-            stated
-        )
+        curved = (part for part in objective + parts if not is_linear(part))
+        inner |= {v for part in curved for v in part.variables()} & set(stated)
         for limit in plain:
             is_short = is_inequality(limit) and limit.size <= MOST_SUMS
             parts += _addends(excess(limit)) if is_short else [limit]

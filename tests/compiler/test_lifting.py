@@ -91,6 +91,15 @@ def test_a_mean_is_never_made_dense(loss, axis):
     assert -1e-7 * best <= solution.objective - best <= solution.certificate + 1e-7 * best
 
 
+def test_a_mean_that_an_atom_repeats_is_never_made_dense():
+    x, y = cp.Variable(1000), np.random.default_rng(0).normal(size=1000)
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(x - y) + cp.sum(cp.maximum(x, cp.mean(x)))))
+    assert read_problem(problem).form.work < 10 * x.size
+    solution = cx.solve(problem, "structured")
+    assert solution.status == "optimal"
+    assert problem.objective.value == pytest.approx(solution.objective, rel=1e-12)
+
+
 def test_a_constant_under_a_maximum_does_not_loosen_the_tolerance():
     def solved(constant):
         F = cp.Variable((40, 3))

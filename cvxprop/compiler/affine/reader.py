@@ -164,8 +164,7 @@ class LinearReader:
             try:
                 self._read[id(node)] = node, self._operand(node)  # the node keeps its id taken
             except TooDenseError:
-                error = UnreadableError(node, "is a dense map of many entries")
-                raise error.unless_lifted(self._dense_parts(node)) from None
+                raise self.too_dense(node) from None
         return self._read[id(node)][1]
 
     def symmetric(self, node: cp.Expression) -> sp.csr_array:
@@ -178,11 +177,14 @@ class LinearReader:
             last = self._last_form = (node, last[1] if last and is_known else _symmetric(matrix))
         return last[1]
 
-    def _dense_parts(self, node: cp.Expression) -> list[cp.Expression]:
+    def too_dense(self, node: cp.Expression) -> UnreadableError:
+        """The error for a node that repeats or multiplies long rows, with the parts to lift."""
+        error = UnreadableError(node, "is a dense map of many entries")
         if atom_name(node) == "cumsum":
-            return [node]
-        lefts = ((arg, self(arg).affine.left) for arg in node.args if not is_constant(arg))
-        return [arg for arg, left in lefts if np.diff(left.indptr).max() > 2]
+            return error.unless_lifted([node])
+        varying = (arg for arg in node.args if is_linear(arg) and not is_constant(arg))
+        lefts = ((arg, self(arg).affine.left) for arg in varying)
+        return error.unless_lifted([arg for arg, left in lefts if np.diff(left.indptr).max() > 2])
 
     def _operand(self, node: cp.Expression) -> Operand:
         if isinstance(node, cp.Variable):
