@@ -82,7 +82,7 @@ class Relaxation:
                 self.master_constraints[(limit if row.stated is None else row.stated).id] = limit
         if all(is_linear(part) for row in self.rows for part in row.parts if self._is_inner(part)):
             raise UnreadableError(problem.objective.expr, _UNSUITED)
-        self.f, self.h = self._sides(objective, ())
+        self.f, self.h = map(cp.sum, self._sides(objective, ()))  # an objective may be 1 x 1
         self._g, a = zip(*(self._sides(row.parts, row.shape) for row in self.rows), strict=True)
         self.g, self.a = (cp.hstack([cp.vec(e, order="C") for e in side]) for side in (self._g, a))
         entries = sum(max(map(largest_size, row.parts)) for row in self.rows)

@@ -139,6 +139,12 @@ def test_a_gap_is_true_where_the_outer_function_is_hard(stated, best):
     assert problem.status not in ("unbounded", "infeasible") or best == -np.inf
 
 
+def test_an_objective_and_a_bound_that_are_matrices_of_one_entry():
+    x, P = cp.Variable((3, 1)), np.eye(3) + 0.1
+    problem = cp.Problem(cp.Minimize(cp.quad_form(x - 1, P)), [cp.quad_form(x, P) <= 1])
+    assert cx.solve(problem, "structured").objective == pytest.approx((3.9**0.5 - 1) ** 2, rel=1e-4)
+
+
 def test_a_budget_of_nothing():
     x, y = cp.Variable(40), TARGETS[:, 0]
     problem = cp.Problem(cp.Minimize(cp.sum_squares(x - y)), [cp.norm1(cp.diff(x)) <= 0])
