@@ -114,3 +114,14 @@ def test_a_divergence_from_zero_goes_to_the_generic_solver():
     x = cp.Variable(3)
     problem = cp.Problem(cp.Minimize(cp.sum(cp.kl_div(x, np.array([0.0, 1.0, 2.0])))))
     assert cx.solve(problem).x == pytest.approx([0, 1, 2], abs=1e-3)
+
+
+@pytest.mark.parametrize("loss", [cp.square, cp.abs])
+def test_many_largest_losses_at_a_threshold_that_lags(compiled, loss):
+    differences = labelled_graph(100)[0].incidence
+    F, targets = cp.Variable((100, 3)), np.random.default_rng(0).random((100, 3))
+    worst = cp.sum_largest(loss(differences @ F), 300)
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(F - targets) + worst / 20))
+    best, solution = problem.solve("CLARABEL"), cx.solve(problem, "structured")
+    assert (solution.status, solution.info["method"]) == ("optimal", "primal-dual")
+    assert -1e-6 * best <= solution.objective - best <= solution.certificate + 1e-6 * best

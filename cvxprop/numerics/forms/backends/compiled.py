@@ -23,6 +23,7 @@ from cvxprop.numerics.laplacian.coarsening import unsigned
 from cvxprop.numerics.threads import ThreadPool, even_ranges
 
 _STEPS_PER_THRESHOLD = 25
+_MOST_LAGGING_STEPS = 2000  # only the exact step is sure to converge
 _DAMPING = 0.4  # a threshold that lags would overshoot, and ever more
 
 
@@ -181,6 +182,7 @@ class ThresholdTermDual(CompiledTermDual):
         self._parts = term.argument.ungrouped
         super().__init__(replace(term, argument=self._parts), duals, shared, majorant, False, pool)
         self.term, self._age, self._threshold = term, _STEPS_PER_THRESHOLD, 0.0
+        self._taken = 0
 
     def prepare(self, step: float, atom: Atom) -> None:
         """Set the length of the step, and the atom to take for the term's own."""
@@ -190,10 +192,12 @@ class ThresholdTermDual(CompiledTermDual):
     def advance(self) -> float:
         """Take a step, and add to the gradient. Return the step's squared length."""
         shared, self._age, ends_epoch = self._shared, self._age + 1, not self._shared.mix[2]
-        if self._age >= _STEPS_PER_THRESHOLD or ends_epoch:
+        self._taken += 1
+        is_exact = ends_epoch or self._taken > _MOST_LAGGING_STEPS
+        if self._age >= _STEPS_PER_THRESHOLD or is_exact:
             pushed = self.state + self.step * self._parts(shared.extrapolated[:, : shared.width])
             found = self._atom.threshold(pushed.reshape(1, -1), self.step)
-            self._threshold += (found - self._threshold) * (1.0 if ends_epoch else _DAMPING)
+            self._threshold += (found - self._threshold) * (1.0 if is_exact else _DAMPING)
             self._age = 0
             self.prepare(self.step, self._atom)
         return super().advance()
