@@ -124,4 +124,5 @@ def test_many_largest_losses_at_a_threshold_that_lags(compiled, loss):
     problem = cp.Problem(cp.Minimize(cp.sum_squares(F - targets) + worst / 20))
     best, solution = problem.solve("CLARABEL"), cx.solve(problem, "structured")
     assert (solution.status, solution.info["method"]) == ("optimal", "primal-dual")
+    assert solution.info["iterations"] < 200
     assert -1e-6 * best <= solution.objective - best <= solution.certificate + 1e-6 * best

@@ -24,7 +24,7 @@ from cvxprop.numerics.threads import ThreadPool, even_ranges
 
 _STEPS_PER_THRESHOLD = 25
 _MOST_LAGGING_STEPS = 2000  # only the exact step is sure to converge
-_DAMPING = 0.4  # a threshold that lags would overshoot, and ever more
+_DAMPING = 0.2  # a threshold that lags would overshoot, and ever more
 
 
 class CompiledPrimal(Primal):
@@ -182,7 +182,7 @@ class ThresholdTermDual(CompiledTermDual):
         self._parts = term.argument.ungrouped
         super().__init__(replace(term, argument=self._parts), duals, shared, majorant, False, pool)
         self.term, self._age, self._threshold = term, _STEPS_PER_THRESHOLD, 0.0
-        self._taken = 0
+        self._taken, self._begins_epoch = 0, True
 
     def prepare(self, step: float, atom: Atom) -> None:
         """Set the length of the step, and the atom to take for the term's own."""
@@ -193,7 +193,9 @@ class ThresholdTermDual(CompiledTermDual):
         """Take a step, and add to the gradient. Return the step's squared length."""
         shared, self._age, ends_epoch = self._shared, self._age + 1, not self._shared.mix[2]
         self._taken += 1
-        is_exact = ends_epoch or self._taken > _MOST_LAGGING_STEPS
+        # The last step of an epoch makes up for the lag at once, so its threshold must not be kept.
+        is_exact = ends_epoch or self._begins_epoch or self._taken > _MOST_LAGGING_STEPS
+        self._begins_epoch = ends_epoch
         if self._age >= _STEPS_PER_THRESHOLD or is_exact:
             pushed = self.state + self.step * self._parts(shared.extrapolated[:, : shared.width])
             found = self._atom.threshold(pushed.reshape(1, -1), self.step)
