@@ -135,12 +135,16 @@ def laplacian_svm(case, respelled):
     return cp.Problem(cp.Minimize(objective))
 
 
-def kernel_least_squares(case, respelled):
-    """On the first nodes, and the edges among them."""
+def kernel_data(case):
+    """The kernel, the graph and the labels of the first nodes."""
     rows = np.argsort(case.y < 0, kind="stable")[:KERNEL_NODES]
-    Y, graph = _labels(case)[1], cx.Graph(case.graph.weights[rows][:, rows])
     distances = pdist(case.measurements[rows], "sqeuclidean")
     K = np.exp(-squareform(distances) / np.median(distances))
+    return K, cx.Graph(case.graph.weights[rows][:, rows]), _labels(case)[1]
+
+
+def kernel_least_squares(case, respelled):
+    K, graph, Y = kernel_data(case)
     alpha = cp.Variable((len(K), Y.shape[1]))
     norm = sum(cp.quad_form(alpha[:, c], K, assume_PSD=True) for c in range(Y.shape[1]))
     fitted = (K @ alpha)[: len(Y)] if respelled else K[: len(Y)] @ alpha

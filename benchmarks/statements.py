@@ -11,8 +11,8 @@ import numpy as np
 import cvxprop as cx
 from benchmarks import data
 from benchmarks.catalogue import CATALOGUE, Case, balanced_huber
-from benchmarks.measure import in_fresh_process, show, take_turns, timed
-from benchmarks.second_catalogue import SECOND_CATALOGUE
+from benchmarks.measure import in_fresh_process, ratios, show, take_turns, timed
+from benchmarks.second_catalogue import SECOND_CATALOGUE, kernel_data, kernel_least_squares
 
 TOL = 1e-4
 CAP = 30.0  # seconds for one run of a peer
@@ -142,5 +142,24 @@ def second_full_size(folder):
     full_size(folder, SECOND_CATALOGUE, partial(ours, balanced_huber), "Huber")
 
 
+def normal_equations(folder):
+    """The kernel expansion, against NumPy on its closed form."""
+    case = fashion(folder, 3000, 5)
+    (K, graph, Y), problem = kernel_data(case), kernel_least_squares(case, False)
+    L, fitted = graph.laplacian(), K[: len(Y)]
+    contenders = {
+        "ours": lambda: K @ cx.solve(problem, "structured").x,
+        "NumPy": lambda: (
+            K @ np.linalg.solve(fitted.T @ fitted + 0.01 * (K + K @ (L @ K)), fitted.T @ Y)
+        ),
+    }
+    runs, scores = take_turns(contenders, repeats=15)
+    row = {name: float(np.median(seconds)) for name, seconds in runs.items()}
+    row |= ratios(*runs.values()) | {"difference": np.abs(np.subtract(*scores.values())).max()}
+    show("Seconds for kernel Laplacian least squares", [row])
+
+
 if __name__ == "__main__":
-    data.run_parts(__doc__, against_peers, full_size, second_against_peers, second_full_size)
+    data.run_parts(
+        __doc__, against_peers, full_size, second_against_peers, second_full_size, normal_equations
+    )

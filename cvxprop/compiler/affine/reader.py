@@ -171,7 +171,10 @@ class LinearReader:
         """The matrix of a quadratic form. Each column's form may come with its own copy of one."""
         while isinstance(node, Wrap):
             node = node.args[0]
-        if (last := self._last_form) is None or last[0] is not node:
+        last, value = self._last_form, node.value
+        if last and isinstance(value, np.ndarray) and np.array_equal(last[0].value, value):
+            return last[1]
+        if last is None or last[0] is not node:
             matrix = constant_matrix(node, transposed=getattr(node.value, "format", "") == "csc")
             is_known = last is not None and same_matrix(last[1], matrix)
             last = self._last_form = (node, last[1] if last and is_known else _symmetric(matrix))

@@ -4,16 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.linalg import eigvalsh_tridiagonal
+from scipy.linalg import eigvalsh_tridiagonal, lapack
 
 from cvxprop.compiler.affine.operand import as_column, is_identity, submatrix
-from cvxprop.numerics.dense import matrix_product
+from cvxprop.numerics.dense import is_full, matrix_product
 from cvxprop.numerics.forms.model.affine import Affine, compact
 from cvxprop.numerics.forms.model.terms import Quadratic
 from cvxprop.numerics.structure import Structure, entry_rows, links_of, scaled_rows, with_values
 
 _ROUNDING = 4 * np.finfo(float).eps
 _LANCZOS_STEPS = 60
+_NEGLIGIBLE = 1e-9  # of the diagonal, for a negative eigenvalue
 
 
 def of_squares(affine: Affine, weights: np.ndarray) -> Quadratic | None:
@@ -70,6 +71,8 @@ def summed(quadratics: list[Quadratic]) -> list[Quadratic]:
 def split_laplacian(quadratic: Quadratic) -> tuple[Quadratic, np.ndarray | float]:
     """A Laplacian and the diagonal beside it, if that is what the matrix is; or itself and 0."""
     matrix = quadratic.matrix
+    if np.count_nonzero(matrix.data > 0) > matrix.shape[0]:
+        return quadratic, 0.0
     graph = Structure(links_of(matrix))
     if graph.weights.data.min(initial=0.0) < 0:
         return quadratic, 0.0
@@ -86,13 +89,18 @@ def split_laplacian(quadratic: Quadratic) -> tuple[Quadratic, np.ndarray | float
 
 
 def is_semidefinite(matrix: sp.csr_array, sign: float) -> bool:
-    """Of the matrix times a sign. `assume_PSD` can hide negative curvature, so Lanczos looks."""
+    """Of the matrix times a sign. `assume_PSD` can hide negative curvature."""
     diagonal, sums = sign * matrix.diagonal(), abs(matrix) @ np.ones(matrix.shape[0])
     if not sign or (sums <= (2 + 1e-12) * diagonal).all():  # as of a Laplacian
         return True
     if diagonal.min() < 0 or sums[diagonal == 0].any():
         return False
     roots = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1.0))
+    if is_full(matrix):
+        scaled = matrix.toarray() * (sign * roots)
+        scaled *= roots[:, None]
+        np.einsum("ii->i", scaled)[:] += _NEGLIGIBLE
+        return bool(lapack.dpotrf(scaled.T, overwrite_a=True, clean=False)[1] == 0)
     vector, previous = np.random.default_rng(0).normal(size=len(roots)), 0.0
     middle: list[float] = []
     sides: list[float] = []
@@ -102,7 +110,7 @@ def is_semidefinite(matrix: sp.csr_array, sign: float) -> bool:
         vector = sign * roots * (matrix @ (roots * unit)) - length * previous
         middle.append(np.sum(unit * vector))
         vector, previous = vector - middle[-1] * unit, unit
-    return bool(eigvalsh_tridiagonal(middle, sides[1:])[0] > -1e-9)
+    return bool(eigvalsh_tridiagonal(middle, sides[1:])[0] > -_NEGLIGIBLE)
 
 
 def _on_columns(affine: Affine, weights: np.ndarray) -> np.ndarray | None:

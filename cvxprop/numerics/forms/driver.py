@@ -223,7 +223,8 @@ class _Driver:
                 if (nearest := projected(context, info.X, method.inverse_steps())) is not None:
                     info = self._evaluate(Iterate(nearest, duals))
         if info.residual_gap and info.is_feasible(tol) and not self._status:
-            if previous is None or np.abs(info.X).max() > 1.05 * np.abs(previous.X).max():
+            is_growing = not previous or np.abs(info.X).max() > 1.05 * np.abs(previous.X).max()
+            if is_growing and not self._evaluator.has_floor:
                 origin = previous.X if previous else self._first_X
                 require_bounded(context.form, info.X, info.X - origin)
             if gap_ratio <= self._repair_below and info.partial_gap <= tol * info.scale:

@@ -101,6 +101,11 @@ class GapEvaluator:
             constraint_duals=duals.terms[count:],
         )
 
+    @property
+    def has_floor(self) -> bool:
+        """Whether each part of the objective is known to have a minimum."""
+        return bool(np.isfinite(self._normalizer.height(0.0)))
+
     def normalize(self, X: np.ndarray, gap: float) -> tuple[float, float]:
         """Another solver's gap at its point, or the height if that is less; and the gap scale."""
         info = self.evaluate(X, None)

@@ -65,6 +65,8 @@ class Halpern:
             if not length > _SUFFICIENT * first or stalling or hopeful or overdue:
                 break
             previous = length
+        if iterates.is_one_step:  # a second mends its rounding, for less than a repair of the duals
+            iterates.advance(_PLAIN)
         self.taken, self.length = self.taken + 1, iterates.advance(_PLAIN)
         self._budget.spend()
         X = iterates.primal.state
