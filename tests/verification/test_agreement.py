@@ -81,3 +81,20 @@ def test_a_variable_without_a_cost_leaves_no_doubt():
     s, y = cp.Variable(name="s"), cp.Variable(name="y")
     problem = minimize(y, s == 4, y == 42, s + y >= 3)
     assert verdicts(problem, {s: 4, y: 42}, {s: 4.1, y: 42}) == ["pass", "fail"]
+
+
+@pytest.mark.parametrize("apart", [3e-6, 1e-8])
+@pytest.mark.parametrize("loss", [cp.sum_squares, cp.norm1])
+def test_huge_entries_that_cancel_at_the_optimum_earn_no_allowance(loss, apart):
+    a, z, noise = np.random.default_rng(0).normal(size=(3, 50))
+    A, t, x = np.c_[a, a + apart * z, np.ones(50)], a + z + 0.1 * noise, cp.Variable(3)
+    fit = np.linalg.lstsq(A, t, rcond=1e-15)[0]
+    assert verdicts(minimize(loss(A @ x - t)), np.zeros(3), fit / 2) == ["fail", "fail"]
+
+
+@pytest.mark.parametrize("unit", [1e-3, 1e-4, 1e-6])
+def test_a_small_entry_with_a_large_price_cannot_overspend(unit):
+    x, price = cp.Variable(3), np.array([1 / unit, 1, unit])
+    for objective in (-cp.sum(cp.log(x)), cp.sum_squares(cp.multiply(price, x) - 2)):
+        problem = minimize(objective, price @ x <= 3)
+        assert verdicts(problem, 1 / price, [1.01, 1, 1] / price) == ["pass", "fail"]

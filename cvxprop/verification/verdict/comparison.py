@@ -80,7 +80,7 @@ class Comparison:
         self.magnitudes = explicit.largest(own) if standard.as_a_whole else own
         self.best = self.inside_domain(optimum.point)
         self._values = explicit.values(self.best)
-        self._rounding = sizes.entry_rounding(explicit, np.maximum(own, np.abs(self.best)))
+        self._rounding = sizes.entry_rounding(explicit, np.maximum(own, np.abs(self.best)), units)
 
     @cached_property
     def theirs(self) -> Feasibility:
@@ -91,13 +91,19 @@ class Comparison:
     def feasibility(self, point: np.ndarray) -> Feasibility:
         """Of a point, which may have NaN for some variables."""
         move = np.nan_to_num(self.best - point)
-        margins = self.margins(point)
+        margins, tol, most = self.margins(point), self._standard.tol, None
         if not self._standard.as_a_whole:  # an optimum far from the point tells little of its size
-            own = np.fmax(self._standard.tol * np.abs(point), _SLACK * margins)
+            own = np.fmax(tol * np.abs(point), _SLACK * margins)
             margins = np.where(np.abs(move) > margins, np.minimum(own, margins), margins)
+            # A small entry's size is a guess, which must not swamp a condition's other terms.
+            is_sized = np.abs(self.best) >= _SLACK * self.magnitudes
+            most = (
+                tol / _SLACK * self.magnitudes * is_sized,
+                self._rounding + self._standard.error,
+            )
         moves = move.clip(-margins, margins) + np.copysign(self._rounding, move)
         excused = None if self.theirs.breaches else self.best
-        return feasibility(self._explicit, point, moves, self._standard.tol, excused)
+        return feasibility(self._explicit, point, moves, tol, excused, most)
 
     def margins(self, point: np.ndarray) -> np.ndarray:
         """How far each entry of the point may be from the optimum's, and still agree with it."""
@@ -109,8 +115,10 @@ class Comparison:
             size = np.minimum(size, LEVEL * self._spreads(move))
         margins, doubt = standard.tol * size, self._doubt(self._everywhere)
         small = move.clip(-margins, margins)
-        most = sizes.unseen(self._explicit, self.best, small, standard.tol, doubt, standard.gap)
-        return np.minimum(margins, most).clip(standard.error) + self._rounding
+        for probe in (small, small * sizes.directions(len(move))[0]):  # its own may cancel
+            most = sizes.unseen(self._explicit, self.best, probe, standard.tol, doubt, standard.gap)
+            margins = np.minimum(margins, most)
+        return margins.clip(standard.error) + self._rounding
 
     def inside_domain(self, point: np.ndarray) -> np.ndarray:
         """The point, or one next to it where the statement is finite, if there is one."""
@@ -182,6 +190,10 @@ class Comparison:
         counted = (apart != 0) | (np.abs(whole) > rounding)
         # Where no term differs, all that matters is that the optimum is accurate as a whole.
         is_same = not (np.abs(apart) > rounding).any()
+        if not (is_same or self._standard.as_a_whole):  # the optimum's entries may be far larger
+            own = sizes.magnitudes(self._explicit, point, self._units, differs)
+            own = _TOO_GOOD * self._standard.tol * own + self._rounding + self._standard.error
+            margins = np.minimum(margins, own)
         allowance = self._allowance(move, margins if is_same else margins * differs)
         allowed = allowance.for_changes(np.abs(whole) - rounding) + self._standard.gap
         resolution = allowance.resolution + self._standard.gap + is_same * rounding.sum()

@@ -40,10 +40,12 @@ def feasibility(
     moves: np.ndarray,
     tol: float,
     optimum: np.ndarray | None = None,
+    most: tuple[np.ndarray, np.ndarray] | None = None,
 ) -> Feasibility:
     """Of a point whose entries may be off by the `moves`. Variables that are NaN have no say.
 
-    It need not meet a condition more closely than the `optimum` does.
+    It need not meet a condition more closely than the `optimum` does. A condition that the first
+    moves of `most` change is allowed no more than both of them change it.
     """
     pairs = zip(explicit.variables, explicit.places, strict=True)
     unknown = {variable.id for variable, places in pairs if np.isnan(point[places]).any()}
@@ -60,9 +62,16 @@ def feasibility(
         explicit.assign(optimum)
         allowed = [a + condition.violations() for a, condition in zip(allowed, broken, strict=True)]
     found, changes = _fractions(explicit, point, tol), _changes(explicit, broken, point, moves)
-    for condition, least, change in zip(broken, allowed, changes, strict=True):
-        violation, most = violations[condition], least + _MARGIN * condition.worth(change)
-        found.append(_breach(condition, violation, np.where(violation > 0, violation / most, 0.0)))
+    worths = list(map(Condition.worth, broken, changes))
+    if most is not None:
+        own, rest = (
+            map(Condition.worth, broken, _changes(explicit, broken, point, m)) for m in most
+        )
+        triples = zip(worths, own, rest, strict=True)
+        worths = [np.where(a > 0, np.minimum(worth, a + b), worth) for worth, a, b in triples]
+    for condition, least, worth in zip(broken, allowed, worths, strict=True):
+        violation, limit = violations[condition], least + _MARGIN * worth
+        found.append(_breach(condition, violation, np.where(violation > 0, violation / limit, 0.0)))
     found.sort(key=lambda breach: -breach.strain)
     return Feasibility(
         max((breach.violation for breach in found), default=0.0),

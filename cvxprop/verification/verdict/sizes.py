@@ -83,9 +83,10 @@ def unseen(
     return np.where(lengths > 0, lengths * most / changes.sum(), np.inf)
 
 
-def entry_rounding(explicit: Explicit, sizes: np.ndarray) -> np.ndarray:
+def entry_rounding(explicit: Explicit, sizes: np.ndarray, units: np.ndarray) -> np.ndarray:
     """How far rounding, in the answer or in the data, may put entries of these sizes."""
-    return _ROUNDING * explicit.largest(sizes).clip(min(sizes.max(), 1.0))
+    in_units = (units * explicit.largest(sizes / units)).clip(1)
+    return _ROUNDING * np.minimum(explicit.largest(sizes).clip(min(sizes.max(), 1.0)), in_units)
 
 
 def objective_rounding(explicit: Explicit, point: np.ndarray) -> np.ndarray:
