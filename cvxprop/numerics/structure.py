@@ -92,8 +92,8 @@ class Structure:
         """Each node's component, numbered from 0."""
         if len(self._search_from_first[0]) == self.size:
             return np.zeros(self.size, dtype=np.int32)
-        # On a symmetric matrix the strong components are the components, with no transpose.
-        return csgraph.connected_components(self.weights, connection="strong")[1]
+        # Strong components would need no transpose, but SciPy's search hangs on parallel edges.
+        return csgraph.connected_components(self.weights, directed=False)[1]
 
     def connected_to(self, sources: np.ndarray) -> np.ndarray:
         """A mask of the nodes in the components of the nodes in the mask `sources`, by column."""

@@ -6,6 +6,8 @@ import pytest
 import scipy.sparse as sp
 
 import cvxprop as cx
+from cvxprop.compiler import Compiled
+from cvxprop.numerics.structure import Structure
 
 N = 20
 z = np.random.default_rng(0).normal(size=N)
@@ -104,3 +106,43 @@ def test_conflicts_beside_a_large_entry_and_with_a_domain():
 def test_the_dual_of_a_fixed_entry_includes_its_own_loss():
     t = cp.Variable()
     assert cx.solve(problem(cp.abs(t), t == 5), "structured").duals == {0: -1}
+
+
+def two_rings(size):
+    starts, eye = np.tile(np.arange(size), 3), sp.eye_array(size, format="csr")
+    ring = eye[starts] - eye[(starts + np.repeat([1, 2, 7], size)) % size]
+    return sp.block_diag([ring] * 2, format="csr"), cp.Variable((2 * size, 3))
+
+
+@pytest.mark.parametrize("size", [15, 1000])
+@pytest.mark.parametrize("loss", [cp.abs, cp.square])
+def test_the_level_of_one_component_excuses_no_conflict_in_another(loss, size):
+    (B, F), h = two_rings(size), size
+    objective = cp.Minimize(cp.sum(loss(B @ F)) + cp.sum_squares(F[0]))
+    cycle = [F[h] - F[h + 1] >= 1, F[h + 1] >= F[h + 2], F[h + 2] >= F[h]]
+    with pytest.raises(cx.SolveError, match="infeasible"):
+        cx.solve(cp.Problem(objective, [F[1:h] == 1e7, *cycle]), "structured")
+
+
+def test_an_energy_keeps_its_digits_where_components_have_far_levels():
+    B, F = two_rings(15)
+    energy = Compiled(cp.Problem(cp.Minimize(cp.sum_squares(B @ F)))).form.quadratics[0]
+    X = np.random.default_rng(0).integers(4, size=F.shape) / 3
+    image, value = energy.product(far := X + np.repeat([[0], [3e8]], 15, axis=0))
+    assert value == pytest.approx(np.sum((B @ far) ** 2), rel=1e-12)
+    np.testing.assert_allclose(image, B.T @ (B @ far), atol=1e-12)
+
+
+@pytest.mark.filterwarnings("ignore::cvxprop.AccuracyWarning")
+def test_a_loss_of_a_whole_matrix_whose_rows_have_unlike_units():
+    generator, eye = np.random.default_rng(0), sp.eye_array(2000, format="csr")
+    A, W = (eye[1:] - eye[:-1]) * 10 ** generator.uniform(-3, 3, 2000), cp.Variable((2000, 3))
+    fit = cp.sum(cp.norm(W - generator.normal(size=W.shape), 2, axis=1))
+    problem = cp.Problem(cp.Minimize(cp.max(cp.abs(A @ W)) + fit))
+    assert cx.solve(problem, "structured", max_iter=5).objective == pytest.approx(problem.value)
+
+
+def test_components_of_a_graph_with_parallel_edges():
+    others = np.array([1, 1, 2, 0, 0, 2, 0, 1, 4, 4, 3, 3])
+    links = sp.csr_array((np.ones(12), others, [0, 3, 6, 8, 10, 12]))
+    assert Structure(links).components.tolist() == [0, 0, 0, 1, 1]

@@ -8,6 +8,7 @@ from cvxprop.numerics.forms.model.form import Form
 
 FEASIBLE = 4e-7  # of a constraint's size; safely within the 1e-6 that is promised
 _VANISHING = 1e-6  # of an ordinary entry: times `FEASIBLE`, that is a thousand roundings
+_SHOWN = 1e3  # times a constraint's constant: the largest size that it can have
 _SAMPLE = 2000
 
 
@@ -99,6 +100,7 @@ def violation_at(form: Form, X: np.ndarray, arguments: list[np.ndarray] | None =
     if not (broken := [pair for pair in excesses if pair[1].any()]):
         return 0.0
     magnitudes, spread, ordinary, worst = np.abs(X), np.ptp(X), ordinary_size(X), []
+    asked = max(np.max(np.abs(a.offset) / a.row_norms.clip(1e-300)) for a, _ in excesses)
     for argument, excess in broken:
         scale = min(spread, max(np.max(magnitudes * argument.support), ordinary))
         summed = argument.magnitudes.linear(magnitudes)
@@ -106,6 +108,10 @@ def violation_at(form: Form, X: np.ndarray, arguments: list[np.ndarray] | None =
             summed + np.abs(argument.offset) + _VANISHING * scale * argument.typical_coefficients
         )
         sizes = np.minimum(sizes, scale * argument.row_norms + _VANISHING * summed)
+        # A difference that is asked for must show, whatever the level of its ends.
+        constants = np.where(argument.offset, np.abs(argument.offset), asked * argument.row_norms)
+        most = _SHOWN * constants + _VANISHING * summed
+        sizes = np.where(constants > _VANISHING**2 * summed, np.minimum(sizes, most), sizes)
         worst.append(np.max(excess / sizes.clip(1e-300)))
     return float(np.max(worst))
 

@@ -7,6 +7,7 @@ from cvxprop.numerics.forms.certificate.tabulation import Tabulation
 from cvxprop.numerics.forms.model.form import Form
 from cvxprop.numerics.forms.model.iterate import Duals
 
+_FAINT = 1e-8
 _BLUR = 1e-5  # of the largest argument
 
 
@@ -17,8 +18,10 @@ def first_point(form: Form) -> np.ndarray:
         fresh = ~known.take(part.entries) & part.offset.any()
         values.put(part.entries[fresh], (-part.offset / part.factor)[fresh])
         known.put(part.entries[fresh], True)
-    counts = np.einsum("ij->j", known, dtype=float)
-    means = np.einsum("ij,ij->j", values, known, dtype=float) / counts.clip(1)
+    # A target with next to no pull may be very far away.
+    heard = known & ~((form.curvature > 0) & (form.curvature < _FAINT * form.curvature.max()))
+    counts = np.einsum("ij->j", heard, dtype=float)
+    means = np.einsum("ij,ij->j", values, heard, dtype=float) / counts.clip(1)
     X = np.where(
         known,
         values,

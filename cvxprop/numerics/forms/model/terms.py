@@ -15,6 +15,7 @@ from cvxprop.numerics.forms.model.affine import Affine, compact, rows_of
 from cvxprop.numerics.structure import Structure, entry_rows
 
 _CACHED_ENTRIES = 2**15
+_CANCELLED = 1e-10
 
 
 def weighted_sum(
@@ -60,7 +61,8 @@ class Term:
         argument = self.argument
         if (units := argument.entry_units) is None:
             return argument.mapped(np.abs).adjoint(compact(self.weights * argument.row_norms))
-        sums = argument.magnitudes.adjoint(self.weights * argument.magnitudes.linear(units))
+        lengths = argument.magnitudes.linear(units * argument.ones())
+        sums = argument.magnitudes.adjoint(self.weights * lengths)
         return sums / np.where(units > 0, units, 1.0)
 
 
@@ -138,12 +140,23 @@ class Quadratic:
 
     def product(self, X: np.ndarray) -> tuple[np.ndarray, float]:
         """Half the gradient, and the value."""
-        columns = self.columns(X)
+        columns = given = self.columns(X)
         if self.graph is not None:  # a common level would only cancel
             columns = columns - np.einsum("ij->j", columns) / len(columns)
         image = self._matrix @ columns
         image *= self.weights
-        return image.reshape(X.shape), float(np.einsum("ij,ij", image, columns))
+        value = np.einsum("ij,ij", image, columns)
+        if self.graph is not None and value < self._cancelled * np.einsum(
+            "ij,ij", columns, columns
+        ):
+            links = self.graph.weights  # parts of the graph have levels of their own
+            jumps = given[entry_rows(links)] - given[links.indices]
+            sums = sp.csr_array(
+                (links.data, np.arange(links.nnz), links.indptr), (len(given), links.nnz)
+            )
+            image = sums @ jumps * self.weights
+            value = np.einsum("i,ij,ij->j", links.data, jumps, jumps) @ self.weights / 2
+        return image.reshape(X.shape), float(value)
 
     def majorant(self, shape: tuple[int, ...]) -> np.ndarray:
         """A diagonal above the matrix, as a compact array like an `X` of this shape."""
@@ -153,3 +166,8 @@ class Quadratic:
     @cached_property
     def _matrix(self) -> sp.csr_array | np.ndarray:
         return for_products(self.matrix)
+
+    @cached_property
+    def _cancelled(self) -> float:
+        """The value, for a unit vector, below which the product has lost too many digits."""
+        return _CANCELLED * float(self.matrix.data.max(initial=0.0))
