@@ -1,7 +1,7 @@
 """Read constraints as bounds and terms, and give each its dual back."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -21,10 +21,12 @@ from cvxprop.numerics.forms.model.affine import Affine
 from cvxprop.numerics.forms.model.form import Form
 from cvxprop.numerics.forms.model.row_sums import RowSums
 from cvxprop.numerics.forms.model.terms import Constraint
+from cvxprop.support.checks import dense
 
 _SMALL = 100  # entries
 _DENSE_ROW = 100  # coefficients; such rows get step lengths of their own
 _INEQUALITIES = ("Inequality", "NonNeg", "NonPos")  # by name, since CVXPY is dropping the last
+_VISIBLE = 1e-3  # of a constraint's terms
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,6 +154,27 @@ def excess_and_size(stated: cp.Constraint) -> tuple[np.ndarray, np.ndarray]:
     size = sum(np.abs(factor * node.value) for factor, node in parts if not node.is_constant())
     over = np.abs(stated.expr.value) if is_equality(stated) else np.maximum(excess(stated).value, 0)
     return np.asarray(over), np.maximum(size, 1e-300)
+
+
+def plain_violation(constraints: Iterable[cp.Constraint]) -> float:
+    """At the variables' values: the most by which a bound on a loss is visibly broken, or 0.
+
+    A conic form can hide that, where a heavy weight multiplies what one of its rows is missed by.
+    """
+    worst = 0.0
+    for stated in constraints:
+        if (
+            is_inequality(stated)
+            and stated.size
+            and stated.variables()
+            and not is_linear(stated.expr)
+        ):
+            with np.errstate(all="ignore"):
+                over, size = excess_and_size(stated)
+            largest = max(np.abs(dense(v.value)).max(initial=0.0) for v in stated.variables())
+            is_visible = (over > _VISIBLE * size) & (over > _VISIBLE**2 * max(largest, 1.0))
+            worst = np.max(over / size, where=is_visible & np.isfinite(over), initial=worst)
+    return float(worst)
 
 
 def _readings(stated: cp.Constraint, linear: LinearReader) -> list[Reading]:

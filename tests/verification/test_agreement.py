@@ -98,3 +98,13 @@ def test_a_small_entry_with_a_large_price_cannot_overspend(unit):
     for objective in (-cp.sum(cp.log(x)), cp.sum_squares(cp.multiply(price, x) - 2)):
         problem = minimize(objective, price @ x <= 3)
         assert verdicts(problem, 1 / price, [1.01, 1, 1] / price) == ["pass", "fail"]
+
+
+@pytest.mark.filterwarnings("ignore::cvxprop.AccuracyWarning")
+@pytest.mark.parametrize("weight", [1e10, 1e12])
+def test_a_heavy_weight_at_its_kink_hides_no_broken_budget(weight):
+    x, weights = cp.Variable(20), np.r_[weight, np.ones(19)]
+    problem = minimize(cp.sum_squares(x - 2), weights @ cp.abs(x - 1) <= 1.9)
+    assert cx.verify(problem, np.r_[1, np.full(19, 1.1)]).verdict != "fail"
+    solution = cx.solve(problem)
+    assert solution.status != "optimal" or solution.objective == pytest.approx(16.39, rel=1e-3)

@@ -6,9 +6,12 @@ from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
+import cvxpy as cp
 import numpy as np
 
 from cvxprop.compiler import Compiled
+from cvxprop.compiler.compiled import assigned
+from cvxprop.compiler.constraints import plain_violation
 from cvxprop.core.protocol import ProblemLike
 from cvxprop.core.registry import shortcut_for
 from cvxprop.core.solution import Answer, Certificate, gap_unit
@@ -135,6 +138,11 @@ def _answer_of(problem: ProblemLike[Any], outcome: Outcome, tol: float) -> Answe
     else:
         value = objective_at(problem, outcome.x)
     value = value if math.isfinite(value) else outcome.value  # a little outside a domain
+    if outcome.accurate and not (outcome.is_ordinary or has_own_route(problem)):
+        with assigned(outcome.values):
+            if broken := plain_violation(statement_of(problem).problem.constraints):
+                figures = {**outcome.info, "status": cp.OPTIMAL_INACCURATE, "violation": broken}
+                outcome = replace(outcome, accurate=False, gap=math.inf, info=figures)
     certificate = certificate_at(problem, outcome.x)
     if certificate is None and (math.isfinite(outcome.gap) or not outcome.accurate):
         certificate = Certificate(*_gap_and_unit(problem, outcome, value, tol))

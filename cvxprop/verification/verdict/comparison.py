@@ -11,6 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
+from cvxprop.compiler.constraints import plain_violation
 from cvxprop.verification.reference.optima import LEVEL, Optimum
 from cvxprop.verification.statement.explicit import Explicit
 from cvxprop.verification.verdict import sizes
@@ -129,7 +130,9 @@ class Comparison:
         solver = self._optimum.solver
         if not np.isfinite(self._explicit.values(point)).all():
             return Verdict("fail", "It is outside the domain of the objective.", is_final=True)
-        if self.theirs.breaches or not np.isfinite(self._values).all():
+        self._explicit.assign(self.best)
+        is_broken = plain_violation(self._explicit.problem.constraints) or self.theirs.breaches
+        if is_broken or not np.isfinite(self._values).all():
             return Verdict("inconclusive", f"The answer of {solver} is infeasible.")
         excess = self._excess(point)
         low, gap, allowed, doubt = excess.low, excess.gap, excess.allowed, excess.doubt
