@@ -1,5 +1,6 @@
 """How kernels are compiled and cached. Importing this module imports Numba."""
 
+import gc
 import hashlib
 import re
 import signal
@@ -20,15 +21,20 @@ _IMPORT = re.compile(r"^from (cvxprop\.numerics\S*) import", re.MULTILINE)
 
 
 def kernel(
-    function: Callable[..., Any] | None = None, *, reorders: bool = False, inlines: str = ""
+    function: Callable[..., Any] | None = None,
+    *,
+    reorders: bool = False,
+    allocates: bool = False,
+    inlines: str = "",
 ) -> Any:
     """Compile on first use, without the GIL, and cache on disk where that is possible.
 
-    One that `reorders` may add in any order, which lets its sums be vectorised. `inlines` names a
-    package whose code reaches it through its arguments.
+    One that `reorders` may add in any order, which lets its sums be vectorised. Only one that
+    `allocates` may make arrays, which takes far longer to compile. `inlines` names a package whose
+    code reaches it through its arguments.
     """
     if function is None:
-        return partial(kernel, reorders=reorders, inlines=inlines)
+        return partial(kernel, reorders=reorders, allocates=allocates, inlines=inlines)
     if numba.config.DISABLE_JIT:
         return _interpreted(function)
     # Numba watches only a kernel's own file, but names the cached one after the function.
@@ -37,6 +43,7 @@ def kernel(
     )
     fastmath = {"contract", "reassoc"} if reorders else {"contract"}
     options = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
+    options |= {"_nrt": allocates, "no_cfunc_wrapper": True}
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # no writable folder for the cache
@@ -108,6 +115,23 @@ class _InterruptKeeper(event.Listener):
                 signal.raise_signal(signal.SIGINT)
 
 
+class _CollectionPauser(event.Listener):
+    """A compilation makes so many objects that a fifth of it would go to collecting garbage."""
+
+    _compiling: Any = None
+
+    def on_start(self, started: event.Event) -> None:
+        if gc.isenabled() and is_in_cvxprop(started.data["dispatcher"].py_func.__module__):
+            self._compiling = started.data["dispatcher"]
+            gc.disable()
+
+    def on_end(self, ended: event.Event) -> None:
+        if ended.data["dispatcher"] is self._compiling:
+            self._compiling = None
+            gc.enable()
+
+
+event.register("numba:compile", _CollectionPauser())
 event.register("numba:compile", _Announcer())
 event.register("numba:compile", _InterruptKeeper())
 

@@ -7,30 +7,47 @@ So kernels take `lanes`, a tuple whose *length* is the width: Numba compiles onc
     total = zeros(block, lanes)
     total = total + 0.5 * load(block, row, lanes, 0)     # +, -, *, abs and max act lane by lane
     store(block, row, total, 0)
+    return (total,)                                      # which `returned` reads
 
 Importing this module imports Numba, so only large problems do.
 """
 
 import operator
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba.core import types
-from numba.extending import intrinsic, models, overload, register_model
+from numba.core import cgutils, types
+from numba.extending import (
+    box,
+    intrinsic,
+    lower_builtin,
+    models,
+    overload,
+    register_model,
+    type_callable,
+)
 
 _CACHE_LINE = 64
 _MOST_OCTAVES = 48
 _INDEX = ir.IntType(32)
 
 
-def aligned_zeros(rows: int, width: int, dtype: type = np.float32) -> np.ndarray:
+def aligned_zeros(rows: int, width: int, dtype: Any = np.float32) -> np.ndarray:
     """A block that starts on a cache line, so that a row touches as few lines as it can."""
     size = rows * width * np.dtype(dtype).itemsize
     raw = np.zeros(size + _CACHE_LINE, dtype=np.uint8)
     skip = -raw.ctypes.data % _CACHE_LINE
     return raw[skip : skip + size].view(dtype).reshape(rows, width)
+
+
+def unsigned(indices: np.ndarray) -> np.ndarray:
+    """Indices as uint32, which spares Numba its test for negative ones."""
+    view = indices.view(np.uint32) if indices.dtype == np.int32 else indices.astype(np.uint32)
+    view.flags.writeable = False  # one type for all callers, so one compilation
+    return view
 
 
 def padded_width(width: int) -> int:
@@ -92,17 +109,34 @@ def _resize(builder: Any, value: Any, length: int) -> Any:
     return builder.shuffle_vector(value, value.type(None), _picks(picks))
 
 
+def _loaded(context: Any, builder: Any, block: Any, values: Any, vector: _Vector) -> Any:
+    pointer = _address(context, builder, block, values, vector)
+    value = builder.load(pointer, align=4, typ=_in_memory(context, vector))
+    return _resize(builder, value, vector.padded)
+
+
 @intrinsic
 def load(_: Any, block: Any, row: Any, lanes: Any, column: Any) -> Any:
     """`block[row, column : column + len(lanes)]`."""
     vector = _Vector(block.dtype, len(lanes))
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pointer = _address(context, builder, block, (args[0], args[1], args[3]), vector)
-        value = builder.load(pointer, align=4, typ=_in_memory(context, vector))
-        return _resize(builder, value, vector.padded)
+        return _loaded(context, builder, block, (args[0], args[1], args[3]), vector)
 
     return vector(block, types.intp, lanes, _column_type(column)), build
+
+
+@intrinsic
+def row_of(_: Any, block: Any, row: Any, lanes: Any) -> Any:
+    """`block[row]`, or its only row."""
+    vector = _Vector(block.dtype, len(lanes))
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        rows = builder.extract_value(context.make_array(block)(context, builder, args[0]).shape, 0)
+        at = builder.select(builder.icmp_signed(">", rows, rows.type(1)), args[1], rows.type(0))
+        return _loaded(context, builder, block, (args[0], at, context.get_dummy_value()), vector)
+
+    return vector(block, types.intp, lanes), build
 
 
 @intrinsic
@@ -281,23 +315,21 @@ def _broadcast(context: Any, builder: Any, value: Any, kind: Any, vector: _Vecto
 
 
 def _define(function: Any, instruction: Callable[..., Any]) -> None:
-    """Teach Numba a binary function of vectors; a scalar operand stands for every lane."""
+    """Teach Numba a binary function of vectors; a scalar operand stands for every lane.
 
-    @intrinsic
-    def apply(_: Any, left: Any, right: Any) -> Any:
-        vector = left if isinstance(left, _Vector) else right
+    An `overload` would be shorter, but is compiled on its own for each pair of types.
+    """
 
-        def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            pairs = zip(args, signature.args, strict=True)
-            return instruction(builder, *(_broadcast(context, builder, *p, vector) for p in pairs))
+    @type_callable(function)
+    def result_type(_: Any) -> Any:
+        return lambda left, right: next((t for t in (left, right) if isinstance(t, _Vector)), None)
 
-        return vector(left, right), build
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pairs, vector = zip(args, signature.args, strict=True), signature.return_type
+        return instruction(builder, *(_broadcast(context, builder, *p, vector) for p in pairs))
 
-    @overload(function)
-    def choose(left, right):  # type: ignore[no-untyped-def]  # Numba compares the signatures
-        if isinstance(left, _Vector) or isinstance(right, _Vector):
-            return lambda left, right: apply(left, right)
-        return None
+    for operands in ((_Vector, _Vector), (_Vector, types.Number), (types.Number, _Vector)):
+        lower_builtin(function, *operands)(build)
 
 
 _FUSED = ("contract",)  # lets a * b + c become one instruction, and reorders nothing
@@ -309,6 +341,26 @@ _define(max, _larger)
 _define(min, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 
 
-@overload(abs)
-def _absolute(value):  # type: ignore[no-untyped-def]
-    return (lambda value: max(value, 0 - value)) if isinstance(value, _Vector) else None
+@type_callable(abs)
+def _absolute_type(_: Any) -> Any:
+    return lambda value: value if isinstance(value, _Vector) else None
+
+
+@lower_builtin(abs, _Vector)
+def _absolute(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return _larger(builder, args[0], builder.fsub(args[0].type(None), args[0]))
+
+
+@box(_Vector)
+def _as_bytes(vector: _Vector, value: Any, boxer: Any) -> Any:
+    place = cgutils.alloca_once_value(boxer.builder, value)
+    size = boxer.pyapi.py_ssize_t(vector.width * vector.dtype.bitwidth // 8)
+    return boxer.pyapi.bytes_from_string_and_size(
+        boxer.builder.bitcast(place, cgutils.voidptr_t), size
+    )
+
+
+def returned(parts: list[tuple[bytes, ...]], dtype: Any) -> np.ndarray:
+    """The tuples of vectors that some calls of a kernel gave, by call, by vector and by lane."""
+    joined = b"".join(chain.from_iterable(parts))
+    return np.frombuffer(joined, dtype).reshape(len(parts), len(parts[0]), -1)

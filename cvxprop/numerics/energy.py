@@ -17,10 +17,11 @@ _TRUSTED_CANCELLATION = 1e-4
 def edge_energy(weights: sp.csr_array, x: np.ndarray) -> float:
     """`sum_e w_e ||x_i - x_j||^2`, each edge once."""
     if len(x) > SMALL:
-        from cvxprop.numerics.laplacian import coarsening, kernels  # imports Numba
+        from cvxprop.numerics.compiled import unsigned  # imports Numba
+        from cvxprop.numerics.laplacian import kernels
         from cvxprop.numerics.laplacian.iterative import column_blocks
 
-        pattern = map(coarsening.unsigned, (weights.indptr, weights.indices))
+        pattern = map(unsigned, (weights.indptr, weights.indices))
         graph = (*pattern, read_only(weights.data.view()))
         x = np.require(x, requirements=["C", "W"])
         with ThreadPool() as pool:

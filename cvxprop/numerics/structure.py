@@ -10,7 +10,8 @@ from scipy.sparse import csgraph
 from scipy.sparse.linalg import SuperLU, splu
 
 _SHALLOW, _THIN, _BAND = 8, 100, 16
-_SHORT_ROW = 8
+_SHORT_ROW, _SAMPLE = 8, 1000
+_NEARLY_A_TREE, _FEW_NEIGHBOURS, _WIDE = 2.8, 10, 5e-4
 
 
 def entry_rows(matrix: sp.csr_array) -> np.ndarray:
@@ -139,18 +140,35 @@ class Structure:
         narrow = self.weights.nnz < 2 * _BAND * self.size and self.separator_sizes.max() <= _BAND
         return bool(narrow) and not self.is_shallow
 
+    @cached_property
+    def is_ordered(self) -> bool:
+        """Whether no order would help: its neighbours are close as in an image, or it has hubs."""
+        weights = self.weights
+        entries = np.arange(0, weights.nnz, weights.nnz // _SAMPLE + 1, dtype=weights.indptr.dtype)
+        distances = np.abs(weights.indices[entries] - np.searchsorted(weights.indptr, entries))
+        is_local = np.count_nonzero(distances > 1.5 * self.size ** (2 / 3)) <= 0.05 * len(entries)
+        return bool(is_local) or self.is_shallow
+
+    @property
+    def suits_elimination(self) -> bool:
+        """Whether it is nearly a tree; or has few neighbours and weights that span decades."""
+        weights = self.weights
+        if weights.nnz < _NEARLY_A_TREE * self.size:
+            return True
+        weak, strong = np.quantile(weights.data[:: weights.nnz // _SAMPLE + 1], [0.01, 0.75])
+        return bool(weights.nnz < _FEW_NEIGHBOURS * self.size and weak < _WIDE * strong)
+
     @property
     def order(self) -> np.ndarray:
         """An order that puts neighbours close together in memory."""
-        return np.arange(self.size) if self.is_shallow else self._search[0]
+        return np.arange(self.size) if self.is_ordered else self._search[0]
 
     @cached_property
-    def reordered(self) -> tuple[np.ndarray, sp.csr_array]:
-        """The `order`, and the weights in it."""
-        order = self.order
-        if self.is_shallow:  # no order helps
-            return order, self.weights
-        rows = self.weights[order]
+    def reordered(self) -> tuple[np.ndarray | slice, sp.csr_array]:
+        """The `order`, or a slice if that is the given one; and the weights in it."""
+        if self.is_ordered:
+            return slice(None), self.weights
+        rows = self.weights[order := self.order]
         columns = positions_in(order)[rows.indices]
         return order, sp.csr_array((rows.data, columns, rows.indptr), shape=rows.shape)
 

@@ -68,7 +68,7 @@ def candidates(points: ndarray, count: int, queries: ndarray | None) -> tuple[nd
     return np.where(found < 0, -1, found - skipped), np.sqrt((squared - rounding).clip(0)) * unit
 
 
-@kernel
+@kernel(allocates=True)
 def _compare_blocks(
     first: int,
     second: int,

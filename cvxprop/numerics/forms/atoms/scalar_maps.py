@@ -21,7 +21,9 @@ class Ramps(NamedTuple):
         start, stop, slope = np.reshape(stretches, (-1, 3)).T
         level = at_zero - np.sum(slope * np.clip(0.0, start, stop))
         ramps = np.column_stack([slope, slope * start, slope * stop]).astype(dtype)
-        return cls(dtype(level), tuple(map(tuple, ramps)) or ((dtype(0),) * 3,))
+        # Each number of ramps is compiled apart, so most losses get two.
+        ramps = np.vstack([ramps, np.zeros((len(ramps) % 2 if len(ramps) else 2, 3), dtype)])
+        return cls(dtype(level), tuple(map(tuple, ramps)))
 
     def apply(self, points: Any, zero: Any) -> Any:
         values = zero + self.level

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cvxprop.numerics.compiled import aligned_zeros, padded_width
+from cvxprop.numerics.compiled import aligned_zeros, padded_width, unsigned
 from cvxprop.numerics.forms.atoms.atom import Atom
 from cvxprop.numerics.forms.atoms.piecewise_quadratic import PiecewiseQuadratic
 from cvxprop.numerics.forms.backends import kernels
@@ -19,7 +19,6 @@ from cvxprop.numerics.forms.backends.plain import (
 from cvxprop.numerics.forms.model.affine import compact
 from cvxprop.numerics.forms.model.form import Form
 from cvxprop.numerics.forms.model.terms import Quadratic, Term
-from cvxprop.numerics.laplacian.coarsening import unsigned
 from cvxprop.numerics.threads import ThreadPool, even_ranges
 
 _STEPS_PER_THRESHOLD = 25
@@ -46,8 +45,11 @@ class CompiledPrimal(Primal):
         self._blocks = tuple(
             array.ravel() for array in (x, anchor, shared.extrapolated, shared.mix)
         )
-        self._ranges = even_ranges(np.arange(len(x) + 1) * lanes, threads, 1)
-        self._ranges = [(start * lanes, stop * lanes) for start, stop in self._ranges]
+        ranges = even_ranges(np.arange(len(x) + 1) * lanes, threads, 1)
+        self._ranges = [
+            (start * lanes, stop * lanes, np.empty(kernels.BATCH, x.dtype))
+            for start, stop in ranges
+        ]
 
     def prepare(self, inverse_steps: np.ndarray, atoms: list[PiecewiseQuadratic]) -> None:
         """Set the entries' steps, and the atom of each separable part."""
@@ -114,23 +116,21 @@ class CompiledTermDual(TermDual):
             values, factor = values * factor[:, 0].repeat(repeats), one
         if weights.shape[1] == 1:
             row_weights[:], weights = weights[:, 0], one
-        self._by_entry, self._is_weighed_by_row = None, weights is one
-        if factor is not one or weights is not one or offset.any():
-            by_entry = (np.broadcast_to(p, (len(p), width)) for p in (factor, offset, weights))
-            self._by_entry = tuple(_padded(part, lanes, dtype)[0] for part in by_entry)
+        self._is_weighed_by_row = weights is one
+        if factor is one and weights is one and not offset.any():
+            factor = offset = one[:0]
+        by_entry = (np.broadcast_to(p, (len(p), width)) for p in (factor, offset, weights))
+        self._by_entry = tuple(_padded(part, lanes, dtype)[0] for part in by_entry)
         self._matrix = (unsigned(left.indptr), unsigned(indices), values.astype(dtype))
         self._x, self._gradients = x, gradients
         self._blocks = (x, blocks[0][0], blocks[1][0], row_weights)
         ranges = even_ranges(left.indptr, len(gradients), lanes + 2)
         cuts = [start // abreast * abreast for start, _ in ranges] + [left.shape[0]]
-        self._ranges = list(zip(cuts, cuts[1:], gradients, strict=False))
+        own = [(gradient, aligned_zeros(kernels.BATCH, lanes, dtype)) for gradient in gradients]
+        self._ranges = list(zip(cuts, cuts[1:], own, strict=False))
         wide = abreast if term.atom.is_elementwise or term.atom.part_width == 1 else lanes
-        self._layout = (
-            True if (np.diff(left.indptr) == 2).all() else None,
-            (0,) * lanes,
-            (0,) * wide,
-            trial or None,
-        )
+        self._cases = (bool((np.diff(left.indptr) == 2).all()), trial)
+        self._layout = ((0,) * lanes, (0,) * wide)
 
     def squared_move(self) -> float:
         """The `squared_norm` of the move since this was last asked."""
@@ -152,7 +152,7 @@ class CompiledTermDual(TermDual):
         number = self.state.dtype.type
         if self._map is None or not self.term.atom.is_homogeneous:  # else no step changes it
             self._map = atom.kernel(step, self.state.shape[1], number)
-        self.step, numbers = step, (number(step), self._shared.mix)
+        self.step, numbers = step, (number(step), self._shared.mix, *self._cases)
         self._arguments = (
             self._matrix,
             self._by_entry,

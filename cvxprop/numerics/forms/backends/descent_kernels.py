@@ -27,11 +27,11 @@ def _along_the_rows(row: Any, held: Arrays, i: int, lanes: Lanes) -> Any:
 
 
 @kernel
-def shift(start: int, stop: int, x: ndarray, p: ndarray, length: ndarray, lanes: Lanes) -> None:
-    """Set `x += length p`."""
-    step = load(length, 0, lanes, None)
+def combine(start: int, stop: int, x: ndarray, p: ndarray, numbers: ndarray, lanes: Lanes) -> None:
+    """Set `x = keep x + step p`, for the two rows of `numbers`."""
+    keep, step = load(numbers, 0, lanes, None), load(numbers, 1, lanes, None)
     for i in range(start, stop):
-        store(x, i, load(x, i, lanes, None) + step * load(p, i, lanes, None), None)
+        store(x, i, keep * load(x, i, lanes, None) + step * load(p, i, lanes, None), None)
 
 
 @kernel
@@ -43,7 +43,7 @@ def gather(
     held: Arrays,
     blocks: Arrays,
     lanes: Lanes,
-) -> ndarray:
+) -> Any:
     """Set the gradient `g` from the threads' parts, which it clears; return `<g, p>`."""
     constant, curvature, lower, upper, penalty = entries
     x, p, g = blocks
@@ -59,13 +59,11 @@ def gather(
         row = _along_the_rows(row, held, i, lanes)
         store(g, i, row, None)
         slope = slope + row * load(p, i, lanes, None)
-    sums = np.empty((1, len(lanes)), x.dtype)
-    store(sums, 0, slope, None)
-    return sums
+    return (slope,)
 
 
 @kernel
-def interpolate(start: int, stop: int, blocks: Arrays, numbers: ndarray, lanes: Lanes) -> ndarray:
+def interpolate(start: int, stop: int, blocks: Arrays, numbers: ndarray, lanes: Lanes) -> Any:
     """Go further along `p`, with the gradient taken as linear from `earlier`; return `|g|_1`."""
     x, p, g, earlier = blocks
     step, share = load(numbers, 0, lanes, None), load(numbers, 1, lanes, None)
@@ -76,13 +74,11 @@ def interpolate(start: int, stop: int, blocks: Arrays, numbers: ndarray, lanes: 
         row = row + share * (row - load(earlier, i, lanes, None))
         store(g, i, row, None)
         size = size + abs(row)
-    sums = np.empty((1, len(lanes)), x.dtype)
-    store(sums, 0, size, None)
-    return sums
+    return (size,)
 
 
 @kernel
-def compare(start: int, stop: int, held: Arrays, blocks: Arrays, lanes: Lanes) -> ndarray:
+def compare(start: int, stop: int, held: Arrays, blocks: Arrays, lanes: Lanes) -> Any:
     """Project `z`, and keep `g` as the earlier gradient; return `<z, g>` and `<z, earlier>`."""
     z, g, earlier = blocks
     now = before = zeros(z, lanes)
@@ -94,26 +90,15 @@ def compare(start: int, stop: int, held: Arrays, blocks: Arrays, lanes: Lanes) -
         now, before = now + row * gradient, before + row * load(earlier, i, lanes, None)
         store(z, i, row, None)
         store(earlier, i, gradient, None)
-    sums = np.empty((2, len(lanes)), z.dtype)
-    store(sums, 0, now, None)
-    store(sums, 1, before, None)
-    return sums
-
-
-@kernel
-def redirect(start: int, stop: int, p: ndarray, z: ndarray, keep: ndarray, lanes: Lanes) -> None:
-    """Set `p = keep p - z`."""
-    factor = load(keep, 0, lanes, None)
-    for i in range(start, stop):
-        store(p, i, factor * load(p, i, lanes, None) - load(z, i, lanes, None), None)
+    return now, before
 
 
 @kernel
 def scale_rows(
-    start: int, stop: int, source: ndarray, factors: ndarray | None, target: ndarray, width: int
+    start: int, stop: int, source: ndarray, factors: ndarray, target: ndarray, width: int
 ) -> None:
     """Copy some columns between blocks of any two types, with a factor for each row."""
     for i in range(start, stop):
-        factor = 1.0 if factors is None else factors[i]
+        factor = factors[i]
         for column in range(np.uint64(width)):
             target[i, column] = factor * source[i, column]

@@ -9,130 +9,105 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from cvxprop.numerics.compilation import helper, kernel
-from cvxprop.numerics.compiled import apply, load, prefetch, store, total, zeros
+from cvxprop.numerics.compilation import kernel
+from cvxprop.numerics.compiled import apply, load, prefetch, row_of, store, total, zeros
 
 Arrays = tuple[ndarray, ...]
 Lanes = tuple[int, ...]
 
-_BATCH = 256
-_BLOCK = 32
+BATCH = 256
+_BLOCK = np.uint64(32)
 _CACHED = 100_000  # numbers
 _ONE = np.uint64(1)  # unsigned, which spares Numba its test for negative indices
 ROWS_ABREAST = 16
-
-
-@helper
-def _of_row(block: ndarray, row: int, lanes: Lanes) -> Any:
-    return load(block, row * (len(block) > 1), lanes, None)
-
-
-@helper
-def _add_to(block: ndarray, row: int, vector: Any, lanes: Lanes) -> None:
-    store(block, row, load(block, row, lanes, None) + vector, None)
-
-
-@helper
-def _row_times(matrix: Arrays, x: ndarray, row: int, lanes: Lanes) -> Any:
-    """A row of the product. Blocks are added with Kahan's correction, for rows of any length."""
-    indptr, indices, values = matrix
-    result = lost = zeros(x, lanes)
-    for start in range(indptr[row], indptr[row + 1], _BLOCK):
-        block = lost
-        for entry in range(np.uint64(start), np.uint64(min(start + _BLOCK, indptr[row + 1]))):
-            block = block + values[entry] * load(x, indices[entry], lanes, None)
-        previous, result = result, result + block
-        lost = block - (result - previous)
-    return result
 
 
 @kernel(inlines="cvxprop.numerics.forms.atoms")
 def step_duals(
     start: int,
     stop: int,
-    gradients: ndarray,
+    own: Arrays,
     matrix: Arrays,
-    by_entry: Arrays | None,
+    by_entry: Arrays,
     prox: Any,
     blocks: Arrays,
     numbers: Any,
-    pairs: bool | None,
     lanes: Lanes,
     wide: Lanes,
-    trial: bool | None,
 ) -> float:
     """`TermDual.advance`, a batch of rows at a time, in one short loop for each stage.
 
-    `by_entry` holds the factors, offsets and weights that differ between columns, each with a row
-    for every row of the matrix or one for all. `pairs` says that every row has two coefficients.
-    The proximal map takes `wide` lanes at once, which may span rows; so `start` is a multiple of
-    `ROWS_ABREAST`, and the duals have spare rows up to one. A `trial` starts from the anchor,
-    and keeps only the gradients if the mix ends below 0. What is None is compiled away.
+    A thread has its `own` gradients and batch. `by_entry` holds the factors, offsets and weights
+    that differ between columns, each with a row for every row of the matrix or one for all; or
+    none. `pairs` says that every row has two coefficients. The proximal map takes `wide` lanes at
+    once, which may span rows; so `start` is a multiple of `ROWS_ABREAST`, and the duals have spare
+    rows up to one. A `trial` starts from the anchor, and keeps only the gradients if the mix ends
+    below 0. The cases are told apart as it runs, since each compilation takes a second.
     """
+    gradients, batch = own
     indptr, indices, values = matrix
+    factors, offsets, entry_weights = by_entry
     x, duals, anchor, weights = blocks
-    step, mix = numbers
+    step, mix, pairs, trial = numbers
     old, new, home, measures = mix[0], mix[1], mix[2], mix[3] > 0
-    keeps = trial is None or mix[3] >= 0
-    batch, length = np.zeros((_BATCH, len(lanes)), x.dtype), zeros(x, lanes)
-    wide_batch, zero, far = batch.reshape(-1, len(wide)), zeros(x, wide), x.size > _CACHED
-    wide_duals, wide_anchor = duals.reshape(-1, len(wide)), anchor.reshape(-1, len(wide))
-    for begin in range(start, stop, _BATCH):
-        base, count = np.uint64(begin), np.uint64(min(_BATCH, stop - begin))
-        for e in range(count):
-            row = base + e
-            if pairs is None:
-                argument = _row_times(matrix, x, row, lanes)
-            else:
-                i, j = indices[row + row], indices[row + row + _ONE]
-                argument = values[row + row] * load(x, i, lanes, None)
-                argument = argument + values[row + row + _ONE] * load(x, j, lanes, None)
-                if far:
-                    prefetch(gradients, i)
-                    prefetch(gradients, j)
-            if by_entry is not None:
-                argument = _of_row(by_entry[0], row, lanes) * argument + _of_row(
-                    by_entry[1], row, lanes
-                )
+    keeps, source = mix[3] >= 0 or not trial, anchor if trial else duals
+    zero, length, far = zeros(x, wide), zeros(x, lanes), x.size > _CACHED
+    for begin in range(start, stop, BATCH):
+        base, count = np.uint64(begin), np.uint64(BATCH if begin + BATCH < stop else stop - begin)
+        for e in range(count * pairs):
+            entry = (base + e) << _ONE
+            i, j = indices[entry], indices[entry + _ONE]
+            argument = values[entry] * load(x, i, lanes, None)
+            store(batch, e, argument + values[entry + _ONE] * load(x, j, lanes, None), None)
+            if far:
+                prefetch(gradients, i)
+                prefetch(gradients, j)
+        for e in range(count * (not pairs)):
+            argument = lost = zeros(x, lanes)
+            entry, end = np.uint64(indptr[base + e]), indptr[base + e + _ONE]
+            while entry < end:  # blocks are added with Kahan's correction, for rows of any length
+                block, last = lost, entry + _BLOCK
+                while (entry < end) & (entry < last):
+                    block = block + values[entry] * load(x, indices[entry], lanes, None)
+                    entry += _ONE
+                previous, argument = argument, argument + block
+                lost = block - (argument - previous)
             store(batch, e, argument, None)
+        for e in range(count * (len(factors) > 0)):
+            argument = row_of(factors, base + e, lanes) * load(batch, e, lanes, None)
+            store(batch, e, argument + row_of(offsets, base + e, lanes), None)
 
         first = begin * len(lanes) // len(wide)
         for e in range((np.int64(count) * len(lanes) + len(wide) - 1) // len(wide)):
-            if trial is None:
-                current = load(wide_duals, first + e, wide, None)
-            else:
-                current = load(wide_anchor, first + e, wide, None)
-            moved = apply(prox, current + step * load(wide_batch, e, wide, None), zero)
+            current = load(source, first + e, wide, None)
+            moved = apply(prox, current + step * load(batch, e, wide, None), zero)
             if keeps:
-                mixed = old * current + home * load(wide_anchor, first + e, wide, None)
-                store(wide_duals, first + e, mixed + new * moved, None)
-            store(wide_batch, e, moved - current if keeps else moved, None)
+                mixed = old * current + home * load(anchor, first + e, wide, None) + new * moved
+                store(duals, first + e, mixed, None)
+                moved = moved - current if measures else mixed
+            store(batch, e, moved, None)
 
-        for e in range(count if measures else np.uint64(0)):
-            change = load(batch, e, lanes, None)
-            if by_entry is not None:
-                length = (
-                    length
-                    + weights[base + e] * _of_row(by_entry[2], base + e, lanes) * change * change
-                )
-            else:
-                length = length + weights[base + e] * change * change
+        for e in range(count * (measures or len(factors) > 0)):
+            flow = change = load(batch, e, lanes, None)
+            if measures:
+                flow = load(duals, base + e, lanes, None)
+            weight = row_of(entry_weights, base + e, lanes)
+            length = length + weights[base + e] * weight * change * change
+            if len(factors):
+                flow = flow * weight * row_of(factors, base + e, lanes)
+            store(batch, e, flow, None)
 
-        for e in range(count):
-            row = base + e
-            flow = load(duals, row, lanes, None) if keeps else load(batch, e, lanes, None)
-            flow = weights[row] * flow
-            if by_entry is not None:
-                flow = flow * _of_row(by_entry[0], row, lanes) * _of_row(by_entry[2], row, lanes)
-            if pairs is None:
-                for entry in range(indptr[row], indptr[row + _ONE]):
-                    _add_to(gradients, indices[entry], values[entry] * flow, lanes)
-            else:
-                i, j = indices[row + row], indices[row + row + _ONE]
-                a, b = values[row + row], values[row + row + _ONE]
-                _add_to(gradients, i, a * flow, lanes)
-                _add_to(gradients, j, b * flow, lanes)
-    return total(length) / step
+        for e in range(count * pairs):
+            flow, entry = weights[base + e] * load(batch, e, lanes, None), (base + e) << _ONE
+            i, j, a, b = indices[entry], indices[entry + _ONE], values[entry], values[entry + _ONE]
+            store(gradients, i, load(gradients, i, lanes, None) + a * flow, None)
+            store(gradients, j, load(gradients, j, lanes, None) + b * flow, None)
+        for e in range(count * (not pairs)):
+            flow = weights[base + e] * load(batch, e, lanes, None)
+            for place in range(indptr[base + e], indptr[base + e + _ONE]):
+                i = indices[place]
+                store(gradients, i, load(gradients, i, lanes, None) + values[place] * flow, None)
+    return total(length) / step if measures else 0.0
 
 
 @kernel
@@ -160,43 +135,35 @@ def step_quadratic(
     return total(length) / step
 
 
-@kernel
-def step_primal(start: int, stop: int, nodes: ndarray, gradients: ndarray, blocks: Arrays) -> float:
+@kernel(reorders=True)
+def step_primal(
+    start: int, stop: int, changes: ndarray, nodes: ndarray, gradients: ndarray, blocks: Arrays
+) -> float:
     """`Primal.advance`, on flat arrays. `nodes` has the rows keep, shift, step, lower and upper."""
     x, anchor, extrapolated, mix = blocks
-    old, new, home = mix[0], mix[1], mix[2]
-    length, changes = 0.0, np.empty(_BATCH, x.dtype)
-    for begin in range(start, stop, _BATCH):  # short loops over slices, which are vectorised
-        part = slice(begin, min(begin + _BATCH, stop))
-        keep, shift, step = nodes[0, part], nodes[1, part], nodes[2, part]
-        lower, upper, values, homes = nodes[3, part], nodes[4, part], x[part], anchor[part]
-        ahead, count = extrapolated[part], len(values)
+    old, new, home, length = mix[0], mix[1], mix[2], 0.0
+    for begin in range(start, stop, BATCH):  # short loops, which are vectorised
+        base, count = np.uint64(begin), np.uint64(BATCH if begin + BATCH < stop else stop - begin)
         for e in range(count):
-            changes[e] = keep[e] * values[e] + shift[e]
+            changes[e] = nodes[0, base + e] * x[base + e] + nodes[1, base + e]
         for thread in range(len(gradients)):
-            gradient = gradients[thread, part]
             for e in range(count):
-                changes[e] -= step[e] * gradient[e]
-                gradient[e] = 0
+                changes[e] -= nodes[2, base + e] * gradients[thread, base + e]
+                gradients[thread, base + e] = 0
+        part = old - old
         for e in range(count):
-            moved = min(max(changes[e], lower[e]), upper[e])
-            change = moved - values[e]
-            ahead[e] = moved + change
-            values[e] = old * values[e] + home * homes[e] + new * moved
-            changes[e] = keep[e] / step[e] * change * change
-        length += _sum(changes[:count])
+            i, moved = base + e, changes[e]
+            lower, upper = nodes[3, i], nodes[4, i]
+            moved = lower if moved < lower else moved
+            moved = upper if moved > upper else moved
+            change = moved - x[i]
+            part += nodes[0, i] / nodes[2, i] * change * change
+            extrapolated[i], x[i] = moved + change, old * x[i] + home * anchor[i] + new * moved
+        length += part
     return length
 
 
-@kernel(reorders=True)
-def _sum(values: ndarray) -> float:
-    result = values[0] - values[0]
-    for e in range(len(values)):
-        result += values[e]
-    return result
-
-
-@kernel
+@kernel(allocates=True)
 def pin_separable(
     start: int,
     stop: int,
@@ -212,9 +179,9 @@ def pin_separable(
     """
     entries, factor, offset, inverse_steps, lower, upper = part
     points, slopes, curvatures = atom
-    linears, corners = np.empty(_BATCH), np.empty(_BATCH, np.uint64)
-    for begin in range(start, stop, _BATCH):
-        count = min(_BATCH, stop - begin)
+    linears, corners = np.empty(BATCH), np.empty(BATCH, np.uint64)
+    for begin in range(start, stop, BATCH):
+        count = min(BATCH, stop - begin)
         places, inverse = entries[begin:], inverse_steps[begin:]
         factors, offsets, lows, highs = factor[begin:], offset[begin:], lower[begin:], upper[begin:]
         for e in range(count):

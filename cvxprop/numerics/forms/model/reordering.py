@@ -36,7 +36,7 @@ class Reordering:
     def of(cls, form: Form) -> "Reordering | None":
         """By its graph, if that may help."""
         graph = form.find_graph()
-        return None if graph is None or graph.is_shallow else cls(form, graph.order)
+        return None if graph is None or graph.is_ordered else cls(form, graph.order)
 
     def restored(self, X: np.ndarray) -> np.ndarray:
         """An array like `X`, in the original order."""

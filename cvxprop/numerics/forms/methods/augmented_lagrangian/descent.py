@@ -4,10 +4,11 @@ It needs only gradients. Columns that have nothing to do with each other take st
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from cvxprop.numerics.compiled import aligned_zeros
+from cvxprop.numerics.compiled import aligned_zeros, returned
 from cvxprop.numerics.forms.backends import descent_kernels as kernels
 from cvxprop.numerics.forms.backends.plain import Shared
 from cvxprop.numerics.forms.methods.augmented_lagrangian.preconditioner import (
@@ -67,7 +68,7 @@ class Descent:
         blocks: tuple[np.ndarray, ...] = (self._z, self.gradient, self._earlier)
         energies, overlaps = self._summed(kernels.compare, self._held, blocks)
         keep = _ratio(energies - overlaps, self._energies).clip(0)  # Polak and Ribière's rule
-        self._run(kernels.redirect, self._ranges, self._p, self._z, self._rows(keep), self._lanes)
+        self._combine(self._p, keep, self._z, -1.0)
         self._energies, (at, slopes) = energies, self._search(-energies)
 
         lengths = at * _ratio(energies, energies + slopes, 1.0).clip(*_NEAR)
@@ -96,8 +97,7 @@ class Descent:
         low, high = np.array([at, first]), np.full((2, len(first)), np.inf)
         lengths, matters = live * self._lengths, first < _NEGLIGIBLE * first.mean()
         for trial in range(_MOST_TRIALS):
-            shift = self._rows(lengths - at)
-            self._run(kernels.shift, self._ranges, self.move, self._p, shift, self._lanes)
+            self._combine(self.move, 1.0, self._p, lengths - at)
             at, slopes = lengths, self._evaluate()
             wanted = _ratio(-first, slopes - first, np.inf)
             is_far = ~((_NEAR[0] < wanted) & (wanted < _NEAR[1]))
@@ -121,8 +121,14 @@ class Descent:
             raise OverflowedError("its iterates overflowed")
         return slopes
 
-    def _summed(self, kernel: Callable[..., np.ndarray], *arguments: object) -> np.ndarray:
-        sums = np.sum(self._run(kernel, self._ranges, *arguments, self._lanes), axis=0, dtype=float)
+    def _combine(self, block: np.ndarray, keep: Any, other: np.ndarray, step: Any) -> None:
+        numbers = np.empty((2, len(self._lanes)), block.dtype)
+        numbers[0], numbers[1] = keep, step
+        self._run(kernels.combine, self._ranges, block, other, numbers, self._lanes)
+
+    def _summed(self, kernel: Callable[..., Any], *arguments: object) -> np.ndarray:
+        parts = self._run(kernel, self._ranges, *arguments, self._lanes)
+        sums = returned(parts, self.move.dtype).sum(axis=0, dtype=float)
         return sums if self._apart else np.repeat(sums.sum(1, keepdims=True), sums.shape[1], 1)
 
     def _total(self, values: np.ndarray) -> float:

@@ -3,16 +3,19 @@
 One serves all columns, so that the multigrid cycle takes them abreast.
 """
 
+from functools import cache, partial
+
 import numpy as np
 import scipy.sparse as sp
 
 from cvxprop.numerics.compiled import register_width
 from cvxprop.numerics.forms.backends.descent_kernels import scale_rows
+from cvxprop.numerics.forms.backends.plain import Shared
 from cvxprop.numerics.forms.methods.augmented_lagrangian.envelopes import Envelope
 from cvxprop.numerics.forms.model.form import Form
 from cvxprop.numerics.laplacian.coarsening import Coarsening
-from cvxprop.numerics.laplacian.direct import SparseLU
-from cvxprop.numerics.laplacian.multigrid import Cycle, Level
+from cvxprop.numerics.laplacian.iterative import krylov_for
+from cvxprop.numerics.laplacian.multigrid import Level
 from cvxprop.numerics.laplacian.walk import Walk
 from cvxprop.numerics.structure import Structure, entry_rows, links_of
 from cvxprop.numerics.threads import ThreadPool
@@ -67,8 +70,10 @@ class _Links:
 class LaplacianPreconditioner:
     """Call `fit` at each centre, and then `invert`."""
 
-    def __init__(self, form: Form, diagonal: np.ndarray, lanes: int, pool: ThreadPool) -> None:
-        self._form, self._diagonal, self._lanes, self._pool = form, diagonal, lanes, pool
+    def __init__(self, form: Form, diagonal: np.ndarray, shared: Shared, pool: ThreadPool) -> None:
+        self._form, self._diagonal, self._pool = form, diagonal, pool
+        self._lanes, self._dtype = shared.extrapolated.shape[1], shared.mix.dtype
+        self._ones = np.ones(len(diagonal))
         self._fixed = np.asarray(form.fixed.all(axis=1))
         self._links: dict[Envelope, _Links] = {}
         self._ground = np.full(len(diagonal), np.inf)
@@ -98,12 +103,10 @@ class LaplacianPreconditioner:
 
     def invert(self, gradient: np.ndarray, moves: np.ndarray) -> None:
         """Set the moves that roughly cancel the gradient, by one multigrid cycle or a factor."""
-        cycle, level, run = self._cycle, self._cycle.level, self._pool.run
+        cycle, level, run = self._cycle, self._cycle.operator, self._pool.run
         run(scale_rows, level.ranges, gradient, self._inverse_diagonal, cycle.r, self._lanes)
-        if self._factors is not None:
-            cycle.z[: level.size] = self._factors.solve(cycle.r[: level.size].astype(float))
         cycle.precondition()
-        run(scale_rows, level.ranges, cycle.z, None, moves, self._lanes)
+        run(scale_rows, level.ranges, cycle.z, self._ones, moves, self._lanes)
 
     def _reweigh(self) -> None:
         graphs, size = [], len(self._diagonal)
@@ -122,21 +125,22 @@ class LaplacianPreconditioner:
                 graphs.append((sp.csr_array((size, size)), majorant.mean(axis=1) * np.ones(size)))
         self._weights = sum((weights for weights, _ in graphs[1:]), graphs[0][0])
         self._own_ground = sum(ground for _, ground in graphs)
-        self._coarsening, self._ground = Coarsening(self._weights), np.full(size, np.inf)
+        self._coarsening = cache(partial(Coarsening, self._weights))
+        self._ground = np.full(size, np.inf)
 
     def _reground(self, ground: np.ndarray) -> None:
-        walk, thin = Walk.of(self._weights, ground, self._fixed), Structure(self._weights).is_thin
+        walk = Walk.of(self._weights, ground, self._fixed)
         self._ground, self._inverse_diagonal = ground, 1 / walk.diagonal
-        self._factors = SparseLU(walk) if thin else None
-        coarsening = self._coarsening
-        level = Level(walk, lambda: coarsening)
-        self._cycle = Cycle(level, register_width(self._lanes), self._pool, deep=not thin)
+        method = "cholesky" if Structure(self._weights).suits_elimination else "multigrid"
+        level = Level(walk, self._coarsening)
+        self._cycle = krylov_for(method, level, register_width(self._lanes), self._pool)
         self.softest = self.softest or self._least_eigenvalue()
 
     def _least_eigenvalue(self) -> float:
         """Relative to the diagonal, by one step of inverse iteration from a constant."""
-        gradient, moves = np.zeros((2, len(self._diagonal), self._lanes))
+        gradient, moves = np.zeros((2, len(self._diagonal), self._lanes), self._dtype)
         gradient[:, 0] = self._diagonal * ~self._fixed
         self.invert(gradient, moves)
-        size = np.einsum("i,i,i", self._diagonal, moves[:, 0], moves[:, 0])
-        return float(np.clip(np.einsum("i,i", gradient[:, 0], moves[:, 0]) / (size or 1), 1e-8, 1))
+        move = moves[:, 0].astype(float)
+        size = np.einsum("i,i,i", self._diagonal, move, move)
+        return float(np.clip(np.einsum("i,i", gradient[:, 0], move) / (size or 1), 1e-8, 1))

@@ -59,8 +59,9 @@ class Rounds:
         # A method would make a reference cycle, which keeps gigabytes until it is collected.
         add = partial(_add_gradients, self._envelopes.values(), squares)
         self._descent = Descent(self._shared, add, held, backend.pool, apart=form.has_own_columns)
-        lanes = self._shared.extrapolated.shape[1]
-        self._preconditioner = LaplacianPreconditioner(form, self._diagonal, lanes, backend.pool)
+        self._preconditioner = LaplacianPreconditioner(
+            form, self._diagonal, self._shared, backend.pool
+        )
         self._bound_duals, self._box_share = zeros, 0.0
         self._changes: dict[Envelope, float] = {}
         self._slow: list[Envelope] = []
