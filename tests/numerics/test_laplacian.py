@@ -1,5 +1,6 @@
 """The tuned solver: every method, against closed forms, with honest certificates."""
 
+from contextlib import nullcontext
 from dataclasses import astuple
 from fractions import Fraction
 
@@ -9,7 +10,8 @@ import scipy.sparse as sp
 from threadpoolctl import threadpool_limits
 
 import cvxprop as cx
-from cvxprop.numerics.laplacian import LaplacianSystem, coarsening, direct
+from benchmarks import families
+from cvxprop.numerics.laplacian import LaplacianSystem, cholesky, coarsening, direct
 from cvxprop.numerics.laplacian.direct import eliminate
 from cvxprop.numerics.laplacian.iterative import Iterative
 from cvxprop.numerics.laplacian.multigrid import Level
@@ -18,7 +20,7 @@ from cvxprop.numerics.structure import Structure
 from cvxprop.numerics.threads import ThreadPool, thread_count
 from tests.cases import dense, ends, labelled_graph, path
 
-each_method = pytest.mark.parametrize("method", ["direct", "cg", "multigrid"])
+each_method = pytest.mark.parametrize("method", ["direct", "cg", "multigrid", "cholesky"])
 
 
 def harmonic_closed_form(problem):
@@ -81,14 +83,56 @@ def test_only_rows_that_underflow_are_unreached():
 
 
 @pytest.mark.parametrize("n", [400, 6000])
-@pytest.mark.parametrize("weak", [1e-12, 1e-40])
-def test_weak_links_get_the_right_answer_and_a_warning(n, weak):
+@pytest.mark.parametrize("weak", [1e-9, 1e-40])
+def test_weak_links_get_the_right_answer_and_a_proof_or_a_warning(n, weak):
     links = np.ones(n - 1)
     links[[10, -10]] = weak, 3 * weak
-    with pytest.warns(cx.AccuracyWarning, match="bound reached"):
+    warned = pytest.warns(cx.AccuracyWarning, match="bound reached")
+    with warned if weak < 1e-15 else nullcontext():
         solution = cx.Harmonic(path(n, links), ends(n)).solve()
     resistance = np.append(0, np.cumsum(1 / links))
-    np.testing.assert_allclose(solution.x[:, 1], resistance / resistance[-1], atol=1e-6)
+    error = np.abs(solution.x[:, 1] - resistance / resistance[-1]).max()
+    assert error <= min(solution.certificate + 1e-12, 1e-6)
+
+
+@pytest.mark.parametrize("tol", [1e-3, 1e-6, 1e-9])
+@pytest.mark.parametrize("method", ["auto", "cholesky"])
+def test_the_bound_holds_where_weights_span_ten_decades(method, tol):
+    W = families.ten_decades(3000)
+    problem = cx.Harmonic(W, families.random_labels(W.shape[0]))
+    solution = problem.solve(method=method, tol=tol)
+    exact = eliminate(Walk.of(W, np.zeros(W.shape[0]), problem.labeled), problem.targets)
+    assert np.abs(solution.x - exact).max() <= solution.certificate <= tol
+
+
+@pytest.mark.filterwarnings("ignore::cvxprop.DegenerateWarning")
+@pytest.mark.parametrize("n", [8000, 64_000])
+@pytest.mark.parametrize(
+    ("family", "method", "most"),
+    [
+        (families.square_lattice, "multigrid", 32),
+        (families.cubic_lattice, "multigrid", 20),
+        (families.mesh, "multigrid", 35),
+        (families.six_decades, "cholesky", 55),
+        (families.ten_decades, "cholesky", 70),
+        (families.random_tree, "cholesky", 1),
+        (families.binary_tree, "cholesky", 1),
+        (families.star, "cholesky", 1),
+        (families.power_law, "cg", 36),
+    ],
+)
+def test_each_family_takes_few_cycles_at_any_size(family, method, most, n):
+    W = family(n)
+    solution = cx.Harmonic(W, families.random_labels(W.shape[0], 3)).solve()
+    assert (solution.status, solution.info["method"]) == ("optimal", method)
+    assert solution.info["iterations"] <= most
+
+
+def test_a_slow_multigrid_gives_way_to_the_factors():
+    graph, y = labelled_graph(6000, k=12)
+    weights = 10 ** np.random.default_rng(0).uniform(-40, 0, graph.n_edges)
+    solution = cx.Harmonic(families.of_edges(*graph.edges.T, weights), y).solve()
+    assert (solution.status, solution.info["method"]) == ("optimal", "cholesky")
 
 
 def random_walk(n):
@@ -111,7 +155,7 @@ def test_solves_share_one_set_up(monkeypatch, method):
     system = LaplacianSystem(Structure(graph.weights), np.zeros(3000), y >= 0)
     first, second = (np.where((y >= 0)[:, None], values, 0.0) for values in ([1.0], [2.0, -3.0]))
     np.testing.assert_allclose(system.solve(first, 1e-8, method=method).x, 1, atol=1e-8)
-    for module, set_up in ((direct, "symmetric_lu"), (coarsening, "_group")):
+    for module, set_up in ((direct, "symmetric_lu"), (coarsening, "_group"), (cholesky, "_link")):
         monkeypatch.delattr(module, set_up)
     np.testing.assert_allclose(system.solve(second, 1e-8, method=method).x - [2, -3], 0, atol=1e-8)
 

@@ -8,19 +8,15 @@ import scipy.sparse as sp
 from numpy import ndarray
 
 from cvxprop.numerics.compilation import kernel
+from cvxprop.numerics.compiled import unsigned
 from cvxprop.numerics.structure import Structure
 from cvxprop.support.checks import read_only
 
-_STRONG = 0.7  # a link is strong from this share of its node's strongest
-_SMALL_GROUP = 6
-_LARGEST_GROUP = 32
+Arrays = tuple[ndarray, ...]
 
-
-def unsigned(indices: ndarray) -> ndarray:
-    """Indices as uint32, which spares Numba its test for negative ones."""
-    view = indices.view(np.uint32) if indices.dtype == np.int32 else indices.astype(np.uint32)
-    view.flags.writeable = False  # one type for all callers, so one compilation
-    return view
+_STRONG = 0.5  # of a node's strongest link: the pull of a group that it may join
+_FAINT = 0.25  # of a member's strongest link: a weaker one pulls nobody in
+_SIZES = {5: 4, 12: 8, np.inf: 12}  # of groups, by the mean number of neighbours
 
 
 class Coarsening:
@@ -35,10 +31,22 @@ class Coarsening:
             unsigned(weights.indices),
             read_only(weights.data.view()),
         )
-        self.group_of, count = _group(*links)
-        self.starts, self.members = _list_members(self.group_of, count)
-        indptr, indices, values = _merge(*links, self.group_of, self.starts, self.members)
-        self.weights = sp.csr_array((values.copy(), indices.copy(), indptr), shape=(count, count))
+        n, entries = weights.shape[0], weights.nnz
+        size = next(size for most, size in _SIZES.items() if entries < most * n)
+        self.group_of, candidates = np.empty((2, n), np.uint32)
+        count = _group(links, size, self.group_of, candidates, np.zeros((2, n)))
+        nodes = (np.ones(n, bool), self.group_of.view(np.int32), np.arange(n + 1, dtype=np.int32))
+        lists = sp.csr_array(nodes, shape=(n, count + 1)).tocsc()
+        self.starts = unsigned(lists.indptr[:-1])
+        self.members = unsigned(lists.indices[: self.starts[-1]])
+
+        indptr, indices = np.zeros(count + 1, np.int32), np.empty(entries + 1, np.int32)
+        values, scratch = np.empty(entries), (np.zeros(count + 1), np.full(count + 1, -1, np.int32))
+        _merge(
+            links, (self.group_of, self.starts, self.members), (indptr, indices, values), scratch
+        )
+        merged = (values[: indptr[-1]].copy(), indices[: indptr[-1]].copy(), indptr)
+        self.weights = sp.csr_array(merged, shape=(count, count))
 
     @cached_property
     def coarser(self) -> "Coarsening":
@@ -57,69 +65,63 @@ def coarsening_of(structure: Structure) -> Coarsening:
 
 
 @kernel
-def _group(indptr: ndarray, indices: ndarray, weights: ndarray) -> tuple[ndarray, int]:
-    """A free node gathers its free strong neighbours; with too few, it joins its strongest."""
-    n = len(indptr) - 1
-    group_of = np.full(n, n, np.uint32)
-    free = indptr[1:] > indptr[:-1]
-    count = 0
+def _group(
+    links: Arrays, size: int, group_of: ndarray, candidates: ndarray, scratch: ndarray
+) -> int:
+    """Grow each group by the free node that it pulls most, and count the groups.
+
+    That makes them compact: squares on a lattice. A node left alone joins its strongest neighbour.
+    """
+    indptr, indices, weights = links
+    strongest, pulls = scratch[0], scratch[1]  # the pull on a node that is not free is negative
+    n, count = len(group_of), 0
     for i in range(n):
-        if not free[i]:
+        largest = 0.0
+        for entry in range(indptr[i], indptr[i + 1]):
+            largest = weights[entry] if weights[entry] > largest else largest
+        strongest[i] = largest
+    for seed in range(n):
+        if pulls[seed] < 0:
             continue
-        strongest, partner = 0.0, i
-        for entry in range(indptr[i], indptr[i + 1]):
-            if weights[entry] > strongest:
-                strongest, partner = weights[entry], indices[entry]
-        size = 1
-        for entry in range(indptr[i], indptr[i + 1]):
-            size += free[indices[entry]] and weights[entry] >= _STRONG * strongest
-        free[i] = False
-        if size < _SMALL_GROUP and not free[partner]:
-            group_of[i] = group_of[partner]
+        i, members, found, best = seed, 0, np.uint64(0), 1.0
+        while best > _STRONG:
+            group_of[i], pulls[i], members, best = count, -np.inf, members + 1, _STRONG
+            if members == size:
+                break
+            for entry in range(indptr[i], indptr[i + 1]):
+                j, is_felt = indices[entry], weights[entry] > _FAINT * strongest[i]
+                candidates[found] = j  # kept only if new; a branch here would mispredict
+                found += np.uint64(is_felt & (pulls[j] == 0))
+                pulls[j] += weights[entry] * is_felt
+            for place in range(found):
+                j = candidates[place]
+                if pulls[j] > best * strongest[j]:
+                    i, best = j, 1.0001 * pulls[j] / strongest[j]
+        for place in range(found):
+            j = candidates[place]
+            pulls[j] = pulls[j] if pulls[j] < 0 else 0.0
+        if members > 1:
+            count += 1
             continue
-        group_of[i], room = count, _LARGEST_GROUP - 1
-        for entry in range(indptr[i], indptr[i + 1]):
-            j = indices[entry]
-            if room and free[j] and weights[entry] >= _STRONG * strongest:
-                group_of[j], free[j] = count, False
-                room -= 1
-        count += 1
+        group_of[seed] = n + seed  # beyond `n`, it names a node whose group it shares
+        for entry in range(indptr[seed], indptr[seed + 1]):
+            if weights[entry] == strongest[seed] > 0:
+                group_of[seed] = n + indices[entry]
     for i in range(n):
-        group_of[i] = min(group_of[i], count)
-    return group_of, count
+        j = i
+        while group_of[j] >= n and group_of[j] != n + j:
+            j = group_of[j] - n
+        group_of[i] = group_of[j] if group_of[j] < n else count
+    return count
 
 
 @kernel
-def _list_members(group_of: ndarray, count: int) -> tuple[ndarray, ndarray]:
-    """A counting sort of the nodes by group."""
-    starts = np.zeros(count + 3, np.uint32)
-    for group in group_of:
-        starts[group + 2] += 1
-    for group in range(count + 2):
-        starts[group + 1] += starts[group]
-    members = np.empty(len(group_of), np.uint32)
-    for i, group in enumerate(group_of):
-        members[starts[group + 1]] = i
-        starts[group + 1] += 1
-    return starts[: count + 1], members[: starts[count]]
-
-
-@kernel
-def _merge(
-    indptr: ndarray,
-    indices: ndarray,
-    weights: ndarray,
-    group_of: ndarray,
-    starts: ndarray,
-    members: ndarray,
-) -> tuple[ndarray, ndarray, ndarray]:
-    """The CSR weights between groups."""
-    count = len(starts) - 1
-    new_indptr = np.zeros(count + 1, np.int32)
-    new_indices = np.empty(len(indices) + 1, np.int32)
-    values = np.empty(len(indices))
-    sums = np.zeros(count + 1)
-    seen_by = np.full(count + 1, -1, np.int32)
+def _merge(links: Arrays, groups: Arrays, merged: Arrays, scratch: Arrays) -> None:
+    """Fill in the CSR weights between groups."""
+    indptr, indices, weights = links
+    group_of, starts, members = groups
+    new_indptr, new_indices, values = merged
+    (sums, seen_by), count = scratch, len(starts) - 1
     used = np.uint64(0)
     for group in range(count):
         seen_by[group] = seen_by[count] = group
@@ -136,4 +138,3 @@ def _merge(
             values[entry], sums[other] = sums[other], 0.0
         sums[group] = sums[count] = 0.0
         new_indptr[group + 1] = used
-    return new_indptr, new_indices[:used], values[:used]

@@ -1,7 +1,11 @@
 """The reduction of a quadratic energy on a graph to a Laplacian system."""
 
+from functools import partial
+from typing import Any
+
 import numpy as np
 
+from cvxprop.numerics.blocks import by_blocks, is_one_block
 from cvxprop.numerics.laplacian.system import LaplacianSystem
 from cvxprop.numerics.laplacian.walk import ROUNDING
 from cvxprop.numerics.result import Result
@@ -25,7 +29,7 @@ class DirichletProblem:
         pull: np.ndarray | float = 0.0,
         scales: np.ndarray | float = 1.0,
     ) -> None:
-        self._structure = structure
+        self._structure, self._given = structure, (boundary, pull, scales)
         degrees, linked = structure.degrees, structure.degrees > 0
         scales = np.broadcast_to(scales, len(degrees))
         ground = pull / scales**2
@@ -42,17 +46,43 @@ class DirichletProblem:
         self._per_source = (stretch / scales**2 / diagonal)[:, None]
         self._system = LaplacianSystem(structure, ground, given | ~linked)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker gets the graph alone, and makes its own hierarchy."""
+        return _of_weights, (self._structure.weights, *self._given)
+
     def minimize(
         self,
         tol: float,
-        anchors: np.ndarray | float = 0.0,
+        anchors: np.ndarray | None = None,
         sources: np.ndarray | None = None,
         start: np.ndarray | None = None,
         method: str = "auto",
         relative: bool = False,
+        n_jobs: int | None = None,
     ) -> Result:
-        """`F`, with the bound of `LaplacianSystem.solve`."""
-        values = self._per_anchor * anchors
+        """`F`, with the bound of `LaplacianSystem.solve`. Many columns are solved in blocks."""
+        inputs = (anchors, sources, start)
+        if anchors is None or not relative or is_one_block(anchors.shape[1], n_jobs):
+            return by_blocks(partial(self._solve, tol, method, relative), inputs, n_jobs)
+        means = anchors.mean(axis=1, keepdims=True)
+        solve = partial(self._solve_beside, means, tol / (2 + tol), method)
+        result = by_blocks(solve, (anchors, start), n_jobs)
+        bound = 2 * result.bound / (1 - result.bound) if result.bound < 1 else np.inf
+        return Result(result.x, bound, result.info)
+
+    def _solve_beside(
+        self, means: np.ndarray, tol: float, method: str, anchors: np.ndarray, start: Any
+    ) -> Result:
+        """Relative to the block's row sums plus its share of all columns'; twice those in all."""
+        share = means * anchors.shape[1]
+        start = None if start is None else np.hstack([start, start.sum(axis=1, keepdims=True)])
+        result = self._solve(tol, method, True, np.hstack([anchors, share]), None, start)
+        return Result(result.x[:, :-1], result.bound, result.info)
+
+    def _solve(
+        self, tol: float, method: str, relative: bool, anchors: Any, sources: Any, start: Any
+    ) -> Result:
+        values: Any = 0.0 if anchors is None else self._per_anchor * anchors
         if sources is not None:
             values = values + self._per_source * sources
         if start is not None and self._stretch is not None:
@@ -75,3 +105,7 @@ class DirichletProblem:
         means = structure.component_means(structure.degrees * self._floating) @ result.x
         rounding = 4 * np.sqrt(structure.size) * ROUNDING * max(result.x.max(), -result.x.min())
         return Result(result.x - means[components], 2 * result.bound + rounding, result.info)
+
+
+def _of_weights(weights: Any, *rest: Any) -> DirichletProblem:
+    return DirichletProblem(Structure(weights), *rest)

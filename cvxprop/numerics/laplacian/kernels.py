@@ -2,7 +2,8 @@
 
 Each takes a range of rows first, so that threads can share it out, and does all it can in one
 pass over them. `graph` is `(indptr, indices, steps, leak, mass, is_scattered)`, of a `Walk`.
-Vectors and `lanes` are explained in `numerics.compiled`. Reductions return a row per quantity.
+Vectors and `lanes` are explained in `numerics.compiled`.
+Reductions return a vector per quantity.
 """
 
 from typing import Any
@@ -26,27 +27,18 @@ def _product(graph: Arrays, x: ndarray, i: int, lanes: Lanes) -> Any:
     """Row `i` of `A x`."""
     indptr, indices, steps, leak, _, is_scattered = graph
     own = load(x, i, lanes, None)
-    result = leak[i] * own
-    last = np.uint64(len(indices) - 1)
+    result, fetched = leak[i] * own, np.uint64(len(indices) * is_scattered)
     for entry in range(indptr[i], indptr[i + 1]):
-        if is_scattered:
-            prefetch(x, indices[min(entry + _AHEAD, last)])
+        if entry + _AHEAD < fetched:
+            prefetch(x, indices[entry + _AHEAD])
         result = result + steps[entry] * (own - load(x, indices[entry], lanes, None))
     return result
-
-
-@helper
-def _rows(first: Any, second: Any, lanes: Lanes) -> ndarray:
-    rows = np.empty((2, len(lanes)), np.float32)
-    store(rows, 0, first, None)
-    store(rows, 1, second, None)
-    return rows
 
 
 @kernel
 def redirect(
     start: int, stop: int, graph: Arrays, blocks: Arrays, keep: ndarray, lanes: Lanes
-) -> ndarray:
+) -> Any:
     """Set `p = z + keep p` and `q = A p`; return `<p, q>` and `<p, r>`."""
     z, r, p, q = blocks
     mass, factor = graph[4], load(keep, 0, lanes, None)
@@ -58,13 +50,13 @@ def redirect(
         store(p, i, row, None)
         curvature = curvature + mass[i] * row * image
         slope = slope + mass[i] * row * load(r, i, lanes, None)
-    return _rows(curvature, slope, lanes)
+    return curvature, slope
 
 
 @kernel
 def advance(
     start: int, stop: int, mass: ndarray, blocks: Arrays, length: ndarray, lanes: Lanes
-) -> ndarray:
+) -> Any:
     """Set `x += length p` and `r -= length q`; return `max |r|` and `<r, q>`."""
     x, r, p, q = blocks
     step = load(length, 0, lanes, None)
@@ -76,21 +68,14 @@ def advance(
         store(r, i, row, None)
         largest = max(largest, abs(row))
         overlap = overlap + mass[i] * row * image
-    return _rows(largest, overlap, lanes)
-
-
-@kernel
-def presmooth(start: int, stop: int, graph: Arrays, r: ndarray, u: ndarray, lanes: Lanes) -> None:
-    """Set `u` to the residual left by the guess `DAMPING r`."""
-    for i in range(start, stop):
-        store(u, i, load(r, i, lanes, None) - DAMPING * _product(graph, r, i, lanes), None)
+    return largest, overlap
 
 
 @kernel
 def restrict(
     start: int, stop: int, groups: Arrays, u: ndarray, coarse: ndarray, lanes: Lanes
 ) -> None:
-    """Gather the residual `u` into a range of groups."""
+    """Gather `u` into a range of groups, by a CSR matrix of their members' shares."""
     starts, members, shares = groups
     for group in range(start, stop):
         result = zeros(u, lanes)
@@ -111,34 +96,24 @@ def prolong(
 
 
 @kernel
-def smooth(start: int, stop: int, graph: Arrays, blocks: Arrays, lanes: Lanes) -> ndarray:
-    """Set `z = u + DAMPING (r - A u)`; return `<z, q>` in the second row."""
+def smooth(start: int, stop: int, graph: Arrays, blocks: Arrays, share: float, lanes: Lanes) -> Any:
+    """Set `z = u + DAMPING (share r - A u)`; return `<z, q>`."""
     u, r, q, z = blocks
     mass = graph[4]
     overlap = zeros(u, lanes)
     for i in range(start, stop):
-        left = load(r, i, lanes, None) - _product(graph, u, i, lanes)
+        left = share * load(r, i, lanes, None) - _product(graph, u, i, lanes)
         row = load(u, i, lanes, None) + DAMPING * left
         store(z, i, row, None)
         overlap = overlap + mass[i] * row * load(q, i, lanes, None)
-    return _rows(overlap, overlap, lanes)
-
-
-@kernel
-def dense_product(matrix: ndarray, r: ndarray, z: ndarray, lanes: Lanes) -> None:
-    """Set `z = matrix r`, without waking the threads of BLAS, which would then spin."""
-    for i in range(len(matrix)):
-        result = zeros(r, lanes)
-        for j in range(len(matrix)):
-            result = result + matrix[i, j] * load(r, j, lanes, None)
-        store(z, i, result, None)
+    return (overlap,)
 
 
 @kernel
 def copy_columns(
     start: int, stop: int, source: ndarray, first: int, scales: ndarray, target: ndarray
 ) -> None:
-    """Set the float32 `target` to some scaled columns of the float64 `source`."""
+    """Set `target` to some scaled columns of `source`."""
     for i in range(start, stop):
         for column in range(len(scales)):
             target[i, column] = source[i, np.uint64(first + column)] * scales[column]
@@ -148,7 +123,7 @@ def copy_columns(
 def add_columns(
     start: int, stop: int, source: ndarray, first: int, scales: ndarray, target: ndarray
 ) -> None:
-    """Add the scaled float32 `source` to some columns of the float64 `target`."""
+    """Add the scaled `source` to some columns of `target`."""
     for i in range(start, stop):
         for column in range(len(scales)):
             target[i, np.uint64(first + column)] += source[i, column] * scales[column]
@@ -157,9 +132,10 @@ def add_columns(
 @kernel
 def residual(
     start: int, stop: int, graph: Arrays, fixed: ndarray, blocks: Arrays, first: int, lanes: Lanes
-) -> ndarray:
+) -> Any:
     """`Walk.residual` in float64, for the columns from `first`. It adds to the rows' `sums`."""
-    indptr, indices, steps, leak, is_scattered = graph
+    indptr, indices, steps, leak, _, is_scattered = graph
+    fetched = np.uint64(len(indices) * is_scattered)
     x, b, out, sums = blocks
     sizes = slacks = zeros(x, lanes)
     for i in range(start, stop):
@@ -167,8 +143,8 @@ def residual(
         product = leak[i] * own
         magnitude = abs(product) + abs(wanted)
         for entry in range(indptr[i], indptr[i + 1]):
-            if is_scattered:
-                prefetch(x, indices[min(entry + _AHEAD, np.uint64(len(indices) - 1))])
+            if entry + _AHEAD < fetched:
+                prefetch(x, indices[entry + _AHEAD])
             term = steps[entry] * (own - load(x, indices[entry], lanes, first))
             product = product + term
             magnitude = magnitude + abs(term)
@@ -179,10 +155,7 @@ def residual(
         sizes, slacks = max(sizes, size), max(slacks, slack)
         sums[0, i] += total(size)
         sums[1, i] += total(slack)
-    largest = np.empty((2, len(lanes)))
-    store(largest, 0, sizes, None)
-    store(largest, 1, slacks, None)
-    return largest
+    return sizes, slacks
 
 
 @kernel

@@ -3,21 +3,19 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cvxprop.numerics.laplacian.direct import SparseLU, eliminate, is_dense
+from cvxprop.numerics.laplacian.direct import SparseLU, is_dense
 from cvxprop.numerics.laplacian.goals import (
-    AbsoluteGoal,
     Assessment,
-    RelativeGoal,
-    ResidualOf,
     column_sizes,
 )
+from cvxprop.numerics.laplacian.refinement import Corrector, Refinement, rows_in
 from cvxprop.numerics.laplacian.walk import Walk
 from cvxprop.numerics.result import Result
-from cvxprop.numerics.structure import Structure, positions_in
+from cvxprop.numerics.structure import Structure
 from cvxprop.numerics.threads import ThreadPool
 from cvxprop.support.checks import as_choice
 from cvxprop.support.errors import TooLargeError
@@ -27,25 +25,13 @@ if TYPE_CHECKING:
     from cvxprop.numerics.laplacian.iterative import Iterative
     from cvxprop.numerics.laplacian.multigrid import Level
 
-METHODS = ("auto", "direct", "cg", "multigrid")
+METHODS = ("auto", "direct", "cg", "multigrid", "cholesky")
 
 SMALL = 5000  # nodes; up to here a direct solve is done long before the kernels would compile
 _FAST_LEAK = 0.05  # if every node leaks this much, plain CG needs few steps
 _LARGEST_SEPARATOR = 6000  # beyond it a direct solve takes too long, even as a last resort
 _BYTES_PER_FACTOR_ENTRY = 40
-_MOST_ROUNDS = 200
-_ROUNDING_FLOOR = 1e-14
-_USABLE_BOUND = 1e-3
-
-
-class Corrector(Protocol):
-    """Whatever can roughly invert the operator."""
-
-    name: str
-    iterations: int
-
-    def correct(self, x: np.ndarray, assessment: Assessment) -> bool:
-        """Add about `A^-1 residual` to `x`, and say whether that worked."""
+_MOST_NEIGHBOURS = 20_000
 
 
 class LaplacianSystem:
@@ -87,12 +73,10 @@ class LaplacianSystem:
         n, k = values.shape
         require_memory(64 * n * (k + 4), f"{k:,} classes on {n:,} nodes", "Use fewer classes.")
         with np.errstate(all="ignore"):  # an overflow shows in the bound
-            if method == "direct" or (
-                method == "auto" and (self._small or self._structure.is_thin)
-            ):
+            if method == "direct" or (method == "auto" and self._small):
                 return self._solve_directly(values, tol, relative)
             order = self._structure.reordered[0]
-            state = _Refinement(self._hierarchy.walk, order, values, tol, relative, start)
+            state = Refinement(self._hierarchy.walk, order, values, tol, relative, start)
             with ThreadPool() as pool:
                 corrector = self._iterative(pool, method)
                 state.refine(corrector, corrector.residual)
@@ -103,14 +87,15 @@ class LaplacianSystem:
     def rough_inverse(self, pool: ThreadPool, gain: float) -> Callable[[np.ndarray], np.ndarray]:
         """A function from `B` to about `X`, with no bound and with zero boundary values."""
         structure, small = self._structure, self._small
-        corrector: Corrector = self._factors if small else self._iterative(pool, "multigrid")
-        order = np.arange(structure.size) if small else structure.reordered[0]
+        method = "cholesky" if structure.suits_elimination else "multigrid"
+        corrector: Corrector = self._factors if small else self._iterative(pool, method)
+        order = slice(None) if small else structure.reordered[0]
         diagonal = np.where(self._boundary, np.inf, structure.degrees + self._ground)[order, None]
 
         def apply(B: np.ndarray) -> np.ndarray:
             k = B.shape[1]
             x, residual = np.zeros((2, len(B), (k + 3) // 4 * 4))
-            residual[:, :k] = B.take(order, axis=0) / diagonal
+            residual[:, :k] = rows_in(B, order) / diagonal
             sizes = column_sizes(residual)
             worked = corrector.correct(x, Assessment(np.inf, residual, sizes, gain * sizes))
             X = np.empty(B.shape)
@@ -142,10 +127,14 @@ class LaplacianSystem:
     def _iterative(self, pool: ThreadPool, method: str) -> "Iterative":
         from cvxprop.numerics.laplacian.iterative import Iterative
 
-        if automatic := method == "auto":
-            easy = self._structure.is_shallow or self._hierarchy.walk.leak.min() >= _FAST_LEAK
-            method = "cg" if easy else "multigrid"
-        return Iterative(self._hierarchy, pool, method, may_deepen=automatic)
+        structure, level = self._structure, self._hierarchy
+        if (automatic := method == "auto") and structure.suits_elimination:
+            method = "cholesky"
+        elif automatic:
+            method = (
+                "cg" if level.walk.leak.min() >= _FAST_LEAK or structure.is_shallow else "multigrid"
+            )
+        return Iterative(level, pool, method, may_change=automatic)
 
     def _can_factor(self) -> bool:
         structure = self._structure
@@ -154,8 +143,9 @@ class LaplacianSystem:
 
     def _solve_directly(self, values: np.ndarray, tol: float, relative: bool) -> Result:
         walk = self._walk
-        state = _Refinement(walk, np.arange(len(values)), values, tol, relative)
-        if is_dense(walk.steps):
+        state = Refinement(walk, slice(None), values, tol, relative)
+        # SuperLU's ordering takes quadratic time on a node with very many neighbours.
+        if is_dense(walk.steps) or np.diff(walk.steps.indptr).max() > _MOST_NEIGHBOURS:
             state.eliminate()
             return state.result()
         state.refine(self._factors, walk.residual)
@@ -163,58 +153,3 @@ class LaplacianSystem:
             with suppress(TooLargeError):
                 state.eliminate()
         return state.result()
-
-
-class _Refinement:
-    """One solve. Its block `x` has the answer's columns, one for the goal, and padding to four."""
-
-    def __init__(
-        self,
-        walk: Walk,
-        order: np.ndarray,
-        values: np.ndarray,
-        tol: float,
-        relative: bool,
-        start: np.ndarray | None = None,
-    ) -> None:
-        n, k = values.shape
-        self._walk, self._order, self._k, self._tol = walk, order, k, tol
-        self._goal = RelativeGoal(walk, tol) if relative else AbsoluteGoal(walk, k, tol)
-        self._b = np.zeros((n, (k + 4) // 4 * 4))
-        self._b[:, :k] = values.take(order, axis=0)
-        self._b[:, k] = self._goal.spare_column
-        self._x = np.zeros(self._b.shape)
-        if start is not None:
-            self._x[:, :k] = start.take(order, axis=0)
-        self._x[walk.fixed] = self._b[walk.fixed]
-
-    def eliminate(self) -> None:
-        self._x = eliminate(self._walk, self._b)
-        self._assessment = self._goal.assess(self._x, self._b, self._walk.residual)
-        self._info = {"method": "direct", "iterations": 0}
-
-    def refine(self, corrector: Corrector, residual_of: ResidualOf) -> None:
-        least, stalls = np.inf, 0
-        for rounds_left in reversed(range(_MOST_ROUNDS)):
-            assessment = self._assessment = self._goal.assess(self._x, self._b, residual_of)
-            stalls = 0 if 0 < assessment.remaining < least / 2 else stalls + 1
-            least = min(least, assessment.remaining)
-            finished = assessment.bound <= self._tol or stalls > 2 or not rounds_left
-            if finished or not corrector.correct(self._x, assessment):
-                break
-        self._info = {"method": corrector.name, "iterations": corrector.iterations}
-
-    def needs_rescue(self) -> bool:
-        """Whether a sturdier method could do better; none can beat the rounding of the residual."""
-        assessment = self._assessment
-        if assessment.bound <= self._tol:
-            return False
-        floor = _ROUNDING_FLOOR * np.abs(self._x[:, : self._k]).max()
-        return not (
-            assessment.bound <= _USABLE_BOUND and assessment.sizes[: self._k].max() <= floor
-        )
-
-    def result(self) -> Result:
-        x = self._x.take(positions_in(self._order), axis=0)[:, : self._k]
-        bound = self._assessment.bound
-        return Result(x, float(bound) if bound >= 0 else np.inf, self._info)

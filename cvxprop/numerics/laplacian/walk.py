@@ -10,6 +10,7 @@ a leak of 1, so its equation is `x_i = b_i`.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
@@ -52,7 +53,7 @@ class Walk:
             divide_rows(weights, diagonal), np.where(fixed, 1.0, ground / diagonal), diagonal, fixed
         )
 
-    @property
+    @cached_property
     def mass(self) -> np.ndarray:
         """The diagonal on the free nodes, as a share of its largest entry."""
         mass = np.where(self.fixed, 0.0, self.diagonal)
