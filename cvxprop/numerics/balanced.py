@@ -13,8 +13,7 @@ import scipy.sparse as sp
 from numpy import ndarray
 
 from cvxprop.numerics.compilation import kernel
-from cvxprop.numerics.compiled import largest, load, positive, store, total, zeros
-from cvxprop.numerics.laplacian.coarsening import unsigned
+from cvxprop.numerics.compiled import largest, load, positive, store, total, unsigned, zeros
 from cvxprop.numerics.threads import ThreadPool, even_ranges
 
 _LIGHTEST = 1e-3  # of the mean degree: a lighter node would leap at any change of the prices
@@ -88,7 +87,7 @@ class BalancedDescent:
         raise FloatingPointError("no prices meet the sizes")
 
 
-@kernel
+@kernel(allocates=True)
 def _measure(
     start: int,
     stop: int,
@@ -115,7 +114,7 @@ def _measure(
     return np.array([gain, total(energy)])
 
 
-@kernel
+@kernel(allocates=True)
 def _project(
     start: int,
     stop: int,

@@ -7,26 +7,38 @@ from scipy.sparse.csgraph import breadth_first_order, maximum_flow
 from cvxprop.numerics.laplacian.system import SMALL
 from cvxprop.numerics.result import Result
 from cvxprop.numerics.structure import entry_rows, with_values
+from cvxprop.numerics.threads import ThreadPool
 
 _CAPACITY = 2**29  # no flow exceeds it, so an arc and its reverse together fit in 32 bits
 _MOST_ROUNDS = 80
 
 
-def minimum_cuts(weights: sp.csr_array, groups: list[np.ndarray], held: np.ndarray) -> list[Result]:
-    """Each group's side of its minimum cut from the other `held` nodes, as a mask.
+def minimum_cuts(weights: sp.csr_array, held: np.ndarray, groups: np.ndarray) -> Result:
+    """For each column of `groups`, its side of its minimum cut from the other `held` nodes.
 
-    The bound is the cut's excess over a flow.
+    The info has the cuts' total "value", and its "gap" above that of the flows.
     """
+    cuts = _cuts(weights, list(groups.T == 1), held)
+    gap, value = np.sum([(cut.bound, cut.info["value"]) for cut in cuts], axis=0)
+    return Result(
+        np.array([cut.x for cut in cuts]).T.astype(float), gap, {"gap": gap, "value": value}
+    )
+
+
+def _cuts(weights: sp.csr_array, groups: list[np.ndarray], held: np.ndarray) -> list[Result]:
     if len(held) <= SMALL:
         return [_by_integer_flows(weights, group, held & ~group) for group in groups]
-    from cvxprop.numerics.flows import cut_columns  # imports Numba
+    from cvxprop.numerics.flows.network import Network  # imports Numba
 
-    once = (rows := entry_rows(weights)) < weights.indices
-    ends, capacities = np.column_stack([rows[once], weights.indices[once]]), weights.data[once]
-    sources = np.column_stack(groups)
-    sides, _, flows = cut_columns(ends, (capacities, capacities), sources, held[:, None] & ~sources)
-    cuts = capacities @ (sides[ends[:, 0]] != sides[ends[:, 1]])
-    return list(map(Result, sides.T, (cuts - flows).clip(0) + 1e-12 * cuts))
+    network = Network.of_weights(weights)
+
+    def cut(group: np.ndarray) -> Result:
+        side, _, flow = network.cut(group, held & ~group)
+        value = network.capacity_out_of(side)
+        return Result(side, max(value - flow, 0.0) + 1e-12 * value, {"value": value})
+
+    with ThreadPool() as pool:
+        return pool.run(cut, [(group,) for group in groups])
 
 
 def _by_integer_flows(weights: sp.csr_array, sources: np.ndarray, sinks: np.ndarray) -> Result:
@@ -57,7 +69,7 @@ def _by_integer_flows(weights: sp.csr_array, sources: np.ndarray, sinks: np.ndar
         side = min(side, found, key=lambda candidate: _across(left, candidate))
         unfilled = _across(left, side)
     cut = _across(weights, side[merged])
-    return Result(side[merged], max(cut - flow, 0.0) + 1e-14 * cut)
+    return Result(side[merged], max(cut - flow, 0.0) + 1e-14 * cut, {"value": cut})
 
 
 def _across(capacities: sp.csr_array, side: np.ndarray) -> float:

@@ -6,6 +6,7 @@ import pytest
 
 import cvxprop as cx
 from cvxprop.numerics import cuts
+from cvxprop.numerics.flows import network
 from tests.cases import blobs, islands
 
 pytestmark = pytest.mark.filterwarnings("ignore::cvxprop.UnreachedWarning")
@@ -19,8 +20,10 @@ def case(seed):
     return W * 10.0 ** (seed % 5 * 4 - 8), y
 
 
+@pytest.mark.parametrize("patience", [0, 1, 100])  # push-relabel alone, after the trees, or never
 @pytest.mark.parametrize("seed", range(12))
-def test_both_flows_find_the_same_cut(monkeypatch, seed):
+def test_all_flows_find_the_same_cut(monkeypatch, seed, patience):
+    monkeypatch.setattr(network, "_PATIENCE", patience)
     by_integers = cx.MinCut(*case(seed)).solve()
     monkeypatch.setattr(cuts, "SMALL", 0)
     by_pushes = cx.MinCut(*case(seed)).solve()

@@ -36,7 +36,7 @@ class MinimumCuts(Method):
         return cls(context, is_loose, np.array([lows, highs])) if has_two_levels else None
 
     def advance(self) -> Check:
-        from cvxprop.numerics.flows import cut_columns  # imports Numba
+        from cvxprop.numerics.flows.network import Network  # imports Numba
 
         form, lows, highs = self._context.form, self._levels[0], self._levels[1]
         (term,), left = form.terms, form.terms[0].argument.left
@@ -45,10 +45,16 @@ class MinimumCuts(Method):
         coefficients = left.data[::2] * term.argument.factor[:, 0] * term.weights[:, 0]
         rates = np.outer([least, largest], coefficients)
         sources = form.fixed & (form.lower >= highs)
-        ends, capacities = left.indices.reshape(-1, 2), (rates.max(axis=0), -rates.min(axis=0))
-        sides, duals, _ = cut_columns(
-            ends, capacities, sources, form.fixed & ~sources, conserved=True
-        )
+        capacities = np.column_stack([rates.max(axis=0), -rates.min(axis=0)])
+        network, arcs = Network.of_edges(left.indices.reshape(-1, 2), capacities, len(sources))
+        sides, duals = np.empty(sources.shape, bool), np.empty(term.argument.shape)
+
+        def cut(c: int) -> None:
+            terminals = (sources[:, c], form.fixed[:, c] & ~sources[:, c])
+            sides[:, c], room, _ = network.cut(*terminals, conserved=True)
+            duals[:, c] = network.flows(room, arcs)
+
+        self._context.backend.pool.run(cut, [(c,) for c in range(sources.shape[1])])
         duals /= np.where(coefficients == 0, 1.0, coefficients)[:, None]
         # Between two fixed nodes the dual is the loss's own slope, whichever of them is a source.
         held = np.flatnonzero(~self._is_loose)

@@ -1,49 +1,17 @@
 """Maximum flows with real capacities, by Goldberg and Tarjan's push-relabel method."""
 
 import numpy as np
-import scipy.sparse as sp
 from numpy import ndarray
 
 from cvxprop.numerics.compilation import kernel
-from cvxprop.numerics.threads import ThreadPool
 
 Arrays = tuple[ndarray, ...]
 
-_DUST = 1e-14  # of a capacity, or of all that the sources give: less is rounding
+DUST = 1e-14  # of a capacity, or of all that the sources give: less is rounding
 
 
-def cut_columns(
-    ends: ndarray, capacities: Arrays, sources: ndarray, sinks: ndarray, *, conserved: bool = False
-) -> tuple[ndarray, ndarray, ndarray]:
-    """A minimum cut for each column of two masks: the sources' side, the flows, and their value.
-
-    Edge `e` joins `ends[e, 0]` to `ends[e, 1]`, and has a capacity along and one against it. Flow
-    that cannot reach a sink is left where it is, on the sources' side, unless it must be
-    `conserved`.
-    """
-    arcs = np.arange(ends.size, dtype=np.int32)  # arc 2e runs along the edge, and 2e + 1 back
-    tails = (np.ones(ends.size, bool), ends.ravel(), np.arange(ends.size + 1, dtype=np.int32))
-    leaving = sp.csr_array(tails, (ends.size, len(sources))).T.tocsr()
-    places = np.empty_like(arcs)
-    places[leaving.indices] = arcs
-    heads, twins = ends.ravel()[leaving.indices ^ 1], places[leaving.indices ^ 1]
-    graph = tuple(part.astype(np.uint32) for part in (leaving.indptr, heads, twins))
-    full = np.column_stack(capacities).ravel()[leaving.indices]
-    sides, flows = np.empty(sources.shape, bool), np.empty((len(ends), sources.shape[1]))
-
-    def cut(c: int) -> float:
-        room = full.copy()
-        terminals = sources[:, c].copy(), sinks[:, c].copy()
-        sides[:, c], value = _saturate(graph, full, room, *terminals, conserved)
-        flows[:, c] = capacities[0] - room[places[::2]]
-        return value
-
-    with ThreadPool() as pool:
-        return sides, flows, np.array(pool.run(cut, [(c,) for c in range(sources.shape[1])]))
-
-
-@kernel
-def _saturate(
+@kernel(allocates=True)
+def saturate(
     graph: Arrays,
     capacities: ndarray,
     room: ndarray,
@@ -51,6 +19,7 @@ def _saturate(
     sinks: ndarray,
     conserved: bool,
 ) -> tuple[ndarray, float]:
+    """See `Network.cut`. It gives the side, and the value that it adds to the flow."""
     indptr, heads, twins = graph
     n = len(sources)
     excess, heights, queue = np.zeros(n), np.empty(n, np.int32), np.empty(n + 1, np.uint32)
@@ -60,7 +29,7 @@ def _saturate(
                 excess[heads[arc]] += room[arc]
                 room[twins[arc]] += room[arc]
                 room[arc] = 0.0
-    dust, is_open = _DUST * excess.sum() / n, True
+    dust, is_open = DUST * excess.sum() / n, True
     while is_open:
         _measure_heights(graph, room, sources, sinks, heights, queue)
         is_open = _discharge(graph, room, excess, heights, queue, dust)
@@ -72,7 +41,7 @@ def _saturate(
             break
         for arc in range(indptr[queue[position]], indptr[queue[position] + 1]):
             j = heads[arc]
-            if not side[j] and not sinks[j] and room[arc] > _DUST * capacities[arc]:
+            if not side[j] and not sinks[j] and room[arc] > DUST * capacities[arc]:
                 side[j], queue[last], last = True, j, last + 1
     value, is_open = excess[sinks].sum(), conserved
     while is_open:  # what is left goes back to the sources
@@ -81,7 +50,7 @@ def _saturate(
     return side, value
 
 
-@kernel
+@kernel(allocates=True)
 def _measure_heights(
     graph: Arrays, room: ndarray, sources: ndarray, sinks: ndarray, heights: ndarray, queue: ndarray
 ) -> None:
@@ -100,7 +69,7 @@ def _measure_heights(
                 heights[j], queue[last], last = heights[i] + 1, j, last + 1
 
 
-@kernel
+@kernel(allocates=True)
 def _discharge(
     graph: Arrays, room: ndarray, excess: ndarray, heights: ndarray, queue: ndarray, dust: float
 ) -> bool:
