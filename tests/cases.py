@@ -1,9 +1,11 @@
 """The one table of problems that drives every solver, and the small inputs the tests share."""
 
 from collections.abc import Callable
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import cvxpy as cp
+import joblib
 import numpy as np
 import scipy.sparse as sp
 from scipy.stats import rankdata
@@ -352,3 +354,23 @@ CASES = {
     ),
     "local-global-islands": Case(lambda: cx.LocalGlobal(*islands())),
 }
+
+
+@contextmanager
+def local_cluster():
+    """Two Dask workers on this machine, as joblib's backend."""
+    from distributed import Client, LocalCluster
+
+    with (
+        LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
+            host="127.0.0.1",
+            dashboard_address=None,
+            worker_dashboard_address="127.0.0.1:0",
+        ) as cluster,
+        Client(cluster),
+        joblib.parallel_config(backend="dask"),
+    ):
+        yield

@@ -198,6 +198,7 @@ class Problem(Immutable, Displayed, Generic[S]):
         time_limit: float | None = None,
         callback: Callable[[Any], Any] | None = None,
         verbose: bool | None = None,
+        n_jobs: int | None = None,
         **options: Any,
     ) -> S:
         """Solve with the first fast path that applies, the structured solver, or the generic one.
@@ -221,6 +222,8 @@ class Problem(Immutable, Displayed, Generic[S]):
             A solver that cannot honour this or `time_limit` says so in a warning.
         verbose : bool, optional
             Whether to print the history as it grows, or a CVXPY solver's own log.
+        n_jobs : int, optional
+            The number of joblib's workers to share independent classes among; -1 for all.
         **options
             Passed to the solver.
 
@@ -236,7 +239,9 @@ class Problem(Immutable, Displayed, Generic[S]):
         'optimal'
         """
         options |= {"time_limit": time_limit, "callback": callback, "verbose": verbose}
-        return self._with_warnings(solving.solve(self, solver, tol, warm_start, **options))
+        return self._with_warnings(
+            solving.solve(self, solver, tol, warm_start, n_jobs=n_jobs, **options)
+        )
 
     def explain(self) -> Table:
         """A table of the solvers, with the one that `solve` takes and why others do not apply.

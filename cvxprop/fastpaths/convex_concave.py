@@ -142,7 +142,7 @@ def _harmonic(problem: Propagation) -> np.ndarray:
     anchors = np.where(per_entry(problem.unreached), problem.boundary_values, problem.targets)
     scales = inverse_roots(problem.graph.degrees) if problem.normalized else None
     pull = np.zeros(held.shape)
-    F = solve_for_targets(problem, (held, pull), anchors, 1e-6, None, "auto", scales).x
+    F = solve_for_targets(problem, (held, pull), anchors, 1e-6, None, "auto", None, scales).x
     return F if problem.bounds is None else F.clip(*problem.bounds)
 
 

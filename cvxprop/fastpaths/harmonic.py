@@ -13,11 +13,16 @@ shortcut(Harmonic, "shape")(shape_of_targets)
 
 @fast_path(Harmonic)
 def laplacian(
-    problem: Harmonic, tol: float, warm_start: np.ndarray | None = None, method: str = "auto"
+    problem: Harmonic,
+    tol: float,
+    warm_start: np.ndarray | None = None,
+    method: str = "auto",
+    n_jobs: int | None = None,
 ) -> Answer:
     """Solve `L_uu F_u = W_ul Y_l`."""
     held = (problem.labeled | problem.unreached, np.zeros(problem.labeled.shape))
-    return solve_for_targets(problem, held, problem.boundary_values, tol, warm_start, method)
+    anchors = problem.boundary_values if problem.has_values else problem.targets
+    return solve_for_targets(problem, held, anchors, tol, warm_start, method, n_jobs)
 
 
 @shortcut(Harmonic, "objective")

@@ -39,6 +39,7 @@ def solve_for_targets(
     tol: float,
     start: np.ndarray | None,
     method: str,
+    n_jobs: int | None,
     scales: np.ndarray | None = None,
 ) -> Answer:
     """Solve a `DirichletProblem` that is `held` by a boundary and a pull, in the targets' units.
@@ -48,19 +49,26 @@ def solve_for_targets(
     (low, high), (boundary, pull) = problem.target_range, map(per_entry, held)
 
     def minimize(anchors: np.ndarray, tol: float, start: np.ndarray | None) -> Result:
-        x, results = np.empty(anchors.shape), []
-        for columns, first in columns_alike(problem.labeled):
+        groups, results = list(columns_alike(problem.labeled)), []
+        for columns, first in groups:
             parts = (boundary[:, first], pull[:, first], 1.0 if scales is None else scales)
             energy = DirichletProblem(structure_of(problem.graph), *parts)
             near = None if start is None else start[:, columns]
-            results.append(energy.minimize(tol, anchors[:, columns], start=near, method=method))
-            limits = (0, 1) if scales is None else (-np.inf, np.inf)
-            x[:, columns] = results[-1].x.clip(*limits, out=results[-1].x)
+            results.append(
+                energy.minimize(tol, anchors[:, columns], None, near, method, n_jobs=n_jobs)
+            )
+        x = results[0].x if len(groups) == 1 else np.empty(anchors.shape)
+        for (columns, _), result in zip(groups, results, strict=True):
+            if result.x is not x:
+                x[:, columns] = result.x
+        if scales is None:
+            x.clip(0, 1, out=x)
         bound = max(result.bound for result in results)
         return Result(x, min(bound, 1.0) if scales is None else bound, results[0].info)
 
     if not problem.has_values:
         result = minimize(anchors, tol, start)
+        result.x[problem.unreached] = problem.shares
         return Answer(result.x, Certificate(result.bound), result.info)
 
     # Each column is solved between 0 and 1, so that neither its level nor its size costs digits.

@@ -1,6 +1,7 @@
 """Local and global consistency by one Laplacian solve."""
 
 import numpy as np
+from sklearn.utils import gen_batches
 
 from cvxprop.core.solution import Answer, Certificate
 from cvxprop.fastpaths.laplacian import bound_by_refining, columns_alike, shape_of_targets
@@ -8,6 +9,7 @@ from cvxprop.fastpaths.registration import fast_path, shortcut
 from cvxprop.formulations.local_global import LocalGlobal
 from cvxprop.graphs.graph import Graph, structure_of
 from cvxprop.labels.targets import per_entry
+from cvxprop.numerics.blocks import WIDEST
 from cvxprop.numerics.energy import edge_energy
 from cvxprop.numerics.laplacian import DirichletProblem
 from cvxprop.numerics.result import Result
@@ -18,17 +20,24 @@ shortcut(LocalGlobal, "shape")(shape_of_targets)
 
 @fast_path(LocalGlobal)
 def laplacian(
-    problem: LocalGlobal, tol: float, warm_start: np.ndarray | None = None, method: str = "auto"
+    problem: LocalGlobal,
+    tol: float,
+    warm_start: np.ndarray | None = None,
+    method: str = "auto",
+    n_jobs: int | None = None,
 ) -> Answer:
     """Solve `(I - alpha S) F = (1 - alpha) Y`, to a relative accuracy in every row."""
     if problem.has_values:
-        return _with_reach(problem, tol, method)
+        return _with_reach(problem, tol, method, n_jobs)
     energy = spreading_energy(problem.graph, problem.mu, problem.unreached)
-    result = energy.minimize(tol / (1 + tol), problem.targets, None, warm_start, method, True)
+    result = energy.minimize(
+        tol / (1 + tol), problem.targets, None, warm_start, method, True, n_jobs
+    )
     if result.bound <= tol < (bound := _bound(result)):  # a hub's row can sum to more than 1
         tighter = 0.9 * tol * result.bound / bound
-        result = energy.minimize(tighter, problem.targets, None, result.x, method, True)
-    return Answer(result.x.clip(0), Certificate(_bound(result)), result.info)
+        result = energy.minimize(tighter, problem.targets, None, result.x, method, True, n_jobs)
+    certificate = Certificate(_bound(result))
+    return Answer(result.x.clip(0, out=result.x), certificate, result.info)
 
 
 def spreading_energy(graph: Graph, mu: float, unreached: np.ndarray) -> DirichletProblem:
@@ -36,7 +45,7 @@ def spreading_energy(graph: Graph, mu: float, unreached: np.ndarray) -> Dirichle
     return DirichletProblem(structure_of(graph), unreached, mu, inverse_roots(graph.degrees))
 
 
-def _with_reach(problem: LocalGlobal, tol: float, method: str) -> Answer:
+def _with_reach(problem: LocalGlobal, tol: float, method: str, n_jobs: int | None) -> Answer:
     """Solve for values put between 0 and 1, and for the reach as one more column."""
     known, (low, high) = per_entry(problem.labeled), problem.target_range
     spans, unit = high - low, float(np.abs(problem.target_range).max()) or 1.0
@@ -48,9 +57,9 @@ def _with_reach(problem: LocalGlobal, tol: float, method: str) -> Answer:
         block = np.column_stack([anchors[:, columns], known[:, first]])
         width = block.shape[1]  # a row's sum is at most this many times its reach
         finer = tol / (1 + tol) / width / 2
-        result = energy.minimize(finer, block, None, None, method, True)
+        result = energy.minimize(finer, block, None, None, method, True, n_jobs)
         if (largest := result.x[:, -1].max()) > 1 and finer / largest < result.bound <= finer:
-            result = energy.minimize(finer / largest, block, None, result.x, method, True)
+            result = energy.minimize(finer / largest, block, None, result.x, method, True, n_jobs)
         masses = result.x[:, -1:].clip(0)
         x[:, columns] = spans[columns] * result.x[:, :-1].clip(0, masses) + low[columns] * masses
         reach[:, columns], relative = masses, width * result.bound
@@ -68,9 +77,12 @@ def _bound(result: Result) -> float:
 @shortcut(LocalGlobal, "objective")
 def objective(problem: LocalGlobal, x: np.ndarray) -> float:
     """The normalised energy, and the misfit."""
-    graph, misfit = problem.graph, x - problem.targets
-    smoothness = edge_energy(graph.weights, x * inverse_roots(graph.degrees)[:, None])
-    return smoothness + problem.mu * np.einsum("ij,ij", misfit, misfit)
+    roots, total = inverse_roots(problem.graph.degrees)[:, None], 0.0
+    for part in gen_batches(x.shape[1], WIDEST):
+        misfit = x[:, part] - problem.targets[:, part]
+        total += edge_energy(problem.graph.weights, x[:, part] * roots)
+        total += problem.mu * np.einsum("ij,ij", misfit, misfit)
+    return total
 
 
 @shortcut(LocalGlobal, "certificate")

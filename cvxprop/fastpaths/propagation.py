@@ -1,6 +1,7 @@
 """Fast paths derived from the user's losses alone, and the exact one for the minimum cut."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from cvxprop.fastpaths.laplacian import shape_of_targets, solve_for_targets
 from cvxprop.fastpaths.registration import fast_path, shortcut
 from cvxprop.formulations.propagation import MinCut, Propagation
 from cvxprop.labels.targets import per_entry
+from cvxprop.numerics.blocks import by_blocks
 from cvxprop.numerics.cuts import minimum_cuts
 from cvxprop.numerics.forms import Form
 from cvxprop.numerics.forms.atoms.euclidean_norm import EuclideanNorm
@@ -72,7 +74,11 @@ def plain_pull(problem: Propagation) -> np.ndarray | None:
 
 @fast_path(Propagation, applies=_needs_plain_squares)
 def laplacian(
-    problem: Propagation, tol: float, warm_start: np.ndarray | None = None, method: str = "auto"
+    problem: Propagation,
+    tol: float,
+    warm_start: np.ndarray | None = None,
+    method: str = "auto",
+    n_jobs: int | None = None,
 ) -> Answer:
     """With squared losses, the optimum is one Laplacian solve."""
     form, pull = _form(problem), plain_pull(problem)
@@ -83,7 +89,7 @@ def laplacian(
     if problem.unreached.any():
         anchors = np.where(per_entry(problem.unreached), problem.boundary_values, anchors)
     held = (problem.boundary, pull)
-    answer = solve_for_targets(problem, held, anchors, tol, warm_start, method, scales)
+    answer = solve_for_targets(problem, held, anchors, tol, warm_start, method, n_jobs, scales)
     F = answer.x if problem.bounds is None else answer.x.clip(*problem.bounds)
     return replace(answer, x=F, objective=form.objective(F))
 
@@ -120,19 +126,15 @@ fast_path(Propagation, name="primal_dual", applies=_needs_plain_losses, tol=FIRS
 
 
 @fast_path(MinCut)
-def max_flow(problem: MinCut) -> Answer:
+def max_flow(problem: MinCut, n_jobs: int | None = None) -> Answer:
     """One maximum flow per class. The flows' values certify the cuts."""
-    F, gap, two = problem.boundary_values.copy(), 0.0, len(problem.classes) == 2
-    reached, graph = ~problem.unreached, problem.graph
-    columns = [1] if two else range(F.shape[1])
-    sides = [problem.targets[:, column] == 1 for column in columns]
-    for column, cut in zip(
-        columns, minimum_cuts(graph.weights, sides, problem.labeled), strict=True
-    ):
-        F[reached, column], gap = cut.x[reached], gap + cut.bound
-    if two:  # one cut serves both columns, and leaves no node on neither side
-        F[reached, 0], gap = 1 - F[reached, 1], 2 * gap
-    value = float(np.sum(graph.edge_weights @ np.abs(graph.incidence @ F)))
+    two, weights = len(problem.classes) == 2, problem.graph.weights
+    sides = problem.targets[:, 1:] if two else problem.targets
+    cuts = by_blocks(partial(minimum_cuts, weights, problem.labeled), [sides], n_jobs)
+    # With two classes one cut serves both columns, and leaves no node on neither side.
+    F = np.hstack([1 - cuts.x, cuts.x]) if two else cuts.x
+    F[problem.unreached] = problem.shares
+    gap, value = ((1 + two) * cuts.info[name] for name in ("gap", "value"))
     return Answer(F, Certificate(gap, "gap", gap_unit(value, problem.scale)), objective=value)
 
 

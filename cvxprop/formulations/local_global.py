@@ -103,4 +103,6 @@ class LocalGlobal(GraphProblem):
         return super(LocalGlobal, problem).make_solution(plain)
 
     def _masses(self, x: np.ndarray) -> np.ndarray:
-        return self.reach if self.has_values else np.einsum("ij->i", np.abs(x))[:, None]
+        if self.has_values:
+            return self.reach
+        return np.einsum("ij->i", np.abs(x) if x.min() < 0 else x)[:, None]

@@ -11,6 +11,7 @@ from cvxprop.formulations.energy import quadratic_energy
 from cvxprop.graphs.graph import mean_degree, structure_of
 from cvxprop.labels.graph_problem import GraphProblem
 from cvxprop.labels.values import Values
+from cvxprop.numerics.blocks import row_batches
 from cvxprop.support.checks import read_only
 from cvxprop.support.labels import UNKNOWN, refuse_targets
 
@@ -64,9 +65,7 @@ class Poisson(GraphProblem):
     @cached_property
     def sources(self) -> np.ndarray:
         """On the labelled rows, `Y` minus the mean labelled row of their component."""
-        sources = self.targets.copy()
-        sources[self.labeled] -= self._label_means[self.graph.components[self.labeled]]
-        return read_only(sources)
+        return read_only(sources_of(self))
 
     def formulate(self) -> cp.Problem:
         """The statement."""
@@ -79,10 +78,26 @@ class Poisson(GraphProblem):
     def scores(self, x: np.ndarray) -> np.ndarray:
         """`x`, plus the label of a component that has only one."""
         components, known = self.graph.components, self.labeled
-        differing = np.abs(self.sources[known]).max(axis=1) > ALIKE
+        differing = row_sizes(sources_of(self), known) > ALIKE
         is_mixed = np.bincount(components[known], differing, len(self._label_means)) > 0
-        return x + (self._label_means * ~is_mixed[:, None])[components]
+        levels = (self._label_means * ~is_mixed[:, None])[components]
+        return np.add(x, levels, out=levels)
 
     @cached_property
     def _label_means(self) -> np.ndarray:
         return (structure_of(self.graph).component_means(self.labeled) @ self.targets).round(14)
+
+
+def sources_of(problem: Poisson) -> np.ndarray:
+    """Its `sources`, which are not kept: with many classes they are as large as the answer."""
+    sources, rows = problem.targets.copy(), np.flatnonzero(problem.labeled)
+    means, components = problem._label_means, problem.graph.components  # noqa: SLF001
+    for part in row_batches(rows, sources):
+        sources[part] -= means[components[part]]
+    return sources
+
+
+def row_sizes(matrix: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """The largest magnitude in each of the chosen rows."""
+    parts = row_batches(np.flatnonzero(chosen), matrix)
+    return np.concatenate([np.abs(matrix[part]).max(axis=1) for part in parts])

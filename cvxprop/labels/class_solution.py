@@ -10,6 +10,7 @@ import pandas as pd
 
 from cvxprop.core.solution import Solution
 from cvxprop.labels.ties import accuracy_of, best_classes
+from cvxprop.numerics.blocks import row_batches
 from cvxprop.support.checks import as_array, as_choice, check_nonnegative
 from cvxprop.support.errors import InputError
 
@@ -105,7 +106,9 @@ def best_codes(solution: ClassificationSolution) -> np.ndarray:
     if votes is None:
         return codes
     best = tied_classes(solution)
-    return np.where(best.any(axis=1), np.where(best, votes, -1.0).argmax(axis=1), codes)
+    for part in row_batches(np.flatnonzero(np.einsum("ij->i", best)), best):
+        codes[part] = np.where(best[part], votes[part].astype(float), -1.0).argmax(axis=1)
+    return codes
 
 
 def read_prior(class_prior: Any, classes: np.ndarray, shares: np.ndarray) -> np.ndarray:

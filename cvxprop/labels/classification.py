@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 from typing_extensions import TypeVar
 
 from cvxprop.core.immutable import shares_arguments
@@ -102,7 +103,7 @@ class ClassificationProblem(Problem[C]):
         """Each column's mean where it is known: for a class, its share of the labelled nodes."""
         known = per_entry(self._counted)
         if not self.has_values:
-            return read_only(self.targets[known[:, 0]].mean(axis=0))
+            return read_only(sp.csr_array(known.T * 1.0).dot(self.targets)[0] / known.sum())
         rows = known.any(axis=1)
         low = np.min(self.targets[rows], axis=0, where=known[rows], initial=np.inf)
         return read_only(low + np.mean(self.targets[rows] - low, axis=0, where=known[rows]))

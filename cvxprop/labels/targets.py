@@ -15,6 +15,7 @@ from cvxprop.labels.values import SoftLabels, Values, rows_of
 from cvxprop.support.checks import read_only
 from cvxprop.support.errors import InputError
 from cvxprop.support.labels import Labels, as_plain_array, is_given, read_labels
+from cvxprop.support.memory import require_memory
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,9 @@ class ClassTargets:
     @cached_property
     def matrix(self) -> np.ndarray:
         """`Y`: one-hot on the known rows, and zero on the others."""
-        matrix = np.zeros((len(self.known), len(self.columns)))
+        n, k = len(self.known), len(self.columns)
+        require_memory(24 * n * k, f"{k:,} classes on {n:,} nodes", "Use fewer classes.")
+        matrix = np.zeros((n, k))
         matrix[self.known, self.labels.codes[self.known]] = 1.0
         return read_only(matrix)
 
@@ -168,7 +171,11 @@ def per_node(mask: np.ndarray) -> np.ndarray:
 def _with_scores(
     targets: Targets, plain: Solution, scores: Any, unreached: np.ndarray, default: np.ndarray
 ) -> dict[str, Any]:
-    scores, shape = np.array(scores, dtype=float), (len(targets.known), len(targets.columns))
+    scores, shape = (
+        np.require(scores, float, ("E", "O", "W")),
+        (len(targets.known), len(targets.columns)),
+    )
+    scores = scores.copy() if scores is plain.x else scores
     if scores.shape == shape[:1] and shape[1] == 1:
         scores = scores[:, None]
     if scores.shape != shape:
@@ -176,6 +183,7 @@ def _with_scores(
             f"The scores have shape {scores.shape}, not {shape}. "
             "Override scores(x) to give a row per node and a column per class."
         )
-    scores[unreached] = np.broadcast_to(default, shape)[unreached]
+    if unreached.any():
+        np.copyto(scores, default, where=per_entry(unreached))
     masks = {"labeled": targets.known, "unreached": unreached}
     return vars(dataclasses.replace(plain, scores=scores)) | masks

@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxprop.numerics import conjugate_gradients
+from cvxprop.numerics.blocks import WIDEST, row_batches
 from cvxprop.numerics.laplacian import DirichletProblem
 from cvxprop.numerics.laplacian.system import SMALL
 from cvxprop.numerics.structure import Structure
@@ -29,8 +30,10 @@ def best_classes(scores: np.ndarray, rows: np.ndarray, accuracy: float) -> np.nd
     close = np.flatnonzero(rows & (np.einsum("ij->i", near_top, dtype=np.int32) > 1))
     if not len(close):
         return best
-    behind = tops[close] - scores[close]
-    leads = np.partition(behind, 1, axis=1)[:, 1]
+    seconds = [
+        np.partition(scores[part], -2, axis=1)[:, -2].copy() for part in row_batches(close, scores)
+    ]
+    leads = tops[close, 0] - np.concatenate(seconds)
     noise = 0.0
     for level in size * _LADDER[accuracy >= _LADDER][::-1]:
         below = np.count_nonzero(leads <= level)
@@ -38,9 +41,12 @@ def best_classes(scores: np.ndarray, rows: np.ndarray, accuracy: float) -> np.nd
         if below > 3 * above + _UNCERTIFIED * math.isinf(accuracy):
             noise = level
     # Scores with signs cancel, where others fade.
-    sizes = scores[close].max(axis=1).clip(-scores.min())
+    sizes = tops[close, 0].clip(-scores.min())
     margins = np.maximum(noise, _BY_CHANCE / len(scores) * sizes)
-    best[close] = (behind <= margins[:, None]) & (leads <= margins)[:, None]
+    tied, reach = close[leads <= margins], np.zeros(tops.shape)
+    reach[close, 0] = margins
+    for part in row_batches(tied, scores):
+        best[part] = tops[part] - scores[part] <= reach[part]
     return best
 
 
@@ -51,17 +57,24 @@ def accuracy_of(bound: float, kind: str, unit: float) -> float:
 
 def neighbours_votes(weights: sp.csr_array, codes: np.ndarray, best: np.ndarray) -> np.ndarray:
     """For each tied node, the chance that a walk from it meets each class of untied node first."""
-    tied, votes = np.asarray(best.any(axis=1)), np.zeros(best.shape)
-    nodes = np.union1d(np.flatnonzero(tied), weights[tied].indices)
-    around = Structure(sp.csr_array(weights[nodes][:, nodes]))
-    free, known = tied[nodes] & (around.degrees > 0), np.eye(best.shape[1])[codes[nodes]]
-    known *= ~tied[nodes, None]
-    if len(nodes) <= SMALL and around.separator_sizes.max() > _QUICK_TO_FACTOR:
-        known[free] = _harmonic_by_products(around, free, known)
-    else:
-        walk = DirichletProblem(around, ~free, _LEAK * around.degrees * free)
-        known = walk.minimize(1e-5, known).x
-    votes[nodes] = known.round(3)  # so that noise does not decide where neighbours are tied too
+    tied, votes = np.einsum("ij->i", best), np.zeros(best.shape, np.float16)
+    nodes = np.flatnonzero(tied | (weights @ tied > 0))
+    around = Structure(
+        weights if len(nodes) == len(tied) else sp.csr_array(weights[nodes][:, nodes])
+    )
+    free, voters = tied[nodes] & (around.degrees > 0), np.flatnonzero(~tied[nodes])
+    walk = DirichletProblem(around, ~free, _LEAK * around.degrees * free)
+    is_slow = len(nodes) <= SMALL and around.separator_sizes.max() > _QUICK_TO_FACTOR
+    met = np.unique(codes[nodes[voters]])
+    for classes in np.array_split(met, len(met) // WIDEST + 1) if len(met) else ():
+        known = np.zeros((len(nodes), len(classes)))
+        known[voters] = codes[nodes[voters], None] == classes
+        if is_slow:
+            known[free] = _harmonic_by_products(around, free, known)
+        else:
+            known = walk.minimize(1e-5, known).x
+        # Rounded, so that noise does not decide where the neighbours are tied too.
+        votes[nodes[:, None], classes] = known.round(3)
     return votes
 
 

@@ -3,11 +3,9 @@ from itertools import permutations
 from pathlib import Path
 
 import cvxpy as cp
-import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV
@@ -20,7 +18,7 @@ from cvxprop.estimators import HarmonicClassifier, PropagationClassifier, RankPr
 from cvxprop.evaluation import HiddenLabelSplit, compare, hide_labels, summarize
 from cvxprop.graphs import builders
 from cvxprop.support.folds import label_folds
-from tests.cases import SETS, blobs
+from tests.cases import SETS, blobs, local_cluster
 
 X, Y, TRUTH = blobs(90, labels=5, spread=2.5)
 
@@ -195,21 +193,7 @@ def test_a_dask_cluster_gives_the_serial_answers_although_a_worker_dies(tmp_path
         return table.drop(columns="seconds"), lead.predictions, ranks
 
     serial = everything()
-    local = {
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-        "worker_dashboard_address": "127.0.0.1:0",
-    }
-    with (
-        LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
-            **local,
-        ) as cluster,
-        Client(cluster),
-        joblib.parallel_config(backend="dask"),
-    ):
+    with local_cluster():
         table, votes, ranks = everything()
     assert fuse.exists()
     pd.testing.assert_frame_equal(table, serial[0])

@@ -9,7 +9,7 @@ import numpy as np
 from cvxprop.support.checks import as_number
 from cvxprop.support.errors import InputError, warn
 
-CONTROLS = ("time_limit", "callback", "verbose")
+CONTROLS = ("time_limit", "callback", "verbose", "n_jobs")
 _LINE = "{:>10} {:>10} {:>16} {:>16} {:>10}"
 
 
@@ -28,7 +28,12 @@ class Monitor:
     """It holds the `history`, and the `limit` at which the last solver stopped, if any."""
 
     def __init__(
-        self, started: float, time_limit: Any = None, callback: Any = None, verbose: Any = None
+        self,
+        started: float,
+        time_limit: Any = None,
+        callback: Any = None,
+        verbose: Any = None,
+        n_jobs: int | None = None,
     ) -> None:
         self.started, self.deadline = started, math.inf
         if time_limit is not None:
@@ -37,6 +42,7 @@ class Monitor:
             raise InputError(f"callback must be a function of one argument, got {callback!r}.")
         self.callback: Callable[[CallbackInfo], Any] | None = callback
         self.verbose, self.limit = bool(verbose), ""
+        self.n_jobs = n_jobs
         self.late_limit: Callable[[], int] | None = None  # of steps, before a hand-over
         self.history: list[tuple[int, float, float, float, float]] = []
 
@@ -69,9 +75,19 @@ class Monitor:
 
     def decline(self, solver: str, *, keeps_time: bool = False) -> None:
         """Say which of the controls this solver cannot honour."""
+        self.decline_jobs(solver)
         unmet = ["time_limit="] * (self.deadline < math.inf and not keeps_time)
         if unmet := unmet + ["callback="] * (self.callback is not None):
             warn(
                 f"{solver} cannot honour {' or '.join(unmet)}, and runs without. "
                 'solver="structured" can, if it reads the statement.'
             )
+
+    def decline_jobs(self, solver: str) -> None:
+        """Say, once, that the classes are not sent to workers."""
+        if self.n_jobs not in (None, 1):
+            warn(
+                f"{solver} cannot honour n_jobs=, and runs here. It is for classes that are "
+                "independent, as in Harmonic, LocalGlobal, Poisson and MinCut."
+            )
+        self.n_jobs = None

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Callable, Mapping
+from numbers import Integral
 from time import perf_counter
 from typing import Any, TypeVar
 
@@ -54,6 +55,9 @@ def solve(
     """`Problem.solve`, without the warnings about the read-out."""
     started = perf_counter()
     controls = {name: value for name in CONTROLS if (value := options.pop(name, None)) is not None}
+    jobs = controls.get("n_jobs", 1)
+    if not (isinstance(jobs, Integral) and jobs):
+        raise InputError(f"n_jobs must be a whole number of workers, or -1 for all; got {jobs!r}.")
     with one_reading(problem):
         path = choose(problem, solver, options, wants_steps="callback" in controls)
         tol = as_number(tol, "tol") if tol is not None else (path and path.tol) or DEFAULT_TOL
@@ -156,6 +160,7 @@ class _Call:
         problem, options = self.problem, {"warm_start": self.start, **self.options, **changes}
         if path.function is structured:
             options["_monitor"] = self.monitor
+            self.monitor.decline_jobs("The structured solver")
         else:
             self.monitor.decline(f"The fast path {path.name!r}")
         returned = path.run(problem, self.tol, **options)
