@@ -2,11 +2,13 @@
 
 import warnings
 
+import approx_chol
 import graphlearning
+import maxflow
 import numpy as np
 import pyamg
 import scipy.sparse as sp
-from scipy.sparse.linalg import splu
+from scipy.sparse.linalg import cg, splu
 from sklearn.semi_supervised import LabelPropagation
 
 
@@ -44,12 +46,34 @@ def _harmonic(W, y, solve):
     return F
 
 
-def pyamg_cg(W, y):
+def _preconditioned(W, y, prepare, tol):
     def solve(A, B):
-        hierarchy = pyamg.smoothed_aggregation_solver(A)
-        return np.column_stack([hierarchy.solve(b, tol=1e-7, accel="cg") for b in B.T])
+        M = prepare(A)
+        return np.column_stack([cg(A, b, rtol=tol, maxiter=300, M=M)[0] for b in B.T])
 
     return _harmonic(W, y, solve)
+
+
+def pyamg_cg(W, y, tol=1e-7, kind="smoothed_aggregation"):
+    hierarchy = getattr(pyamg, f"{kind}_solver")
+    return _preconditioned(
+        W, y, lambda A: hierarchy(A, coarse_solver="splu").aspreconditioner(), tol
+    )
+
+
+def approx_chol_cg(W, y, tol):
+    return _preconditioned(W, y, approx_chol.factorize, tol)
+
+
+def boykov_kolmogorov(W, y):
+    """The minimum cut between two classes."""
+    edges = sp.triu(W, format="coo")
+    graph, nodes = maxflow.Graph[float](len(y), edges.nnz), np.arange(len(y))
+    graph.add_nodes(len(y))
+    graph.add_edges(edges.row, edges.col, edges.data, edges.data)
+    graph.add_grid_tedges(nodes, *((y == label) * W.data.sum() for label in (0, 1)))
+    graph.maxflow()
+    return np.eye(2)[graph.get_grid_segments(nodes).astype(int)]
 
 
 def scipy_splu(W, y):

@@ -114,13 +114,13 @@ def machine(X, truth):
     with ThreadPool() as pool:
         ordered = Structure(W).reordered[1]
         level = Level(Walk.of(ordered, np.zeros(n), y >= 0), None)
-        blocks = (aligned_zeros(n, width) for _ in "ru")
-        arguments = (level.graph, *blocks, (0,) * width)
+        r, u = (aligned_zeros(n, width) for _ in "ru")
+        arguments = (level.graph(np.float32), (r, r, r, u), 0.0, (0,) * width)
         parts = list(zip(np.split(target, 8), np.split(source, 8), strict=True))
         times = race(
             {
                 "copy": lambda: pool.run(np.copyto, parts),
-                "product": lambda: pool.run(kernels.presmooth, level.ranges, *arguments),
+                "product": lambda: pool.run(kernels.smooth, level.ranges, *arguments),
             },
             repeats=30,
         )
