@@ -4,7 +4,9 @@ from functools import partial
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.utils import gen_batches
 
+from cvxprop.numerics.blocks import WIDEST
 from cvxprop.numerics.laplacian.system import SMALL
 from cvxprop.numerics.structure import entry_rows
 from cvxprop.numerics.threads import ThreadPool, split_rows
@@ -28,6 +30,8 @@ def edge_energy(weights: sp.csr_array, x: np.ndarray) -> float:
             run = partial(pool.run, kernels.energy, split_rows(weights.indptr), graph, x)
             blocks = column_blocks(x.shape[1])
             return float(sum(sum(run(first, (0,) * width)) for first, width in blocks))
+    if x.shape[1] > WIDEST:
+        return sum(edge_energy(weights, x[:, part]) for part in gen_batches(x.shape[1], WIDEST))
     centred = x - np.einsum("ij->j", x) / len(x)
     own = np.einsum("i,ij,ij", weights @ np.ones(len(x)), centred, centred)
     energy = own - np.einsum("ij,ij", centred, weights @ centred)

@@ -66,7 +66,7 @@ def test_an_answer_that_cannot_fit_is_refused(method):
 def test_a_solver_that_keeps_the_classes_together_says_so():
     problem = cx.Harmonic(*case(60, 3)).with_terms(constraints=lambda F: F.sum(axis=1) == 1)
     for solver in ("structured", "generic"):
-        with pytest.warns(cx.CvxpropWarning, match="cannot honour n_jobs="):
+        with pytest.warns(UserWarning, match="cannot honour n_jobs="):
             assert problem.solve(solver, n_jobs=2).status == "optimal"
 
 
