@@ -31,6 +31,8 @@ class Settings:
         For the augmented Lagrangian: its kinks and constraints, as a share of the entries of `X`.
     least_energy_nodes
         On fewer nodes, a quadratic energy takes few primal-dual steps, and needs no multigrid.
+    least_kinked_nodes
+        With more nodes than this that have no data, it also takes a kink on every edge.
     most_closing_rounds
         After so many failed checks, the augmented Lagrangian gives way.
     """
@@ -54,6 +56,7 @@ class Settings:
     most_equalities: int = 256
     most_nonsmooth_share: float = 0.25
     least_energy_nodes: int = 5000
+    least_kinked_nodes: int = 25_000
     most_closing_rounds: int = 9
 
     def is_plain(self, work: int, columns: int) -> bool:

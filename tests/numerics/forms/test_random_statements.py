@@ -5,6 +5,7 @@ import warnings
 import cvxpy as cp
 import numpy as np
 import pytest
+from sklearn.datasets import make_moons
 
 import cvxprop as cx
 from tests.cases import labelled_graph
@@ -81,6 +82,21 @@ def test_each_other_method_finishes_the_statements_that_suit_it(compiled, settin
     finishers = [check(SUITED[method](seed, n=40), 1e-4)[1].info["method"] for seed in range(12)]
     # The augmented Lagrangian is meant to give way where its duals settle slowly.
     assert finishers.count("primal-dual") <= (method == "augmented Lagrangian")
+
+
+@pytest.mark.parametrize("loss", [cp.abs, lambda d: cp.norm(d, axis=1)])
+def test_kinks_on_every_edge_take_few_steps_where_data_is_scarce(compiled, settings, loss):
+    X, truth = make_moons(1500, noise=0.2, random_state=0)
+    y = cx.evaluation.hide_labels(truth, 20)
+    problem = cx.Propagation(
+        cx.knn_graph(X), y, edge_loss=loss, label_loss=lambda F, Y: (F - Y) ** 2
+    )
+    slow = problem.solve("structured")
+    settings(least_kinked_nodes=1000)
+    fast = problem.solve("structured")
+    assert (fast.status, fast.info["method"]) == ("optimal", "augmented Lagrangian")
+    assert fast.info["iterations"] < slow.info["iterations"] / 3
+    assert abs(fast.objective - slow.objective) <= max(fast.certificate, slow.certificate)
 
 
 @pytest.mark.parametrize("tol", [1e-4, 1e-7])

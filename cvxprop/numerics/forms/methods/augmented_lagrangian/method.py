@@ -6,29 +6,37 @@ import numpy as np
 
 from cvxprop.numerics.forms.methods import step_sizes
 from cvxprop.numerics.forms.methods.method import Check, Context, Method
+from cvxprop.numerics.forms.model.form import Form
 from cvxprop.numerics.forms.model.iterate import Iterate
 from cvxprop.numerics.forms.model.terms import Term
 
 _CELLS = 500  # of the argument's likely range
 _KINK = 0.3  # of the gradient's rise over that range: so much of it within two cells is a kink
 _REMEASURED = 1e-5  # of the dual change at which the scale was taken: by then it may be stale
+# Short rounds get more patience. At a kink the duals' change is of second order in the objective's
+# error, so it must fall to a share of the allowed gap.
+_AMONG_KINKS = (40, 0.01)
 
 
 class AugmentedLagrangian(Method):
-    """Rounds go on while the duals' change halves within four. Then a closing round is checked."""
+    """Rounds go on while the duals' change keeps halving. Then a closing round is checked."""
 
     name = "augmented Lagrangian"
 
-    def __init__(self, context: Context, iterate: Iterate) -> None:
+    def __init__(self, context: Context, iterate: Iterate, has_many_kinks: bool) -> None:
         from cvxprop.numerics.forms.methods.augmented_lagrangian.rounds import Rounds  # Numba
 
-        self._context, self._run = context, Rounds(context, iterate)
+        self._context, self._run = context, Rounds(context, iterate, has_many_kinks)
         self._allowed, self._stationary, self._measured_at = 0.0, np.inf, 0.0
-        self._changes, self._shortfalls = [np.inf] * 4, [np.inf] * 2
+        self._patience, self._share = _AMONG_KINKS if has_many_kinks else (4, 1.0)
+        self._changes, self._shortfalls = [np.inf] * self._patience, [np.inf] * 2
 
     @classmethod
     def start(cls, context: Context, iterate: Iterate) -> Self | None:
-        """It needs a graph, and few kinks and constraints: each costs the descent some steps."""
+        """It needs a graph, and few kinks and constraints: each costs the descent some steps.
+
+        Kinks on every edge are worth that where the data must travel far.
+        """
         form, settings, X = context.form, context.settings, iterate.X
         squares = len(X) > settings.least_energy_nodes and any(
             q.joins_rows for q in form.quadratics
@@ -37,18 +45,21 @@ class AugmentedLagrangian(Method):
         if context.backend.is_plain or not has_graph or context.budget.max_iter < 2:
             return None
         extent = step_sizes.extent(form, X)
-        nonsmooth = [term for term in form.terms if not _is_smooth(term, context, extent)]
-        nonsmooth += [
-            constraint for constraint in form.constraints if constraint not in form.row_sums
-        ]
-        few = sum(term.size for term in nonsmooth) <= settings.most_nonsmooth_share * X.size
-        return cls(context, iterate) if few else None
+        kinked = [term for term in form.terms if not _is_smooth(term, context, extent)]
+        nonsmooth = kinked + [c for c in form.constraints if c not in form.row_sums]
+        most = settings.most_nonsmooth_share * X.size
+        if sum(term.size for term in nonsmooth) <= most:
+            return cls(context, iterate, has_many_kinks=False)
+        edges = [t for t in kinked if t.argument.joins_pairs and context.backend.compiles(t)]
+        only_edges = sum(term.size for term in nonsmooth if term not in edges) <= most
+        suits = only_edges and _nodes_without_data(form) >= settings.least_kinked_nodes
+        return cls(context, iterate, has_many_kinks=True) if suits else None
 
     def advance(self) -> Check:
         run = self._run
-        self._was_closing = run.dual_change < self._allowed
+        self._was_closing = run.dual_change < self._share * self._allowed
         run.run_round(self._was_closing, self._allowed, self._stationary)
-        if self._was_closing or not run.dual_change < max(self._changes[-4:]) / 2:
+        if self._was_closing or not run.dual_change < max(self._changes[-self._patience :]) / 2:
             self._asked = Check.GAP
         else:
             is_stale = run.dual_change < self._allowed < _REMEASURED * self._measured_at
@@ -69,7 +80,7 @@ class AugmentedLagrangian(Method):
         if not (self._was_closing and gap_ratio < max(self._shortfalls[-2:]) / 2 + 1):
             return False
         self._shortfalls.append(gap_ratio)
-        self._allowed, self._changes = self._allowed / min(gap_ratio, 10), [np.inf] * 4
+        self._allowed, self._changes = self._allowed / min(gap_ratio, 10), [np.inf] * self._patience
         self._stationary = min(self._stationary, run.gradient_worth / min(gap_ratio, 10))
         return len(self._shortfalls) - 2 < context.settings.most_closing_rounds
 
@@ -78,6 +89,16 @@ class AugmentedLagrangian(Method):
 
     def penalties(self) -> list[np.ndarray]:
         return self._run.penalties
+
+
+def _nodes_without_data(form: Form) -> int:
+    """The rows of `X` that only their neighbours decide."""
+    has_data = form.fixed | (form.curvature > 0) | (form.linear != 0)
+    for term in form.terms:
+        has_data |= not term.argument.joins_pairs and term.argument.support
+    for part in form.separables:
+        has_data.put(part.entries, True)
+    return int(np.count_nonzero(~has_data.any(axis=1)))
 
 
 def _is_smooth(term: Term, context: Context, extent: float) -> bool:

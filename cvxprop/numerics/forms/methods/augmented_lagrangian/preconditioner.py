@@ -16,6 +16,7 @@ from cvxprop.numerics.forms.model.form import Form
 from cvxprop.numerics.laplacian.coarsening import Coarsening
 from cvxprop.numerics.laplacian.iterative import krylov_for
 from cvxprop.numerics.laplacian.multigrid import Level
+from cvxprop.numerics.laplacian.system import SMALL
 from cvxprop.numerics.laplacian.walk import Walk
 from cvxprop.numerics.structure import Structure, entry_rows, links_of
 from cvxprop.numerics.threads import ThreadPool
@@ -29,8 +30,8 @@ _LEAST_GROUND = 1e-8
 class _Links:
     """The graph of a term whose rows each join two nodes, at the curvature last adopted."""
 
-    def __init__(self, envelope: Envelope) -> None:
-        self._envelope, term = envelope, envelope.term
+    def __init__(self, envelope: Envelope, is_even: bool) -> None:
+        self._envelope, self._is_even, term = envelope, is_even, envelope.term
         left = term.argument.left
         self._weights = term.argument.by_product_rows(term.weights * term.argument.factor**2).mean(
             axis=1
@@ -60,7 +61,7 @@ class _Links:
 
     def _present(self, rows: slice) -> np.ndarray:
         known = self._envelope.secants(self._sample)
-        if not (known > 0).any():  # there are no duals yet
+        if self._is_even or not (known > 0).any():  # as before there are duals
             return np.full(len(self._curvatures[rows]), self._envelope.penalty / 2)
         usual = np.median(known[known > 0])
         secants = known if rows is self._sample else self._envelope.secants(rows)
@@ -68,9 +69,12 @@ class _Links:
 
 
 class LaplacianPreconditioner:
-    """Call `fit` at each centre, and then `invert`."""
+    """Call `fit` at each centre, and then `invert`. If it `is_even`, all edges curve alike."""
 
-    def __init__(self, form: Form, diagonal: np.ndarray, shared: Shared, pool: ThreadPool) -> None:
+    def __init__(
+        self, form: Form, diagonal: np.ndarray, shared: Shared, pool: ThreadPool, *, is_even: bool
+    ) -> None:
+        self._is_even = is_even
         self._form, self._diagonal, self._pool = form, diagonal, pool
         self._lanes, self._dtype = shared.extrapolated.shape[1], shared.mix.dtype
         self._ones = np.ones(len(diagonal))
@@ -89,7 +93,7 @@ class LaplacianPreconditioner:
                 curvatures = envelope.term.weights * envelope.curvatures(extent)
                 ground += argument.mapped(np.square).adjoint(curvatures).mean(axis=1)
         if is_new := not self.softest or joining != list(self._links):
-            self._links = {e: self._links.get(e) or _Links(e) for e in joining}
+            self._links = {e: self._links.get(e) or _Links(e, self._is_even) for e in joining}
         drifts = np.reshape([links.drift() for links in self._links.values()], (-1, 2))
         levels = np.append(drifts[:, 0], [0.0] * len(self._form.quadratics))
         if is_new or np.ptp(levels) > 2 * _UNLIKE or drifts[:, 1].max(initial=0) > _UNLIKE:
@@ -131,7 +135,8 @@ class LaplacianPreconditioner:
     def _reground(self, ground: np.ndarray) -> None:
         walk = Walk.of(self._weights, ground, self._fixed)
         self._ground, self._inverse_diagonal = ground, 1 / walk.diagonal
-        method = "cholesky" if Structure(self._weights).suits_elimination else "multigrid"
+        is_worth_compiling = len(ground) > SMALL and Structure(self._weights).suits_elimination
+        method = "cholesky" if is_worth_compiling else "multigrid"
         level = Level(walk, self._coarsening)
         self._cycle = krylov_for(method, level, register_width(self._lanes), self._pool)
         self.softest = self.softest or self._least_eigenvalue()

@@ -22,14 +22,19 @@ _CONSTRAINT_PENALTY = 2.5  # times the curvature of the entries that it reads
 _WEAK_PENALTY = 10.0  # times the least eigenvalue: for long rows, and at first for the box
 _ENOUGH = 1e-2  # of a round's largest fall: after so small a one, new duals help more
 _SETTLED = 1e-3  # of the allowed gap
-_STEPS, _LAST_STEPS = 30, 150
+_STEPS, _STEPS_AMONG_KINKS = (30, 150), (6, 50)  # in a round, and in a closing one
 _EXACT = 1e12  # a dual step so long that it gives a quadratic's own gradient
 
 
 class Rounds:
-    """One run. After a round, `dual_change` and `gradient_worth` are in the objective's units."""
+    """One run. After a round, `dual_change` and `gradient_worth` are in the objective's units.
 
-    def __init__(self, context: Context, start: Iterate) -> None:
+    With kinks on most edges, a high penalty would stall the descent. So the rounds are short, as in
+    ADMM, and a penalty rises only while its duals move further than the point does.
+    """
+
+    def __init__(self, context: Context, start: Iterate, has_many_kinks: bool) -> None:
+        self._has_many_kinks, self._fall = has_many_kinks, np.inf
         (X, duals), form, backend = start, context.form, context.backend
         self._form, self._backend, self._budget = form, backend, context.budget
         self._tables, self._first_duals = context.evaluator.tables, duals
@@ -60,7 +65,7 @@ class Rounds:
         add = partial(_add_gradients, self._envelopes.values(), squares)
         self._descent = Descent(self._shared, add, held, backend.pool, apart=form.has_own_columns)
         self._preconditioner = LaplacianPreconditioner(
-            form, self._diagonal, self._shared, backend.pool
+            form, self._diagonal, self._shared, backend.pool, is_even=has_many_kinks
         )
         self._bound_duals, self._box_share = zeros, 0.0
         self._changes: dict[Envelope, float] = {}
@@ -72,10 +77,11 @@ class Rounds:
         descent, largest = self._descent, 0.0
         self._centre(is_closing)
         descent.begin()
-        for _ in range(_LAST_STEPS if is_closing else _STEPS):
+        self._fall = 0.0
+        for _ in range((_STEPS_AMONG_KINKS if self._has_many_kinks else _STEPS)[int(is_closing)]):
             fall = descent.step(self._preconditioner)
             self._budget.spend()
-            largest = max(largest, fall)
+            largest, self._fall = max(largest, fall), self._fall + fall
             self.gradient_worth = descent.gradient_norm * self._extent / 2
             if is_closing and fall < _SETTLED * allowed and self.gradient_worth < stationary:
                 break
@@ -132,6 +138,9 @@ class Rounds:
             elif is_closing and part.atom.is_tabulated:
                 # Its curvature may have no bound. The envelope's is at most the penalty.
                 envelope.penalty = envelope.first_penalty
+            elif self._has_many_kinks:
+                is_behind = self._changes.get(envelope, 0.0) > 2 * self._fall
+                envelope.raise_penalty(_CONSTRAINT_GROWTH if is_behind else 1.0)
             elif self._box_share:  # not in the first round
                 envelope.raise_penalty(_TERM_GROWTH * (1 if part.atom.is_tabulated else 2))
             envelope.centre(X, self._tables[part].smooth)
