@@ -9,6 +9,7 @@ from copy import copy
 from dataclasses import replace
 
 import numpy as np
+from sklearn.utils import gen_batches
 
 from cvxprop.numerics.conjugate_gradients import solve_preconditioned
 from cvxprop.numerics.forms.atoms.convex_set import ConvexSet
@@ -23,11 +24,12 @@ from cvxprop.numerics.threads import ThreadPool
 
 _ROUNDING = 1e-12  # of the largest part of the gradient: what a repair may leave
 _OWN_ROUNDING = 1e-7  # and of the entry's own parts
-_ROUGH, _MARGIN = 0.03, 10.0  # of the largest dual residual
-_NEARLY, _FAINT = 0.1, 0.01
+_ROUGH, _MARGIN = 0.08, 10.0  # of the largest dual residual
+_NEARLY, _FAINT = 0.5, 0.01
 _MOST_STEPS, _MOST_RETREATS = 200, 2
 _AMPLE, _LEAST_ROOM = 30.0, 0.02
-_GAIN = 0.1  # of the Laplacian solves that precondition it
+_CACHED_ROWS = 4096
+_GAIN = 0.5  # of the Laplacian solves that precondition it
 
 
 def repaired(
@@ -175,7 +177,9 @@ class _Change:
         """The change of the duals, times their weights."""
         change = self.term.argument.linear(move)
         if self.outward is not None:
-            change -= self.outward * np.einsum("ij,ij->i", self.outward, change)[:, None]
+            for rows in gen_batches(len(change), _CACHED_ROWS):
+                part, outward = change[rows], self.outward[rows]
+                part -= outward * np.einsum("ij,ij->i", outward, part)[:, None]
         if self._ray is not None:
             change = self._ray * np.einsum("ij,ij->i", self._ray, change)[:, None]
         if (shares := self._shares) is not None:
