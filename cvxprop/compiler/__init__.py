@@ -8,6 +8,7 @@ Read the files in this order:
   convex ones in those terms, or as `epigraphs`.
 - `passes`: from those parts to the Form.
 - `compiled`: all of that, and the check of the Form against CVXPY's own values.
+- `vectorising`: before all that, the terms of a Python loop as one expression of arrays.
 - `lifting`: new variables for the parts that would make a map dense, or a loss unreadable.
 - `relaxation`: a statement that bounds sums of losses, as one with a multiplier on each.
 

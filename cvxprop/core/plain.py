@@ -11,6 +11,7 @@ import numpy as np
 from cvxpy.problems.problem import SolverStats
 from cvxpy.reductions.solution import Solution as CvxpySolution
 
+from cvxprop.compiler.vectorising import vectorised
 from cvxprop.core.problem import Problem
 from cvxprop.core.solution import FIRST_ORDER_TOL, Answer, Solution
 from cvxprop.core.solve import solving
@@ -98,13 +99,14 @@ def solve(
     unknown = options.keys() - {"max_iter", *CVXPY_OPTIONS, *_OTHER_RULES}
     if unknown and solver is None:
         raise InputError(f"solve has no option {min(unknown)!r}. If it is a solver's, name that.")
-    require_values(problem)
+    short = vectorised(problem)
+    require_values(short)
     monitor = Monitor(perf_counter(), time_limit, callback, verbose)
     other_rules = {name: value for name in _OTHER_RULES if (value := options.pop(name, False))}
-    if (other_rules or not any(v.size for v in problem.variables())) and solver != STRUCTURED.name:
+    if (other_rules or not any(v.size for v in short.variables())) and solver != STRUCTURED.name:
         return _by_cvxpy(problem, solver, options | other_rules, monitor)
-    x = default_variable(problem)
-    statement = Statement(problem, x, dict(enumerate(problem.constraints)), is_plain=True)
+    x = default_variable(short)
+    statement = Statement(short, x, dict(enumerate(problem.constraints)), is_plain=True)
     require_dcp(statement)
     if isinstance(warm_start, bool):
         warm_start = x.value if warm_start and x.is_real() else None

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import cvxpy as cp
@@ -15,6 +15,7 @@ from cvxprop.compiler.fitted_atom import WHERE_NONCONVEX, FittedAtom
 from cvxprop.compiler.refusal import show, traced_product
 from cvxprop.compiler.rules.rows import is_euclidean
 from cvxprop.compiler.rules.scalar_function import varying_leaves
+from cvxprop.compiler.vectorising import vectorised
 from cvxprop.core.protocol import ProblemLike
 from cvxprop.support.display import shorten
 from cvxprop.support.errors import InputError
@@ -52,9 +53,12 @@ class Statement:
 
 def statement_of(problem: ProblemLike[Any]) -> Statement:
     """The problem's statement, with its extra terms."""
-    return remembered(
-        problem, "statement", lambda: assemble(problem.formulate(), problem.extra_terms)
-    )
+
+    def state() -> Statement:
+        written = assemble(problem.formulate(), problem.extra_terms)
+        return replace(written, problem=vectorised(written.problem))
+
+    return remembered(problem, "statement", state)
 
 
 @contextmanager
