@@ -1,20 +1,27 @@
 """Today's code beside the latest release, each in a process of its own, taking turns."""
 
 import multiprocessing
+import os
 import sys
+import tempfile
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from unittest import mock
 
 import cvxpy as cp
 import numpy as np
+from matplotlib.figure import Figure
+from sklearn.datasets import load_digits
 
 import cvxprop as cx
 from benchmarks import data
 from benchmarks.catalogue import CATALOGUE, Case
-from benchmarks.measure import show, timed
+from benchmarks.measure import ratios, show, timed
 from compat.releases import COMMITS, ROOT, Release
+
+README, WITH_KINKS = "Huber, simplex and sizes", "total variation, simplex and sizes"
 
 
 def _imported_from():
@@ -72,13 +79,13 @@ def _solve_statement(name_and_truth, W, y):
         return timed(solve)[0]
 
 
-def _catalogue(X, truth, repeats):
+def _catalogue(X, truth, repeats, names=CATALOGUE):
     W = cx.knn_graph(X).weights
     with both_versions() as workers:
         rows = [
             {"statement": name}
             | side_by_side(workers, _solve_statement, (name, truth), W, truth, repeats)
-            for name in CATALOGUE
+            for name in names
         ]
     show(f"Seconds for the catalogue, on {len(X):,} images", rows)
     print(f"\nGeometric mean: {np.exp(np.mean(np.log([row['ratio'] for row in rows]))):.2f}")
@@ -91,6 +98,42 @@ def catalogue(folder):
 
 def full_size(folder):
     _catalogue(*data.fashion_mnist(folder), repeats=1)
+
+
+def kinks(folder):
+    _catalogue(*data.fashion_mnist(folder), 3, (WITH_KINKS, "network lasso"))
+
+
+def _draw(_, W, y):
+    solution = cx.LocalGlobal(W, y).solve()
+    return timed(lambda: cx.plots.plot_labels(solution, W, ax=Figure().subplots()))[0]
+
+
+def picture(_):
+    X, truth = load_digits(return_X_y=True)
+    with both_versions() as workers:
+        row = side_by_side(workers, _draw, None, cx.knn_graph(X).weights, truth, 5)
+    show("Seconds for plot_labels on the digits", [row])
+
+
+def compiling(_):
+    runs = {classes: {"today": [], "release": []} for classes in (3, 10)}
+    for _ in range(3):
+        with (
+            tempfile.TemporaryDirectory() as cache,
+            mock.patch.dict(os.environ, NUMBA_CACHE_DIR=cache),
+            both_versions() as workers,
+        ):
+            for classes, times in runs.items():
+                W, truth = data.blobs(20_000, classes, dimensions=8)
+                task = (_solve_statement, (README, truth), W, data.few_labels(truth, 10))
+                for name, pool in workers.items():
+                    times[name].append(pool.submit(*task).result())
+    rows = [
+        {"classes": classes} | {n: np.median(t) for n, t in times.items()} | ratios(*times.values())
+        for classes, times in runs.items()
+    ]
+    show("Seconds for the README's statement on 20,000 nodes, from an empty cache", rows)
 
 
 def laplacian(folder):
@@ -111,4 +154,4 @@ def laplacian(folder):
 
 
 if __name__ == "__main__":
-    data.run_parts(__doc__, laplacian, catalogue, full_size)
+    data.run_parts(__doc__, laplacian, catalogue, full_size, kinks, picture, compiling)
