@@ -191,7 +191,7 @@ class Operand:
         """The same operand with no factor."""
         affine, factor, one = self.affine, compact(self.affine.factor), np.ones((1, 1))
         if (factor == 1).all():
-            return self
+            return self if affine.factor.size == 1 else self.changed(factor=one)
         if affine.flat or min(factor.shape) > 1:
             return Operand.of_rows(*self.rows(), self.shape, affine.width)
         if factor.shape[1] > 1:
