@@ -39,7 +39,11 @@ def _against_peers(family, n):
     row |= {"method": solution.info["method"], "steps": solution.info["iterations"]}
     assert solution.status == "optimal"
     for name, peer in PEERS.items():
-        run, its_seconds, error = _at_equal_accuracy(peer, W, y, exact, 5 * seconds + 2)
+        try:
+            run, its_seconds, error = _at_equal_accuracy(peer, W, y, exact, 5 * seconds + 2)
+        except RuntimeError:  # its coarsest graph can be singular
+            row[name] = "fails"
+            continue
         if error > ACCURACY or its_seconds > 5 * seconds + 2:  # one run tells that it is behind
             row[name] = f"{'over ' * bool(error > ACCURACY)}{its_seconds / seconds:.3g}"
             continue
@@ -137,7 +141,7 @@ def many_classes(_):
 
 def cluster(_):
     graph, y = _many_classes(100_000, 500)
-    with local_cluster():
+    with local_cluster(), warnings.catch_warnings(action="ignore"):  # Dask's, about the size
         client = get_client()
         solves = {  # a worker has one thread, so one of them gives the serial time
             "one": lambda: client.submit(_seconds, graph, y, pure=False).result(),

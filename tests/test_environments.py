@@ -188,8 +188,8 @@ def test_approximate_neighbours_find_nearly_all(monkeypatch):
 def test_compiling_says_so_once_where_a_person_is_watching(tmp_path):
     program = (
         "import sys, numpy as np; sys.stderr.isatty = lambda: True;"
-        "from cvxprop.numerics.laplacian.coarsening import _list_members as kernel;"
-        "kernel(np.zeros(3, np.uint32), 1); kernel(np.zeros(3, np.int64), 1)"
+        "from cvxprop.numerics.flows.network import _find_twins as kernel;"
+        "[kernel(*np.zeros((3, 1), kind)) for kind in (np.int32, np.int64)]"
     )
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     runs = [
