@@ -84,7 +84,9 @@ def check(penalty=lambda F: 0, constraint=None):
         assert np.shape(limit.dual_value) == limit.shape
         excess = -limit.expr if isinstance(limit, cp.NonNeg) else limit.expr
         priced = objective + cp.sum(cp.multiply(limit.dual_value, excess))
-        assert cp.Problem(cp.Minimize(priced)).solve("CLARABEL") == pytest.approx(best, rel=1e-3)
+        assert cx.solve(cp.Problem(cp.Minimize(priced)), "generic").objective == pytest.approx(
+            best, rel=1e-3
+        )
 
 
 @pytest.mark.parametrize("penalty", PENALTIES.values(), ids=PENALTIES)

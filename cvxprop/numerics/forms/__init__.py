@@ -8,6 +8,7 @@ Each part imports only those above it:
 - `backends`: the parts of a step, in NumPy and in Numba.
 - `methods`: the algorithms, behind one interface. A mistake in one costs only time.
 - `driver`: the loop, under its `settings` and `budget`, which ends in a `result`.
+- `sensitivity`: how the optimum moves with the data.
 """
 
 from cvxprop.numerics.forms.certificate.convergence import FEASIBLE, violation_at

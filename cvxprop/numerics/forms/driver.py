@@ -98,7 +98,7 @@ def minimize(
         return found
     constraint_duals = reordering.restored_duals(found.best.constraint_duals)
     best = replace(found.best, X=restored(found.x), constraint_duals=constraint_duals)
-    return replace(found, best=best, bound_duals=restored(found.bound_duals))
+    return replace(found, best=best, bound_duals=restored(found.bound_duals), reordering=reordering)
 
 
 def normalized_gap(form: Form, X: np.ndarray, gap: float, tol: float) -> tuple[float, float]:
@@ -147,16 +147,18 @@ class _Driver:
         context, form, name = self._context, self._context.form, "warm start"
         tables, self._first_X = self._evaluator.tables, X
         duals = warm_duals(form, tables, X, earlier) if context.is_warm else zero_duals(form, X)
-        self._latest = Iterate(X, duals)
+        self._latest, warm = Iterate(X, duals), None
         for kind in map(METHODS.__getitem__, context.settings.methods):
             if context.is_warm and not (kind.is_direct or self._history):
-                self._conclude(self._evaluate(self._latest))
+                self._conclude(warm := self._evaluate(self._latest))
             if self._status:
                 break
             if self._best and np.isfinite(self._best.value):
                 X = self._best.X
             if (method := kind.start(context, Iterate(X, self._latest.duals))) is None:
                 continue
+            if warm:
+                method.resume(warm.gap_ratio(self._tol), warm.scale)
             try:
                 self._follow(method)
             except OverflowedError:

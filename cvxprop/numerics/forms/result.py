@@ -7,6 +7,7 @@ import numpy as np
 
 from cvxprop.numerics.forms.certificate.convergence import ConvergenceInfo
 from cvxprop.numerics.forms.model.iterate import Duals
+from cvxprop.numerics.forms.model.reordering import Reordering
 
 
 class Progress(NamedTuple):
@@ -38,8 +39,14 @@ class Optimum:
     history: tuple[Progress, ...]
     bound_duals: np.ndarray
     duals: Duals
+    reordering: Reordering | None = None
 
     @property
     def x(self) -> np.ndarray:
         """The point."""
         return self.best.X
+
+    def term_duals(self) -> list[np.ndarray]:
+        """The duals of the terms and the constraints, in the Form's own order."""
+        duals = self.duals.terms
+        return self.reordering.restored_duals(duals) if self.reordering else duals

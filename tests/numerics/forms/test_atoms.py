@@ -32,6 +32,7 @@ from cvxprop.numerics.forms.atoms.simplex import CappedSimplex, Simplex
 from cvxprop.numerics.forms.atoms.spectral import SpectralSet
 from cvxprop.numerics.forms.atoms.support_function import SupportFunction
 from cvxprop.numerics.forms.atoms.tabulated import Tabulated
+from cvxprop.numerics.forms.sensitivity.jacobian import spectrum_of
 
 T = Piecewise.line(0.0, 1.0)
 HUBER = T.huber(0.4).atom()
@@ -160,13 +161,11 @@ def test_a_bracket_is_as_close_as_was_asked(stated):
         assert_allclose(side(t), stated(t), rtol=3e-4, atol=3e-4)
 
 
-def test_the_curvature_is_the_change_of_the_gradient(atom):
+def test_the_spectrum_is_that_of_the_proximal_maps_derivative(atom):
     t, direction = points()[20:], points(1)[20:]
-    if (found := atom.curvature(t, direction)) is None:
-        assert isinstance(atom, Indicator | LargestLosses) or type(atom) is SupportFunction
-        return
-    change = atom.subgradient(t + 1e-8 * direction) - atom.subgradient(t - 1e-8 * direction)
-    assert_allclose(found, change / 2e-8, rtol=1e-4, atol=1e-6)
+    jacobian = spectrum_of(atom, t, 0.7)(lambda values: values)
+    above, below = (atom.conjugate_prox(t + side * direction, 0.7) for side in (1e-7, -1e-7))
+    assert_allclose(jacobian.apply(direction), (above - below) / 2e-7, rtol=1e-4, atol=1e-5)
 
 
 @pytest.mark.parametrize("size", [1e-3, 1.0, 1e3])

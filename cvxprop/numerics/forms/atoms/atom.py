@@ -18,6 +18,7 @@ class Atom(ABC):
     - `is_homogeneous`: `f(a t) = a f(t)` for `a > 0`, so the conjugate is 0 on its domain.
     - `grows_with_magnitude`: moving any entry towards 0 cannot raise it.
     - `has_pole`: its curvature grows as one over its entries, which are positive.
+    - `is_radial`: it depends only on the 2-norm of a row.
     - `takes_many_steps`: `prox` takes a column of steps, one for each row.
     - `has_kernel`. Without one, its steps run in NumPy beside the compiled terms.
 
@@ -29,6 +30,7 @@ class Atom(ABC):
     is_homogeneous = False
     grows_with_magnitude = False
     has_pole = False
+    is_radial = False
     takes_many_steps = False
     is_tabulated = False
     has_kernel = False
@@ -71,10 +73,6 @@ class Atom(ABC):
     def subgradient(self, points: np.ndarray) -> np.ndarray:
         """One at each point; at a kink, one from the middle."""
         raise NotImplementedError
-
-    def curvature(self, points: np.ndarray, directions: np.ndarray) -> np.ndarray | None:
-        """The Hessian times the directions, away from kinks. None if there is no rule."""
-        return None
 
     def kernel(self, step: float, width: int, dtype: Any) -> Any:
         """`conjugate_prox` for the kernels: a NamedTuple of numbers and arrays, with a method

@@ -19,6 +19,8 @@ class ConvexSet(ABC):
     is_elementwise = False
     is_cone = False
     fixes_sum = False  # of each row
+    is_radial = False  # a ball about 0
+    is_tabulated = False  # so its projection has no true derivative
     has_kernel = False
     cost = 1.0  # of `project`, in passes over the entries
 

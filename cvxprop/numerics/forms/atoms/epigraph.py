@@ -38,6 +38,10 @@ class Epigraph(ConvexSet):
         return hash(self._key)
 
     @property
+    def is_tabulated(self) -> bool:  # type: ignore[override]
+        return self.atom.is_tabulated
+
+    @property
     def _key(self) -> Hashable:
         return self.atom.key, self.slope, self.reach
 

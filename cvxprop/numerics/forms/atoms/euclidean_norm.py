@@ -40,7 +40,7 @@ class EuclideanBall(BoundedSet):
 
     radius: float = 1.0
 
-    has_kernel = True
+    has_kernel = is_radial = True
 
     @property
     def bounds(self) -> tuple[float, float]:
@@ -70,11 +70,6 @@ class EuclideanNorm(SupportFunction):
 
     def subgradient(self, points: np.ndarray) -> np.ndarray:
         return polar(points)[1]
-
-    def curvature(self, points: np.ndarray, directions: np.ndarray) -> np.ndarray:
-        sizes, units = polar(points)
-        along = units * np.einsum("ij,ij->i", units, directions)[:, None]
-        return (directions - along) / np.where(sizes > 0, sizes, np.inf)
 
 
 class _BallProjection(NamedTuple):

@@ -15,7 +15,7 @@ class Indicator(Atom):
     def __init__(self, feasible: ConvexSet) -> None:
         self.set, self.domain, self.has_kernel = feasible, feasible.bounds, feasible.has_kernel
         self.is_elementwise, self.is_homogeneous = feasible.is_elementwise, feasible.is_cone
-        self.cost = feasible.cost
+        self.cost, self.is_radial = feasible.cost, feasible.is_radial
 
     @property
     def key(self) -> Hashable:

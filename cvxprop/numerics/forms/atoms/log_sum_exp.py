@@ -43,10 +43,6 @@ class LogSumExp(Atom):
     def subgradient(self, points: np.ndarray) -> np.ndarray:
         return softmax(points, axis=1)
 
-    def curvature(self, points: np.ndarray, directions: np.ndarray) -> np.ndarray:
-        shares = softmax(points, axis=1)
-        return shares * (directions - np.einsum("ij,ij->i", shares, directions)[:, None])
-
     def kernel(self, step: float, width: int, dtype: Any) -> "_EntropyProx":
         duals = np.geomspace(1e-12, 2, 64 << CELL_BITS[np.dtype(dtype).itemsize])
         knee = min(step, 1 / width)  # the dual at which the inverse turns from flat to straight

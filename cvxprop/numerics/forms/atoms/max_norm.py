@@ -42,9 +42,6 @@ class MaxNorm(SupportFunction):
         largest = np.abs(points) == self(points)
         return np.sign(points) * largest / largest.sum(axis=1, keepdims=True)
 
-    def curvature(self, points: np.ndarray, directions: np.ndarray) -> np.ndarray:
-        return np.zeros(points.shape)
-
 
 class _L1Projection(NamedTuple):
     radius: float

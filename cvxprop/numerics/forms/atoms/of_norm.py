@@ -15,7 +15,7 @@ from cvxprop.numerics.forms.atoms.interval import LINE
 class OfNorm(Atom):
     """`loss(|row|)`, for an even and finite `loss` of one number and rows of this `width`."""
 
-    grows_with_magnitude = True
+    grows_with_magnitude = is_radial = True
 
     def __init__(self, loss: Atom, width: int) -> None:
         self._loss, self._width = loss, width
@@ -45,14 +45,6 @@ class OfNorm(Atom):
     def subgradient(self, points: np.ndarray) -> np.ndarray:
         sizes, units = polar(points)
         return units * self._loss.subgradient(sizes)
-
-    def curvature(self, points: np.ndarray, directions: np.ndarray) -> np.ndarray | None:
-        sizes, units = polar(points)
-        if (curvature := self._loss.curvature(sizes, np.ones(1))) is None:
-            return None
-        secant = np.divide(self._loss.subgradient(sizes), sizes, curvature.copy(), where=sizes > 0)
-        along = units * np.einsum("ij,ij->i", units, directions)[:, None]
-        return curvature * along + secant * (directions - along)
 
     def kernel(self, step: float, width: int, dtype: Any) -> "_Radial":
         return _Radial(self._loss.kernel(step, 1, dtype), np.finfo(dtype).tiny)

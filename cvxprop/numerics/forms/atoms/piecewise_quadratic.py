@@ -108,10 +108,6 @@ class PiecewiseQuadratic(Atom):
         least, largest = self.subdifferential(points)
         return (least + largest) / 2
 
-    def curvature(self, points: np.ndarray, directions: np.ndarray) -> np.ndarray:
-        breaks, *_, curvatures = self._table
-        return curvatures.take(np.searchsorted(breaks, points, "right")) * directions
-
     def kernel(self, step: float, width: int, dtype: Any) -> Ramps | Lookup:
         (inputs, ends), zero = self._sheared(step), np.zeros(1)
         if self.kernel_is_approximate:

@@ -20,6 +20,7 @@ class SupportFunction(Atom):
         self.description, self.grows_with_magnitude = description, grows_with_magnitude
         self._duals, self.has_kernel = duals, duals.has_kernel
         self.is_elementwise, self.cost = duals.is_elementwise, duals.cost
+        self.is_radial = duals.is_radial
         self.takes_many_steps = bool(np.isfinite(duals.bounds).all())
 
     @property

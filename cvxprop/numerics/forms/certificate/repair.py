@@ -4,7 +4,6 @@ Where an entry has neither bounds nor curvature, any gradient of the Lagrangian 
 bound infinite. The repair is the smallest change of the duals that cancels it, by least squares.
 """
 
-from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
 
@@ -16,10 +15,8 @@ from cvxprop.numerics.forms.atoms.convex_set import ConvexSet
 from cvxprop.numerics.forms.certificate.convergence import ConvergenceInfo
 from cvxprop.numerics.forms.certificate.gap import GapEvaluator
 from cvxprop.numerics.forms.model.iterate import Duals
-from cvxprop.numerics.forms.model.normal_equations import NormalEquations
+from cvxprop.numerics.forms.model.preconditioning import rough_inverse
 from cvxprop.numerics.forms.model.terms import Term
-from cvxprop.numerics.laplacian import LaplacianSystem
-from cvxprop.numerics.structure import Structure, links_of, scaled_rows
 from cvxprop.numerics.threads import ThreadPool
 
 _ROUNDING = 1e-12  # of the largest part of the gradient: what a repair may leave
@@ -134,7 +131,8 @@ class _Repair:
             return np.where(active, image, 0.0)
 
         terms = [change.term for change in movable]
-        invert = _preconditioner(self._evaluator, terms, active, self._pool)
+        is_small, nothing = self._evaluator.is_plain, np.zeros((1, 1))
+        invert = rough_inverse(form, terms, nothing, active, self._pool, _GAIN, is_small)
         move = solve_preconditioned(apply, invert, -residual, target, _MOST_STEPS)
         self.points = [point + move for point in self.points]
         for term, dual, change in zip(form.dualised, self.duals, changes, strict=True):
@@ -187,37 +185,3 @@ class _Change:
             change = shares * (change - np.sum(shares * change, axis=1, keepdims=True) / totals)
         change *= self.term.weights
         return change
-
-
-def _preconditioner(
-    evaluator: GapEvaluator, terms: list[Term], active: np.ndarray, pool: ThreadPool
-) -> Callable[[np.ndarray], np.ndarray]:
-    """A dense factor; or a solve with the parts that are Laplacians, and the rest's diagonal."""
-    if equations := NormalEquations.of(form := evaluator.form):
-        matrices = [*map(equations.of_quadratic, form.quadratics), *map(equations.of_term, terms)]
-        equations.factor(matrices, np.zeros((1, 1)), active)
-        return equations.solve
-    links, diagonal = [], np.zeros(active.shape)
-    for quadratic in form.quadratics:
-        if quadratic.graph is not None and not quadratic.flat:
-            links.append(quadratic.graph.weights * (2 * quadratic.weights.mean()))
-        else:
-            diagonal += quadratic.majorant(active.shape)
-    for term in terms:
-        argument = term.argument
-        if argument.takes_differences and not argument.flat and argument.right is None:
-            rows = argument.by_product_rows(term.weights * argument.factor**2).mean(axis=1)
-            links.append(links_of(argument.left.T.tocsr() @ scaled_rows(argument.left, rows)))
-        elif not argument.has_long_rows:
-            diagonal += argument.mapped(np.square).adjoint(term.weights)
-        else:  # a dense row adds one large eigenvalue, and next to nothing elsewhere
-            diagonal += 1e-3 * term.majorant()
-    if not links:
-        return lambda residual: residual / np.where(diagonal > 0, diagonal, np.inf)
-    graph, held = Structure(sum(links[1:], links[0])), np.count_nonzero(active, axis=1) == 0
-    ground = diagonal.mean(axis=1)
-    ground += 1e-6 * (graph.degrees.mean() or 1.0) * ~graph.connected_to(held | (ground > 0))
-    invert = LaplacianSystem(graph, ground, held, small=evaluator.is_plain).rough_inverse(
-        pool, _GAIN
-    )
-    return lambda residual: np.where(active, invert(residual), 0.0)

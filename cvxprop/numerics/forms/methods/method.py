@@ -57,6 +57,9 @@ class Method(ABC):
     def iterate(self) -> Iterate:
         """The present point. The duals need not be copies."""
 
+    def resume(self, gap_ratio: float, scale: float) -> None:  # noqa: B027  most need not know
+        """Learn, before the first advance, how near a warm start is."""
+
     def adapt(self, gap_ratio: float, scale: float) -> bool:
         """Learn that its gap is this many times too large, and say whether to go on."""
         return False

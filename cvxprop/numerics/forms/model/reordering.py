@@ -22,13 +22,14 @@ class Reordering:
         self._width = form.lower.shape[1]
         arrays = ("lower", "upper", "linear", "curvature", "centre")
         constraints = [self._term(constraint) for constraint in form.constraints]
-        self._rows = [rows for _, rows in constraints]
+        terms = [self._term(term) for term in form.terms]
+        self._rows = [rows for _, rows in (*terms, *constraints)]
         self.form = replace(
             form,
             **{name: getattr(form, name).take(order, axis=0) for name in arrays},
             quadratics=tuple(map(self._quadratic, form.quadratics)),
             separables=tuple(self._separable(part) for part in form.separables),
-            terms=tuple(self._term(term)[0] for term in form.terms),
+            terms=tuple(term for term, _ in terms),
             constraints=tuple(constraint for constraint, _ in constraints),
         )
 
@@ -43,8 +44,8 @@ class Reordering:
         return X.take(self._positions, axis=0)
 
     def restored_duals(self, duals: list[np.ndarray]) -> list[np.ndarray]:
-        """Those of the constraints, in their original order."""
-        pairs = zip(duals, self._rows, strict=True)
+        """Those of the constraints, or of the terms and then those, in their original order."""
+        pairs = zip(duals, self._rows[len(self._rows) - len(duals) :], strict=True)
         return [y.reshape(len(rows), -1)[positions_in(rows)].reshape(y.shape) for y, rows in pairs]
 
     def _entries(self, entries: np.ndarray) -> np.ndarray:

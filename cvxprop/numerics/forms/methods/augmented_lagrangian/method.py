@@ -11,6 +11,7 @@ from cvxprop.numerics.forms.model.iterate import Iterate
 from cvxprop.numerics.forms.model.terms import Term
 
 _CELLS = 500  # of the argument's likely range
+_NEAR = 300.0  # times the allowed gap
 _KINK = 0.3  # of the gradient's rise over that range: so much of it within two cells is a kink
 _REMEASURED = 1e-5  # of the dual change at which the scale was taken: by then it may be stale
 # Short rounds get more patience. At a kink the duals' change is of second order in the objective's
@@ -70,12 +71,22 @@ class AugmentedLagrangian(Method):
     def iterate(self) -> Iterate:
         return self._run.point()
 
+    def resume(self, gap_ratio: float, scale: float) -> None:
+        """If only the gradient can be off, one closing round may do."""
+        if gap_ratio < _NEAR and not self._context.form.constraints and self._share == 1:
+            self._run.dual_change = 0.0
+            self._aim_at(scale, self._context.evaluator.tol * scale)
+
+    def _aim_at(self, scale: float, change: float) -> None:
+        evaluator = self._context.evaluator
+        self._allowed, self._measured_at = evaluator.tol * scale, change
+        # With a graph's energy, the bound is of second order in the gradient.
+        self._stationary = np.inf if evaluator.energy else 0.75 * self._allowed
+
     def adapt(self, gap_ratio: float, scale: float) -> bool:
         context, run = self._context, self._run
         if self._asked is Check.SCALE:
-            self._allowed, self._measured_at = context.evaluator.tol * scale, run.dual_change
-            # With a graph's energy, the bound is of second order in the gradient.
-            self._stationary = np.inf if context.evaluator.energy else 0.75 * self._allowed
+            self._aim_at(scale, run.dual_change)
             return True
         if not (self._was_closing and gap_ratio < max(self._shortfalls[-2:]) / 2 + 1):
             return False
