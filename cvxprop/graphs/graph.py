@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from cvxprop.graphs.adjacency import read_adjacency, require_symmetric
 from cvxprop.numerics.structure import Structure, entry_rows, normalize_symmetrically, with_values
-from cvxprop.support.checks import read_only
+from cvxprop.support.checks import as_array, read_only, refuse_entries
 from cvxprop.support.display import Displayed
 from cvxprop.support.errors import InputError
 
@@ -114,6 +114,37 @@ class Graph(Displayed):
         m, ends = self.n_edges, self.edges.flatten()
         parts = (np.tile([1.0, -1.0], m), ends, np.arange(0, 2 * m + 1, 2, dtype=ends.dtype))
         return sp.csr_array(parts, shape=(m, self.n_nodes))
+
+    def with_weights(self, w: Any) -> "Graph":
+        """The same nodes and edges, with other weights.
+
+        Parameters
+        ----------
+        w : array_like of shape (n_edges,)
+            A positive weight for each edge, in the order of `edges`.
+
+        Returns
+        -------
+        Graph
+            A new graph.
+
+        Examples
+        --------
+        >>> cx.Graph(path).with_weights([1, 2, 3, 4]).degrees
+        array([1., 3., 5., 7., 4.])
+        """
+        w = as_array(w, "w") if self.n_edges or np.size(w) else np.zeros(0)
+        if w.shape != (self.n_edges,):
+            raise InputError(f"w has shape {w.shape}, but the graph has {self.n_edges:,} edges.")
+        refuse_entries(
+            w, w <= 0, "w", "An edge needs a positive weight: add a floor, such as 1e-9."
+        )
+        return Graph(with_values(self.weights, w[self._edge_of_entry]), nodes=self._nodes)
+
+    @cached_property
+    def _edge_of_entry(self) -> np.ndarray:
+        numbers = sp.csr_array((np.arange(1, self.n_edges + 1), self.edges.T), self.weights.shape)
+        return (numbers + numbers.T).data - 1
 
     def laplacian(self, *, normalized: bool = False) -> sp.csr_array:
         """`L = D - W`.
