@@ -21,19 +21,22 @@ from cvxprop.estimators.learners import (
     Users,
     standard_scores,
 )
-from cvxprop.estimators.neighborhood import unreached_from
+from cvxprop.estimators.neighborhood import Neighborhood, training_points, unreached_from
 from cvxprop.formulations.stack import Stack
 from cvxprop.graphs.builders import knn_graph
-from cvxprop.graphs.graph import Graph
+from cvxprop.graphs.graph import Graph, as_graph, mean_degree
 from cvxprop.graphs.reuse import reusable
 from cvxprop.labels.held_out import margin_table
-from cvxprop.numerics.neighbors import unit_rows
-from cvxprop.support.checks import Matrix
+from cvxprop.numerics.neighbors import METRICS, unit_rows
+from cvxprop.numerics.structure import normalize_symmetrically
+from cvxprop.support.checks import Matrix, as_choice, as_count, dense, row_names
 from cvxprop.support.display import brief, shorten
 from cvxprop.support.errors import InputError, SolveError, warn
 from cvxprop.support.tasks import run_tasks
 
 _COMPONENTS = 10
+_DOMINANT = 0.9  # of the variance
+_MOST_SMOOTHED = 5e7  # entries of the features
 
 
 @parameters
@@ -49,6 +52,9 @@ class AutoClassifier(GraphClassifier):
     The learners are Poisson learning, and local-global consistency at three values of `alpha`.
     Given features, they include ridge regression, 1-NN, and those three again on the graph of ten
     principal components. That the blend is safe is measured, and not proved.
+
+    `graph` may also be a graph of the rows, as of citations among documents. Then both are
+    blended, with a ridge regression on the features averaged over that graph.
 
     Parameters
     ----------
@@ -113,6 +119,7 @@ class AutoClassifier(GraphClassifier):
         """
         self.graph_, nodes = self._fit_graph(X, y)
         graph, labels = self.graph_, self._read_labels(y, self.graph_.n_nodes, nodes)
+        self._warn_of_a_dominant_column()
         scores = self._run_learners(self._with_own(self._built_in(graph), X), labels.codes)
         rows, codes = np.flatnonzero(labels.known), labels.codes[labels.known]
         held_out = {name: H for name, (_, H) in scores.items()}
@@ -132,8 +139,50 @@ class AutoClassifier(GraphClassifier):
         unreached = (
             np.zeros(graph.n_nodes, bool) if has_features else unreached_from(labels.known, graph)
         )
-        probabilities = solution.predict_proba([Z for Z, _ in scores.values()])
+        self._probabilities = probabilities = solution.predict_proba(
+            [Z for Z, _ in scores.values()]
+        )
         return self._set_distributions(labels, probabilities, unreached)
+
+    def _build_graph(self, X: Any) -> tuple[Neighborhood, Graph]:
+        if isinstance(self.graph, str) or callable(self.graph):
+            return super()._build_graph(X)
+        points, graph, rows = training_points(self, X), as_graph(self.graph), row_names(X)
+        if graph.n_nodes != points.shape[0]:
+            raise InputError(
+                f"graph has {graph.n_nodes:,} nodes, but X has {points.shape[0]:,} rows."
+            )
+        if rows is not None and graph.nodes is not None and not rows.equals(graph.nodes):
+            if (order := graph.nodes.get_indexer(rows)).min() < 0 or rows.has_duplicates:
+                raise InputError(
+                    "The index of X must name the graph's nodes. Or pass X.to_numpy()."
+                )
+            graph = Graph(graph.weights[order][:, order], nodes=rows)
+        k = min(as_count(self.n_neighbors, "n_neighbors"), graph.n_nodes - 1)
+        return Neighborhood(points, k, as_choice(self.metric, "metric", METRICS)), Graph(
+            graph, nodes=rows
+        )
+
+    def _warn_of_a_dominant_column(self) -> None:
+        points = self._neighborhood.points
+        if not isinstance(points, np.ndarray) or points.shape[1] < 3 or callable(self.graph):
+            return
+        variances = np.var(points / (np.abs(points).max() or 1.0), axis=0)
+        if variances.max() > _DOMINANT * variances.sum() and np.count_nonzero(variances) > 2:
+            name = getattr(self, "feature_names_in_", range(len(variances)))[
+                int(variances.argmax())
+            ]
+            warn(
+                f"The column {name!r} has {variances.max() / variances.sum():.1%} of the variance "
+                "of X, so it decides every distance. Scale the columns, as StandardScaler does."
+            )
+
+    def _raw_scores(self) -> tuple[np.ndarray, np.ndarray]:
+        held_out = np.where(self.problem_.counted[:, None], self.solution_.scores, np.nan)
+        return self._probabilities, held_out
+
+    def _fitted_graph(self) -> Graph:
+        return self.graph_
 
     def _built_in(self, graph: Graph) -> dict[str, Learner]:
         learners: dict[str, Learner] = {f"local-global {a}": Spreading(graph, a) for a in ALPHAS}
@@ -145,6 +194,15 @@ class AutoClassifier(GraphClassifier):
         if min(points.shape) > _COMPONENTS:
             reduced = _principal_graph(points, self._neighborhood.k)
             learners |= {f"local-global {a}, PCA": Spreading(reduced, a) for a in ALPHAS}
+        is_given = not (isinstance(self.graph, str) or callable(self.graph))
+        if is_given and np.prod(points.shape) <= _MOST_SMOOTHED:
+            walk = normalize_symmetrically(
+                graph.weights + mean_degree(graph) / 4 * sp.eye_array(graph.n_nodes)
+            )
+            learners["ridge, smoothed"] = Ridge(walk @ (walk @ dense(points)))
+        if is_given:
+            similar = knn_graph(points, self._neighborhood.k, metric=self.metric)
+            learners["local-global 0.9, features"] = Spreading(similar, 0.9)
         return learners | {"ridge": Ridge(points), "1-NN": Nearest(points, self.metric)}
 
     def _with_own(self, built_in: dict[str, Learner], X: Any) -> dict[str, Learner]:

@@ -1,8 +1,11 @@
 """The base of the classifiers that turn the scores on a graph into probabilities."""
 
+import copy
+import warnings
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from cvxprop.core.solve.solving import solve
@@ -17,9 +20,14 @@ from cvxprop.labels.class_solution import (
     read_prior,
 )
 from cvxprop.labels.graph_problem import GraphProblem
+from cvxprop.labels.held_out import FOLDS
+from cvxprop.labels.prediction_sets import ranks_among, sets_of
+from cvxprop.labels.suggestions import margins_of, next_to_label
 from cvxprop.numerics.structure import row_shares
+from cvxprop.support.checks import as_number
 from cvxprop.support.errors import DegenerateWarning, InputError, warn
-from cvxprop.support.labels import UNKNOWN
+from cvxprop.support.folds import label_folds
+from cvxprop.support.labels import UNKNOWN, one_hot
 
 
 @parameters
@@ -58,7 +66,7 @@ class GraphClassifier(GraphMixin, Classifier):
     def _set_distributions(
         self, labels: LabelSets, scores: np.ndarray, unreached: np.ndarray
     ) -> Self:
-        self._shares = labels.shares
+        self._shares, self._codes = labels.shares, None if self._multilabel else labels.codes
         distributions = scores if self._multilabel else row_shares(scores.clip(0), self._shares)
         distributions[unreached] = self._shares
         if self.class_prior is not None:
@@ -90,6 +98,73 @@ class GraphClassifier(GraphMixin, Classifier):
         """
         check_is_fitted(self)
         return self._neighborhood.average(self, X, self.label_distributions_, self._shares)
+
+    def prediction_sets(self, coverage: float = 0.9) -> pd.DataFrame:
+        """For each training row, a set of classes that holds its own with this probability.
+
+        It is calibrated on held-out labels, as `GraphProblem.prediction_sets` is.
+
+        Parameters
+        ----------
+        coverage : float, default=0.9
+            Between 0 and 1.
+
+        Returns
+        -------
+        DataFrame of bool
+            A row for each training row, and a column for each of `classes_`.
+        """
+        codes, index = self._known_codes(), self._names()
+        if isinstance(self.problem_, GraphProblem):
+            return self.problem_.prediction_sets(coverage).set_axis(self.classes_, axis=1)
+        as_number(coverage, "coverage", 0, 1)
+        return sets_of(
+            ranks_among(*self._raw_scores(), codes), codes, coverage, index, self.classes_
+        )
+
+    def _raw_scores(self) -> tuple[np.ndarray, np.ndarray]:
+        """Those of all rows, and those of the labelled ones from fits on the other folds."""
+        codes = self._known_codes()
+
+        def without(rows: Any) -> np.ndarray:
+            shown = np.where(np.isin(range(len(codes)), rows), -1, codes)
+            members = one_hot(shown, len(self.classes_))
+            labels = LabelSets(
+                self.classes_, members, np.broadcast_to(shown[:, None] >= 0, members.shape)
+            )
+            with warnings.catch_warnings(action="ignore"):  # the fit has given them
+                return copy.copy(self)._scores_given(labels)  # noqa: SLF001  a copy of itself
+
+        held_out = np.full(self.label_distributions_.shape, np.nan)
+        for fold in label_folds(codes, FOLDS, keep_sole_labels=True):
+            held_out[fold] = without(fold)[fold]
+        return without([]), held_out[codes >= 0]
+
+    def _scores_given(self, labels: LabelSets) -> np.ndarray:
+        return self._propagate(self._fitted_graph(), labels)[0]
+
+    def _suggest(self, count: int) -> np.ndarray:
+        known, margins = self._known_codes() >= 0, margins_of(self.label_distributions_)
+        chosen = next_to_label(self._fitted_graph(), margins, known, self.unreached_, count)
+        return self._names()[chosen].to_numpy()
+
+    def _known_codes(self) -> np.ndarray:
+        check_is_fitted(self)
+        if self._multilabel:
+            raise InputError("This needs one class for each row, and not a label matrix.")
+        if not hasattr(self, "_codes"):
+            raise InputError("This model was saved by an earlier version. Fit it again for this.")
+        return np.asarray(self._codes)
+
+    def _fitted_graph(self) -> Graph:
+        problems = self.problem_ if isinstance(self.problem_, list) else [self.problem_]
+        if not isinstance(problems[0], GraphProblem):
+            raise InputError("This needs a problem that derives from cvxprop.GraphProblem.")
+        return problems[0].graph
+
+    def _names(self) -> pd.Index:
+        nodes = self._fitted_graph().nodes
+        return pd.RangeIndex(len(self.transduction_)) if nodes is None else nodes
 
     def _make_problem(self, graph: Graph, y: Any) -> Any:
         """The problem for labels whose unknown entries are NaN."""

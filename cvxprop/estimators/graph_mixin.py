@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from cvxprop.estimators.base import parameters
 from cvxprop.estimators.neighborhood import Neighborhood
 from cvxprop.graphs.graph import Graph
+from cvxprop.labels.suggestions import suggest
 from cvxprop.support.checks import warn_if_reordered
 
 
@@ -32,6 +34,10 @@ class GraphMixin:
 
     def _build_graph(self, X: Any) -> tuple[Neighborhood, Graph]:
         return Neighborhood.fit(self, X)
+
+    def _suggest(self, count: int) -> np.ndarray:
+        check_is_fitted(self)
+        return suggest(getattr(self, "problem_", None), count)
 
     @property
     def _is_precomputed(self) -> bool:

@@ -59,7 +59,9 @@ class LossMixin:
             y,
             edge_loss=self.edge_loss,
             label_loss=self.label_loss,
-            label_weight=as_number(self.label_weight, "label_weight"),
+            label_weight=weight
+            if isinstance(weight := self.label_weight, cp.Expression)
+            else as_number(weight, "label_weight"),
             normalized=self.normalized,
             fit=self.fit_on,
             bounds=self.bounds,

@@ -28,6 +28,12 @@ class ManyGraphClassifier(GraphClassifier):
     def _propagate(self, graph: Graph, labels: LabelSets) -> tuple[np.ndarray, np.ndarray]:
         return self._combine(labels), np.zeros(graph.n_nodes, dtype=bool)
 
+    def _scores_given(self, labels: LabelSets) -> np.ndarray:
+        return self._combine(labels)
+
+    def _fitted_graph(self) -> Graph:
+        return next(iter(self.graphs_.values()))
+
     def _combine(self, labels: LabelSets) -> np.ndarray:
         """The `n x k` scores, from `graphs_`."""
         raise NotImplementedError

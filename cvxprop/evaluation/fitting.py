@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, get_tags
 
+from cvxprop.evaluation.splits import HiddenLabelSplit
 from cvxprop.graphs.graph import Graph
 from cvxprop.support.folds import holds_values
 
@@ -55,7 +56,8 @@ def _fit_on_all(estimator: Any, X: Any, truth: np.ndarray, shown: np.ndarray) ->
     y[~shown] = np.nan if holds_values(y) else -1
     markers = [name for name in estimator.get_params() if name.split("__")[-1] == "unlabeled"]
     try:
-        estimator.set_params(**dict.fromkeys(markers, -1)).fit(X, y)
+        estimator = _after_search(estimator.set_params(**dict.fromkeys(markers, -1)), X, y)
+        estimator.fit(X, y)
     except ValueError as error:
         if "y contains NaN" in str(error):
             return None
@@ -67,6 +69,22 @@ def _fit_on_all(estimator: Any, X: Any, truth: np.ndarray, shown: np.ndarray) ->
         return None if any(np.any(each == -1) for each in learner.classes_) else fit
     is_blind = hasattr(estimator, "predict") and np.mean(fit.output(["predict"]) == -1) > 0.5
     return None if is_blind else fit
+
+
+def _after_search(estimator: Any, X: Any, y: np.ndarray) -> Any:
+    """A search on a `HiddenLabelSplit` needs copies of rows, so it runs first. Give its best."""
+    last = estimator[-1] if isinstance(estimator, Pipeline) else estimator
+    if not isinstance(cv := getattr(last, "cv", None), HiddenLabelSplit):
+        return estimator
+    if last is not estimator:
+        rows = clone(estimator[:-1]).fit_transform(X, y) if len(estimator) > 1 else X
+        return estimator.set_params(**{estimator.steps[-1][0]: _after_search(last, rows, y)})
+    cv = HiddenLabelSplit(
+        cv.n_splits, random_state=cv.random_state, unlabeled=None if holds_values(y) else -1
+    )
+    expanded = cv.expand(X, y, pairwise=get_tags(last).input_tags.pairwise)
+    best = clone(last).set_params(cv=cv).fit(*expanded).best_params_
+    return clone(last.estimator).set_params(**best)
 
 
 def was_fitted_otherwise(estimator: Any) -> bool:

@@ -7,13 +7,18 @@ import pandas as pd
 from scipy.stats import ttest_1samp
 
 from cvxprop.support.checks import as_number
-from cvxprop.support.errors import InputError
+from cvxprop.support.errors import InputError, warn
 
 _ERRORS = ("rmse", "mae")
 
 
 def summarize(
-    results: pd.DataFrame, baseline: Any = None, *, metric: str | None = None, level: float = 0.05
+    results: pd.DataFrame,
+    baseline: Any = None,
+    *,
+    metric: str | None = None,
+    level: float = 0.05,
+    by_dataset: bool | None = None,
 ) -> pd.DataFrame:
     """Summarise a table of trials, and test each method against a baseline.
 
@@ -29,6 +34,9 @@ def summarize(
         "rmse" and "mae".
     level : float, default=0.05
         The significance level of the tests.
+    by_dataset : bool, optional
+        Whether each data set gets rows of its own. If not, their trials are pooled; and if this is
+        left out, with a warning.
 
     Returns
     -------
@@ -52,7 +60,13 @@ def summarize(
         raise InputError(
             "results repeats a trial. To join data sets, give each a `dataset` column."
         )
-    summary = table.groupby(["method", "n_labeled"], sort=False).agg(
+    if by_dataset is None and (count := table["dataset"].nunique()) > 1:
+        warn(
+            f"The means and deviations pool the trials of {count} data sets. Pass by_dataset=True "
+            "for a row for each, or by_dataset=False to pool them without this warning."
+        )
+    keys = ["dataset"] * bool(by_dataset) + ["method", "n_labeled"]
+    summary = table.groupby(keys, sort=False).agg(
         mean=(metric, "mean"),
         std=(metric, "std"),
         seconds=("seconds", "median"),
@@ -71,7 +85,7 @@ def summarize(
     tests = gains.groupby([paired[name] for name in ("method", "n_labeled", "dataset")], sort=False)
     outcomes = tests.agg(lambda values: _outcome(values.dropna().to_numpy(), level))
     for name, outcome in (("wins", 1), ("ties", 0), ("losses", -1)):
-        summary[name] = (outcomes == outcome).groupby(level=[0, 1], sort=False).sum()
+        summary[name] = (outcomes == outcome).groupby(level=keys, sort=False).sum()
     return summary
 
 

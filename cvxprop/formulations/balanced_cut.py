@@ -1,6 +1,7 @@
 """The smallest cut of the graph into classes of given sizes."""
 
 import dataclasses
+from collections.abc import Mapping
 from typing import Any
 
 import cvxpy as cp
@@ -38,9 +39,10 @@ class BalancedCut(GraphProblem):
         The nodes and their weights.
     y : array_like, Series, dict or SoftLabels
         A label for each node, where None, NaN, "" and -1 mean unknown; or probabilities.
-    class_sizes : array_like or dict, optional
+    class_sizes : array_like, dict or pair of them, optional
         How many nodes each class has, labelled ones included; or shares that add up to 1. The
-        default is the labelled shares, which a few labels give only roughly.
+        default is the labelled shares, which a few labels give only roughly. For limits, give a
+        pair `(lower, upper)` of those, or a dict with a pair for each class.
     s : float
         The weight of the concave term, from 0 to below 1. It is raised to this in three stages.
     unlabeled : scalar, optional
@@ -49,7 +51,7 @@ class BalancedCut(GraphProblem):
     Attributes
     ----------
     class_sizes : ndarray
-        `m`, in the order of `classes`.
+        `m`, in the order of `classes`; or two rows, of its lower and upper limits.
     graph, classes, labeled, targets, shares, unreached
         As for `GraphProblem`; `targets` is `Y`.
 
@@ -81,6 +83,8 @@ class BalancedCut(GraphProblem):
 
     def _read_sizes(self, given: Any) -> np.ndarray:
         n, labels = self.graph.n_nodes, self.targets.sum(axis=0)
+        if (limits := _as_limits(given)) is not None:
+            return self._read_limits(limits, labels)
         sizes = self.shares if given is None else by_class(given, "class_sizes", self.classes)
         if not np.isclose(sizes.sum(), [1, n], rtol=1e-6).any():
             raise InputError(
@@ -96,11 +100,32 @@ class BalancedCut(GraphProblem):
             )
         return sizes
 
+    def _read_limits(self, limits: Any, labels: np.ndarray) -> np.ndarray:
+        n = self.graph.n_nodes
+        lower, upper = sizes = np.array(
+            [by_class(each, "class_sizes", self.classes, may_be_zero=True) for each in limits]
+        )
+        sizes *= n if upper.max() <= 1 else 1
+        if len(short := np.flatnonzero(upper < np.maximum(lower, labels) * (1 - 1e-12))):
+            raise InputError(
+                f"class_sizes lets {self.classes.tolist()[short[0]]!r} have at most "
+                f"{upper[short[0]]:g} nodes, which is below its lower limit or its labels. Give "
+                "(lower, upper), each by class."
+            )
+        if not np.maximum(lower, labels).sum() * (1 - 1e-12) <= n <= upper.sum() * (1 + 1e-12):
+            raise InputError(
+                f"class_sizes allows from {np.maximum(lower, labels).sum():g} to {upper.sum():g} "
+                f"nodes in all, but there are {n:,}. Give (lower, upper), each by class."
+            )
+        return sizes
+
     def formulate(self) -> cp.Problem:
         """The statement without its concave term."""
         F, known = cp.Variable(self.targets.shape, name="x"), self.labeled
         on_the_simplex = [F >= 0, F <= 1, cp.sum(F, axis=1) == 1]
-        given = [cp.sum(F, axis=0) == self.class_sizes, F[known] == self.targets[known]]
+        sums, m = cp.sum(F, axis=0), self.class_sizes
+        sizes = [sums == m] if m.ndim == 1 else [m[0] <= sums, sums <= m[1]]
+        given = [*sizes, F[known] == self.targets[known]]
         energy = quadratic_energy(F, self.graph.laplacian())
         return cp.Problem(cp.Minimize(energy), [*on_the_simplex, *given])
 
@@ -122,6 +147,21 @@ class BalancedCut(GraphProblem):
             A `Problem`, with the extra terms of this one.
         """
         return CutStep(self, as_point(self, x, "x")).with_terms_of(self)
+
+
+def _as_limits(given: Any) -> Any:
+    """The lower and the upper sizes, if it has two for each class."""
+    if isinstance(given, Mapping):
+        is_pairs = given and all(np.shape(each) == (2,) for each in given.values())
+        return (
+            [{name: pair[end] for name, pair in given.items()} for end in (0, 1)]
+            if is_pairs
+            else None
+        )
+    is_pair = (
+        isinstance(given, tuple | list | np.ndarray) and np.iterable(given) and len(given) == 2
+    )
+    return given if is_pair and all(map(np.iterable, given)) else None
 
 
 class CutStep(Problem):

@@ -62,6 +62,8 @@ class LocalGlobal(GraphProblem):
     ['a', 'a', 'b', 'b', 'b']
     """
 
+    _scores_are_shares_of_x = True
+
     @shares_arguments
     def __init__(
         self, graph: Any, y: Any, *, alpha: float = 0.99, unlabeled: Any = UNKNOWN

@@ -25,6 +25,7 @@ from cvxprop.labels.targets import per_entry, per_node
 from cvxprop.labels.values import node_weights
 from cvxprop.numerics.structure import inverse_roots
 from cvxprop.support.checks import as_array, as_choice, as_number, in_order_of, read_only
+from cvxprop.support.display import brief
 from cvxprop.support.errors import DegenerateWarning, InputError
 from cvxprop.support.labels import UNKNOWN, refuse_targets
 
@@ -71,7 +72,7 @@ class Propagation(GraphProblem):
         entry or one per row; or a `FittedLoss`, which that expression may also hold.
     label_loss : callable, optional
         The same, from `(F, Y)`. Without it, the labels are clamped.
-    label_weight : float, array_like, Series or dict
+    label_weight : float, array_like, Series, dict or cvxpy.Parameter
         The weight of the label loss, or one for each node. A label of weight 0 is ignored.
     normalized : bool
         Whether the differences are those of `F_i / sqrt(d_i)`.
@@ -90,7 +91,7 @@ class Propagation(GraphProblem):
         As for `GraphProblem`; `targets` is `Y`.
     bounds : pair of float, or None
         The bounds that hold.
-    label_weight : float or ndarray
+    label_weight : float, ndarray or cvxpy.Parameter
         The weight, or one for each node in order.
 
     Examples
@@ -123,7 +124,7 @@ class Propagation(GraphProblem):
             raise InputError(f"normalized must be True or False, got {normalized!r}.")
         self.normalized, self.fit = bool(normalized), as_choice(fit, "fit", ("labeled", "all"))
         self.label_weight = self._read_weights(label_weight)
-        self.bounds = _read_bounds(bounds, self.target_range)
+        self.bounds = _read_bounds(bounds, self.target_range if self.has_values else np.eye(2))
         if label_loss is None and self.fit == "all":
             raise InputError('fit="all" needs a label_loss; without one, the labels are clamped.')
         held = self.boundary_values[self.boundary]
@@ -135,8 +136,8 @@ class Propagation(GraphProblem):
         edge_losses = self._sample_edge_losses()
         losses = [edge_losses]
         if label_loss is not None:
-            F = cp.Variable((int(self._fitted_rows.sum()), len(self.classes)), name="F")
-            losses.append(self._label_losses(F))
+            Y = self.fitted_targets[rows := self._fitted_rows]
+            losses.append(_label_losses(self, cp.Variable(Y.shape, name="F"), Y, rows))
         self._is_convex = all(loss.is_convex() for loss in losses)
         self._has_fitted_loss = any(list(fitted_atoms(loss)) for loss in losses)
         self._is_one_sided = is_one_sided(edge_losses)
@@ -170,21 +171,10 @@ class Propagation(GraphProblem):
     def formulate(self) -> cp.Problem:
         """The statement."""
         F, graph = cp.Variable(self.targets.shape, name="x"), self.graph
-        total = cp.Constant(0.0)
-        if graph.n_edges:
-            B = graph.incidence
-            B = sp.csr_array(B * inverse_roots(graph.degrees)) if self.normalized else B
-            total += cp.sum(graph.edge_weights @ self._edge_losses(B @ F))
-        if self.label_loss is not None:
-            losses, weight = self._label_losses(F[self._fitted_rows]), self.label_weight
-            is_one = np.isscalar(weight)
-            total += (
-                weight * cp.sum(losses) if is_one else cp.sum(weight[self._fitted_rows] @ losses)
-            )
-        constraints = [] if self.bounds is None else [self.bounds[0] <= F, self.bounds[1] >= F]
-        if self.boundary.any():
-            constraints.append(F[self.boundary] == self.boundary_values[self.boundary])
-        return cp.Problem(cp.Minimize(total), constraints)
+        B = graph.incidence
+        B = sp.csr_array(B * inverse_roots(graph.degrees)) if self.normalized else B
+        edges = (graph.edge_weights, B @ F) if graph.n_edges else None
+        return stated_with(self, F, edges, self.fitted_targets, self.boundary_values)
 
     def step(self, x: Any) -> "PropagationStep":
         """The convex problem in which the losses' concave parts are replaced by their tangents.
@@ -233,21 +223,30 @@ class Propagation(GraphProblem):
 
     @property
     def _counted(self) -> np.ndarray:
-        return (self.labeled.T & (np.asarray(self.label_weight) > 0)).T
+        return (self.labeled.T & self._has_weight).T
 
     @property
     def _fitted_rows(self) -> np.ndarray:
-        rows = per_node(self.fitted)
-        return rows & (np.asarray(self.label_weight) > 0)
+        return per_node(self.fitted) & self._has_weight
+
+    @property
+    def _has_weight(self) -> Any:
+        return isinstance(weight := self.label_weight, cp.Expression) or np.asarray(weight) > 0
 
     def _read_weights(self, weights: Any) -> Any:
         if weights is None or np.isscalar(weights):
             return as_number(weights, "label_weight")
         if self.label_loss is None:
             raise InputError(
-                "A weight for each label needs a label_loss, such as lambda F, Y: "
+                "A weight for each label, or a Parameter, needs a label_loss, such as lambda F, Y: "
                 "cp.square(F - Y). Without one, the labels are clamped."
             )
+        if isinstance(weights, cp.Expression):
+            if weights.variables() or weights.shape not in ((), (self.graph.n_nodes,)):
+                raise InputError(
+                    "label_weight must be one Parameter, or have an entry for each node."
+                )
+            return weights
         known = per_entry(self.labeled)
         needed = per_node(self.labeled) | (self.fit == "all")
         weights = in_order_of(targets_of(self).index, weights)
@@ -257,23 +256,50 @@ class Propagation(GraphProblem):
         return weights
 
     def _sample_edge_losses(self) -> cp.Expression:
-        return self._edge_losses(
-            cp.Variable((self.graph.n_edges or 1, len(self.classes)), name="d")
-        )
+        d = cp.Variable((self.graph.n_edges or 1, len(self.classes)), name="d")
+        return checked_loss(self.edge_loss, "edge_loss", d)
 
     def _scale_for(self, edge_losses: cp.Expression) -> float:
         size = typical_size(edge_losses, self.variable_scale if self.has_values else 1.0)
         return size * (1.0 if self.normalized else mean_degree(self.graph))
 
-    def _edge_losses(self, differences: cp.Expression) -> cp.Expression:
-        return checked_loss(self.edge_loss, "edge_loss", differences)
 
-    def _label_losses(self, F: cp.Expression) -> cp.Expression:
-        rows = self._fitted_rows
-        Y = self.fitted_targets[rows]
-        if self.fitted.ndim > 1:  # an unknown entry of a row is always right
-            F = cp.multiply(self.fitted[rows] * 1.0, F) + ~self.fitted[rows] * Y
-        return checked_loss(self.label_loss, "label_loss", F, Y)
+def stated_with(
+    problem: Propagation, F: cp.Variable, edges: tuple[Any, Any] | None, fitted: Any, held: Any
+) -> cp.Problem:
+    """Its statement, given the edges' weights and differences, and targets to fit and to hold."""
+    total, rows = cp.Constant(0.0), problem._fitted_rows  # noqa: SLF001  of this module
+    if edges:
+        total += cp.sum(edges[0] @ checked_loss(problem.edge_loss, "edge_loss", edges[1]))
+    if problem.label_loss is not None:
+        losses, weight = _label_losses(problem, F[rows], fitted[rows], rows), problem.label_weight
+        if isinstance(weight, cp.Expression):
+            if weight.value is not None:
+                present_weights(problem)
+            weight = weight if weight.is_nonneg() else cp.abs(weight)
+        total += cp.sum(weight[rows] @ losses) if np.shape(weight) else weight * cp.sum(losses)
+    constraints = [] if problem.bounds is None else [problem.bounds[0] <= F, problem.bounds[1] >= F]
+    if problem.boundary.any():
+        constraints.append(F[problem.boundary] == held[problem.boundary])
+    return cp.Problem(cp.Minimize(total), constraints)
+
+
+def _label_losses(
+    problem: Propagation, F: cp.Expression, Y: Any, rows: np.ndarray
+) -> cp.Expression:
+    if problem.fitted.ndim > 1:  # an unknown entry of a row is always right
+        fitted = problem.fitted[rows] * 1.0
+        F = cp.multiply(fitted, F) + cp.multiply(1 - fitted, Y)
+    return checked_loss(problem.label_loss, "label_loss", F, Y)
+
+
+def present_weights(problem: Propagation) -> np.ndarray:
+    """The `label_weight`, or the value of a Parameter in its place."""
+    if not isinstance(weight := problem.label_weight, cp.Expression):
+        return np.asarray(weight)
+    if weight.value is None or not np.all(weight.value > 0):
+        raise InputError(f"label_weight needs a positive .value, but has {brief(weight.value)}.")
+    return np.asarray(weight.value)
 
 
 def is_convex(problem: Propagation) -> bool:

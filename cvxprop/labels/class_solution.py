@@ -120,7 +120,9 @@ def read_prior(class_prior: Any, classes: np.ndarray, shares: np.ndarray) -> np.
     return prior / prior.sum()
 
 
-def by_class(numbers: Any, name: str, classes: np.ndarray) -> np.ndarray:
+def by_class(
+    numbers: Any, name: str, classes: np.ndarray, *, may_be_zero: bool = False
+) -> np.ndarray:
     """A number for each class, given in their order or by name. None is negative."""
     if isinstance(numbers, Mapping | pd.Series):
         if set(numbers.keys()) != set(classes.tolist()):
@@ -128,7 +130,7 @@ def by_class(numbers: Any, name: str, classes: np.ndarray) -> np.ndarray:
         numbers = [numbers[label] for label in classes.tolist()]
     numbers = as_array(numbers, name, 1)
     check_nonnegative(numbers, name)
-    if len(numbers) != len(classes) or not numbers.any():
+    if len(numbers) != len(classes) or not (may_be_zero or numbers.any()):
         raise InputError(f"{name} must have {len(classes)} entries, not all of them zero.")
     return numbers
 

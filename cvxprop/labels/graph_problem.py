@@ -13,6 +13,7 @@ from cvxprop.graphs.graph import Graph, as_graph, structure_of
 from cvxprop.labels import held_out
 from cvxprop.labels.class_solution import tied_classes
 from cvxprop.labels.classification import ClassificationProblem
+from cvxprop.labels.prediction_sets import prediction_sets
 from cvxprop.labels.ties import neighbours_votes
 from cvxprop.support.checks import read_only
 from cvxprop.support.labels import UNKNOWN
@@ -88,6 +89,33 @@ class GraphProblem(ClassificationProblem[Any]):
         [1.0, 0.0, -1.0, 0.0, 1.0]
         """
         return held_out.leave_one_out(self)
+
+    def prediction_sets(self, coverage: float = 0.9) -> pd.DataFrame:
+        """For each node, a set of classes that holds its own with this probability.
+
+        A class is in the set unless nearly all labels, held out, scored higher. That assumes only
+        that the labelled nodes are a uniform sample, and holds on average over nodes and samples.
+        It is exact for `LocalGlobal` with up to 500 labels, and close to that for the others.
+
+        Parameters
+        ----------
+        coverage : float, default=0.9
+            Between 0 and 1. It needs at least `coverage / (1 - coverage)` labels.
+
+        Returns
+        -------
+        DataFrame of bool
+            A row for each node and a column for each class. A labelled node has its label. Under
+            `LocalGlobal`, an empty set marks a node that is unlike every label, as those of a class
+            that nobody labelled are. Scores that sum to 1 cannot show that.
+
+        Examples
+        --------
+        >>> X, y = np.r_[0:20, 40:60][:, None], [0, -1] * 10 + [1, -1] * 10
+        >>> cx.LocalGlobal(cx.knn_graph(X, 3), y).prediction_sets(0.9).loc[9].tolist()
+        [True, False]
+        """
+        return prediction_sets(self, coverage)
 
     def influence(self, node: Any) -> pd.Series:
         """Say how much each label adds to one node's scores.

@@ -19,7 +19,7 @@ FOLDS = 10
 
 
 def held_out_scores(
-    problem: ClassificationProblem[Any], most_exact: int = MOST_EXACT
+    problem: ClassificationProblem[Any], most_exact: int = MOST_EXACT, field: str = "scores"
 ) -> tuple[np.ndarray, bool]:
     """Each labelled node's scores without its label, or NaN; and whether that is exact."""
     rows = np.flatnonzero(problem.labeled)
@@ -33,7 +33,7 @@ def held_out_scores(
         )
         folds = label_folds(np.where(problem.labeled, codes, -1), FOLDS)
     for fold in progress(folds, "folds"):
-        hidden, found = _scores_without(problem, fold)
+        hidden, found = _scores_without(problem, fold, field)
         scores[np.searchsorted(rows, hidden)] = found[hidden]
     return scores, all(len(fold) == 1 for fold in folds)
 
@@ -92,25 +92,28 @@ def _by_removal(problem: ClassificationProblem[Any], position: int) -> np.ndarra
 
 
 def _scores_without(
-    problem: ClassificationProblem[Any], rows: np.ndarray
+    problem: ClassificationProblem[Any], rows: np.ndarray, field: str = "scores"
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rows that could be hidden, and the scores then. Some methods need every class."""
     try:
-        return rows, solve(_restated(problem, targets_of(problem).without(rows))).scores
+        return rows, getattr(solve(restated(problem, targets_of(problem).without(rows))), field)
     except InputError as error:
         codes = problem.targets.argmax(axis=1)
         spare = rows[np.bincount(codes[problem.labeled])[codes[rows]] > 1]
         if len(spare) == len(rows):
             raise InputError(f"The problem cannot be stated with fewer labels: {error}") from None
-        return _scores_without(problem, spare) if len(spare) else (spare, problem.targets)
+        return _scores_without(problem, spare, field) if len(spare) else (spare, problem.targets)
 
 
-def _restated(problem: ClassificationProblem[Any], y: Any) -> ClassificationProblem[Any]:
+def restated(
+    problem: ClassificationProblem[Any], y: Any, **changes: Any
+) -> ClassificationProblem[Any]:
+    """The problem with other labels."""
     names = list(inspect.signature(type(problem)).parameters)
     if "y" not in names and len(names) < 2:
         raise InputError(f"{type(problem).__name__} must take its labels as an argument, y.")
     marker = {"unlabeled": None} if "unlabeled" in names else {}
-    return problem.replace(**{"y" if "y" in names else names[1]: y}, **marker)
+    return problem.replace(**{"y" if "y" in names else names[1]: y}, **marker, **changes)
 
 
 def _position_of(node: Any, index: pd.Index) -> int:

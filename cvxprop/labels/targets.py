@@ -79,6 +79,12 @@ class SoftTargets(ClassTargets):
 
     probabilities: np.ndarray
 
+    @property
+    def range(self) -> np.ndarray:
+        """0 and 1, unless a layer has given it targets beyond them."""
+        ends = np.vstack([super().range, self.matrix[self.known]])
+        return np.array([ends.min(axis=0), ends.max(axis=0)])
+
     @cached_property
     def matrix(self) -> np.ndarray:
         """`Y`: the probabilities on the known rows, and zero on the others."""
@@ -145,6 +151,8 @@ Targets = ClassTargets | ValueTargets
 
 def read_targets(y: Any, n_nodes: int | None, nodes: pd.Index | None, unlabeled: Any) -> Targets:
     """The targets that a user's `y` stands for."""
+    if isinstance(y, SoftTargets):
+        return y
     if not isinstance(y, Values | SoftLabels):
         return ClassTargets(read_labels(y, n_nodes, nodes, unlabeled))
     if is_given(unlabeled):

@@ -22,12 +22,18 @@ _MOST_PRICINGS, _MOST_RANGES = 200, 4
 
 
 class BalancedDescent:
-    """One run from the rows `X`, of which those that are `held` stay. `sizes` are the sums."""
+    """One run from the rows `X`, of which those that are `held` stay. `sizes` are the sums.
+
+    Or they are two rows of limits. Then a `slack` makes each sum up to its upper limit, and moves
+    with the prices as one more, very mobile, row would.
+    """
 
     def __init__(
         self, W: sp.csr_array, X: ndarray, held: ndarray, sizes: ndarray, pool: ThreadPool
     ) -> None:
-        degrees = W.sum(axis=1)
+        degrees, (lower, sizes) = W.sum(axis=1), np.broadcast_to(sizes, (2, X.shape[1]))
+        self._room = sizes - lower
+        self._slack = (sizes - X.sum(axis=0)).clip(0, self._room)
         self._graph = (unsigned(W.indptr), unsigned(W.indices), W.data, degrees)
         self._ranges = even_ranges(W.indptr, _MOST_RANGES, len(sizes))
         self._pool, self._sizes, self._lanes = pool, sizes, (0,) * len(sizes)
@@ -49,6 +55,7 @@ class BalancedDescent:
         while True:
             arrays = (self._graph, X, self._mobility, self._prices[None], slopes)
             gap, energy = self._summed(_measure, *arrays, s)
+            gap += 2 * (self._prices @ self._slack - self._prices.clip(max=0) @ self._room)
             is_last = gap <= tol * energy + rounding or self.taken >= most_steps
             if is_last and missed <= exact:
                 self.X = X
@@ -65,15 +72,22 @@ class BalancedDescent:
 
     def _step(self, points: tuple[ndarray, ...], momentum: float, allowed: float) -> ndarray:
         """Fill the new point. Give its sums' error, the step's length, and how much it went up."""
+        mobility = self._usual_mobility * len(self.X)
+
+        def slack_at(prices: ndarray) -> ndarray:
+            return (self._slack - mobility * prices).clip(0, self._room)
 
         def at(prices: ndarray) -> tuple[ndarray, ndarray, ndarray]:
             found = self._summed(_project, points, self._mobility, prices[None], momentum)
-            return found[-2] - self._sizes, found[:-2], found[-1, :2]
+            slack = slack_at(prices)
+            response = found[:-2] + np.diag(mobility * ((slack > 0) & (slack < self._room)))
+            return found[-2] + slack - self._sizes, response, found[-1, :2]
 
         excess, response, progress = at(self._prices)
         ridge = self._usual_mobility * np.eye(len(excess))
         for _ in range(_MOST_PRICINGS):
             if (missed := np.abs(excess).max()) <= allowed:
+                self._slack = slack_at(self._prices)
                 return np.r_[missed, progress]
             while True:
                 change = np.linalg.solve(response + self._damping * ridge, excess)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
-from joblib import Parallel, delayed
+from sklearn.utils.parallel import Parallel, delayed  # these pass on its configuration
 from tqdm import tqdm
 
 from cvxprop.support.memory import with_memory_limit
