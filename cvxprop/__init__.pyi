@@ -50,6 +50,9 @@ from .labels.graph_problem import GraphProblem as GraphProblem
 from .labels.suggestions import suggest as suggest
 from .labels.values import SoftLabels as SoftLabels
 from .labels.values import Values as Values
+from .learning.feature_scales import learn_feature_scales as learn_feature_scales
+from .learning.gradient import gradient as gradient
+from .learning.sweep import sweep as sweep
 from .support.errors import AccuracyWarning as AccuracyWarning
 from .support.errors import DegenerateWarning as DegenerateWarning
 from .support.errors import FallbackWarning as FallbackWarning

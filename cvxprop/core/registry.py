@@ -33,6 +33,9 @@ _SURVIVES_TERMS = {
     "batch": False,
     "held_out": False,
     "influence": False,
+    "ranks": False,  # of each score among the labels' own, for prediction sets
+    "gradient": False,
+    "symbolic": True,  # the statement with Parameters for its graph and targets
 }
 _OF_SCORES = ("held_out", "influence")  # these are true of one read-out too
 

@@ -21,6 +21,10 @@ T = TypeVar("T")
 DEFAULT_TOL, FIRST_ORDER_TOL = 1e-6, 1e-4
 _ZERO, _UNIT_AT_ZERO = 1e-9, 1e-3
 _HISTORY = ["iteration", "seconds", "objective", "bound", "violation"]
+OF_ANOTHER = (
+    "solution is not of this problem: {}. Pass what its own solve() returned, with the "
+    "Parameters at the values that they had then."
+)
 
 
 class Certificate(float):

@@ -84,7 +84,7 @@ def remembered(problem: ProblemLike[Any], key: str, compute: Callable[[], T]) ->
     return known[key]
 
 
-def assemble(problem: Any, terms: Sequence[Terms]) -> Statement:
+def assemble(problem: Any, terms: Sequence[Terms], *, needs_values: bool = True) -> Statement:
     """The statement that `formulate` returned, with the extra terms added."""
     if isinstance(problem, Statement):  # a plain problem, whose main variable has any name
         if problem.is_plain:
@@ -114,7 +114,8 @@ def assemble(problem: Any, terms: Sequence[Terms]) -> Statement:
             _add_constraints(named, _call(term.constraints, "constraints", x))
     if terms:
         problem = cp.Problem(objective, [*problem.constraints, *named.values()])
-    require_values(problem)
+    if needs_values:
+        require_values(problem)
     return Statement(problem, x, named)
 
 

@@ -22,7 +22,12 @@ from cvxprop.fastpaths.laplacian import solve_for_targets
 from cvxprop.fastpaths.local_optima import StepSolver, register_steps
 from cvxprop.fastpaths.registration import fast_path, shortcut
 from cvxprop.formulations.majorant import baseline
-from cvxprop.formulations.propagation import Propagation, PropagationStep, is_convex
+from cvxprop.formulations.propagation import (
+    Propagation,
+    PropagationStep,
+    is_convex,
+    present_weights,
+)
 from cvxprop.labels.targets import per_entry
 from cvxprop.numerics.structure import inverse_roots
 from cvxprop.support.checks import as_count
@@ -138,7 +143,7 @@ def _is_feasible(step: Solution) -> bool:
 
 def _harmonic(problem: Propagation) -> np.ndarray:
     """The harmonic function of the labels that have a say."""
-    held = (problem.labeled.T & (np.asarray(problem.label_weight) > 0)).T | problem.unreached
+    held = (problem.labeled.T & (present_weights(problem) > 0)).T | problem.unreached
     anchors = np.where(per_entry(problem.unreached), problem.boundary_values, problem.targets)
     scales = inverse_roots(problem.graph.degrees) if problem.normalized else None
     pull = np.zeros(held.shape)

@@ -66,7 +66,7 @@ def solve_for_targets(
         bound = max(result.bound for result in results)
         return Result(x, min(bound, 1.0) if scales is None else bound, results[0].info)
 
-    if not problem.has_values:
+    if not problem.has_values and low.min() >= 0 and high.max() <= 1:
         result = minimize(anchors, tol, start)
         result.x[problem.unreached] = problem.shares
         return Answer(result.x, Certificate(result.bound), result.info)

@@ -11,7 +11,7 @@ from cvxprop.core.solve.structured import reading_of, structured
 from cvxprop.core.statement import remembered, statement_of
 from cvxprop.fastpaths.laplacian import shape_of_targets, solve_for_targets
 from cvxprop.fastpaths.registration import fast_path, shortcut
-from cvxprop.formulations.propagation import MinCut, Propagation
+from cvxprop.formulations.propagation import MinCut, Propagation, present_weights
 from cvxprop.labels.targets import per_entry
 from cvxprop.numerics.blocks import by_blocks
 from cvxprop.numerics.cuts import minimum_cuts
@@ -48,7 +48,7 @@ def _quadratic_pull(problem: Propagation) -> np.ndarray | None:
             or misfit > _ROUNDING * quadratic.matrix.data.max()
         ):
             return None
-    shares = (problem.fitted.T * problem.label_weight).T / np.max(problem.label_weight)
+    shares = (problem.fitted.T * (weights := present_weights(problem))).T / weights.max()
     pull = curvature.max() / shares.max() * shares
     plain = (np.abs(curvature - per_entry(pull)) <= _ROUNDING * per_entry(pull)).all()
     misses = np.abs((form.centre - problem.fitted_targets)[curvature > 0])

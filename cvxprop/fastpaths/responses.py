@@ -84,13 +84,13 @@ def _averaging(problem: Harmonic | Propagation) -> tuple[DirichletProblem, np.nd
 
 @shortcut(Harmonic, "held_out")
 @shortcut(Propagation, "held_out")
-def harmonic_held_out(problem: Harmonic | Propagation) -> np.ndarray | None:
+def harmonic_held_out(problem: Harmonic | Propagation, tol: float = TOL) -> np.ndarray | None:
     """Without its label, a node is a mean of the others', by the Schur complement on them."""
     if (found := _averaging(problem)) is None:
         return None
     (energy, pull), labeled = found, problem.labeled
     steps = problem.graph.weights[labeled] / problem.graph.degrees[labeled, None].clip(UNDERFLOW)
-    block, bound = _among_labels(labeled, lambda E: energy.minimize(TOL, E), steps.__matmul__)
+    block, bound = _among_labels(labeled, lambda E: energy.minimize(tol, E), steps.__matmul__)
     counted = pull > 0 if pull.any() else labeled
     is_reached = _has_company(problem, counted)
     scores = _or_shares(problem, _means(problem, block.clip(0)), is_reached, counted)
@@ -124,13 +124,37 @@ def spreading_among(energy: DirichletProblem, labeled: np.ndarray, tol: float) -
 
 
 @shortcut(LocalGlobal, "held_out")
-def local_global_held_out(problem: LocalGlobal) -> np.ndarray:
+def local_global_held_out(problem: LocalGlobal, tol: float = TOL) -> np.ndarray:
     """A label adds to `F` and changes nothing else, so its own part is simply dropped."""
     energy = spreading_energy(problem.graph, problem.mu, problem.unreached)
-    block = spreading_among(energy, problem.labeled, TOL / 100)
+    block = spreading_among(energy, problem.labeled, tol / 100)
     return _or_shares(
         problem, _means(problem, block), block.sum(axis=1) >= UNDERFLOW, problem.labeled
     )
+
+
+@shortcut(LocalGlobal, "ranks")
+def local_global_ranks(problem: LocalGlobal) -> np.ndarray:
+    """Full conformal prediction: were a node labelled, it would add to its own class's labels."""
+    energy, rows = (
+        spreading_energy(problem.graph, problem.mu, problem.unreached),
+        np.flatnonzero(problem.labeled),
+    )
+    F, codes = (
+        energy.minimize(TOL, problem.targets, relative=True).x,
+        problem.targets.argmax(axis=1),
+    )
+    ranks = np.zeros(F.shape, int)
+    for start in progress(range(0, len(rows), _COLUMNS), "labels"):
+        block = rows[start : start + _COLUMNS]
+        responses = energy.minimize(TOL / 100, _units(len(F), block)).x
+        for row, response in zip(block, responses.T, strict=True):
+            own, share = codes[row], problem.targets[row, codes[row]]
+            score = F[row, own] - share * response[row] - _SURE * TOL * F[row, own]  # ties count
+            is_below = score <= F
+            is_below[:, own] = score + response <= F[:, own]
+            ranks += is_below
+    return ranks
 
 
 @shortcut(LocalGlobal, "influence")

@@ -11,6 +11,7 @@ from cvxprop.plots.models import (
     plot_preferences,
 )
 from cvxprop.plots.nodes import plot_labels
+from cvxprop.plots.sweeps import plot_sweep
 
 __all__ = [
     "plot_comparison",
@@ -23,4 +24,5 @@ __all__ = [
     "plot_losses",
     "plot_margins",
     "plot_preferences",
+    "plot_sweep",
 ]
