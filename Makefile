@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Idle threads that spin would take the other test process's core.
 SLEEPING := OPENBLAS_THREAD_TIMEOUT=4 OMP_WAIT_POLICY=passive
 
-.PHONY: compat demo docs test test-oldest wheel-check
+.PHONY: compat demo docs test test-oldest test-torch wheel-check
 
 demo: .venv/installed
 	$(BIN)/cvxprop demo
@@ -14,6 +14,11 @@ test: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(SLEEPING) $(BIN)/pytest -q -n 2 --dist worksteal
+
+# PyTorch gets a folder of its own, so that `make test` never has it.
+test-torch: .venv/installed-torch
+	PYTHONPATH="$(CURDIR)/.venv/torch" $(SLEEPING) $(BIN)/pytest -q -p no:cacheprovider \
+		tests/learning/test_torch.py cvxprop/torch.py tests/test_manual.py -k torch
 
 # The manual and the API reference, in build/docs. Any warning is an error.
 docs: .venv/installed-dev
@@ -45,3 +50,7 @@ $(BIN)/pip:
 .venv/installed-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install -q -e ".[dev]"
 	touch $@ .venv/installed
+
+.venv/installed-torch: .venv/installed-dev
+	$(BIN)/pip install -q --no-compile --upgrade --target .venv/torch torch==2.13.0
+	touch $@

@@ -1,5 +1,7 @@
 """The names that the examples in docstrings may use without importing them."""
 
+from importlib.util import find_spec
+
 import cvxpy as cp
 import matplotlib
 import numpy as np
@@ -9,6 +11,7 @@ import pytest
 import cvxprop as cx
 
 matplotlib.use("Agg")
+collect_ignore = [] if find_spec("torch") else ["cvxprop/torch.py"]
 
 
 @pytest.fixture(autouse=True)

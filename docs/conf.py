@@ -4,6 +4,8 @@ import inspect
 import shutil
 from pathlib import Path
 
+from sphinx.ext.autodoc.mock import mock
+
 import cvxprop
 from cvxprop.support.errors import is_in_cvxprop
 
@@ -12,6 +14,7 @@ extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "nu
 html_theme, html_title, html_show_copyright = "furo", "cvxprop", False
 default_role, myst_heading_anchors = "literal", 3
 autodoc_typehints, autodoc_member_order = "none", "bysource"
+autodoc_mock_imports = ["torch"]
 autosummary_generate = numpydoc_show_class_members = False
 
 
@@ -37,6 +40,7 @@ def sections():
     found["What a solve returns"] = [
         (c.__module__, c.__name__) for c in subclasses(cvxprop.Solution)
     ]
+    found["cvxprop.torch"] = [("cvxprop.torch", "Layer")]
     return found | {m.__name__: [(m.__name__, n) for n in m.__all__] for m in modules.values()}
 
 
@@ -80,4 +84,5 @@ def write_reference(folder):
     (folder / "index.rst").write_text("\n".join(lines), "utf-8")
 
 
-write_reference(Path(__file__).with_name("api"))
+with mock(autodoc_mock_imports):
+    write_reference(Path(__file__).with_name("api"))

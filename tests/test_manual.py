@@ -29,6 +29,8 @@ def test_a_pages_links_lead_somewhere_and_its_code_runs(page, tmp_path):
 def test_a_notebook_is_stored_with_its_output_and_runs(file, tmp_path):
     notebook = nbformat.read(file, 4)
     assert all(cell.execution_count for cell in notebook.cells if cell.cell_type == "code")
+    if "torch" in file.name:
+        pytest.importorskip("torch")
     NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
 
 
