@@ -89,6 +89,12 @@ def _parser(method: str = "local-global") -> argparse.ArgumentParser:
         action="store_true",
         help="add columns on doubted labels and what to label next",
     )
+    label.add_argument(
+        "--coverage",
+        metavar="SHARE",
+        type=float,
+        help="add a set of classes that holds each row's own with this probability, such as 0.9",
+    )
     verify = command("verify", "check the fast solver against CVXPY on a table")
     verify.add_argument(
         "--rows", type=int, default=1000, help="subsample to this many (default: 1000)"
@@ -128,6 +134,11 @@ def _add_problem_arguments(parser: argparse.ArgumentParser, method: str) -> None
     )
     add("--loss", choices=LOSSES, help="the edge loss of --method propagation (default: huber)")
     add("--neighbors", metavar="K", type=int, help="links per row (default: the method's own)")
+    add(
+        "--learn-scales",
+        action="store_true",
+        help="learn from the labels how much each column counts",
+    )
     add("--ignore", metavar="COLUMN", action="append", default=[], help="leave a column out")
     add("--text", metavar="COLUMN", help="compare the rows by the documents in this column")
     add = parser.add_argument_group("a network").add_argument

@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from sklearn.preprocessing import OneHotEncoder
 
 from cvxprop.io.cells import looks_numeric
+from cvxprop.learning.feature_scales import learn_feature_scales
 from cvxprop.support.checks import Matrix
 from cvxprop.support.errors import InputError
 
@@ -21,13 +22,18 @@ _FEW_ROWS = 5
 
 
 def encode(
-    table: pd.DataFrame, lines: pd.Index, categories: Collection[str]
-) -> tuple[Matrix, dict[str, str]]:
+    table: pd.DataFrame,
+    lines: pd.Index,
+    categories: Collection[str],
+    labels: np.ndarray | None = None,
+    k: int = 10,
+) -> tuple[Matrix, dict[str, str], pd.Series | None]:
     """The points, and an account of each column.
 
     `lines` has each row's place in the file, and `categories` the columns whose numbers are names.
+    Given `labels`, it learns the scales, and also gives each column's share of the distances.
     """
-    blocks, account = [], {}
+    blocks, account = {}, {}
     for position, name in enumerate(table):
         column = table[name].set_axis(lines)
         if name in categories:
@@ -44,7 +50,7 @@ def encode(
             )
             continue
         block, account[name], filler = _standardize(column) if numeric else _indicators(column)
-        blocks.append(block)
+        blocks[name] = block
         if len(given) < len(column):
             account[name] += f"; {len(column) - len(given):,} gap(s) filled with {filler}"
     if not blocks:
@@ -52,8 +58,15 @@ def encode(
             "No column is left to compare the rows by: each is constant, an identifier or free "
             "text. Use --text COLUMN for documents, or --edges FILE for a network."
         )
-    points = sp.hstack([sp.csr_array(block) for block in blocks], format="csr")
-    return points.toarray() if points.nnz > 0.1 * np.prod(points.shape) else points, account
+    points = sp.hstack([sp.csr_array(block) for block in blocks.values()], format="csr")
+    points = points.toarray() if points.nnz > 0.1 * np.prod(points.shape) else points
+    if labels is None:
+        return points, account, None
+    points = points * learn_feature_scales(points, labels, k=min(k, len(labels) - 1), unlabeled=-1)
+    variances = (points**2).mean(axis=0) - points.mean(axis=0) ** 2
+    owners = np.repeat(list(blocks), [block.shape[1] for block in blocks.values()])
+    shares = pd.Series(variances / variances.sum()).groupby(owners).sum()
+    return points if isinstance(points, np.ndarray) else sp.csr_array(points), account, shares
 
 
 def _refuse_stray_text(given: pd.Series) -> None:

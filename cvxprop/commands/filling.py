@@ -9,7 +9,7 @@ import pandas as pd
 
 from cvxprop.commands.job import Job
 from cvxprop.commands.targets import Target
-from cvxprop.labels.suggestions import next_to_label
+from cvxprop.labels.suggestions import margins_of, next_to_label
 from cvxprop.support.display import brief
 
 _NAMED, _SUGGESTED = 10, 10
@@ -60,6 +60,12 @@ def fill_classes(job: Job, options: Namespace) -> Filling:
     }
     counts = np.bincount(codes[~known], minlength=len(spellings))
     rows = [(name, f"{count:,}") for name, count in zip(spellings, counts, strict=True)]
+    if options.coverage is not None:
+        sets = model.prediction_sets(options.coverage).to_numpy()[:n]
+        columns["plausible"] = [" | ".join(map(str, spellings[row])) for row in sets]
+        sizes = sets[~known].sum(axis=1) if not known.all() else np.ones(1)
+        summary = f"{sizes.mean():.2f} classes on average; {np.sum(sizes == 0):,} are empty"
+        rows.append((f"sets at {options.coverage:.4g} coverage", summary))
     is_auto = options.method == "auto"
     if not (is_auto or options.details):
         doubted = np.sum(found[:n][known] != given[known])
@@ -72,7 +78,7 @@ def fill_classes(job: Job, options: Namespace) -> Filling:
     if options.details:
         graph = model.graph_ if is_auto else model.problem_.graph
         barred = np.pad(known, (0, len(found) - n), constant_values=True)
-        suggested = next_to_label(graph, scores, barred, unreached, _SUGGESTED)
+        suggested = next_to_label(graph, margins_of(scores), barred, unreached, _SUGGESTED)
         columns |= _details(held_out, suggested, job.target)
     return Filling(columns, rows, _findings(held_out, job.target, job.sheet.cells.index))
 

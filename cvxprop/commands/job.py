@@ -6,6 +6,7 @@ from argparse import Namespace
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ from cvxprop.support.display import Table, brief
 from cvxprop.support.errors import InputError
 from cvxprop.support.folds import holds_values
 
-_ADDED = ("predicted", "confidence", "unreached", "doubted", "margin", "label_next")
+_ADDED = ("predicted", "confidence", "unreached", "doubted", "margin", "label_next", "plausible")
 _CLASSIFIERS = {
     "auto": estimators.AutoClassifier,
     "local-global": estimators.LocalGlobalClassifier,
@@ -38,6 +39,7 @@ _CLASSIFIERS = {
     "directed-text": estimators.DirectedTextClassifier,
 }
 _LISTED_ONE_BY_ONE = 40
+_MATTERS, _MOST_NAMED = 0.9, 12
 
 
 @dataclass(frozen=True)
@@ -87,11 +89,21 @@ def prepare(options: Namespace) -> Job:
         X, account[column] = _documents(table[column], options.method == "directed-text")
         estimator.set_params(metric="cosine")
     else:
-        X, encoded = encode(table.drop(columns=list(account)), sheet.cells.index, sheet.categories)
+        learning = (target.y, estimator.n_neighbors) if options.learn_scales else ()
+        features = table.drop(columns=list(account))
+        X, encoded, shares = encode(features, sheet.cells.index, sheet.categories, *learning)
+        notes = [] if shares is None else [_what_mattered(shares)]
         account |= encoded
     title = f"{Path(options.file).name}: {len(table):,} rows, {target}"
     summary = Table(title, _treatments(table, account), notes=sheet.notes + target.notes + notes)
     return Job(sheet, target, estimator, X, summary)
+
+
+def _what_mattered(shares: pd.Series) -> str:
+    shares = shares.sort_values(ascending=False, kind="stable")
+    top = shares[shares.cumsum() - shares < _MATTERS][:_MOST_NAMED]
+    named = ", ".join(f"{brief(name, 30)} {share:.0%}" for name, share in top.items())
+    return f"The columns that mattered, by their share of the learned distances: {named}."
 
 
 def _reading_options(options: Namespace) -> Options:
@@ -127,13 +139,12 @@ def _from_earlier_runs(table: pd.DataFrame) -> list[str]:
         number = re.fullmatch(r"predicted(_\d+|)", name)
         if number and f"unreached{number[1]}" in names:
             added = [base + number[1] for base in _ADDED]
-            if names[position + 1 : position + 2] == [added[2]]:  # --numeric adds no confidence
-                added = [name, added[2]]
-            found += added if added[-1] in names else added[:3]
-    return [name for name in found if name in names]
+            found += takewhile(added.__contains__, names[position:])  # they were added side by side
+    return found
 
 
 def _check_flags(options: Namespace, edges: str | None) -> None:
+    coverage = getattr(options, "coverage", None)
     for wrong, message in (
         (edges and options.text, "--edges and --text each give the graph: choose one."),
         (not edges and (options.directed or options.id), "--directed and --id need --edges."),
@@ -157,6 +168,12 @@ def _check_flags(options: Namespace, edges: str | None) -> None:
             "--details needs classes, and --method auto, local-global, harmonic, poisson or "
             "propagation.",
         ),
+        (
+            options.learn_scales and (edges or options.text or options.numeric),
+            "--learn-scales needs classes and features: no --edges, --text or --numeric.",
+        ),
+        (coverage is not None and options.numeric, "--coverage is for classes, not --numeric."),
+        (coverage is not None and not 0 < coverage < 1, "--coverage must be between 0 and 1."),
         (options.numeric and options.label_case, "--label-case is for classes, not --numeric."),
     ):
         if wrong:

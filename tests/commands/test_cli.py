@@ -217,3 +217,23 @@ def test_an_earlier_runs_columns_are_left_out_wherever_they_were_moved(run, tabl
     run()
     pd.read_csv("in.labeled.csv").iloc[:, ::-1].to_csv("moved.csv", index=False)
     assert run(file="moved.csv")[1].count("from an earlier run") == 3
+
+
+def test_learned_scales_find_the_column_that_matters(run):
+    points = np.random.default_rng(0).normal(size=(120, 6))
+    truth = np.where(points[:, 2] > 0, "high", "low")
+    given = np.where(np.arange(120) < 40, truth, "")
+    pd.DataFrame(points).add_prefix("f").assign(label=given).to_csv("in.csv", index=False)
+    assert "learned distances: f2 " in " ".join(run("--learn-scales")[1].split())
+    assert np.mean(pd.read_csv("in.labeled.csv")["predicted"] == truth) > 0.93
+    assert run("--learn-scales", "--numeric")[0] == 2
+
+
+def test_coverage_writes_each_rows_set_and_a_rerun_leaves_it_out(run, table):
+    table.assign(label=np.where(np.arange(90) % 2, NAMES[TRUTH], "")).to_csv("in.csv", index=False)
+    assert "sets at 0.9 coverage" in run("--coverage", "0.9")[1]
+    first = pd.read_csv("in.labeled.csv", keep_default_na=False)
+    sets = first["plausible"].str.split(" | ", regex=False)
+    assert np.mean([name in each for name, each in zip(NAMES[TRUTH], sets, strict=True)]) > 0.85
+    assert "plausible left out" in " ".join(run(file="in.labeled.csv")[1].split())
+    assert run("--coverage", "90")[0] == 2
