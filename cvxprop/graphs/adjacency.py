@@ -26,12 +26,9 @@ def read_adjacency(
         W, nodes = _from_networkx(W, name)
     elif isinstance(W, pd.DataFrame):
         W, nodes = _in_row_order(W, name), W.index
+        _require_square(W.shape, name)  # before its text is blamed
     matrix = as_matrix(W, name)
-    if matrix.shape[0] != matrix.shape[1]:
-        raise InputError(
-            f"{name} must be a square matrix of weights, but its shape is {matrix.shape}. "
-            "To build a graph from features, use knn_graph."
-        )
+    _require_square(matrix.shape, name)
     if isinstance(matrix, np.ndarray):
         require_memory(32 * int(np.count_nonzero(matrix)), f"Storing {name}", "Use knn_graph.")
         matrix = sp.csr_array(matrix)
@@ -44,6 +41,14 @@ def read_adjacency(
         if not np.isfinite(4 * matrix.data.sum()):
             raise InputError(f"The weights of {name} overflow when summed. Scale them down.")
     return matrix, nodes
+
+
+def _require_square(shape: tuple[int, ...], name: str) -> None:
+    if shape[0] != shape[1]:
+        raise InputError(
+            f"{name} must be a square matrix of weights, but its shape is {shape}. For a list of "
+            "edges use Graph.from_edges, and to build a graph from features, use knn_graph."
+        )
 
 
 def require_symmetric(matrix: sp.csr_array, name: str, remedy: str) -> sp.csr_array:
@@ -98,5 +103,6 @@ def _in_row_order(frame: pd.DataFrame, name: str) -> pd.DataFrame:
         return frame.reindex(columns=rows.astype(str))
     raise InputError(
         f"The rows and columns of {name} must name the same nodes. "
-        f"To match them by position, pass {name}.to_numpy()."
+        f"To match them by position, pass {name}.to_numpy(). For a list of edges, use "
+        "Graph.from_edges."
     )

@@ -9,6 +9,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from cvxprop.graphs.adjacency import read_adjacency, require_symmetric
+from cvxprop.graphs.edge_lists import read_edge_list
 from cvxprop.numerics.structure import Structure, entry_rows, normalize_symmetrically, with_values
 from cvxprop.support.checks import as_array, read_only, refuse_entries
 from cvxprop.support.display import Displayed
@@ -53,6 +54,41 @@ class Graph(Displayed):
             if len(names) != self.n_nodes:
                 raise InputError(f"nodes has {len(names)} names for {self.n_nodes} nodes.")
             vars(self)["_nodes"] = names
+
+    @classmethod
+    def from_edges(cls, edges: Any, weights: Any = None, *, nodes: Any = None) -> "Graph":
+        """Make a graph from a list of its edges.
+
+        An edge that is listed both ways counts once, at its larger weight. One that is repeated in
+        the same direction adds up. Self-loops are dropped.
+
+        Parameters
+        ----------
+        edges : DataFrame, pairs of shape (m, 2), or an edge_index of shape (2, m)
+            A DataFrame has two columns of nodes, and perhaps one of weights. Outside a DataFrame,
+            whole numbers are the nodes' positions.
+        weights : array_like of shape (m,) or str, optional
+            The weights, or their column's name. The default is a column "weight", or else 1.
+        nodes : int or sequence, optional
+            The number of nodes, or all their names in the order wanted. Give it if a node may have
+            no edge. Beside names that are text, whole numbers in `edges` are positions. By default,
+            names are in order of appearance, or sorted if they are numbers.
+
+        Returns
+        -------
+        Graph
+            The graph.
+
+        Examples
+        --------
+        >>> edges = pd.DataFrame({"from": ["a", "b"], "to": ["b", "c"], "calls": [2, 1]})
+        >>> cx.Graph.from_edges(edges, "calls").degrees
+        array([2., 3., 1.])
+        >>> cx.Graph.from_edges(np.array([[0, 1, 1, 2], [1, 0, 2, 1]]), nodes=4).degrees
+        array([1., 2., 1., 0.])
+        """
+        matrix, names = read_edge_list(edges, weights, nodes)
+        return cls(matrix, nodes=names)
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError("A Graph is immutable; make a new one.")
