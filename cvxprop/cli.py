@@ -142,8 +142,11 @@ def _add_problem_arguments(parser: argparse.ArgumentParser, method: str) -> None
     add("--ignore", metavar="COLUMN", action="append", default=[], help="leave a column out")
     add("--text", metavar="COLUMN", help="compare the rows by the documents in this column")
     add = parser.add_argument_group("a network").add_argument
-    add("--edges", metavar="FILE", help="link the rows by an edge list, or .gml, .graphml or .mtx")
+    add("--edges", metavar="FILE", help="link the rows by an edge list or another network file")
     add("--edges-encoding", metavar="ENCODING", help="as --encoding, for that file")
+    add("--edges-source", metavar="COLUMN", help="an edge list's first nodes: a name or a number")
+    add("--edges-target", metavar="COLUMN", help="its second nodes")
+    add("--first-node", choices=("0", "1"), help="what the table calls a matrix's first row")
     add("--weight", metavar="COLUMN", help="an edge list's weights: a name, a number or 'none'")
     add("--id", metavar="COLUMN", help="the column that names the nodes (default: the first)")
     add("--directed", action="store_true", help="the edges point from the first node to the second")
@@ -159,6 +162,13 @@ def _add_file_arguments(parser: argparse.ArgumentParser) -> None:
         "--header", action=argparse.BooleanOptionalAction, help="without one, columns are 1, 2, ..."
     )
     add("--na", metavar="VALUE", action="append", default=[], help="one more value that is a gap")
+    add(
+        "--keep",
+        metavar="VALUE",
+        action="append",
+        default=[],
+        help="a value such as NA that is no gap",
+    )
     add(
         "--max-megabytes", metavar="MB", type=float, default=200.0, help="size limit (default: 200)"
     )

@@ -11,11 +11,16 @@ from sklearn.preprocessing import OneHotEncoder
 from cvxprop.io.cells import looks_numeric
 from cvxprop.learning.feature_scales import learn_feature_scales
 from cvxprop.support.checks import Matrix
-from cvxprop.support.errors import InputError
+from cvxprop.support.errors import InputError, warn
 
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|nr|no|key|index)\W*$|^(id|nr)[\W_]|^column 1$|^unnamed)|[a-z]I[Dd]$"
 )
+_QUANTITIES = {
+    "dates or times": r"\d{1,4}([-/.])\d\d?\1\d{1,4}([ T].*)?|\d\d?:\d\d.*|\d{4}-\d\d",
+    "lists of numbers": r"[\[({]?\s*(-?[\d.]+(e[+-]?\d+)?[,;\s]+)+-?[\d.e+-]+\s*[\])}]?",
+    "numbers with a unit or in brackets": r"[(<>~]?\s*-?\d[\d.,]*\s*(\)|[^\W\d]{1,7}|°.?|\S*/\D+)?",
+}
 _MOST_CATEGORIES = 100
 _MOSTLY = 0.9
 _FEW_ROWS = 5
@@ -44,6 +49,7 @@ def encode(
             continue
         if not numeric:
             _refuse_stray_text(given)
+            _warn_of_quantities(given)
         if _is_identifier(given, numeric, position):
             account[name] = (
                 "left out: an identifier or free text" if not numeric else "left out: an identifier"
@@ -80,6 +86,17 @@ def _refuse_stray_text(given: pd.Series) -> None:
             f"{stray.iloc[0]!r}. Correct it, or pass --na with that value to make it a gap, or "
             "--ignore with the column's name."
         )
+
+
+def _warn_of_quantities(given: pd.Series) -> None:
+    distinct = pd.Series(given.unique()[:200], dtype=object).map(str)
+    for kind, pattern in _QUANTITIES.items() if len(distinct) >= _FEW_ROWS else ():
+        if distinct.str.fullmatch(pattern).mean() >= _MOSTLY:
+            warn(
+                f"The column {given.name!r} holds {kind}, such as {distinct[0][:40]!r}, which are "
+                "not compared by their size. Save them as plain numbers, one in each column."
+            )
+            return
 
 
 def _is_identifier(given: pd.Series, numeric: bool, position: int) -> bool:

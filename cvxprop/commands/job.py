@@ -4,7 +4,7 @@ import difflib
 import re
 from argparse import Namespace
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
@@ -13,19 +13,23 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 import pandas as pd
-from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
 from cvxprop import estimators
+from cvxprop.commands.documents import encode_documents
 from cvxprop.commands.features import encode
+from cvxprop.commands.flags import check_flags
 from cvxprop.commands.network import read_graph
 from cvxprop.commands.targets import Amounts, Target, read_amounts, read_target
 from cvxprop.io.cells import looks_numeric
+from cvxprop.io.headers import same_name
+from cvxprop.io.links import node_names
 from cvxprop.io.networks import WITH_ATTRIBUTES
-from cvxprop.io.tables import Options, Sheet, read_sheet, same_name
+from cvxprop.io.source import suffix_of
+from cvxprop.io.tables import Options, Sheet, read_sheet
 from cvxprop.support.checks import as_count, as_number
 from cvxprop.support.display import Table, brief
 from cvxprop.support.errors import InputError
-from cvxprop.support.folds import holds_values
+from cvxprop.support.folds import holds_values, is_known
 
 _ADDED = ("predicted", "confidence", "unreached", "doubted", "margin", "label_next", "plausible")
 _CLASSIFIERS = {
@@ -62,41 +66,71 @@ class Job:
 
 def prepare(options: Namespace) -> Job:
     """Read the files, and choose the features and the estimator."""
-    is_network = Path(options.file).suffix.lower() in WITH_ATTRIBUTES
+    is_network = suffix_of(Path(options.file)) in WITH_ATTRIBUTES
     edges = options.edges or (options.file if is_network else None)
-    _check_flags(options, edges)
+    check_flags(options, edges)
     sheet = read_sheet(options.file, _reading_options(options), options.target)
-    table, notes = sheet.values, list[str]()
-    name = _column(table, options.target, "--target")
-    labels = (table[name], _cells(sheet, name), options.unlabeled)
-    target = (
-        read_amounts(*labels, sheet.decimal)
-        if options.numeric
-        else read_target(*labels, options.label_case)
-    )
+    table, name = sheet.values, _column(sheet.values, options.target, "--target")
+    target = _target(sheet, name, options)
     estimator = _estimator(options, target)
     account = {_column(table, each, "--ignore"): "left out, as asked" for each in options.ignore}
-    account |= dict.fromkeys(_from_earlier_runs(table), "left out: from an earlier run")
+    account |= dict.fromkeys(
+        _from_earlier_runs(table, options.numeric), "left out: from an earlier run"
+    )
     account[name] = "the labels"
-    X: Any
     if edges:
-        ids = _column(table, options.id, "--id") if options.id else table.columns[0]
-        X, notes = read_graph(edges, _cells(sheet, ids), options)
-        account[ids] = f"names the nodes of {X.n_edges:,} edges"
+        X, used, notes, sheet = _network(edges, sheet, target, options)
+        target = _target(sheet, name, options)
         estimator.set_params(graph="precomputed")
     elif options.text:
         column = _column(table, options.text, "--text")
-        X, account[column] = _documents(table[column], options.method == "directed-text")
+        X, treatment = encode_documents(table[column], options.method == "directed-text")
+        used, notes = {column: treatment}, []
         estimator.set_params(metric="cosine")
     else:
         learning = (target.y, estimator.n_neighbors) if options.learn_scales else ()
         features = table.drop(columns=list(account))
-        X, encoded, shares = encode(features, sheet.cells.index, sheet.categories, *learning)
+        X, used, shares = encode(features, sheet.cells.index, sheet.categories, *learning)
         notes = [] if shares is None else [_what_mattered(shares)]
-        account |= encoded
     title = f"{Path(options.file).name}: {len(table):,} rows, {target}"
-    summary = Table(title, _treatments(table, account), notes=sheet.notes + target.notes + notes)
-    return Job(sheet, target, estimator, X, summary)
+    notes = sheet.notes + target.notes + notes
+    return Job(
+        sheet, target, estimator, X, Table(title, _treatments(table, account | used), notes=notes)
+    )
+
+
+def _target(sheet: Sheet, name: str, options: Namespace) -> Target | Amounts:
+    labels = (sheet.values[name], _cells(sheet, name), options.unlabeled)
+    if options.numeric:
+        return read_amounts(*labels, sheet.decimal)
+    return read_target(*labels, options.label_case)
+
+
+def _network(
+    edges: str, sheet: Sheet, target: Target | Amounts, options: Namespace
+) -> tuple[Any, dict[str, str], list[str], Sheet]:
+    """The graph and its account. A table with nothing to fill in gets the other nodes as rows."""
+    ids = _column(sheet.values, options.id, "--id") if options.id else sheet.values.columns[0]
+    graph, strangers, found = read_graph(edges, _cells(sheet, ids), options)
+    notes, adds_rows = [found], is_known(target.y).all()
+    if len(strangers):
+        notes.append(
+            f"{len(strangers):,} node(s) of {Path(edges).name} are not in the table, such as "
+            f"{brief(list(strangers[:3]))}. They join the graph unlabelled"
+            + (", and are written below its rows." if adds_rows else ".")
+        )
+        sheet = _with_rows(sheet, ids, strangers) if adds_rows else sheet
+    return graph, {ids: f"names the nodes of {graph.n_edges:,} edges"}, notes, sheet
+
+
+def _with_rows(sheet: Sheet, ids: str, names: pd.Index) -> Sheet:
+    n, position = len(sheet.cells), sheet.values.columns.get_loc(ids)
+    lines = sheet.cells.index.append(pd.RangeIndex(len(names)) + sheet.cells.index[-1] + 1)
+    cells = sheet.cells.astype(object).reindex(lines)
+    is_text = isinstance(cells.iloc[0, position], str)
+    cells.iloc[n:, position] = list(names if is_text else node_names(names))
+    values = sheet.values.reindex(range(len(lines))).astype({ids: object})
+    return replace(sheet, cells=cells.where(cells.notna(), None), values=values)
 
 
 def _what_mattered(shares: pd.Series) -> str:
@@ -111,7 +145,9 @@ def _reading_options(options: Namespace) -> Options:
     gaps = list(options.na)
     if options.numeric and options.unlabeled not in (None, "none"):
         gaps += [options.unlabeled] * (not looks_numeric(options.unlabeled))
-    return Options(na_values=gaps, **{name: getattr(options, name) for name in names})
+    return Options(
+        na_values=gaps, keep_values=options.keep, **{name: getattr(options, name) for name in names}
+    )
 
 
 def _estimator(options: Namespace, target: Target | Amounts) -> Any:
@@ -132,52 +168,19 @@ def _estimator(options: Namespace, target: Target | Amounts) -> Any:
     return estimator
 
 
-def _from_earlier_runs(table: pd.DataFrame) -> list[str]:
+def _from_earlier_runs(table: pd.DataFrame, numeric: bool) -> list[str]:
     """The columns that `label` added. Those of one run have the same number after their names."""
     names, found = list(table), list[str]()
     for position, name in enumerate(names):
         number = re.fullmatch(r"predicted(_\d+|)", name)
         if number and f"unreached{number[1]}" in names:
             added = [base + number[1] for base in _ADDED]
-            found += takewhile(added.__contains__, names[position:])  # they were added side by side
-    return found
-
-
-def _check_flags(options: Namespace, edges: str | None) -> None:
-    coverage = getattr(options, "coverage", None)
-    for wrong, message in (
-        (edges and options.text, "--edges and --text each give the graph: choose one."),
-        (not edges and (options.directed or options.id), "--directed and --id need --edges."),
-        (
-            not edges and (options.weight or options.edges_encoding),
-            "--weight and --edges-encoding need --edges.",
-        ),
-        (options.method == "directed-text" and not options.text, "This method needs --text."),
-        (
-            options.alpha and options.method != "local-global",
-            "--alpha needs --method local-global.",
-        ),
-        (options.loss and options.method != "propagation", "--loss needs --method propagation."),
-        (
-            options.numeric and options.method not in ("harmonic", "propagation"),
-            "--numeric needs --method harmonic or propagation.",
-        ),
-        (
-            getattr(options, "details", False)
-            and (options.numeric or options.method in ("sgt", "lead", "directed-text")),
-            "--details needs classes, and --method auto, local-global, harmonic, poisson or "
-            "propagation.",
-        ),
-        (
-            options.learn_scales and (edges or options.text or options.numeric),
-            "--learn-scales needs classes and features: no --edges, --text or --numeric.",
-        ),
-        (coverage is not None and options.numeric, "--coverage is for classes, not --numeric."),
-        (coverage is not None and not 0 < coverage < 1, "--coverage must be between 0 and 1."),
-        (options.numeric and options.label_case, "--label-case is for classes, not --numeric."),
-    ):
-        if wrong:
-            raise InputError(message)
+            if numeric or names[position + 1 : position + 2] == [added[2]]:
+                found += [name, added[2]]  # --numeric adds no others, so those are the user's
+            else:
+                found += added[: 6 if added[5] in names else 3]
+                found += takewhile(added.__contains__, names[position:])
+    return [name for name in found if name in names]
 
 
 def _column(table: pd.DataFrame, wanted: str, flag: str) -> str:
@@ -196,16 +199,6 @@ def _column(table: pd.DataFrame, wanted: str, flag: str) -> str:
 
 def _cells(sheet: Sheet, name: str) -> pd.Series:
     return sheet.cells.iloc[:, sheet.values.columns.get_loc(name)]
-
-
-def _documents(column: pd.Series, as_counts: bool) -> tuple[Any, str]:
-    documents = ["" if pd.isna(text) else str(text) for text in column]
-    vectorizer = CountVectorizer(max_df=0.5) if as_counts else TfidfVectorizer(sublinear_tf=True)
-    try:
-        X = vectorizer.fit_transform(documents)
-    except ValueError:
-        raise InputError(f"The column {column.name!r} has no words to compare by.") from None
-    return X, f"documents, as {'counts' if as_counts else 'tf-idf'} of {X.shape[1]:,} words"
 
 
 def _treatments(table: pd.DataFrame, account: dict[str, str]) -> list[tuple[str, str]]:

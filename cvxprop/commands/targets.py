@@ -12,6 +12,7 @@ from cvxprop.support.display import brief
 from cvxprop.support.errors import InputError
 
 _MARKER = re.compile(r"-(1|9+)")
+_NO_CLASS = re.compile(r"(?i)unknown|unlabell?ed|unassigned|unclassified|missing|tbd|todo|[-?.]*")
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,7 @@ def read_target(
         keys = keys.mask(keys == "-1")
         notes.append("Took -1 to mean unknown; pass --unlabeled none if it is a class.")
 
+    notes += _on_gaps(values, cells, keys, unlabeled)
     spelled = pd.Series(keys.dropna().unique(), dtype=object)
     twins = spelled[_folded(spelled).duplicated(keep=False)].sort_values(key=_folded)
     if len(twins) and case is None:
@@ -122,6 +124,25 @@ def read_target(
     firsts = cells.to_numpy(dtype=object)[[np.argmax(codes == c) for c in range(len(names))]]
     spellings = np.array([c.strip() if isinstance(c, str) else c for c in firsts], dtype=object)
     return Target(codes, spellings, notes)
+
+
+def _on_gaps(
+    values: pd.Series, cells: pd.Series, keys: pd.Series, unlabeled: str | None
+) -> list[str]:
+    """Notes on a class that may mean unknown, and on a gap that may be a class."""
+    notes = []
+    word = next(filter(_NO_CLASS.fullmatch, keys.dropna().unique()), None)
+    if word is not None and unlabeled is None:
+        advice = f"Pass --unlabeled={word!r} if it means unknown, or else --unlabeled none."
+        if keys.notna().all():
+            raise InputError(f"The column {values.name!r} has no gap, but holds {word!r}. {advice}")
+        notes.append(f"Took {word!r} as a class. {advice}")
+    marks = cells[values.isna().to_numpy()].dropna().map(clean_text)
+    if not pd.api.types.is_numeric_dtype(values) and (count := np.sum(marks == "NA")):
+        notes.append(
+            f"Took 'NA' for a gap in {count:,} label(s). If it is a class, pass --keep NA."
+        )
+    return notes
 
 
 def _folded(keys: pd.Series) -> pd.Series:

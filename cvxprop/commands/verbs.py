@@ -69,10 +69,11 @@ def verify(options: Namespace) -> bool:
 
 def _output_path(options: Namespace) -> Path:
     source = Path(options.file)
-    suffix = source.suffix if source.suffix.lower() in SUFFIXES else ".csv"
+    plain = source.with_suffix("") if source.suffix.lower() == ".gz" else source
+    suffix = plain.suffix if plain.suffix.lower() in SUFFIXES else ".csv"
     if not source.is_file():
         raise InputError(f"{source} {'is not a file' if source.exists() else 'does not exist'}.")
-    output = checked_output(options.output or source.with_name(f"{source.stem}.labeled{suffix}"))
+    output = checked_output(options.output or source.with_name(f"{plain.stem}.labeled{suffix}"))
     for read in map(Path, filter(None, (options.file, options.edges))):
         if output.exists() and read.exists() and output.samefile(read):
             raise InputError(

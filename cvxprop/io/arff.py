@@ -102,8 +102,9 @@ def _unescaped(found: re.Match[str]) -> str:
 def _read_header(file: Path, lines: Iterator[tuple[int, str]]) -> tuple[str, dict[str, Kind]]:
     relation, kinds = "", dict[str, Kind]()
     for number, line in lines:
-        word, name, kind, *values = [*map(_unquoted, _tokens(line.strip())), "", "", ""]
-        word, kind, values = word.lower(), kind.lower(), list(filter(None, values))
+        word, name, kind, *values = [*_tokens(line.strip()), "", "", ""]
+        word, name, kind = word.lower(), _unquoted(name), _unquoted(kind).lower()
+        values = [_unquoted(value) for value in values if value]
         if word == "@data" and kinds:
             return relation, kinds
         if word == "@relation":

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Collection
+from dataclasses import dataclass
 from pathlib import Path
 
 from cvxprop.io.cells import looks_numeric
 from cvxprop.io.delimited import Rows
+from cvxprop.support.display import brief
 from cvxprop.support.errors import InputError, warn
 
 _SOURCE, _TARGET = (
@@ -19,9 +21,27 @@ WEIGHT = re.compile(r"(edge.?)?(weights?|value|count|strength|w)", re.IGNORECASE
 _TIME = re.compile(
     r"|t|(unix)?ts|.*time.*|date.*|day|month|year|epoch|created|.*_(at|date)", re.IGNORECASE
 )
-_NO_WEIGHT = re.compile(rf"{_TIME.pattern}|(.*[ _])?(id|key|index|layer|type)", re.IGNORECASE)
+_KEY = re.compile(r"(.*[ _])?(id|key|index|layer|type)", re.IGNORECASE)
+_PAIRED = re.compile(r"(.+)[1aA]\n\1[2bB]")  # person1 and person2
+_SAMPLE_ROWS = 20
+NAME_THE_ENDS = (
+    "name the nodes' columns with --edges-source and --edges-target (source= and target= in Python)"
+)
 
 Column = str | int | None
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns that the user named, or numbered from 1. A weight of False means none."""
+
+    source: Column = None
+    target: Column = None
+    weight: Column = None
+
+    def __post_init__(self) -> None:
+        if (self.source is None) != (self.target is None):
+            raise InputError(f"One column of nodes is not enough: {NAME_THE_ENDS}.")
 
 
 def cell_at(cells: list[str], position: int | None) -> str:
@@ -29,51 +49,134 @@ def cell_at(cells: list[str], position: int | None) -> str:
     return cells[position] if position is not None and position < len(cells) else ""
 
 
-def split_header(rows: Rows, comments: list[str], known: Collection[str]) -> tuple[list[str], Rows]:
+def split_header(
+    rows: Rows, comments: list[str], known: Collection[str], asked: Columns
+) -> tuple[list[str], Rows]:
     """The names of the columns, from a first row or a comment, and the rows of edges."""
     if len(rows) > 1 and not cell_at(rows[0][1], 1) and not looks_numeric(rows[0][1][0]):
         rows = rows[1:]  # a title
-    if rows and _is_header(rows, known):
+    if not rows:
+        return [], rows
+    names = {c for c in vars(asked).values() if isinstance(c, str) and not c.isdecimal()}
+    if (names and names <= set(rows[0][1])) or _is_header(rows, known):
         return rows[0][1], rows[1:]
-    for comment in comments if rows else ():
-        names = comment.rpartition(":")[2].replace(",", " ").split()
-        if len(names) == len(rows[0][1]) and _named_ends(names):
-            return names, rows
+    if _is_numbered_by_pandas(rows, known):
+        return ([] if rows[0][1][0] else ["", "from", "to"]), rows[1:]
+    for comment in comments:
+        words = comment.rpartition(":")[2].replace(",", " ").split()
+        for header in ([cell.strip() for cell in re.split("[\t,]", comment)], words):
+            is_named = _named_ends(header) or (names and names <= set(header))
+            if len(header) == len(rows[0][1]) and is_named:
+                return header, rows
     return [], rows
 
 
-def end_columns(header: list[str]) -> tuple[int, int]:
-    """Those that the header names, or else the first two after any times and row numbers."""
-    first = next(
-        (c for c, name in enumerate(header[:-2]) if not _TIME.fullmatch(name)),
-        max(len(header) - 2, 0),
-    )
-    return _named_ends(header) or (first, first + 1)
+class Layout:
+    """The `ends` and the `weight` of an edge list, as positions. A doubt is an error."""
+
+    def __init__(self, file: Path, header: list[str], rows: Rows, asked: Columns) -> None:
+        self._file, self._header, self._rows = file, header, rows
+        self._width = max(len(header), len(rows[0][1]))
+        is_chosen = asked.weight is not None and asked.weight is not False
+        chosen = self._position(asked.weight) if is_chosen else None
+        self.ends: tuple[int, int] = (
+            (self._position(asked.source), self._position(asked.target))
+            if asked.source is not None
+            else _named_ends(header) or self._unnamed_ends(chosen)
+        )
+        if len({*self.ends, chosen}) < 3:
+            raise InputError(f"{file}: the two nodes and the weight each need their own column.")
+        self.weight = self._weight() if asked.weight is None else chosen
+
+    def __str__(self) -> str:
+        first, second = map(self._name, self.ends)
+        has_weights = any(cell_at(cells, self.weight) for _, cells in self._rows)
+        weights = f"weights in {self._name(self.weight)}" if has_weights else "no weights"
+        return f"nodes in the columns {first} and {second}; {weights}"
+
+    def _name(self, column: int | None) -> str:
+        name = cell_at(self._header, column)
+        return repr(name) if name else str((column or 0) + 1)
+
+    def _question(self, doubt: str) -> InputError:
+        listed = ", ".join(map(self._name, range(self._width)))
+        return InputError(f"{self._file} has the columns {brief(listed, 400)}. {doubt}.")
+
+    def _position(self, asked: Column) -> int:
+        numbers = {str(c + 1): c for c in range(self._width)}
+        if self._header.count(str(asked)) > 1:
+            raise self._question(f"Two are called {asked!r}, so give its number")
+        found = (numbers | {name: c for c, name in enumerate(self._header)}).get(str(asked))
+        if found is None:
+            raise self._question(f"It has no column {asked!r}; their numbers start at 1")
+        return found
+
+    def _values(self, column: int) -> set[str]:
+        return {cell_at(cells, column) for _, cells in self._rows} - {""}
+
+    def _has_numbers(self, column: int) -> bool:
+        return any(looks_numeric(cell_at(c, column)) for _, c in self._rows[:_SAMPLE_ROWS])
+
+    def _is_explained(self, column: int) -> bool:
+        name = cell_at(self._header, column)
+        return bool(name) and any(role.fullmatch(name) for role in (_TIME, _KEY, WEIGHT))
+
+    def _unnamed_ends(self, weight: int | None) -> tuple[int, int]:
+        """The first two after any times, unless later ones look more like nodes."""
+        header = self._header
+        first = next(
+            (c for c, name in enumerate(header[:-2]) if not _TIME.fullmatch(name)),
+            max(len(header) - 2, 0),
+        )
+        is_key = bool(_KEY.fullmatch(cell_at(header, first)))
+        if self._width < first + 3 or _PAIRED.fullmatch("\n".join(header[first : first + 2])):
+            return first, first + 1
+        if is_key and _PAIRED.fullmatch("\n".join(header[first + 1 : first + 3])):
+            return first + 1, first + 2
+        values = [self._values(c) for c in range(self._width)]
+        counts_rows = len(values[first]) == len(self._rows) > 1
+        shared = _overlap(values[first], values[first + 1])
+        for last in range(first + 2, self._width):
+            name = cell_at(header, last)
+            if last == weight or (name and (WEIGHT.fullmatch(name) or _TIME.fullmatch(name))):
+                continue
+            # Small whole weights are also the names of some nodes, so numbers need more evidence.
+            is_rival = _overlap(values[last - 1], values[last]) > shared
+            is_rival &= len(values[last]) > 1 and (counts_rows or not self._has_numbers(last))
+            is_keyed = (
+                counts_rows and not shared and cell_at(header, first).lower() in ("id", "#id")
+            )
+            if is_rival or is_keyed or _PAIRED.fullmatch("\n".join(header[last - 1 : last + 1])):
+                raise self._question(f"The first two may not be the nodes, so {NAME_THE_ENDS}")
+        return first, first + 1
+
+    def _weight(self) -> int | None:
+        """The column that is headed as one, or else the only one of numbers that is left."""
+        if (named := _named(self._header, WEIGHT)) is not None and named not in self.ends:
+            return named
+        after = max(self.ends) + 1
+        left = [c for c in range(after, self._width) if not self._is_explained(c)]
+        left = [c for c in left if self._has_numbers(c)]
+        if len(left) > (1 if self._header else 2):  # KONECT's fourth is a time
+            raise self._question(
+                "Name the one with the weights by --weight, or pass --weight none (weight= or "
+                "weight=False in Python)"
+            )
+        if not (name := cell_at(self._header, after)):
+            return after
+        if left == [after]:
+            warn(
+                f"{self._file}: took the column {name!r} as the weights. To choose, pass --weight "
+                "with its name, or --weight none (weight= in Python)."
+            )
+            return after
+        if left:
+            warn(f"{self._file}: the column {self._name(left[0])} is not used; --weight names it.")
+        return None
 
 
-def weight_column(file: Path, header: list[str], rows: Rows, weight: Column) -> int | None:
-    """The one that is asked for or named, or else the one after the nodes if it may be one."""
-    if weight is False:
-        return None
-    if weight is not None:
-        columns = {str(c + 1): c for c in range(len(rows[0][1]))}
-        if str(weight) not in (columns := columns | {name: c for c, name in enumerate(header)}):
-            raise InputError(f"{file} has no column {weight!r} to take the weights from.")
-        return columns[str(weight)]
-    ends = end_columns(header)
-    if (named := _named(header, WEIGHT)) is not None and named not in ends:
-        return named
-    if not (name := cell_at(header, after := max(ends) + 1)):
-        return after
-    if _NO_WEIGHT.fullmatch(name) or not any(
-        looks_numeric(cell_at(c, after)) for _, c in rows[:20]
-    ):
-        return None
-    warn(
-        f"{file}: took the column {name!r} as the weights. To choose, pass --weight with its name, "
-        "or --weight none (weight= in Python)."
-    )
-    return after
+def _overlap(first: set[str], second: set[str]) -> float:
+    return len(first & second) / max(len(first | second), 1)
 
 
 def _is_header(rows: Rows, known: Collection[str]) -> bool:
@@ -83,13 +186,26 @@ def _is_header(rows: Rows, known: Collection[str]) -> bool:
         return False
     if ends := _named_ends(top):
         return not any(len(top[end]) < 3 and top[end] in elsewhere for end in ends)
+    if pair := _PAIRED.fullmatch("\n".join(top[:2])):  # unless the nodes are named like that
+        is_like_nodes = any(end.startswith(pair[1]) for end in elsewhere)
+        if below and not (is_like_nodes or _PAIRED.fullmatch("\n".join(below[0][:2]))):
+            return True
     # Otherwise it is words that name no node, and stand over numbers or above known nodes.
     if any(looks_numeric(cell) or cell in elsewhere or cell in known for cell in top[:3]):
         return False
     return bool(known and all(end in known for end in elsewhere)) or any(
-        cell and below and all(looks_numeric(cell_at(cells, c)) for cells in below[:20])
-        for c, cell in enumerate(top[:3])
+        cell and below and all(looks_numeric(cell_at(cells, c)) for cells in below[:_SAMPLE_ROWS])
+        for c, cell in enumerate(top)
     )
+
+
+def _is_numbered_by_pandas(rows: Rows, known: Collection[str]) -> bool:
+    top = rows[0][1]
+    numbers = top if top[0] else top[1:]
+    if len(rows) < 2 or len(numbers) < 2 or numbers != list(map(str, range(len(numbers)))):
+        return False
+    ends = (end for _, cells in rows[1:] for end in cells[:2])
+    return not top[0] or ("0" not in known and not any(map(looks_numeric, ends)))
 
 
 def _named_ends(header: list[str]) -> tuple[int, int] | None:

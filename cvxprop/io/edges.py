@@ -9,25 +9,17 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from cvxprop.io.cells import clean_text, looks_numeric, typed_columns
-from cvxprop.io.delimited import Rows, split_rows
-from cvxprop.io.edge_columns import (
-    WEIGHT,
-    Column,
-    cell_at,
-    end_columns,
-    split_header,
-    weight_column,
-)
+from cvxprop.io.cells import GAPS, clean_text, looks_numeric, typed_columns
+from cvxprop.io.delimited import Rows
+from cvxprop.io.edge_columns import WEIGHT, Column, Columns, Layout, cell_at, split_header
+from cvxprop.io.edge_rows import ATTRIBUTES, COMMENT, edge_rows, refuse_other_shapes
 from cvxprop.io.links import Links, node_names
-from cvxprop.io.source import MAX_MEGABYTES, PathLike, checked_path, lines_of, read_text, reading
-from cvxprop.support.display import brief
+from cvxprop.io.parquet import PARQUET
+from cvxprop.io.source import MAX_MEGABYTES, PathLike, checked_path, suffix_of
 from cvxprop.support.errors import InputError, warn
 
-_COMMENT = re.compile(r"^[ \t]*[#%](.*)", re.MULTILINE)
-_OTHER_FORMAT = re.compile(r"\s*(%%MatrixMarket|<\?xml|<graphml|\*vertices)", re.IGNORECASE)
-_ATTRIBUTES = re.compile(r"(?m)(?<=[ \t,;])\{(?:'.*)?\}[ \t]*$")  # as NetworkX writes them
 _UNIX_TIMES = (6e8, 4e9)  # seconds, from 1989 to 2096
+_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d\d){0,3}")
 
 
 def read_edges(
@@ -35,6 +27,8 @@ def read_edges(
     *,
     directed: bool = False,
     nodes: Sequence[Any] | None = None,
+    source: Column = None,
+    target: Column = None,
     weight: Column = None,
     encoding: str | None = None,
     decimal: str | None = None,
@@ -49,17 +43,21 @@ def read_edges(
     Parameters
     ----------
     path : str or Path
-        The text file.
+        Text, which may be packed as `.gz`; or a workbook of one sheet, or Parquet.
     directed : bool, default=False
         Whether a link goes from its first node to its second only. If not, a link that is listed
         both ways counts once, at its larger weight.
     nodes : sequence, optional
         All the nodes, in the order wanted; an edge to any other is an error. By default they are
         those of the file, in order of appearance.
+    source, target : str or int, optional
+        The columns of the two nodes, by their names or their numbers from 1. By default they are
+        those that a header names so, or else the first two. Where others may be meant, it stops.
     weight : str, int or False, optional
         The column of weights, by its name or its number from 1, or False for none. By default it is
         the one that a header calls a weight, or else the third, unless that is headed as a time or
-        an id. Under any other heading, the third is taken with a warning.
+        an id. Under any other heading, the third is taken with a warning, unless there are more
+        columns of numbers.
     encoding : str, optional
         The text's encoding, as for `read_table`.
     decimal : {".", ","}, optional
@@ -80,7 +78,8 @@ def read_edges(
     """
     file = checked_path(path, max_megabytes)
     known = [] if nodes is None else [clean_text(node) for node in nodes]
-    table = edge_table(file, set(known), weight, encoding, decimal)
+    asked = Columns(source, target, weight)
+    table = edge_table(file, set(known), asked, encoding, decimal, max_megabytes)[0]
     names = pd.Index(pd.unique(table[["from", "to"]].values.ravel()) if nodes is None else known)
     weights = edge_matrix(table, names, directed, str(file))
     return Links(weights, node_names(names) if nodes is None else pd.Index(nodes), directed)
@@ -100,60 +99,49 @@ def edge_matrix(table: pd.DataFrame, names: pd.Index, directed: bool, place: str
 
 
 def edge_table(
-    file: Path, known: Collection[str], weight: Column, encoding: str | None, decimal: str | None
-) -> pd.DataFrame:
+    file: Path,
+    known: Collection[str],
+    asked: Columns,
+    encoding: str | None,
+    decimal: str | None,
+    max_megabytes: float,
+) -> tuple[pd.DataFrame, Layout]:
     """The columns `from`, `to` and `weight`, by line. Names that are `known` are no header."""
-    text = "\n".join(lines_of(read_text(file, encoding)[0]))
-    if other := _OTHER_FORMAT.match(text):
-        raise InputError(
-            f"{file} starts with {other[1]}, so it is no edge list. Matrix Market and GraphML are "
-            "read by read_network and --edges, if the name ends in .mtx or .graphml."
-        )
-    with reading(file, "an edge list"):
-        rows, separator = _split(file, _ATTRIBUTES.sub(_weight_among, _COMMENT.sub("", text)))
-    header, rows = split_header(rows, _COMMENT.findall(text), known)
+    rows, separator, text = edge_rows(file, encoding, max_megabytes)
+    if suffix_of(file) in PARQUET:
+        header, rows = rows[0][1], rows[1:]
+    else:
+        header, rows = split_header(rows, COMMENT.findall(text), known, asked)
     if not rows:
         raise InputError(f"{file} has no edges.")
-    if _ATTRIBUTES.search(text):
+    if ATTRIBUTES.search(text):
         header = header or ["from", "to", "weight"]
     if len(header) == len(rows[0][1]) - 1 and re.search(r'(?m)^"1"', text):
         header = ["", *header]  # R numbers the rows, and gives that column no name
-    if separator == "," and (lost := re.search(r"\n[^#%\n].*\n([#%]\w+,.*)", f"\n{text}")):
-        warn(f"{file}: lines such as {brief(lost[1])} were taken as comments. Quote such a name.")
-    table = _ends(file, rows, end_columns(header), known)
+    if asked == Columns() and not re.match(r"\s*%\s*(a?sym|bip)\b", text):  # KONECT says what it is
+        refuse_other_shapes(file, header, rows)
+    layout = Layout(file, header, rows, asked)
+    table, column = _ends(file, rows, layout.ends, known), layout.weight
     if re.match(r"\s*%\s*bip\b", text):
         table = table.radd(["left:", "right:"])
-    column = weight_column(file, header, rows, weight)
     if column is not None and column < len(header):  # then a row that ends early has it blank
         rows = [(line, cells + [""] * column) for line, cells in rows]
     weights = _weights(file, rows, column, separator, decimal)
-    times = weights / (1000 if weights.min() > _UNIX_TIMES[1] else 1)
-    is_guessed = weight is None and not WEIGHT.fullmatch(cell_at(header, column))
-    if is_guessed and _UNIX_TIMES[0] < times.min() and times.max() < _UNIX_TIMES[1]:
+    is_guessed = asked.weight is None and not WEIGHT.fullmatch(cell_at(header, column))
+    if column is not None and is_guessed and _are_times(weights):
         raise InputError(
             f"{file}, line {rows[0][0]}: {weights[0]:.0f} looks like a time, and not a weight. "
-            "Pass --weight none if it is, or else --weight 3 (weight=False or 3 in Python)."
+            f"Pass --weight none if it is, or else --weight {column + 1} (weight=False or "
+            f"{column + 1} in Python)."
         )
-    return table.assign(weight=weights)
+    return table.assign(weight=weights), layout
 
 
-def _weight_among(attributes: re.Match[str]) -> str:
-    found = re.search(r"'[Ww]eight': (?:np\.\w+\()?([^,)}]+)", attributes[0])
-    return found[1] if found else "1"
-
-
-def _split(file: Path, text: str) -> tuple[Rows, str]:
-    """Spaces separate as tabs do, unless they may be inside the names of the nodes."""
-    text = re.sub(r"(?m)^ +", "", text)
-    rows, separator = split_rows(file, text, None)
-    if "\t" in text and " " in text and not re.search('[,;|"]', text):
-        words = [" ".join(cells).split() for _, cells in rows]
-        is_even = separator == "\t" and len({len(cells) for _, cells in rows}) == 1
-        if len(set(map(len, words))) == 1 and all(map(looks_numeric, words[-1][2:])):
-            firsts, seconds = ({cell_at(cells, c) for cells in words} for c in (0, 1))
-            if not is_even or firsts & seconds or all(map(str.isdecimal, firsts | seconds)):
-                rows = [(line, cells) for (line, _), cells in zip(rows, words, strict=True)]
-    return [(line, list(map(clean_text, cells))) for line, cells in rows], separator
+def _are_times(numbers: np.ndarray) -> bool:
+    low, high = _UNIX_TIMES
+    return any(
+        low * unit < numbers.min() and numbers.max() < high * unit for unit in (1, 1e3, 1e6, 1e9)
+    ) or all(_DATE.fullmatch(f"{number:.15g}") for number in numbers)
 
 
 def _ends(file: Path, rows: Rows, columns: tuple[int, int], known: Collection[str]) -> pd.DataFrame:
@@ -162,6 +150,11 @@ def _ends(file: Path, rows: Rows, columns: tuple[int, int], known: Collection[st
     if len(lacking := table.index[(table == "").any(axis=1)]):
         raise InputError(f"{file}, line {lacking[0]}: an edge needs two nodes.")
     names = pd.unique(table.values.ravel())
+    if gap := next((name for name in names if name in GAPS and name not in known), None):
+        raise InputError(
+            f"{file}, line {table.index[(table == gap).any(axis=1)][0]}: {gap!r} may be a missing "
+            "node. Remove such lines, or list it among the nodes (nodes= in Python, or the table)."
+        )
     whole = {name: name[:-2] for name in names if name.endswith(".0") and name not in known}
     if whole and all(re.fullmatch(r"-?[0-9]+(\.0)?", name) for name in names):
         return table.map(lambda name: whole.get(name, name)).astype(object)  # ids saved as floats

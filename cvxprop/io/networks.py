@@ -1,23 +1,33 @@
-"""Networks from files that declare their nodes: GML, GraphML and Matrix Market."""
+"""Networks from files that declare their nodes: GML, GraphML, GEXF and matrices."""
 
 import re
 from io import BytesIO
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
-import scipy.io
 import scipy.sparse as sp
 
+from cvxprop.io.edge_columns import Column, Columns
 from cvxprop.io.edges import read_edges
 from cvxprop.io.links import Links, node_names
-from cvxprop.io.source import MAX_MEGABYTES, PathLike, checked_path, lines_of, read_text, reading
+from cvxprop.io.matrices import read_matrix_market, read_npz
+from cvxprop.io.source import (
+    MAX_MEGABYTES,
+    PathLike,
+    checked_path,
+    lines_of,
+    read_bytes,
+    read_text,
+    reading,
+    suffix_of,
+)
 from cvxprop.support.errors import InputError
-from cvxprop.support.memory import require_memory
 
-WITH_ATTRIBUTES = (".gml", ".graphml")
-DECLARED = (*WITH_ATTRIBUTES, ".mtx")
+WITH_ATTRIBUTES, MATRICES = (".gml", ".graphml", ".gexf"), (".mtx", ".npz")
+DECLARED = (*WITH_ATTRIBUTES, *MATRICES)
 _NOT_FINITE = re.compile(r'("[^"]*")|\b(NaN|Inf)\b')
 _BARE_EXPONENT = re.compile(r'("[^"]*")|(?<=\s)([+-]?[0-9]+)(?=[eE][+-]?[0-9]+\b)')
 
@@ -26,20 +36,25 @@ def read_network(
     path: PathLike,
     *,
     directed: bool | None = None,
+    source: Column = None,
+    target: Column = None,
+    weight: Column = None,
     encoding: str | None = None,
     max_megabytes: float = MAX_MEGABYTES,
 ) -> Links:
-    """Read a network from GML, GraphML, Matrix Market or an edge list.
+    """Read a network from GML, GraphML, GEXF, Matrix Market, SciPy's npz or an edge list.
 
     Parameters
     ----------
     path : str or Path
-        The file. The suffixes `.gml`, `.graphml` and `.mtx` name the first three formats, and any
-        other file is read as by `read_edges`.
+        The file, which may be packed as `.gz`. The suffixes `.gml`, `.graphml`, `.gexf`, `.mtx` and
+        `.npz` name those formats, and any other file is read as by `read_edges`.
     directed : bool, optional
         Whether the links have a direction. By default the file decides: a matrix is directed unless
         it is symmetric, and an edge list is not. A link that goes both ways and loses its direction
         counts once, at its larger weight.
+    source, target, weight : str or int, optional
+        An edge list's columns, as for `read_edges`.
     encoding : str, optional
         The text's encoding, as for `read_table`. GraphML declares its own.
     max_megabytes : float, default=200.0
@@ -48,7 +63,7 @@ def read_network(
     Returns
     -------
     Links
-        The weights, and the nodes' ids. Those of a matrix count from 1, as in its file.
+        The weights, and the nodes' ids. Those of Matrix Market count from 1, and of npz from 0.
 
     Examples
     --------
@@ -58,11 +73,14 @@ def read_network(
     array([0.5, 0.5, 0. ])
     """
     file = checked_path(path, max_megabytes)
-    if file.suffix.lower() not in DECLARED:
-        return read_edges(
-            file, directed=bool(directed), encoding=encoding, max_megabytes=max_megabytes
-        )
-    links = read_declared(file, encoding)[0]
+    asked = Columns(source, target, weight)
+    if suffix_of(file) not in DECLARED:
+        options: dict[str, Any] = vars(asked) | {
+            "encoding": encoding,
+            "max_megabytes": max_megabytes,
+        }
+        return read_edges(file, directed=bool(directed), **options)
+    links = read_declared(file, encoding, max_megabytes, asked)[0]
     if directed is None:
         return links
     weights = links.weights
@@ -104,10 +122,20 @@ def read_gml(
     return _gml(checked_path(path, max_megabytes), encoding)
 
 
-def read_declared(file: Path, encoding: str | None) -> tuple[Links, pd.DataFrame]:
+def read_declared(
+    file: Path, encoding: str | None, max_megabytes: float, asked: Columns | None = None
+) -> tuple[Links, pd.DataFrame]:
     """The links and the nodes' attributes, from a file with one of the `DECLARED` suffixes."""
-    readers = {".gml": _gml, ".graphml": _graphml, ".mtx": _matrix_market}
-    return readers[file.suffix.lower()](file, encoding)
+    if asked not in (None, Columns()):
+        raise InputError(
+            f"--weight and the other columns are for edge lists, and {file.name} declares its own."
+        )
+    if (suffix := suffix_of(file)) in WITH_ATTRIBUTES:
+        return _gml(file, encoding) if suffix == ".gml" else _xml(file, suffix == ".gexf")
+    first = int(suffix == ".mtx")
+    weights = read_matrix_market(file, encoding) if first else read_npz(file, max_megabytes)
+    nodes = pd.RangeIndex(first, first + weights.shape[0])
+    return _checked(file, weights, nodes, (weights != weights.T).nnz > 0), pd.DataFrame(index=nodes)
 
 
 def _gml(file: Path, encoding: str | None) -> tuple[Links, pd.DataFrame]:
@@ -124,11 +152,23 @@ def _gml(file: Path, encoding: str | None) -> tuple[Links, pd.DataFrame]:
         return _from_networkx(file, graph, pd.Index(list(graph)))
 
 
-def _graphml(file: Path, _: str | None) -> tuple[Links, pd.DataFrame]:
+def _xml(file: Path, is_gexf: bool) -> tuple[Links, pd.DataFrame]:
     import networkx
 
-    with reading(file, "GraphML"):
-        graph = networkx.read_graphml(file, force_multigraph=True)
+    with reading(file, "GEXF" if is_gexf else "GraphML"):
+        root = ElementTree.fromstring(data := read_bytes(file))
+        if is_gexf:
+            graph = networkx.read_gexf(BytesIO(data))
+        else:
+            graph = networkx.read_graphml(BytesIO(data), force_multigraph=True)
+        if lost := {node.get("id") for node in root.iterfind(".//{*}node")} - {None, *graph}:
+            raise InputError(
+                f"{file} has a second graph, or one inside a node, with the node {lost.pop()!r}. "
+                "Save it as one flat graph."
+            )
+        for key in root.iterfind("{*}key"):  # NetworkX skips a default that is for all
+            if key.get("for", "all") == "all" and (default := key.findtext("{*}default")):
+                graph.graph.setdefault("edge_default", {}).setdefault(key.get("attr.name"), default)
         return _from_networkx(file, graph, node_names(list(graph)))
 
 
@@ -144,20 +184,6 @@ def _from_networkx(file: Path, graph: Any, nodes: pd.Index) -> tuple[Links, pd.D
     rows = [graph.graph.get("node_default", {}) | data for _, data in graph.nodes(data=True)]
     nodes = nodes.rename("id")
     return _checked(file, weights, nodes, graph.is_directed()), pd.DataFrame(rows, nodes)
-
-
-def _matrix_market(file: Path, encoding: str | None) -> tuple[Links, pd.DataFrame]:
-    with reading(file, "Matrix Market"):
-        data = "\n".join([*lines_of(read_text(file, encoding)[0]), ""]).encode()
-        rows, columns, entries, _, field, _ = scipy.io.mminfo(BytesIO(data))
-        if rows != columns or field == "complex":
-            raise InputError(
-                f"{file} is {rows} x {columns} and {field}. A network is square and real."
-            )
-        require_memory(50 * (rows + entries), f"The matrix in {file}", "Check its size line.")
-        weights = sp.csr_array(scipy.io.mmread(BytesIO(data)), dtype=float)
-    nodes = pd.RangeIndex(1, rows + 1)
-    return _checked(file, weights, nodes, (weights != weights.T).nnz > 0), pd.DataFrame(index=nodes)
 
 
 def _checked(file: Path, weights: sp.csr_array, nodes: pd.Index, directed: bool) -> Links:

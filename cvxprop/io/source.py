@@ -1,6 +1,7 @@
 """Get at a file: its size limit, its text, and errors that name it."""
 
 import codecs
+import gzip
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,21 +24,39 @@ def checked_path(path: PathLike, max_megabytes: float) -> Path:
     if not file.stat().st_size:
         raise InputError(f"{file} is empty.")
     check_size(file, file.stat().st_size, max_megabytes)
+    if _is_packed(file):
+        with reading(file, "gzip"), gzip.open(file) as stream:
+            while stream.read(2**20):
+                check_size(file, stream.tell(), max_megabytes, "unpacks to over")
     return file
 
 
-def check_size(file: Path, n_bytes: float, max_megabytes: float) -> None:
+def suffix_of(file: Path) -> str:
+    """The suffix that names the format, in lower case: that before any `.gz`."""
+    return (file.with_suffix("") if _is_packed(file) else file).suffix.lower()
+
+
+def read_bytes(file: Path) -> bytes:
+    """The content of a `checked_path`, unpacked."""
+    return gzip.decompress(file.read_bytes()) if _is_packed(file) else file.read_bytes()
+
+
+def _is_packed(file: Path) -> bool:
+    return file.suffix.lower() == ".gz"
+
+
+def check_size(file: Path, n_bytes: float, max_megabytes: float, verb: str = "holds") -> None:
     """Refuse content above the limit."""
     if n_bytes > max_megabytes * 1e6:
         raise TooLargeError(
-            f"{file} holds {n_bytes / 1e6:,.0f} MB, and the limit is {max_megabytes:g} MB. "
+            f"{file} {verb} {n_bytes / 1e6:,.0f} MB, and the limit is {max_megabytes:g} MB. "
             "Raise it with --max-megabytes (max_megabytes= in Python)."
         )
 
 
 def read_text(file: Path, encoding: str | None = None) -> tuple[str, str]:
     """The file's text, and its encoding, which is "utf-8-sig" if it has that byte-order mark."""
-    data, text = file.read_bytes(), None
+    data, text = read_bytes(file), None
     if encoding is None:
         decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
         encoding = str(decoded.original_encoding)

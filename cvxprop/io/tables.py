@@ -1,4 +1,4 @@
-"""Tables from any kind of file: where they start, their header, and their values."""
+"""Tables from any kind of file: their cells, and the values that those stand for."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -20,10 +20,12 @@ from cvxprop.io.cells import (
     whole_if_possible,
 )
 from cvxprop.io.delimited import Rows, split_rows, used
+from cvxprop.io.headers import HEADER_WITHIN, first_table_row, is_header, same_name, with_row_names
 from cvxprop.io.networks import WITH_ATTRIBUTES, read_declared
-from cvxprop.io.source import MAX_MEGABYTES, PathLike, check_size, checked_path, read_text, reading
+from cvxprop.io.parquet import PARQUET, read_parquet
+from cvxprop.io.source import MAX_MEGABYTES, PathLike, checked_path, read_text, reading, suffix_of
 from cvxprop.io.svmlight import is_svmlight, svmlight_table
-from cvxprop.io.workbooks import read_worksheets
+from cvxprop.io.workbooks import WORKBOOKS, read_worksheets
 from cvxprop.support.checks import as_choice
 from cvxprop.support.display import brief
 from cvxprop.support.errors import InputError, warn
@@ -31,9 +33,8 @@ from cvxprop.support.moved import moved_to
 
 __getattr__ = moved_to("cvxprop.io.ratings", "read_ratings")
 
-_HEADER_WITHIN = 50  # rows
 _TOTALS = ("total", "totals", "grand total", "sum")
-_NOT_TABLES = (".xls", ".ods", ".numbers", ".zip", ".gz", ".npz", ".mat", ".json", ".mtx", ".xml")
+_NOT_TABLES = (".xls", ".ods", ".numbers", ".zip", ".tar", ".npz", ".mat", ".json", ".mtx", ".xml")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +47,7 @@ class Options:
     sheet: str | None = None
     header: bool | None = None
     na_values: Collection[str] = ()
+    keep_values: Collection[str] = ()
     max_megabytes: float = MAX_MEGABYTES
 
 
@@ -74,7 +76,8 @@ def read_table(path: PathLike, **options: Any) -> pd.DataFrame:
     Parameters
     ----------
     path : str or Path
-        The file. Its suffix gives the format, and an unknown one is read as delimited text.
+        The file. Its suffix gives the format, and an unknown one is read as delimited text. Text
+        may be packed as `.gz`.
     **options
         - `separator` is the character between cells.
         - `decimal` is the decimal mark, "." or ",".
@@ -83,6 +86,7 @@ def read_table(path: PathLike, **options: Any) -> pd.DataFrame:
         - `sheet` is the name of the worksheet to read.
         - `header` is True or False, for whether the table starts with the columns' names.
         - `na_values` holds more texts that stand for a gap.
+        - `keep_values` holds texts such as `NA` that are no gap.
         - `max_megabytes` is the size above which the file is refused, by default 200.
 
     Returns
@@ -106,18 +110,18 @@ def read_sheet(path: PathLike, options: Options, wanted: str | None = None) -> S
     file = checked_path(path, options.max_megabytes)
     if options.decimal is not None:
         as_choice(options.decimal, "decimal", (".", ","))
-    suffix = file.suffix.lower()
+    suffix = suffix_of(file)
     if suffix in _NOT_TABLES:
         raise InputError(f"{suffix} files are not read as tables. Save {file.name} as CSV or xlsx.")
-    if suffix in (".xlsx", ".xlsm"):
+    if suffix in WORKBOOKS:
         rows, note = _workbook_rows(file, options, wanted)
         return _from_rows(file, rows, options, wanted, ",", False, note)
-    if suffix in (".parquet", ".pq"):
-        return _from_frame(file, _parquet_table(file, options.max_megabytes), options)
+    if suffix in PARQUET:
+        return _from_frame(file, read_parquet(file, options.max_megabytes), options)
     if suffix == ".arff":
-        return _from_frame(file, read_arff(file, options.encoding).table, options)
+        return _from_frame(file, read_arff(file, options.encoding).table, options, declares=True)
     if suffix in WITH_ATTRIBUTES:
-        attributes = read_declared(file, options.encoding)[1]
+        attributes = read_declared(file, options.encoding, options.max_megabytes)[1]
         return _from_frame(file, attributes.reset_index(allow_duplicates=True), options)
     text, encoding = read_text(file, options.encoding)
     is_delimited = options.separator or suffix in (".csv", ".tsv")
@@ -127,12 +131,8 @@ def read_sheet(path: PathLike, options: Options, wanted: str | None = None) -> S
     notes = ["Read as Windows-1252. If letters look wrong, give --encoding."] * is_assumed
     with reading(file, "a table"):
         rows, separator = split_rows(file, text, options.separator)
+    rows = with_row_names(rows, separator, text.startswith('"'))
     return _from_rows(file, rows, options, wanted, separator, encoding == "utf-8", notes)
-
-
-def same_name(cell: object, name: str) -> bool:
-    """Whether a cell spells a column's name, but for case and spaces."""
-    return clean_text(cell).casefold() == clean_text(name).casefold()
 
 
 def _from_rows(
@@ -146,12 +146,12 @@ def _from_rows(
 ) -> Sheet:
     if not rows:
         raise InputError(f"{file} has no rows.")
-    start = _first_table_row(rows, None if options.header is False else wanted)
+    start = first_table_row(file, rows, None if options.header is False else wanted)
     if start:
         notes = [*notes, f"Skipped {start} row(s) above the table."]
     (_, top), body = rows[start], rows[start + 1 :]
     named = wanted and not looks_numeric(wanted) and any(same_name(cell, wanted) for cell in top)
-    if not (options.header if options.header is not None else named or _is_header(file, top, body)):
+    if not (options.header if options.header is not None else named or is_header(file, top, body)):
         width = max(used(cells) for _, cells in rows[start:])
         top, body = [str(number + 1) for number in range(width)], rows[start:]
         notes = [*notes, "There is no header, so the columns are numbered from 1."]
@@ -169,14 +169,14 @@ def _from_rows(
     width = max(used(top), *(used(cells) for _, cells in body))
     padded = [(cells + [""] * width)[:width] for _, cells in body]
     frame = pd.DataFrame(padded, [line for line, _ in body], top[:width], dtype=object)
-    gaps = GAPS | set(options.na_values)
+    gaps = (GAPS - set(options.keep_values)) | set(options.na_values)
     values, decimal = typed_columns(
         file, _with_unique_names(frame), separator, options.decimal, gaps
     )
     return Sheet(frame, values, separator, decimal, plain, notes)
 
 
-def _from_frame(file: Path, frame: pd.DataFrame, options: Options) -> Sheet:
+def _from_frame(file: Path, frame: pd.DataFrame, options: Options, declares: bool = False) -> Sheet:
     if frame.empty:
         raise InputError(f"{file} has no rows.")
     values = _with_unique_names(frame).reset_index(drop=True)
@@ -186,10 +186,12 @@ def _from_frame(file: Path, frame: pd.DataFrame, options: Options) -> Sheet:
         if isinstance(kind, pd.CategoricalDtype) and kind.categories.dtype.kind == "i"
     }
     cells = frame.set_axis(range(1, len(frame) + 1))
-    gaps = {"", "?", *options.na_values}  # these formats have a gap of their own, so "NA" is text
-    columns = {
-        name: _as_values(column, name in categories, gaps) for name, column in values.items()
-    }
+    # These formats have a gap of their own, so "NA" is text. So is any value that ARFF declares.
+    columns, marks = {}, {"", "?"} - set(options.keep_values)
+    for name, column in values.items():
+        is_declared = declares and isinstance(column.dtype, pd.CategoricalDtype)
+        gaps = {*options.na_values, *(() if is_declared else marks)}
+        columns[name] = _as_values(column, name in categories, gaps)
     return Sheet(cells, pd.DataFrame(columns), categories=categories)
 
 
@@ -206,42 +208,6 @@ def _as_values(column: pd.Series, holds_numbers: bool, gaps: set[str]) -> pd.Ser
     numbers = column.to_numpy(dtype=float, na_value=np.nan)
     is_gap = np.isnan(numbers) | np.isin(numbers, gap_numbers(gaps))
     return column.mask(is_gap) if is_gap.any() else column
-
-
-def _first_table_row(rows: Rows, wanted: str | None) -> int:
-    top = [cells for _, cells in rows[:_HEADER_WITHIN]]
-    filled = [sum(bool(str(cell).strip()) for cell in cells) for cells in top]
-    full = [position for position, count in enumerate(filled) if count > max(filled) / 2]
-    if wanted and not looks_numeric(wanted):
-        for position in full:
-            if any(same_name(cell, wanted) for cell in top[position]):
-                return position
-    return full[0]
-
-
-def _is_header(file: Path, top: list[Any], body: Rows) -> bool:
-    """A first row is data if it has numbers wherever the rows below do, or if its words recur."""
-    numeric = [
-        looks_numeric(cell) or clean_text(cell) in GAPS - {""}
-        for position, cell in enumerate(top)
-        if any(position < len(cells) and looks_numeric(cells[position]) for _, cells in body[:20])
-    ]
-    if numeric:
-        return not all(numeric)
-    recurs = [
-        "://" in str(cell) or any(cells[c : c + 1] == [cell] and cells != top for _, cells in body)
-        for c, cell in enumerate(top)
-        if clean_text(cell)
-    ]
-    if any(recurs) and not all(recurs):
-        doubt = (
-            f"{file}: cells of the first row recur below it, so it may be no header. Pass "
-            "--no-header or --header (header=False or True in Python)."
-        )
-        if sum(recurs) > len(recurs) / 2:
-            raise InputError(doubt)
-        warn(doubt)
-    return not all(recurs)
 
 
 def _with_unique_names(frame: pd.DataFrame) -> pd.DataFrame:
@@ -264,18 +230,8 @@ def _workbook_rows(file: Path, options: Options, wanted: str | None) -> tuple[Ro
         )
 
     def merit(name: str) -> tuple[bool, bool]:
-        top = (cell for _, cells in sheets[name][:_HEADER_WITHIN] for cell in cells)
+        top = (cell for _, cells in sheets[name][:HEADER_WITHIN] for cell in cells)
         return any(wanted and same_name(cell, wanted) for cell in top), len(sheets[name]) > 1
 
     name = options.sheet or max(sheets, key=merit)
     return sheets[name], [f"Read the sheet {name!r}; --sheet picks another."] * (len(sheets) > 1)
-
-
-def _parquet_table(file: Path, max_megabytes: float) -> pd.DataFrame:
-    from pyarrow import parquet
-
-    with reading(file, "Parquet"):
-        metadata = parquet.read_metadata(file)
-        check_size(file, 4 * metadata.num_rows * metadata.num_columns, max_megabytes)
-        frame = pd.read_parquet(file, dtype_backend="numpy_nullable")
-        return frame.reset_index(drop=frame.index.names == [None])

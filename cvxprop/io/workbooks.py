@@ -13,6 +13,7 @@ import pandas as pd
 from cvxprop.io.delimited import Rows, used
 from cvxprop.io.source import check_size, reading
 
+WORKBOOKS = (".xlsx", ".xlsm")
 _XML_PER_BYTE = 5  # a workbook's XML is about this much larger than the same table as text
 _ILLEGAL = re.compile("[\0-\x08\x0b-\x1f\ufffe\uffff]")  # in XML, which also loses \r
 _ESCAPED = re.compile(r"_x(00[01][0-9A-F]|FFF[EF])_")

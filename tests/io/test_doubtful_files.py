@@ -1,0 +1,119 @@
+"""Files that could mean two things are read rightly, or get a question."""
+
+import gzip
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+
+import cvxprop as cx
+from cvxprop import io
+
+EDGES = pd.DataFrame({"who": ["ann", "bo"], "whom": ["bo", "cy"], "weight": [2, 1]})
+MTX = "%%MatrixMarket matrix coordinate {} general\n2 2 1\n1 2 {}\n"
+GRAPHML = """<graphml xmlns="http://graphml.graphdrawing.org/xmlns">
+<key id="w" for="all" attr.name="weight" attr.type="double"><default>2.5</default></key>
+<graph edgedefault="undirected"><node id="a"/><node id="b">{}</node><edge source="a" target="b"/>
+</graph></graphml>"""
+
+
+def edges_of(file, **options):
+    graph = cx.Graph(io.read_network(file, **options))
+    return graph.nodes.tolist(), graph.edge_weights.tolist()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,person1,person2\n1,ann,bo\n2,bo,cy\n",
+        "0,1\nann,bo\nbo,cy\n",
+        ",0,1\n0,ann,bo\n1,bo,cy\n",
+        "person1,person2\nann,bo\nbo,cy\n",
+    ],
+)
+def test_the_columns_of_people_are_found(saved, text):
+    assert edges_of(saved(text)) == (["ann", "bo", "cy"], [1, 1])
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("id,who,whom\n1,ann,bo\n2,cy,di\n", "'id', 'who', 'whom'.*source="),
+        ("1,ann,bo\n2,bo,cy\n", "source="),
+        ("1 10 11\n2 11 12\n3 12 10\n", "source="),
+        ("1 2 3\n2 1 3\n3 1 2\n", "matrix|adjacency list"),
+        ("1 2 3\n2 3\n3 4\n", "adjacency list"),
+        ("a b c d\nb c\nc d\n", "adjacency list"),
+        ("0 1 1\n1 0 0\n1 0 0\n", "square matrix"),
+        (",a,b,c\na,0,1,0.5\nb,1,0,0\nc,0.5,0,0\n", "square matrix"),
+        ("0 1 1 2\n1 0 2 1\n", "edge_index"),
+        (
+            "protein1 protein2 neighborhood fusion score\na b 0 0 900\n",
+            "'fusion', 'score'.*weight=",
+        ),
+        ("a b 20190301\nb c 20190302\n", "looks like a time"),
+        ("a b 1551398400000000\n", "looks like a time"),
+        ("from,to\na,NA\nb,NA\n", "line 2: 'NA' may be a missing node"),
+        ('% Pajek\n*Vertices 2\n1 "a"\n', "Pajek"),
+    ],
+)
+def test_a_doubt_is_a_question(saved, text, words):
+    with pytest.raises(cx.InputError, match=words):
+        io.read_network(saved(text))
+
+
+def test_the_options_answer_them(saved):
+    file = saved("id,who,whom,a,b\n1,ann,bo,0,5\n2,cy,di,0,7\n")
+    assert edges_of(file, source="who", target=3, weight="b") == (["ann", "bo", "cy", "di"], [5, 7])
+    assert io.read_edges(saved("NA EU\n"), nodes=["EU", "NA"]).weights.nnz == 2
+    with pytest.raises(cx.InputError, match="not enough"):
+        io.read_edges(file, source=1)
+
+
+def test_packed_files_and_other_formats(saved, tmp_path):
+    EDGES.to_csv(tmp_path / "e.csv.gz", index=False)
+    EDGES.to_excel(tmp_path / "e.xlsx", index=False)
+    EDGES.to_parquet(tmp_path / "e.parquet")
+    graph = nx.from_pandas_edgelist(EDGES, "who", "whom", "weight")
+    nx.write_gexf(graph, tmp_path / "e.gexf")
+    nx.write_graphml(graph, tmp_path / "e.graphml.gz")
+    for file in tmp_path.iterdir():
+        assert edges_of(file) == (["ann", "bo", "cy"], [2, 1]), file
+    assert io.read_table(tmp_path / "e.csv.gz")["weight"].tolist() == [2, 1]
+    sp.save_npz(tmp_path / "e.npz", nx.to_scipy_sparse_array(graph))
+    assert edges_of(tmp_path / "e.npz") == ([0, 1, 2], [2, 1])
+    with pytest.raises(cx.TooLargeError, match="unpacks"):
+        io.read_network(saved(gzip.compress(b"1 2\n" * 10**6), "big.txt.gz"), max_megabytes=1)
+    with pytest.raises(cx.InputError, match="gzip"):
+        io.read_network(saved(gzip.compress(b"1 2\n" * 99)[:-9], "cut.txt.gz"))
+    with pytest.raises(cx.InputError, match="SIF"):
+        io.read_network(saved("a pp b\n", "e.sif"))
+
+
+def test_declared_values_are_whole(saved):
+    for field, cell, value in [("real", "2.5D-03", 0.0025), ("integer", "1e3", 1000)]:
+        assert io.read_network(saved(MTX.format(field, cell), "a.mtx")).weights[0, 1] == value
+    with pytest.raises(cx.InputError, match="line 3"):
+        io.read_network(saved(MTX.format("real", "1,5"), "a.mtx"))
+    assert edges_of(saved(GRAPHML.format(""), "a.graphml")) == (["a", "b"], [2.5])
+    with pytest.raises(cx.InputError, match="inside a node"):
+        io.read_network(saved(GRAPHML.format('<graph><node id="c"/></graph>'), "a.graphml"))
+    arff = "@relation r\n@attribute a {'?','',x}\n@data\n'?'\n''\n?\nx\n"
+    assert io.read_table(saved(arff, "a.arff"))["a"].tolist() == ["?", "", None, "x"]
+
+
+@pytest.mark.parametrize("head", [",label", "id,"])
+def test_rows_with_gaps_are_no_title(saved, head):
+    table = io.read_table(saved(f"{head}\na,\nb,\nc,red\nd,blue\ne,red\n"), header=True)
+    assert table.iloc[:, 0].tolist() == list("abcde")
+
+
+def test_the_row_names_of_r(saved):
+    table = io.read_table(saved('"x" "kind"\n"a" 1.5 "p"\n"b" 2 "q"\n'))
+    np.testing.assert_array_equal(
+        table.to_numpy(), np.array([["a", 1.5, "p"], ["b", 2, "q"]], object)
+    )
+    with pytest.raises(cx.InputError, match="3 cells under a header of 2"):
+        io.read_table(saved("name,size\nfir,1,5\noak,2,5\n"), separator=",")
