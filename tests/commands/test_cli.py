@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cvxprop.cli import METHODS, main
+from cvxprop.cli import METHODS
 from tests.cases import blobs
 
 X, Y, TRUTH = blobs(90, labels=3, spread=5.0)
@@ -25,17 +25,6 @@ def table():
     )
     frame.loc[20, "x"], frame.loc[21, "kind"] = np.nan, None
     return frame
-
-
-@pytest.fixture
-def run(tmp_path, capsys, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments, verb="label", file="in.csv"):
-        status = main([verb, file, "--target", "label", *arguments])
-        return status, "".join(capsys.readouterr())
-
-    return run
 
 
 @pytest.mark.parametrize("method", METHODS)
