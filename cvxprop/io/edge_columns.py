@@ -23,6 +23,7 @@ _TIME = re.compile(
 )
 _KEY = re.compile(r"(.*[ _])?(id|key|index|layer|type)", re.IGNORECASE)
 _PAIRED = re.compile(r"(.+)[1aA]\n\1[2bB]")  # person1 and person2
+_NO_NODE = re.compile(rf"{WEIGHT.pattern}|{_TIME.pattern}|rating|score", re.IGNORECASE)
 _SAMPLE_ROWS = 20
 NAME_THE_ENDS = (
     "name the nodes' columns with --edges-source and --edges-target (source= and target= in Python)"
@@ -66,7 +67,9 @@ def split_header(
         words = comment.rpartition(":")[2].replace(",", " ").split()
         for header in ([cell.strip() for cell in re.split("[\t,]", comment)], words):
             is_named = _named_ends(header) or (names and names <= set(header))
-            if len(header) == len(rows[0][1]) and is_named:
+            if len(header) == len(rows[0][1]) and (
+                is_named or (comment.count("\t") > 3 and len(header) > 4)
+            ):
                 return header, rows
     return [], rows
 
@@ -128,27 +131,42 @@ class Layout:
             (c for c, name in enumerate(header[:-2]) if not _TIME.fullmatch(name)),
             max(len(header) - 2, 0),
         )
-        is_key = bool(_KEY.fullmatch(cell_at(header, first)))
-        if self._width < first + 3 or _PAIRED.fullmatch("\n".join(header[first : first + 2])):
+        keys = [bool(_KEY.fullmatch(cell_at(header, first + c))) for c in range(3)]
+        is_row_id = cell_at(header, first).lower() in ("id", "#id")
+        if self._width < first + 3 or self._is_pair(first):
             return first, first + 1
-        if is_key and _PAIRED.fullmatch("\n".join(header[first + 1 : first + 3])):
+        if keys[0] and self._is_pair(first + 1):
             return first + 1, first + 2
+        if keys == [True, True, False] and not is_row_id:
+            return first, first + 1
+        if self._has_rival(first, weight, is_row_id, all(keys)):
+            raise self._question(f"The first two may not be the nodes, so {NAME_THE_ENDS}")
+        return first, first + 1
+
+    def _is_pair(self, column: int) -> bool:
+        return bool(_PAIRED.fullmatch("\n".join(self._header[column : column + 2])))
+
+    def _has_rival(self, first: int, weight: int | None, is_row_id: bool, all_keys: bool) -> bool:
+        """Whether a later column shares more names with another than the first two do."""
         values = [self._values(c) for c in range(self._width)]
-        counts_rows = len(values[first]) == len(self._rows) > 1
+        is_unique = len(values[first]) == len(self._rows) > 1
         shared = _overlap(values[first], values[first + 1])
+        may_be_a_relation = not (shared or self._has_numbers(first + 1))
         for last in range(first + 2, self._width):
-            name = cell_at(header, last)
-            if last == weight or (name and (WEIGHT.fullmatch(name) or _TIME.fullmatch(name))):
+            if last == weight or (
+                (name := cell_at(self._header, last)) and _NO_NODE.fullmatch(name)
+            ):
                 continue
             # Small whole weights are also the names of some nodes, so numbers need more evidence.
-            is_rival = _overlap(values[last - 1], values[last]) > shared
-            is_rival &= len(values[last]) > 1 and (counts_rows or not self._has_numbers(last))
-            is_keyed = (
-                counts_rows and not shared and cell_at(header, first).lower() in ("id", "#id")
-            )
-            if is_rival or is_keyed or _PAIRED.fullmatch("\n".join(header[last - 1 : last + 1])):
-                raise self._question(f"The first two may not be the nodes, so {NAME_THE_ENDS}")
-        return first, first + 1
+            may_be_nodes = len(values[last]) > 1 and (is_unique or not self._has_numbers(last))
+            if (
+                self._is_pair(last - 1)
+                or (may_be_nodes and _overlap(values[last - 1], values[last]) > shared)
+                or (is_row_id and is_unique and (all_keys or not shared))
+                or (may_be_a_relation and _overlap(values[first], values[last]) > 0.3)
+            ):
+                return True
+        return False
 
     def _weight(self) -> int | None:
         """The column that is headed as one, or else the only one of numbers that is left."""
@@ -193,6 +211,8 @@ def _is_header(rows: Rows, known: Collection[str]) -> bool:
     # Otherwise it is words that name no node, and stand over numbers or above known nodes.
     if any(looks_numeric(cell) or cell in elsewhere or cell in known for cell in top[:3]):
         return False
+    if any(re.fullmatch(r"(?i)(.+_)?id|name", cell) for cell in top[:2]):
+        return True
     return bool(known and all(end in known for end in elsewhere)) or any(
         cell and below and all(looks_numeric(cell_at(cells, c)) for cells in below[:_SAMPLE_ROWS])
         for c, cell in enumerate(top)

@@ -11,7 +11,15 @@ import scipy.sparse as sp
 
 from cvxprop.io.cells import GAPS, clean_text, looks_numeric, typed_columns
 from cvxprop.io.delimited import Rows
-from cvxprop.io.edge_columns import WEIGHT, Column, Columns, Layout, cell_at, split_header
+from cvxprop.io.edge_columns import (
+    NAME_THE_ENDS,
+    WEIGHT,
+    Column,
+    Columns,
+    Layout,
+    cell_at,
+    split_header,
+)
 from cvxprop.io.edge_rows import ATTRIBUTES, COMMENT, edge_rows, refuse_other_shapes
 from cvxprop.io.links import Links, node_names
 from cvxprop.io.parquet import PARQUET
@@ -116,12 +124,20 @@ def edge_table(
         raise InputError(f"{file} has no edges.")
     if ATTRIBUTES.search(text):
         header = header or ["from", "to", "weight"]
-    if len(header) == len(rows[0][1]) - 1 and re.search(r'(?m)^"1"', text):
-        header = ["", *header]  # R numbers the rows, and gives that column no name
+    if header and len(header) == len(rows[0][1]) - 1:  # R gives its row numbers no heading
+        is_counted = all(cells[0] == str(n) for n, (_, cells) in enumerate(rows, start=1))
+        if is_counted or re.search(r'(?m)^"\d+"', text):
+            header = ["", *header]
+        elif asked.source is None:
+            warn(f"{file}: the header lacks a name. If rows are numbered, {NAME_THE_ENDS}.")
     if asked == Columns() and not re.match(r"\s*%\s*(a?sym|bip)\b", text):  # KONECT says what it is
         refuse_other_shapes(file, header, rows)
     layout = Layout(file, header, rows, asked)
     table, column = _ends(file, rows, layout.ends, known), layout.weight
+    if not (header or known) and _may_start_with_a_header(table):
+        warn(
+            f"{file}, line {rows[0][0]}: read as an edge. If it is a header or a count, remove it."
+        )
     if re.match(r"\s*%\s*bip\b", text):
         table = table.radd(["left:", "right:"])
     if column is not None and column < len(header):  # then a row that ends early has it blank
@@ -135,6 +151,15 @@ def edge_table(
             f"{column + 1} in Python)."
         )
     return table.assign(weight=weights), layout
+
+
+def _may_start_with_a_header(ends: pd.DataFrame) -> bool:
+    """The first line names nodes that no other does, though most recur; or it counts the edges."""
+    top, below = ends.iloc[0].tolist(), pd.Series(ends.to_numpy()[1:].ravel())
+    if len(below) < 6:
+        return False
+    counts = [str(below.nunique()), str(len(ends) - 1)]
+    return top == counts or (not below.isin(top).any() and below.duplicated().mean() > 0.3)
 
 
 def _are_times(numbers: np.ndarray) -> bool:

@@ -1,9 +1,12 @@
 """Where a table starts, and whether its first row names the columns."""
 
+import re
 from pathlib import Path
 from typing import Any
 
-from cvxprop.io.cells import GAPS, clean_text, looks_numeric
+import numpy as np
+
+from cvxprop.io.cells import GAPS, as_number, clean_text, looks_numeric
 from cvxprop.io.delimited import Rows
 from cvxprop.support.errors import InputError, warn
 
@@ -66,6 +69,12 @@ def is_header(file: Path, top: list[Any], body: Rows) -> bool:
         if any(position < len(cells) and looks_numeric(cells[position]) for _, cells in body[:20])
     ]
     if numeric:
+        steps = np.diff([n for c in top if (n := as_number(clean_text(c), ".")) is not None])
+        if all(numeric) and len(steps) and np.ptp(steps) == 0 < steps[0]:
+            warn(
+                f"{file}: the first row is read as data. If it names the columns, pass "
+                "--header (header=True in Python)."
+            )
         return not all(numeric)
     recurs = [
         "://" in str(cell) or any(cells[c : c + 1] == [cell] and cells != top for _, cells in body)
@@ -81,3 +90,19 @@ def is_header(file: Path, top: list[Any], body: Rows) -> bool:
             raise InputError(doubt)
         warn(doubt)
     return not all(recurs)
+
+
+def check_second_row(file: Path, body: Rows) -> None:
+    """Object to a rule below the header, or to a second header above the numbers."""
+    (line, second), below = body[0], [cells for _, cells in body[1:20]]
+    if re.fullmatch(r"[\s:|+]*-{3}[-\s:|+]*", "".join(map(str, second))):
+        raise InputError(
+            f"{file}, line {line}: this table is drawn for the screen. Export it as CSV."
+        )
+    words = [
+        not looks_numeric(cell) and clean_text(cell) not in GAPS
+        for c, cell in enumerate(second)
+        if len(below) > 1 and all(c < len(cells) and looks_numeric(cells[c]) for cells in below)
+    ]
+    if len(words) > 1 and all(words):
+        warn(f"{file}, line {line}: words above numbers are read as data. Keep one row of names.")

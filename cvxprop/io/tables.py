@@ -20,7 +20,14 @@ from cvxprop.io.cells import (
     whole_if_possible,
 )
 from cvxprop.io.delimited import Rows, split_rows, used
-from cvxprop.io.headers import HEADER_WITHIN, first_table_row, is_header, same_name, with_row_names
+from cvxprop.io.headers import (
+    HEADER_WITHIN,
+    check_second_row,
+    first_table_row,
+    is_header,
+    same_name,
+    with_row_names,
+)
 from cvxprop.io.networks import WITH_ATTRIBUTES, read_declared
 from cvxprop.io.parquet import PARQUET, read_parquet
 from cvxprop.io.source import MAX_MEGABYTES, PathLike, checked_path, read_text, reading, suffix_of
@@ -157,6 +164,7 @@ def _from_rows(
         notes = [*notes, "There is no header, so the columns are numbered from 1."]
     if not body:
         raise InputError(f"{file} has a header, but no rows below it.")
+    check_second_row(file, body)
     if clean_text(body[-1][1][0]).casefold().rstrip(":") in _TOTALS:
         warn(f"{file}, line {body[-1][0]}: the last row is read as data. If it is a total, cut it.")
     width = len(top)

@@ -28,6 +28,8 @@ def edges_of(file, **options):
     "text",
     [
         "id,person1,person2\n1,ann,bo\n2,bo,cy\n",
+        "id,parent_id\nann,bo\nbo,cy\n",
+        "from\tto\n1\tann\tbo\n2\tbo\tcy\n",
         "0,1\nann,bo\nbo,cy\n",
         ",0,1\n0,ann,bo\n1,bo,cy\n",
         "person1,person2\nann,bo\nbo,cy\n",
@@ -41,6 +43,8 @@ def test_the_columns_of_people_are_found(saved, text):
     ("text", "words"),
     [
         ("id,who,whom\n1,ann,bo\n2,cy,di\n", "'id', 'who', 'whom'.*source="),
+        ("id,user_id,friend_id\n4,2,9\n6,3,10\n10,4,11\n", "source="),
+        ("1,friend,2\n2,work,3\n", "source="),
         ("1,ann,bo\n2,bo,cy\n", "source="),
         ("1 10 11\n2 11 12\n3 12 10\n", "source="),
         ("1 2 3\n2 1 3\n3 1 2\n", "matrix|adjacency list"),
@@ -117,3 +121,28 @@ def test_the_row_names_of_r(saved):
     )
     with pytest.raises(cx.InputError, match="3 cells under a header of 2"):
         io.read_table(saved("name,size\nfir,1,5\noak,2,5\n"), separator=",")
+
+
+@pytest.mark.parametrize("head", ["employee_id,manager_id,years", "user,item,rating"])
+def test_a_clear_header_needs_no_option(saved, head):
+    with pytest.warns(UserWarning, match="as the weights"):
+        assert edges_of(saved(f"{head}\n1,0,2\n2,0,3\n3,1,4\n4,1,1\n5,1,2\n"))[1] == [2, 4, 1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("read", "text"),
+    [
+        (io.read_edges, "regulator,gene\na,b\nb,c\nc,a\n"),
+        (io.read_edges, "4 3\n1 2\n2 3\n3 4\n"),
+        (io.read_table, "name,2019,2020\nfir,1.5,3\noak,2.5,4\n"),
+        (io.read_table, "Report,2020,\nname,x,y\nfir,1,2\noak,3,4\n"),
+    ],
+)
+def test_a_row_that_may_be_a_header_is_named(saved, read, text):
+    with pytest.warns(UserWarning, match="read as (an edge|data)"):
+        read(saved(text))
+
+
+def test_a_table_for_the_screen_is_refused(saved):
+    with pytest.raises(cx.InputError, match="Export it as CSV"):
+        io.read_table(saved(" a | b\n---+---\n Ann | 3\n Bo | 4\n(2 rows)\n"))
