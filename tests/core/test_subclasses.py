@@ -157,7 +157,7 @@ def test_shortcuts_are_used_until_the_statement_changes():
     with pytest.raises(cx.InputError, match="subclass of Harmonic"):
         cx.shortcut(cx.Harmonic, "objective")(lambda problem, x: 0.0)
     with pytest.raises(cx.InputError, match="kind must be"):
-        cx.shortcut(Nearest, "gradient")
+        cx.shortcut(Nearest, "hessian")
 
 
 def test_replace_starts_from_the_arguments_as_they_were_given():
