@@ -164,8 +164,14 @@ def test_a_bracket_is_as_close_as_was_asked(stated):
 def test_the_spectrum_is_that_of_the_proximal_maps_derivative(atom):
     t, direction = points()[20:], points(1)[20:]
     jacobian = spectrum_of(atom, t, 0.7)(lambda values: values)
-    above, below = (atom.conjugate_prox(t + side * direction, 0.7) for side in (1e-5, -1e-5))
-    assert_allclose(jacobian.apply(direction), (above - below) / 2e-5, rtol=1e-4, atol=1e-5)
+    short, long = (
+        (atom.conjugate_prox(t + h * direction, 0.7) - atom.conjugate_prox(t - h * direction, 0.7))
+        / (2 * h)
+        for h in (1e-7, 2e-5)
+    )
+    smooth = np.isclose(short, long, atol=1e-5).all(axis=1)  # no knot of a table is near
+    assert smooth.mean() > 0.8
+    assert_allclose(jacobian.apply(direction)[smooth], short[smooth], rtol=1e-4, atol=1e-5)
 
 
 @pytest.mark.parametrize("size", [1e-3, 1.0, 1e3])
