@@ -132,6 +132,8 @@ class Layout:
             max(len(header) - 2, 0),
         )
         keys = [bool(_KEY.fullmatch(cell_at(header, first + c))) for c in range(3)]
+        if "weight" in map(str.lower, header[first : first + 2]):
+            raise self._question(f"An edge needs two nodes beside its weight, so {NAME_THE_ENDS}")
         is_row_id = cell_at(header, first).lower() in ("id", "#id")
         if self._width < first + 3 or self._is_pair(first):
             return first, first + 1

@@ -44,6 +44,7 @@ def test_the_columns_of_people_are_found(saved, text):
     [
         ("id,who,whom\n1,ann,bo\n2,cy,di\n", "'id', 'who', 'whom'.*source="),
         ("id,user_id,friend_id\n4,2,9\n6,3,10\n10,4,11\n", "source="),
+        ("target,weight\nbo,2\ncy,1\n", "two nodes beside its weight"),
         ("1,friend,2\n2,work,3\n", "source="),
         ("1,ann,bo\n2,bo,cy\n", "source="),
         ("1 10 11\n2 11 12\n3 12 10\n", "source="),
