@@ -28,8 +28,8 @@ def learn_feature_scales(X: Any, y: Any, *, k: int = 10, unlabeled: Any = UNKNOW
         minimise  -sum_i log p_i + shrinkage ||log scales - log start||^2
 
     It descends from equal scales, from those that standardise, and from each feature's F-score, and
-    takes the best. The problem is not convex. It helps where many features are noise; with few
-    labels and no such features, it can cost a point of accuracy.
+    takes the best; of the last descent it keeps half. The problem is not convex. It helps where
+    many features are noise; with few labels and no such features, it can cost a point of accuracy.
 
     Parameters
     ----------
@@ -77,7 +77,9 @@ def learn_feature_scales(X: Any, y: Any, *, k: int = 10, unlabeled: Any = UNKNOW
         del starts[1]
     runs = [_descend(points, codes, k, start) for start in progress(starts, "starts")]
     losses = [loss * (1 + _MARGIN * (place > 0)) for place, (loss, _) in enumerate(runs)]
-    logs, scales = runs[int(np.argmin(losses))][1], np.zeros(len(varies))
+    logs, scales = runs[best := int(np.argmin(losses))][1], np.zeros(len(varies))
+    if best == len(starts) - 1:  # the F-scores used the labels too, so a full descent overfits
+        logs = (logs + starts[best]) / 2
     scales[varies] = np.exp(logs - logs.max()) / units
     return scales
 
