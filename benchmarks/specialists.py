@@ -70,7 +70,7 @@ def photographs(_):
 def other_graphs(_):
     trees = (families.random_tree, families.binary_tree, families.star)
     kinds = (*trees, families.mesh, families.power_law, families.sparse_power_law)
-    _families("Other graphs", [(kind, 200_000) for kind in kinds])
+    _families("Other graphs", [(kind, 50_000) for kind in kinds])
 
 
 def cuts(folder):
