@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import cache
 from typing import Any
 
 import pandas as pd
@@ -11,9 +12,6 @@ from cvxprop.support.errors import InputError
 
 # Thai, Lao, Myanmar, Khmer, kana and Han put no spaces between words.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uff66-\uff9f"
-# To `re`, the vowel signs of Indic scripts are no letters.
-_MARKS = "".join(c for c in map(chr, range(0x300, 0xFE30)) if unicodedata.category(c)[0] == "M")
-_WORD = re.compile(rf"([{_UNSPACED}]+)|(?:(?![{_UNSPACED}])[\w{_MARKS}]){{2,}}")
 
 
 def encode_documents(column: pd.Series, as_counts: bool) -> tuple[Any, str]:
@@ -30,7 +28,14 @@ def encode_documents(column: pd.Series, as_counts: bool) -> tuple[Any, str]:
 def _words(text: str) -> list[str]:
     """The words, or where there are no spaces, the characters and their pairs."""
     words: list[str] = []
-    for found in _WORD.finditer(text):
+    for found in _word_pattern().finditer(text):
         run = found[1]
         words += [*run, *map(str.__add__, run, run[1:])] if run else [found[0]]
     return words
+
+
+@cache
+def _word_pattern() -> re.Pattern[str]:
+    # To `re`, the vowel signs of Indic scripts are no letters.
+    marks = "".join(c for c in map(chr, range(0x300, 0xFE30)) if unicodedata.category(c)[0] == "M")
+    return re.compile(rf"([{_UNSPACED}]+)|(?:(?![{_UNSPACED}])[\w{marks}]){{2,}}")

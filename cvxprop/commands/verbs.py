@@ -15,6 +15,7 @@ from cvxprop.commands.job import Job, prepare
 from cvxprop.commands.numbers import with_numbers
 from cvxprop.evaluation.splits import choose_labeled
 from cvxprop.graphs.graph import Graph
+from cvxprop.io.source import without_gz
 from cvxprop.io.writing import SUFFIXES, checked_output, write_table
 from cvxprop.support.checks import as_count
 from cvxprop.support.display import Table
@@ -69,7 +70,7 @@ def verify(options: Namespace) -> bool:
 
 def _output_path(options: Namespace) -> Path:
     source = Path(options.file)
-    plain = source.with_suffix("") if source.suffix.lower() == ".gz" else source
+    plain = without_gz(source)
     suffix = plain.suffix if plain.suffix.lower() in SUFFIXES else ".csv"
     if not source.is_file():
         raise InputError(f"{source} {'is not a file' if source.exists() else 'does not exist'}.")

@@ -1,14 +1,13 @@
 """Square matrices of weights, from Matrix Market's text or SciPy's archives."""
 
 import re
-import zipfile
 from io import BytesIO
 from pathlib import Path
 
 import scipy.io
 import scipy.sparse as sp
 
-from cvxprop.io.source import check_size, lines_of, read_text, reading
+from cvxprop.io.source import check_size, lines_of, read_text, reading, unzipped_size
 from cvxprop.support.display import brief
 from cvxprop.support.errors import InputError
 from cvxprop.support.memory import require_memory
@@ -36,8 +35,7 @@ def read_matrix_market(file: Path, encoding: str | None) -> sp.csr_array:
 def read_npz(file: Path, max_megabytes: float) -> sp.csr_array:
     """What `scipy.sparse.save_npz` wrote."""
     with reading(file, "a matrix that scipy.sparse.save_npz wrote"):
-        with zipfile.ZipFile(file) as archive:
-            check_size(file, sum(member.file_size for member in archive.infolist()), max_megabytes)
+        check_size(file, unzipped_size(file), max_megabytes)
         matrix = sp.load_npz(file)
         _require_square(file, matrix.shape, matrix.dtype.kind == "c")
         require_memory(50 * matrix.shape[0], f"The matrix in {file}", "Check its shape.")

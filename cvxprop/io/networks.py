@@ -72,15 +72,14 @@ def read_network(
     >>> cx.Graph(read_network(folder / "links.mtx")).degrees
     array([0.5, 0.5, 0. ])
     """
-    file = checked_path(path, max_megabytes)
     asked = Columns(source, target, weight)
-    if suffix_of(file) not in DECLARED:
+    if suffix_of(Path(path)) not in DECLARED:
         options: dict[str, Any] = vars(asked) | {
             "encoding": encoding,
             "max_megabytes": max_megabytes,
         }
-        return read_edges(file, directed=bool(directed), **options)
-    links = read_declared(file, encoding, max_megabytes, asked)[0]
+        return read_edges(path, directed=bool(directed), **options)
+    links = read_declared(checked_path(path, max_megabytes), encoding, max_megabytes, asked)[0]
     if directed is None:
         return links
     weights = links.weights

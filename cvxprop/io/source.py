@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import re
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -33,7 +34,18 @@ def checked_path(path: PathLike, max_megabytes: float) -> Path:
 
 def suffix_of(file: Path) -> str:
     """The suffix that names the format, in lower case: that before any `.gz`."""
-    return (file.with_suffix("") if _is_packed(file) else file).suffix.lower()
+    return without_gz(file).suffix.lower()
+
+
+def without_gz(file: Path) -> Path:
+    """The name that the file has once it is unpacked."""
+    return file.with_suffix("") if _is_packed(file) else file
+
+
+def unzipped_size(file: Path) -> int:
+    """The bytes that a zip archive declares."""
+    with zipfile.ZipFile(file) as archive:
+        return sum(member.file_size for member in archive.infolist())
 
 
 def read_bytes(file: Path) -> bytes:

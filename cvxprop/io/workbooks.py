@@ -1,7 +1,6 @@
 """Excel workbooks, read cell by cell and written so that no value changes."""
 
 import re
-import zipfile
 from decimal import Decimal
 from io import BytesIO
 from numbers import Real
@@ -11,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from cvxprop.io.delimited import Rows, used
-from cvxprop.io.source import check_size, reading
+from cvxprop.io.source import check_size, reading, unzipped_size
 
 WORKBOOKS = (".xlsx", ".xlsm")
 _XML_PER_BYTE = 5  # a workbook's XML is about this much larger than the same table as text
@@ -23,9 +22,7 @@ _DIGITS = 15  # that a spreadsheet keeps
 def read_worksheets(file: Path, max_megabytes: float) -> dict[str, Rows]:
     """The rows that are not empty, by the name of their sheet."""
     with reading(file, "a workbook"):
-        with zipfile.ZipFile(file) as archive:
-            unpacked = sum(member.file_size for member in archive.infolist())
-        check_size(file, unpacked / _XML_PER_BYTE, max_megabytes)
+        check_size(file, unzipped_size(file) / _XML_PER_BYTE, max_megabytes)
         grids = pd.read_excel(file, sheet_name=None, header=None, dtype=object, na_filter=False)
     return {
         name: [

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from cvxprop.graphs.builders import neighbor_matrix, read_neighbor_count
 from cvxprop.numerics.neighbors import nearest
 from cvxprop.numerics.structure import symmetric_lu
-from cvxprop.support.checks import Matrix, as_matrix, row_names
+from cvxprop.support.checks import Matrix, as_matrix, dense, row_names
 from cvxprop.support.errors import InputError
 from cvxprop.support.labels import UNKNOWN, one_hot, read_labels
 from cvxprop.support.tasks import progress
@@ -85,7 +85,7 @@ def learn_feature_scales(X: Any, y: Any, *, k: int = 10, unlabeled: Any = UNKNOW
 
 
 def _column(values: Any) -> np.ndarray:
-    return np.ravel(values.toarray() if sp.issparse(values) else values)
+    return np.ravel(dense(values))
 
 
 def _f_scores(points: Matrix, codes: np.ndarray) -> np.ndarray:
