@@ -35,6 +35,35 @@ def test_a_common_level_earns_no_allowance(level, unit):
     assert found == ["pass", "fail", "fail"]
 
 
+def smoothing(strength, levels, is_transposed=False):
+    """A noisy signal on a path, in a variable that has these levels added."""
+    Z = np.random.default_rng(0).normal(size=(12, 2))
+    x = cp.Variable(Z.T.shape if is_transposed else Z.shape)
+    F = (x.T if is_transposed else x) - np.broadcast_to(levels, Z.shape)
+    return minimize(cp.sum_squares(F - Z) + strength * cp.sum_squares(cp.diff(F))), x
+
+
+def smoothed(strength):
+    problem, x = smoothing(strength, 0.0)
+    problem.solve("CLARABEL")
+    return x.value
+
+
+@pytest.mark.parametrize("is_transposed", [False, True])
+@pytest.mark.parametrize("levels", [[300, 3000], [5e5, 5e6], [0, 1e6], [1e9, -1e9], [1e4, 1e8]])
+def test_nor_does_a_level_for_each_column(levels, is_transposed):
+    answers = [smoothed(strength) + levels for strength in (0.3, 0.315)]
+    problem = smoothing(0.3, levels, is_transposed)[0]
+    assert verdicts(problem, *(F.T if is_transposed else F for F in answers)) == ["pass", "fail"]
+
+
+@pytest.mark.parametrize("size", [1e3, 1e6, 1e9])
+def test_a_level_for_each_entry_hides_no_percent(size):
+    levels = np.random.default_rng(1).uniform(-size, size, (12, 2))
+    answers = [smoothed(strength) + levels for strength in (0.3, 0.38)]
+    assert verdicts(smoothing(0.3, levels)[0], *answers) == ["pass", "fail"]
+
+
 @pytest.mark.parametrize("a", [[1e9, -1e9, 0], [1e9, -1e9]])
 def test_entries_that_cancel_earn_no_allowance(a):
     x, a = cp.Variable(len(a)), np.array(a)

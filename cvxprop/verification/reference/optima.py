@@ -15,13 +15,13 @@ from cvxprop.core.solve.generic import solve_statement
 from cvxprop.core.solve.solver_call import SolverCall, tolerances
 from cvxprop.core.statement import Statement
 from cvxprop.numerics.conic import ConicProgram
+from cvxprop.verification.reference.levels import levels
 from cvxprop.verification.statement.explicit import Explicit
 from cvxprop.verification.statement.rewriting import in_own_units, substituted
 
 _COMPARISON = cp.constraints.Equality | cp.constraints.Inequality
 _TIGHT = tolerances("CLARABEL", 1e-12)
 _SOLVED = (cp.OPTIMAL, cp.OPTIMAL_INACCURATE)
-LEVEL = 1e3  # times their spread: beyond this, the size of entries is a level that they share
 _CAUTIOUS = {"max_step_fraction": 0.7}  # long steps can cycle on a degenerate problem
 
 
@@ -51,20 +51,11 @@ class Optimum:
         return float(gaps.sum())
 
 
-def _levels(explicit: Explicit, point: np.ndarray) -> np.ndarray:
-    """What the entries of each variable have in common, where it would hide how they differ."""
-    levels = np.zeros(len(point))
-    for places in explicit.places:
-        entries = point[places]
-        if entries.size and 0 < LEVEL * np.ptp(entries) < np.abs(entries).min():
-            levels[places] = entries.mean()
-    return levels
-
-
 class Program:
     """The statement, or another `objective` under its conditions, over entries not `held`.
 
     The point `near` gives the held entries their values, and says how large the others may be.
+    If it `is_centred`, the solver counts from that point, and so sees past any offsets.
     """
 
     def __init__(
@@ -74,6 +65,7 @@ class Program:
         held: np.ndarray | None = None,
         objective: cp.Expression | None = None,
         constraints: tuple[cp.Constraint, ...] = (),
+        is_centred: bool = False,
     ) -> None:
         self._explicit, self._near = explicit, np.nan_to_num(near, nan=1.0)
         pairs = list(zip(explicit.variables, explicit.places, strict=True))
@@ -82,11 +74,9 @@ class Program:
         constants = {
             v.id: cp.Constant(near[at].reshape(v.shape)) for v, at in pairs if v.id not in free
         }
+        self._levels = self._near if is_centred else levels(explicit, self._near)
         # A residual may vanish at the point itself, and then tells nothing of its unit.
-        self._levels, shares = (
-            _levels(explicit, self._near),
-            np.random.default_rng(0).random(len(near)),
-        )
+        shares = np.random.default_rng(0).random(len(near))
         explicit.assign(self._levels + (self._near - self._levels) * (0.5 + shares))
         self._constraints = {
             id(c): substituted(in_own_units(c), constants)

@@ -138,6 +138,7 @@ class References:
                 yield self._as_solve_would()
         if self._found:
             yield from Program(self._explicit, self._found[-1].point).optima()
+            yield from Program(self._explicit, self._found[-1].point, is_centred=True).optima()
 
     def _with_finer_bounds(self) -> Iterator[Optimum]:
         """The same point, with the lower bounds that ever better optima of the relaxation give."""

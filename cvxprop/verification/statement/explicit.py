@@ -88,6 +88,18 @@ class Explicit:
         """The position of each entry's variable."""
         return np.repeat(np.arange(len(self.variables)), [v.size for v in self.variables])
 
+    @cached_property
+    def columns(self) -> np.ndarray:
+        """A number for each entry's column, which runs along the longest axis of its variable."""
+        numbers, count = [np.zeros(0, dtype=int)], 0
+        for variable in self.variables:
+            shape = list(variable.shape or (1,))
+            shape[int(np.argmax(shape))] = 1
+            own = np.arange(np.prod(shape)).reshape(shape)
+            numbers.append(count + np.broadcast_to(own, variable.shape or (1,)).ravel())
+            count += own.size
+        return np.concatenate(numbers)
+
     @property
     def main_name(self) -> str:
         """What the main variable is called."""

@@ -12,7 +12,8 @@ from functools import cached_property
 import numpy as np
 
 from cvxprop.compiler.constraints import plain_violation
-from cvxprop.verification.reference.optima import LEVEL, Optimum
+from cvxprop.verification.reference.levels import LEVEL
+from cvxprop.verification.reference.optima import Optimum
 from cvxprop.verification.statement.explicit import Explicit
 from cvxprop.verification.verdict import sizes
 from cvxprop.verification.verdict.allowance import Allowance
@@ -151,7 +152,10 @@ class Comparison:
             return Verdict("inconclusive", f"{reason} Try a smaller tol=.")
         doubt = max(doubt, excess.rounding)
         if worse <= 0 and min(doubt, low + doubt) <= excess.needed and not self._optimum.is_rough:
-            return Verdict("pass", is_final=low + doubt <= max(allowed, _SLACK * excess.needed))
+            # Terms as small as the doubt may be an exact fit, or a poor optimum's.
+            is_sharp = _SAFE * excess.doubt <= np.abs(self._values).sum()
+            is_clear = low + doubt <= max(allowed, _SLACK * excess.needed)
+            return Verdict("pass", is_final=bool(is_sharp and is_clear))
         known = f"only to {doubt:.2g}" if math.isfinite(doubt) else "with no bound"
         reason = f"{solver} finds the optimum {known}, and {allowed:.2g} is allowed."
         return Verdict("inconclusive", f"{reason} Try a larger tol=, or another solver=.")

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from cvxprop.verification.reference.optima import LEVEL
+from cvxprop.verification.reference.levels import LEVEL, extremes, means
 from cvxprop.verification.statement.explicit import Explicit
 
 EPS = float(np.finfo(float).eps)
 _ROUNDING = 32 * EPS
 _NEGLIGIBLE = 1e-6  # of its natural unit: a variable so small is zero, but for a solver's noise
 _CLEAR = 100.0  # times the noise
-_VISIBLE = 1e-2  # of the terms
+_VISIBLE = 1 / LEVEL  # of the terms
 
 
 def magnitudes(
@@ -28,27 +28,32 @@ def magnitudes(
 def spreads(
     explicit: Explicit, optimum: np.ndarray, moved: np.ndarray, noise: np.ndarray, doubt: float
 ) -> np.ndarray:
-    """The range of a variable's `moved` entries and their like, if they share a level; or inf."""
+    """The range of the `moved` entries and their like, if they share a level; or inf.
+
+    The level is that of their variable, or of their column.
+    """
     found, own = np.full(len(optimum), np.inf), np.abs(optimum)
-    for owner in np.unique(explicit.owners[moved]):
-        entries = explicit.owners == owner
-        entries &= (own >= own[entries & moved].min() / 2) & (own <= 2 * own[entries & moved].max())
-        spread, level = np.ptp(optimum[entries]), own[entries].min()
-        if _CLEAR * noise[entries].max() < spread < level and (
-            LEVEL * spread > level or _needs_spread(explicit, optimum, entries, doubt)
-        ):
-            found[entries] = spread
+    for groups in (explicit.owners, explicit.columns):
+        least, most = extremes(own, groups, moved)
+        alike = (own >= least / 2) & (own <= 2 * most)
+        low, high = extremes(optimum, groups, alike)
+        spread, level = high - low, extremes(own, groups, alike)[0]
+        alike &= (_CLEAR * extremes(noise, groups, alike)[1] < spread) & (spread < level)
+        alike &= spread < found
+        narrow = alike & (LEVEL * spread <= level)
+        found = np.where(alike & ~narrow, spread, found)
+        for owner in np.unique(explicit.owners[narrow]):
+            entries = narrow & (explicit.owners == owner)
+            flat = np.where(entries, means(optimum, groups, entries), optimum)
+            if _tells_apart(explicit, optimum, flat, doubt):
+                found[entries] = spread[entries]
     return found
 
 
-def _needs_spread(
-    explicit: Explicit, optimum: np.ndarray, places: np.ndarray, doubt: float
-) -> bool:
-    """Whether the objective or a constraint tells these entries from their mean."""
+def _tells_apart(explicit: Explicit, optimum: np.ndarray, flat: np.ndarray, doubt: float) -> bool:
+    """Whether the objective or a constraint tells the optimum from a `flat` copy of it."""
     if explicit.discrete.any():  # its solvers give no measure of their noise
         return False
-    flat = optimum.copy()
-    flat[places] = optimum[places].mean()
     change = np.sum(explicit.values(flat) - explicit.values(optimum))
     if not abs(change) <= _CLEAR * doubt + objective_rounding(explicit, optimum).sum():
         return True
