@@ -14,6 +14,7 @@ import scipy.sparse as sp
 from cvxpy.atoms.elementwise.elementwise import Elementwise
 from cvxpy.reductions.dcp2cone import dcp2cone
 
+from cvxprop.compiler.nodes import nodes_of
 from cvxprop.numerics.spline import Spline
 from cvxprop.support.checks import dense
 
@@ -82,10 +83,7 @@ class FittedAtom(Elementwise):
 
 def fitted_atoms(node: Any) -> Iterator[FittedAtom]:
     """Those in an expression."""
-    if isinstance(node, FittedAtom):
-        yield node
-    for arg in getattr(node, "args", ()):
-        yield from fitted_atoms(arg)
+    return (part for part in nodes_of(node) if isinstance(part, FittedAtom))
 
 
 def _canonicalize(

@@ -1,6 +1,5 @@
 """Quadratic forms that cancel more digits than a conic solver's residuals can show."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import cvxpy as cp
@@ -8,6 +7,7 @@ import numpy as np
 from cvxpy.atoms.quad_form import QuadForm
 
 from cvxprop.compiler.compiled import assigned
+from cvxprop.compiler.nodes import nodes_of
 
 _CANCELLED = 1e-12  # of the magnitudes of its products
 
@@ -18,7 +18,7 @@ def cancels_its_argument(problem: cp.Problem) -> bool:
     The solver has a variable for `X @ v`, and its gap says nothing of a move as large as the level.
     """
     random = np.random.default_rng(0)
-    for form in _forms(problem.objective.expr):
+    for form in filter(_is_form_of_a_map, nodes_of(problem.objective)):
         argument, matrix = form.args[0], form.args[1].value
         with assigned({v: np.zeros(v.shape) for v in argument.variables()}):
             origin = argument.value
@@ -30,8 +30,5 @@ def cancels_its_argument(problem: cp.Problem) -> bool:
     return False
 
 
-def _forms(node: Any) -> Iterator[QuadForm]:
-    if isinstance(node, QuadForm) and node.args[0].args and node.args[1].is_constant():
-        yield node
-    for arg in getattr(node, "args", ()):
-        yield from _forms(arg)
+def _is_form_of_a_map(node: Any) -> bool:
+    return isinstance(node, QuadForm) and bool(node.args[0].args) and node.args[1].is_constant()

@@ -1,7 +1,6 @@
 """What a generic solve would cost, guessed from its statement before any of it is spent."""
 
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import cvxpy as cp
@@ -12,6 +11,7 @@ from cvxpy.atoms.affine.binary_operators import MulExpression
 
 from cvxprop.compiler.affine.reader import exponent
 from cvxprop.compiler.fitted_atom import FittedAtom
+from cvxprop.compiler.nodes import nodes_of
 from cvxprop.numerics.structure import coupling_graph
 from cvxprop.support.memory import require_memory
 
@@ -26,7 +26,8 @@ def generic_seconds(problem: cp.Problem, enough: float = math.inf) -> float:
 
     It may leave out the factorisation, if the rest takes `enough` already.
     """
-    nodes = [n for n in _nodes(problem) if isinstance(n, cp.Expression) and not n.is_constant()]
+    every = nodes_of(problem.objective, *problem.constraints)
+    nodes = [n for n in every if isinstance(n, cp.Expression) and not n.is_constant()]
     atoms = [node for node in nodes if node.args and not isinstance(node, AffAtom)]
     factors = [
         arg
@@ -58,7 +59,7 @@ def generic_seconds(problem: cp.Problem, enough: float = math.inf) -> float:
 
 def require_generic_memory(problem: cp.Problem, solver: str) -> None:
     """Refuse a statement on which the solver would run out of memory."""
-    nodes = list(_nodes(problem))
+    nodes = list(nodes_of(problem.objective, *problem.constraints))
     require_semidefinite_memory([o for node in nodes if (o := _semidefinite_order(node))], solver)
     matrices = [n.value for n in nodes if isinstance(n, cp.Constant) and sp.issparse(n.value)]
     matrix = max(matrices, key=lambda matrix: matrix.nnz, default=None)
@@ -108,17 +109,6 @@ def _joins_columns(node: cp.Expression) -> bool:
 
 def _is_square(atom: cp.Expression) -> bool:
     return isinstance(atom, cp.QuadForm | cp.quad_over_lin) or exponent(atom) == 2
-
-
-def _nodes(problem: cp.Problem) -> Iterator[Any]:
-    seen: set[int] = set()
-    pending: list[Any] = [problem.objective, *problem.constraints]
-    while pending:
-        node = pending.pop()
-        if id(node) not in seen:
-            seen.add(id(node))
-            pending.extend(node if isinstance(node, list) else node.args)  # a nested problem's
-            yield node
 
 
 def _semidefinite_order(node: Any) -> int:
