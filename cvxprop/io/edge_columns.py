@@ -26,7 +26,7 @@ _PAIRED = re.compile(r"(.+)[1aA]\n\1[2bB]")  # person1 and person2
 _AMOUNT = re.compile(
     r"rating|score|similarity|affinity|amount|capacity|freq(uency)?", re.IGNORECASE
 )
-_NO_NODE = re.compile(f"{WEIGHT.pattern}|{_TIME.pattern}|{_AMOUNT.pattern}", re.IGNORECASE)
+_NUMBER_HEADING = re.compile(f"{WEIGHT.pattern}|{_TIME.pattern}|{_AMOUNT.pattern}", re.IGNORECASE)
 _SAMPLE_ROWS = 20
 _CLEAR, _MANY = 0.25, 10  # a share of two columns' names, and a number of them
 NAME_THE_ENDS = (
@@ -149,7 +149,7 @@ class Layout:
         is_doubtful = is_numbered and (all(keys) or values[first].isdisjoint(values[first + 1]))
         for later in range(first + 2, self._width):
             name = cell_at(header, later)
-            if later == weight or (name and _NO_NODE.fullmatch(name)):
+            if later == weight or (name and _NUMBER_HEADING.fullmatch(name)):
                 continue
             if is_doubtful or self._is_pair(later - 1) or self._holds_nodes(values, first, later):
                 raise self._question(f"The first two may not be the nodes, so {NAME_THE_ENDS}")

@@ -220,8 +220,7 @@ class _Driver:
             return gap_ratio
         if not info.is_feasible(tol) and context.budget.taken >= self._project_after:
             is_lasting = previous and info.violation > max(previous.violation / 1.2, 1e-3)
-            may_repair = gap_ratio <= self._repair_below and info.partial_gap <= tol * info.scale
-            if gap_ratio <= 1 or is_lasting or (info.residual_gap and may_repair):
+            if gap_ratio <= 1 or is_lasting or self._may_repair(info, gap_ratio):
                 self._project_after = int(1.3 * context.budget.taken)
                 if (nearest := projected(context, info.X, method.inverse_steps())) is not None:
                     info = self._evaluate(Iterate(nearest, duals))
@@ -230,7 +229,7 @@ class _Driver:
             if is_growing and not self._evaluator.has_floor:
                 origin = previous.X if previous else self._first_X
                 require_bounded(context.form, info.X, info.X - origin)
-            if gap_ratio <= self._repair_below and info.partial_gap <= tol * info.scale:
+            if self._may_repair(info, gap_ratio):
                 penalties, last = method.penalties(), context.settings.last_repair
                 self._keep(repaired(self._evaluator, info, duals, penalties, context.backend.pool))
                 if gap_ratio <= last:
@@ -238,6 +237,11 @@ class _Driver:
                 self._repair_below = max(gap_ratio / 5, last)
             gap_ratio /= self._repair_below
         return max(gap_ratio, 1.5)
+
+    def _may_repair(self, info: ConvergenceInfo, gap_ratio: float) -> bool:
+        """Whether only the duals' residual keeps the gap open, and that is small enough to mend."""
+        is_rest_closed = info.partial_gap <= self._tol * info.scale
+        return bool(info.residual_gap and is_rest_closed and gap_ratio <= self._repair_below)
 
     def _conclude(self, info: ConvergenceInfo) -> None:
         """Add a row to the history, and stop if the callback or the budget says so."""
