@@ -24,8 +24,8 @@ from .formulations.lead import LEAD as LEAD
 from .formulations.local_global import LocalGlobal as LocalGlobal
 from .formulations.locally_linear import LocallyLinear as LocallyLinear
 from .formulations.locally_linear import locally_linear_graph as locally_linear_graph
+from .formulations.min_cut import MinCut as MinCut
 from .formulations.poisson import Poisson as Poisson
-from .formulations.propagation import MinCut as MinCut
 from .formulations.propagation import Propagation as Propagation
 from .formulations.rank import RankPropagation as RankPropagation
 from .formulations.ranking_svm import OrdinalSVM as OrdinalSVM

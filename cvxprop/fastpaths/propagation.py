@@ -11,7 +11,8 @@ from cvxprop.core.solve.structured import reading_of, structured
 from cvxprop.core.statement import remembered, statement_of
 from cvxprop.fastpaths.laplacian import shape_of_targets, solve_for_targets
 from cvxprop.fastpaths.registration import fast_path, shortcut
-from cvxprop.formulations.propagation import MinCut, Propagation, present_weights
+from cvxprop.formulations.min_cut import MinCut
+from cvxprop.formulations.propagation import Propagation, present_weights
 from cvxprop.labels.targets import per_entry
 from cvxprop.numerics.blocks import by_blocks
 from cvxprop.numerics.cuts import minimum_cuts

@@ -1,4 +1,4 @@
-"""Propagation with your own losses, and the minimum cut as its best-known case."""
+"""Propagation with your own losses."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -27,7 +27,10 @@ from cvxprop.numerics.structure import inverse_roots
 from cvxprop.support.checks import as_array, as_choice, as_number, in_order_of, read_only
 from cvxprop.support.display import brief
 from cvxprop.support.errors import DegenerateWarning, InputError
-from cvxprop.support.labels import UNKNOWN, refuse_targets
+from cvxprop.support.labels import UNKNOWN
+from cvxprop.support.moved import moved_to
+
+__getattr__ = moved_to("cvxprop.formulations.min_cut", "MinCut")
 
 EdgeLoss = Callable[[cp.Expression], cp.Expression]
 LabelLoss = Callable[[cp.Expression, np.ndarray], cp.Expression] | None
@@ -369,48 +372,6 @@ class PropagationStep(Problem):
         stated = self.whole.formulate()
         with assigned({stated.var_dict["x"]: self.anchor}):
             return cp.Problem(cp.Minimize(majorant(stated.objective.expr)), stated.constraints)
-
-
-class MinCut(Propagation):
-    """Each class's cheapest cut from the other classes.
-
-    ::
-
-        minimise  sum_e w_e |F_i - F_j|   subject to F = Y on the labelled nodes
-
-    The optimum need not be unique. With more than two classes, a node may be on no class's side;
-    its scores are then zero, it is `tied`, and its neighbours decide its label.
-
-    Parameters
-    ----------
-    graph : Graph, or anything that `Graph` accepts
-        The nodes and their weights `w`.
-    y : array_like, Series or dict
-        A label for each node. None, NaN, "" and -1 mean unknown.
-    unlabeled : scalar, optional
-        The mark of an unknown label, in place of -1. Pass None if -1 is a class.
-
-    Attributes
-    ----------
-    graph, classes, labeled, targets, shares, unreached
-        As for `GraphProblem`; `targets` is `Y`.
-
-    References
-    ----------
-    Ming Wu, "Label Propagation for Classification and Ranking", Michigan State University, 2007,
-    section 2.2.2.
-
-    Examples
-    --------
-    >>> W = np.diag([3.0, 1, 2], 1)
-    >>> cx.MinCut(W + W.T, ["a", None, None, "b"]).solve().labels.tolist()
-    ['a', 'a', 'b', 'b']
-    """
-
-    @shares_arguments
-    def __init__(self, graph: Any, y: Any, *, unlabeled: Any = UNKNOWN) -> None:
-        refuse_targets(y, "MinCut")
-        super().__init__(graph, y, edge_loss=cp.abs, unlabeled=unlabeled)
 
 
 def _read_bounds(bounds: Any, target_range: np.ndarray) -> tuple[float, float] | None:
