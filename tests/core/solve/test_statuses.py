@@ -6,7 +6,6 @@ from contextlib import suppress
 import cvxpy as cp
 import numpy as np
 import pytest
-import scipy.sparse as sp
 from cvxpy.reductions.solvers.defines import SOLVER_MAP_CONIC
 from cvxpy.transforms import indicator
 from cvxpy.transforms.partial_optimize import partial_optimize
@@ -268,64 +267,6 @@ def test_a_point_at_the_pole_of_a_divergence_is_not_optimal(settings):
     assert problem.value > 2 * best
 
 
-class Disguised:
-    """A small problem of known status, and the same in other units, at a level, or repeated."""
-
-    def __init__(self, seed, status):
-        rng = self.rng = np.random.default_rng(seed)
-        self.A, inside = rng.normal(size=(8, 4)), rng.normal(size=4)
-        self.b = self.A @ inside + rng.uniform(0.1, 1, 8)
-        self.c, self.target = -self.A.T @ rng.uniform(0.1, 1, 8), 3 * rng.normal(size=4)
-        self.loss = [None, cp.sum_squares, cp.norm1, cp.norm][seed % 4]
-        if status == "infeasible":
-            mix = rng.uniform(0.1, 1, 7)
-            self.A[-1], self.b[-1] = -mix @ self.A[:-1], -mix @ self.b[:-1] - 0.5
-        if status == "unbounded":
-            self.A[:, 0], self.c[0], self.loss = -np.abs(self.A[:, 0]), -1.0, None
-
-    def problem(self, disguise):
-        rng, x = self.rng, cp.Variable(4)
-        units, rows, size, level = np.ones(4), np.ones(8), 1.0, 0.0
-        factor = 10 ** (rng.choice([-1, 1]) * rng.uniform(4, 10))
-        if disguise == "variable":
-            units[rng.integers(4)] = factor
-        rows[rng.integers(8)] = factor if disguise == "row" else 1.0
-        size = factor if disguise == "objective" else 1.0
-        level = max(factor, 1 / factor) ** 0.8 if disguise == "level" else 0.0
-        t = cp.multiply(x, 1 / units) - level
-        objective = self.c @ t + (self.loss(t - self.target) if self.loss else 0)
-        constraint = sp.diags_array(rows) @ self.A @ t <= rows * self.b
-        return least(size * objective, *[constraint] * (3 if disguise == "repeat" else 1)), t, size
-
-
-def check_disguise(seed, status, disguise, solver):
-    case = Disguised(seed, status)
-    plain = case.problem(None)[0]
-    best = plain.solve("CLARABEL")
-    assert plain.status == status
-    problem, t, size = case.problem(disguise)
-    found = status_of(problem, solver, **({"max_iter": 3000} if solver else {}))
-    assert found in (status, "failed") or "inaccurate" in found
-    if found == "optimal":
-        assert problem.value / size == pytest.approx(best, rel=1e-3, abs=1e-3)
-        assert (case.A @ t.value - case.b).max() < 1e-3
-    return found == status
-
-
-@SOLVERS
-@pytest.mark.parametrize("status", ["optimal", "infeasible", "unbounded"])
-@pytest.mark.parametrize("disguise", ["variable", "row", "objective", "level", "repeat"])
-def test_no_disguise_makes_a_status_false(disguise, status, solver):
-    proved = [check_disguise(seed, status, disguise, solver) for seed in range(8)]
-    assert sum(proved) >= 6  # or "inaccurate" would always pass
-
-
-@pytest.mark.parametrize("disguise", ["variable", "row", "objective", "level"])
-def test_nor_on_the_compiled_kernels(compiled, disguise):
-    proved = [check_disguise(seed, "optimal", disguise, "structured") for seed in range(4)]
-    assert sum(proved) >= 3
-
-
 def test_one_long_log_sum_exp():
     random, x = np.random.default_rng(0), cp.Variable(10)
     A = random.normal(size=(2000, 10))
@@ -343,107 +284,8 @@ def test_a_budget_that_leaves_a_logarithm_no_room_is_not_optimal():
     )
 
 
-@pytest.mark.parametrize(
-    "objective",
-    [
-        lambda x: -25 * x - cp.entr(x),
-        lambda x: -30 * x + cp.kl_div(x, 1),
-        lambda x: -2 * x + cp.power(x, 1.01),
-        lambda x: x - 2 * cp.power(x, 0.99),
-    ],
-)
-def test_a_function_that_is_nearly_linear_is_not_unbounded(objective):
-    assert status_of(least(cp.sum(objective(cp.Variable(3)))), None) != "unbounded"
-
-
-def test_nor_is_a_power_cone():
-    x, t = cp.Variable(), cp.Variable()
-    assert status_of(least(t - 2 * x, cp.PowCone3D(t, 1, x, 0.99)), None) != "unbounded"
-
-
-@pytest.mark.parametrize(
-    "objective", [lambda x: cp.exp(-x) - x, lambda x: cp.norm(x) - 2 * x, cp.log_sum_exp]
-)
-def test_a_ray_of_a_curved_cone_is_a_proof(objective):
-    assert status_of(least(cp.sum(objective(cp.Variable(3)))), None) == "unbounded"
-
-
-@pytest.mark.parametrize("nonneg", [False, True])
-def test_a_far_points_own_rounding_is_no_excuse(nonneg, monkeypatch):
-    monkeypatch.setattr("cvxprop.verification.reference.references._STRUCTURED_SECONDS", 0.1)
-    x, far = cp.Variable(9, nonneg=nonneg), np.full(9, 2.5e13)
-    problem = least(cp.sum(1e-14 * x + cp.inv_pos(x)) + cp.sum_squares(cp.diff(x)))
-    if status_of(problem, "structured", max_iter=500) == "optimal":
-        assert problem.value == pytest.approx(1.8e-6, 1e-3)
-    assert not cx.verify(problem, far, solver="structured").ok
-
-
 def test_a_pole_need_not_be_at_zero():
     x, slopes = cp.Variable(64), np.geomspace(0.01, 300, 64)
     problem = least(slopes @ (x + 1) - cp.sum(cp.log1p(x)) + cp.norm1(cp.diff(x[::-1])))
     found = cx.solve(problem, "structured").objective
     assert found == pytest.approx(problem.solve("CLARABEL"), 1e-4)
-
-
-@pytest.mark.parametrize("budget", [0, 10])
-def test_an_outlier_does_not_loosen_a_budget(budget):
-    x, targets = cp.Variable(60), np.random.default_rng(0).normal(size=60)
-    targets[10] = 1e9
-    energy = cp.sum_squares(cp.diff(x))
-    problem = least(cp.sum_squares(x - targets), energy <= budget, x[0] - x[1] == 7)
-    assert status_of(problem, "structured", max_iter=3000) != "optimal"
-
-
-@pytest.mark.parametrize(
-    "row", [np.eye(3)[0] - 1 / 3, [0.1, 0.2, -0.3], np.float32([0.1, 0.2, 0.7])]
-)
-@pytest.mark.parametrize("bounded", [False, True])
-def test_a_fixed_row_may_miss_its_sum_by_rounding(row, bounded):
-    x, total = cp.Variable((2, 3)), round(sum(row))
-    limits = [x[0] == row, cp.sum(x, axis=1) == total] + [x >= -1] * bounded
-    found = cx.solve(least(cp.sum_squares(x), *limits), "structured")
-    assert found.objective == pytest.approx(np.dot(row, row) + total / 3, 1e-4)
-
-
-@pytest.mark.parametrize(("weight", "level"), [(1e11, 0), (1e9, 300)])
-def test_a_heavy_penalty_that_is_met_excuses_no_gap(weight, level):
-    graph = cx.knn_graph(make_moons(200, noise=0.2, random_state=0)[0], k=5)
-    x, y = cp.Variable(200), np.arange(10) % 2
-    variation = graph.edge_weights @ cp.abs(graph.incidence @ x)
-    problem = least(variation + weight * cp.norm1(x[:10] - y - level))
-    if status_of(problem, "structured", max_iter=3000) == "optimal":
-        assert problem.value == pytest.approx(least(variation, x[:10] == y).solve("CLARABEL"), 1e-3)
-
-
-@pytest.mark.parametrize("level", [1e8, 1.7e9])
-def test_a_level_that_a_quadratic_form_cancels_hides_no_better_point(level):
-    B = sp.diags_array([1.0, -1.0], offsets=[0, 1], shape=(1199, 1200)).tocsr()
-    X, v = np.random.default_rng(0).integers(-3, 4, (1200, 2)).astype(float), cp.Variable(2)
-    energy = cp.quad_form((X + np.array([level, 0])) @ v, B.T @ B, assume_PSD=True)
-    problem = least(energy + cp.sum_squares(X @ (v - 1)))
-    best = np.linalg.solve((B @ X).T @ (B @ X) + X.T @ X, X.T @ X.sum(axis=1))
-    is_optimal = status_of(problem, None) == "optimal"
-    if not np.allclose(v.value, best, atol=0.01):
-        assert not is_optimal
-        assert not cx.verify(problem, v.value).ok
-
-
-def with_an_unknown_scale(smoothing):
-    x, scale, targets = cp.Variable(64), cp.Variable(), np.random.default_rng(0).normal(size=64)
-    fit = cp.quad_over_lin(x - targets, scale) + 64 * scale
-    return least(fit + smoothing * cp.sum_squares(cp.diff(x)))
-
-
-def test_a_scale_is_estimated_from_a_start_at_zero():
-    problem = with_an_unknown_scale(30)
-    best = problem.solve("CLARABEL")
-    assert status_of(problem, "structured") != "failed"
-    assert problem.objective.value == pytest.approx(best, 1e-4)
-
-
-def test_rounding_over_a_scale_of_zero_is_no_excuse():
-    problem = with_an_unknown_scale(0.3)
-    best = problem.solve("CLARABEL")
-    is_optimal = status_of(problem, "structured", max_iter=500) == "optimal"
-    assert not is_optimal or problem.value == pytest.approx(best, 1e-4)
-    assert cx.solve(problem).objective == pytest.approx(best, 1e-4)

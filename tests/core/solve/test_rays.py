@@ -1,0 +1,34 @@
+"""The status unbounded needs a ray, also on a curved cone."""
+
+
+import cvxpy as cp
+import pytest
+
+from tests.core.solve.test_statuses import least, status_of
+
+pytestmark = pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
+
+
+@pytest.mark.parametrize(
+    "objective",
+    [
+        lambda x: -25 * x - cp.entr(x),
+        lambda x: -30 * x + cp.kl_div(x, 1),
+        lambda x: -2 * x + cp.power(x, 1.01),
+        lambda x: x - 2 * cp.power(x, 0.99),
+    ],
+)
+def test_a_function_that_is_nearly_linear_is_not_unbounded(objective):
+    assert status_of(least(cp.sum(objective(cp.Variable(3)))), None) != "unbounded"
+
+
+def test_nor_is_a_power_cone():
+    x, t = cp.Variable(), cp.Variable()
+    assert status_of(least(t - 2 * x, cp.PowCone3D(t, 1, x, 0.99)), None) != "unbounded"
+
+
+@pytest.mark.parametrize(
+    "objective", [lambda x: cp.exp(-x) - x, lambda x: cp.norm(x) - 2 * x, cp.log_sum_exp]
+)
+def test_a_ray_of_a_curved_cone_is_a_proof(objective):
+    assert status_of(least(cp.sum(objective(cp.Variable(3)))), None) == "unbounded"

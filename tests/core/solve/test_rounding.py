@@ -1,0 +1,87 @@
+"""Rounding, outliers and heavy penalties excuse no gap and no broken constraint."""
+
+
+import cvxpy as cp
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from sklearn.datasets import make_moons
+
+import cvxprop as cx
+from tests.core.solve.test_statuses import least, status_of
+
+pytestmark = pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
+
+
+@pytest.mark.parametrize("nonneg", [False, True])
+def test_a_far_points_own_rounding_is_no_excuse(nonneg, monkeypatch):
+    monkeypatch.setattr("cvxprop.verification.reference.references._STRUCTURED_SECONDS", 0.1)
+    x, far = cp.Variable(9, nonneg=nonneg), np.full(9, 2.5e13)
+    problem = least(cp.sum(1e-14 * x + cp.inv_pos(x)) + cp.sum_squares(cp.diff(x)))
+    if status_of(problem, "structured", max_iter=500) == "optimal":
+        assert problem.value == pytest.approx(1.8e-6, 1e-3)
+    assert not cx.verify(problem, far, solver="structured").ok
+
+
+@pytest.mark.parametrize("budget", [0, 10])
+def test_an_outlier_does_not_loosen_a_budget(budget):
+    x, targets = cp.Variable(60), np.random.default_rng(0).normal(size=60)
+    targets[10] = 1e9
+    energy = cp.sum_squares(cp.diff(x))
+    problem = least(cp.sum_squares(x - targets), energy <= budget, x[0] - x[1] == 7)
+    assert status_of(problem, "structured", max_iter=3000) != "optimal"
+
+
+@pytest.mark.parametrize(
+    "row", [np.eye(3)[0] - 1 / 3, [0.1, 0.2, -0.3], np.float32([0.1, 0.2, 0.7])]
+)
+@pytest.mark.parametrize("bounded", [False, True])
+def test_a_fixed_row_may_miss_its_sum_by_rounding(row, bounded):
+    x, total = cp.Variable((2, 3)), round(sum(row))
+    limits = [x[0] == row, cp.sum(x, axis=1) == total] + [x >= -1] * bounded
+    found = cx.solve(least(cp.sum_squares(x), *limits), "structured")
+    assert found.objective == pytest.approx(np.dot(row, row) + total / 3, 1e-4)
+
+
+@pytest.mark.parametrize(("weight", "level"), [(1e11, 0), (1e9, 300)])
+def test_a_heavy_penalty_that_is_met_excuses_no_gap(weight, level):
+    graph = cx.knn_graph(make_moons(200, noise=0.2, random_state=0)[0], k=5)
+    x, y = cp.Variable(200), np.arange(10) % 2
+    variation = graph.edge_weights @ cp.abs(graph.incidence @ x)
+    problem = least(variation + weight * cp.norm1(x[:10] - y - level))
+    if status_of(problem, "structured", max_iter=3000) == "optimal":
+        assert problem.value == pytest.approx(least(variation, x[:10] == y).solve("CLARABEL"), 1e-3)
+
+
+@pytest.mark.parametrize("level", [1e8, 1.7e9])
+def test_a_level_that_a_quadratic_form_cancels_hides_no_better_point(level):
+    B = sp.diags_array([1.0, -1.0], offsets=[0, 1], shape=(1199, 1200)).tocsr()
+    X, v = np.random.default_rng(0).integers(-3, 4, (1200, 2)).astype(float), cp.Variable(2)
+    energy = cp.quad_form((X + np.array([level, 0])) @ v, B.T @ B, assume_PSD=True)
+    problem = least(energy + cp.sum_squares(X @ (v - 1)))
+    best = np.linalg.solve((B @ X).T @ (B @ X) + X.T @ X, X.T @ X.sum(axis=1))
+    is_optimal = status_of(problem, None) == "optimal"
+    if not np.allclose(v.value, best, atol=0.01):
+        assert not is_optimal
+        assert not cx.verify(problem, v.value).ok
+
+
+def with_an_unknown_scale(smoothing):
+    x, scale, targets = cp.Variable(64), cp.Variable(), np.random.default_rng(0).normal(size=64)
+    fit = cp.quad_over_lin(x - targets, scale) + 64 * scale
+    return least(fit + smoothing * cp.sum_squares(cp.diff(x)))
+
+
+def test_a_scale_is_estimated_from_a_start_at_zero():
+    problem = with_an_unknown_scale(30)
+    best = problem.solve("CLARABEL")
+    assert status_of(problem, "structured") != "failed"
+    assert problem.objective.value == pytest.approx(best, 1e-4)
+
+
+def test_rounding_over_a_scale_of_zero_is_no_excuse():
+    problem = with_an_unknown_scale(0.3)
+    best = problem.solve("CLARABEL")
+    is_optimal = status_of(problem, "structured", max_iter=500) == "optimal"
+    assert not is_optimal or problem.value == pytest.approx(best, 1e-4)
+    assert cx.solve(problem).objective == pytest.approx(best, 1e-4)
