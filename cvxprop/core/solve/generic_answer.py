@@ -30,6 +30,7 @@ from cvxprop.support.errors import NoOptimumError, SolveError
 _TIGHTER = {"CLARABEL": 1e-11, "SCS": 1e-11}
 _ZERO = 1e-9  # of the objective's worth: as near to an optimum of 0 as such a solver comes
 _UNRESOLVED, _CANCELLED = 2e-5, 1e-3
+_UNTIL_CENTRED = 3  # attempts: as stated, in natural units, and around that point
 
 
 def generic_answer(
@@ -44,14 +45,15 @@ def generic_answer(
     try:
         for outcome in _outcomes(problem, solver, options, controls):
             found.append((_answer_of(problem, outcome, tol), outcome))
-            if relative_bound(found[-1][0]) <= tol or outcome.limit:
+            may_be_coarse = _counts_as_zero(found[-1][0]) and len(found) < _UNTIL_CENTRED
+            if (relative_bound(found[-1][0]) <= tol and not may_be_coarse) or outcome.limit:
                 break
     except SolveError as error:
         if not found or (
             isinstance(error, NoOptimumError) and error.is_proved and not outcome.accurate
         ):
             raise _with_hint(problem, error) from error.__cause__
-    answer, outcome = min(found, key=lambda pair: relative_bound(pair[0]))
+    answer, outcome = min(found, key=lambda pair: float(pair[0].certificate or 0))
     is_unresolved = relative_bound(answer) > tol and outcome.is_ordinary and not found[-1][1].limit
     if is_unresolved and not (has_own_route(problem) or isinstance(reading_of(problem), Compiled)):
         answer = _near_zero(answer, outcome.worth)
@@ -117,6 +119,12 @@ def relative_bound(answer: Answer) -> float:
     """The certificate over its unit. A solver's own word leaves nothing to ask for."""
     bound = answer.certificate
     return 0.0 if bound is None or not bound else bound / (bound.unit or 1e-300)
+
+
+def _counts_as_zero(answer: Answer) -> bool:
+    """Whether its unit says that the objective is as good as 0. Offsets can make it look so."""
+    bound, size = answer.certificate, abs(answer.objective or 0.0)
+    return isinstance(bound, Certificate) and bound.kind == "gap" and 0 < size < bound.unit / 2
 
 
 def _near_zero(answer: Answer, worth: float) -> Answer:

@@ -1,6 +1,5 @@
 """Other units, a level or a repeated constraint make no status false."""
 
-
 import cvxpy as cp
 import numpy as np
 import pytest

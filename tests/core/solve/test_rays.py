@@ -1,6 +1,5 @@
 """The status unbounded needs a ray, also on a curved cone."""
 
-
 import cvxpy as cp
 import pytest
 

@@ -1,6 +1,5 @@
 """Rounding, outliers and heavy penalties excuse no gap and no broken constraint."""
 
-
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -85,3 +84,17 @@ def test_rounding_over_a_scale_of_zero_is_no_excuse():
     is_optimal = status_of(problem, "structured", max_iter=500) == "optimal"
     assert not is_optimal or problem.value == pytest.approx(best, 1e-4)
     assert cx.solve(problem).objective == pytest.approx(best, 1e-4)
+
+
+@pytest.mark.parametrize(("level", "unit"), [(1e3, 1e-4), (50, 1e-5), (1e4, 1e-4)])
+def test_a_faint_signal_beside_offsets_is_not_taken_for_an_exact_fit(level, unit):
+    random, x = np.random.default_rng(0), cp.Variable(15)
+    signal, offsets = random.normal(size=15), level * random.uniform(1, 3, 15)
+
+    def smoothing(offsets, unit):
+        fit = cp.sum(cp.huber(x - (offsets + unit * signal), 0.3 * unit))
+        return least(fit + cp.sum_squares(cp.diff(x) - np.diff(offsets)))
+
+    best, problem = smoothing(0 * offsets, 1.0).solve("CLARABEL"), smoothing(offsets, unit)
+    assert status_of(problem, None) == "optimal"
+    assert problem.objective.value == pytest.approx(unit**2 * best, rel=1e-4, abs=0)
