@@ -64,6 +64,29 @@ def test_a_level_for_each_entry_hides_no_percent(size):
     assert verdicts(smoothing(0.3, levels)[0], *answers) == ["pass", "fail"]
 
 
+@pytest.mark.parametrize("solver", ["generic", "structured"])
+@pytest.mark.parametrize("miss", [0.3, -0.3])
+def test_a_flat_optimum_at_a_level_passes_no_clearly_worse_answer(miss, solver):
+    x, signal = cp.Variable(6), np.array([0.0, 1, -1, 2, 0, 1])
+    fit = cp.norm_inf(x - 1e4 - signal / 100)
+    problem, best = minimize(fit + 3 * cp.norm(cp.diff(x))), np.full(6, 1e4 + 0.005)
+    assert cx.verify(problem, best, solver=solver).verdict != "fail"
+    assert not cx.verify(problem, best + miss / 100 * np.eye(6)[0], solver=solver).ok
+
+
+def test_a_rough_bound_excuses_no_breach_under_levels():
+    Z, x = np.random.default_rng(1).normal(size=(12, 3)), cp.Variable((12, 3))
+
+    def above(floor):
+        losses = cp.sum(cp.huber(x - (floor + Z), 0.3)) + 3 * cp.sum(cp.huber(cp.diff(x), 0.3))
+        return minimize(losses, x >= floor)
+
+    above(0 * Z).solve("CLARABEL")
+    wrong, levels = x.value.copy(), 0 * Z + [2e7, -1.5e7, 2e6]
+    wrong.flat[wrong.argmin()] = -0.3
+    assert not cx.verify(above(levels), levels + wrong, solver="structured").ok
+
+
 @pytest.mark.parametrize("a", [[1e9, -1e9, 0], [1e9, -1e9]])
 def test_entries_that_cancel_earn_no_allowance(a):
     x, a = cp.Variable(len(a)), np.array(a)

@@ -152,10 +152,10 @@ class Comparison:
             return Verdict("inconclusive", f"{reason} Try a smaller tol=.")
         doubt = max(doubt, excess.rounding)
         if worse <= 0 and min(doubt, low + doubt) <= excess.needed and not self._optimum.is_rough:
-            # Terms as small as the doubt may be an exact fit, or a poor optimum's.
-            is_sharp = _SAFE * excess.doubt <= np.abs(self._values).sum()
-            is_clear = low + doubt <= max(allowed, _SLACK * excess.needed)
-            return Verdict("pass", is_final=bool(is_sharp and is_clear))
+            if self._is_visibly_off(point, self._doubt(self._everywhere)):
+                reason = f"Its objective and that of {solver} may differ by over 1% of their terms."
+                return Verdict("inconclusive", f"{reason} Centre the variables, or lower tol=.")
+            return Verdict("pass", is_final=low + doubt <= max(allowed, _SLACK * excess.needed))
         known = f"only to {doubt:.2g}" if math.isfinite(doubt) else "with no bound"
         reason = f"{solver} finds the optimum {known}, and {allowed:.2g} is allowed."
         return Verdict("inconclusive", f"{reason} Try a larger tol=, or another solver=.")
@@ -164,8 +164,9 @@ class Comparison:
         """A mask of the entries that agree, if the optimum is accurate enough to vouch for them."""
         move, margins = point - self.best, self.margins(point)
         resolution = self._allowance(np.nan_to_num(point - self.best), margins).resolution
-        is_accurate = self._doubt(self._everywhere) <= resolution
-        return (np.abs(move) <= margins) & (is_accurate and not self.theirs.breaches)
+        agrees, doubt = np.abs(move) <= margins, self._doubt(self._everywhere)
+        is_off = self._is_visibly_off(np.where(agrees, point, self.best), doubt)
+        return agrees & (doubt <= resolution and not (is_off or self.theirs.breaches))
 
     def is_flat_towards(self, point: np.ndarray) -> bool:
         """Whether the objective is constant from the optimum to this point."""
@@ -182,6 +183,13 @@ class Comparison:
         other = move * np.random.default_rng(0).uniform(-1, 1, len(move))
         bends = [np.nansum(self._changes(m) / 2 - self._changes(m / 2)) for m in (move, other)]
         return bool(bends[0] <= 1e-13 * bends[1])
+
+    def _is_visibly_off(self, point: np.ndarray, doubt: float) -> bool:
+        standard, is_zero = self._standard, np.abs(self.best) < _SLACK * self.magnitudes
+        if standard.as_a_whole:  # a solver is held to its own promise
+            return False
+        blur = _SLACK * standard.tol * self.magnitudes * is_zero
+        return sizes.is_visibly_off(self._explicit, self.best, point, blur, doubt, standard.tol)
 
     def _is_feasible(self, margins: np.ndarray, is_beyond_doubt: bool) -> bool:
         """Whether the optimum owes nothing to a broken constraint, beside these margins.

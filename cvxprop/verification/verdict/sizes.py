@@ -9,7 +9,8 @@ EPS = float(np.finfo(float).eps)
 _ROUNDING = 32 * EPS
 _NEGLIGIBLE = 1e-6  # of its natural unit: a variable so small is zero, but for a solver's noise
 _CLEAR = 100.0  # times the noise
-_VISIBLE = 1 / LEVEL  # of the terms
+_VISIBLE = 1e-2  # of the terms
+_EXACT = 1e-11  # of each entry: terms that so small a move can account for are 0
 
 
 def magnitudes(
@@ -81,11 +82,37 @@ def unseen(
     values = explicit.values(optimum)
     changes = np.nan_to_num(np.abs(explicit.values(optimum + move) - values), posinf=0.0)
     changes[np.abs(values) <= _CLEAR * (noise + objective_rounding(explicit, optimum))] = 0.0
-    most = _VISIBLE * np.minimum(np.abs(values), changes / tol).sum() + slack
+    most = (
+        np.clip(LEVEL * tol, 1 / LEVEL, _VISIBLE) * np.minimum(np.abs(values), changes / tol).sum()
+    )
+    most += slack
     if not changes.sum() > most:
         return np.full(len(move), np.inf)
     lengths = explicit.largest(np.abs(move))
     return np.where(lengths > 0, lengths * most / changes.sum(), np.inf)
+
+
+def is_visibly_off(
+    explicit: Explicit,
+    optimum: np.ndarray,
+    point: np.ndarray,
+    blur: np.ndarray,
+    doubt: float,
+    tol: float,
+) -> bool:
+    """Whether the objectives may differ by a visible share of all the terms, whatever the margins.
+
+    A level that nothing else shows inflates the margins, but not the terms. An exact fit has no
+    terms to go by; they vanish up to rounding, and up to the `blur` of entries that are zero.
+    """
+    best, own = explicit.values(optimum), explicit.values(point)
+    move = (_EXACT * np.abs(optimum) + blur) * directions(len(optimum))[0]
+    changes = [explicit.values(optimum + side * move) - best for side in (1, -1)]
+    floor = np.nan_to_num(np.abs(changes), posinf=0.0).max(axis=0).sum()
+    if np.abs(best).sum() <= floor:
+        return False
+    most = max(_VISIBLE, _CLEAR * tol) * np.abs(best).sum() + floor
+    return bool(abs(np.sum(own - best)) + _CLEAR * doubt > most)
 
 
 def entry_rounding(explicit: Explicit, sizes: np.ndarray, units: np.ndarray) -> np.ndarray:
