@@ -1,8 +1,26 @@
 from dataclasses import replace
 
+import cvxpy as cp
 import pytest
 
 from cvxprop.numerics.forms import driver
+
+# Tests that ask more of CVXPY itself than version 1.6, with the solvers of its day, can do.
+BEYOND_OLDEST = {
+    "test_each_attribute_of_a_variable_counts": "it allows one attribute only",
+    "test_penalties[sum_largest]": "it takes a whole number of entries only",
+    "test_penalties[an array's largest]": "it cannot reduce an array of three axes",
+    "test_a_parameter_under_any_atom[sums of squares]": "its sum_squares has no axis",
+    "test_what_cannot_be_read_is_solved_or_named": "it has no empty variables",
+    "test_both_on_the_compiled_path[2]": "Clarabel fails on the reference",
+    "test_named_solvers_reach_the_same_objective[SCS-experts-step]": "SCS ends too roughly",
+}
+
+
+def pytest_runtest_setup(item):
+    reason = BEYOND_OLDEST.get(item.name) or BEYOND_OLDEST.get(item.name.partition("[")[0])
+    if reason and cp.__version__.startswith("1.6."):
+        pytest.skip(f"CVXPY 1.6: {reason}")
 
 
 @pytest.fixture

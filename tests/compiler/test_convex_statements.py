@@ -80,7 +80,7 @@ def check(penalty=lambda F: 0, constraint=None):
     assert solution.status == "optimal"
     assert -1e-5 * abs(best) <= objective.value - best <= solution.certificate + 1e-6 * abs(best)
     for limit in constraints:
-        assert np.max(limit.violation()) <= 1e-5
+        assert np.max(limit.residual) <= 1e-5
         assert np.shape(limit.dual_value) == limit.shape
         excess = -limit.expr if isinstance(limit, cp.NonNeg) else limit.expr
         priced = objective + cp.sum(cp.multiply(limit.dual_value, excess))

@@ -147,7 +147,6 @@ def test_one_large_number_hides_no_violation(target, constraint):
     ).ok
 
 
-@pytest.mark.skipif(cp.__version__.startswith("1.6."), reason="it allows one attribute only")
 @pytest.mark.parametrize("attribute", ["integer", "symmetric"])
 def test_each_attribute_of_a_variable_counts(attribute):
     v, point = cp.Variable((2, 2), nonneg=True, **{attribute: True}), np.array([[1, 0.4], [0, 1]])

@@ -11,7 +11,7 @@ from cvxprop.compiler.affine.reader import LinearReader, is_constant, is_linear
 from cvxprop.compiler.refusal import UnreadableError, atom_name
 from cvxprop.compiler.rules.parts import Parts, Summand, Weighted
 from cvxprop.compiler.rules.scalar_function import read_entrywise
-from cvxprop.compiler.rules.sums import broadcast
+from cvxprop.compiler.rules.sums import broadcast, repeated
 from cvxprop.numerics.forms.model.affine import Affine, rows_of
 
 _MOST_KINDS = 200
@@ -42,7 +42,7 @@ def largest_of_several(
     with suppress(UnreadableError):
         return summands(node, weights, linear, most_kinds=1)
     if len(node.args) > 2:
-        columns = [cp.vec(arg + np.zeros(node.shape), order="C") for arg in node.args]
+        columns = [cp.vec(repeated(arg, node.shape), order="C") for arg in node.args]
         extreme = (cp.max if atom_name(node) == "maximum" else cp.min)(cp.vstack(columns), axis=0)
         return [Weighted(extreme, np.broadcast_to(weights, node.shape).ravel(), node)]
     first, second = node.args

@@ -8,7 +8,7 @@ from cvxprop.compiler.affine.reader import LinearReader, is_constant, is_linear
 from cvxprop.compiler.refusal import atom_name
 from cvxprop.compiler.rules.parts import Parts, Summand, Weighted
 from cvxprop.compiler.rules.rows import as_rows
-from cvxprop.compiler.rules.sums import broadcast
+from cvxprop.compiler.rules.sums import broadcast, repeated
 from cvxprop.numerics.forms.atoms.perspectives import Divergence, SquareOverLinear
 from cvxprop.numerics.forms.model.affine import Affine
 
@@ -21,7 +21,7 @@ def divergence(node: cp.Expression, weights: np.ndarray, linear: LinearReader) -
     if (argument := _row_by_row(*sides)) and as_matrix(weights, node.shape).shape[1] == 1:
         every = as_matrix(weights, node.shape)
     else:
-        columns = [_column(arg + np.zeros(node.shape)) for arg in node.args]
+        columns = [_column(repeated(arg, node.shape)) for arg in node.args]
         argument, every = (
             linear(cp.hstack(columns)).in_grid((node.size, 2)),
             np.broadcast_to(weights, node.shape).reshape(-1, 1),
@@ -38,7 +38,7 @@ def square_over_linear(
     """`cp.quad_over_lin`, with a variable in its divisor."""
     if is_constant(divisor := node.args[1]) or not all(map(is_linear, node.args)):
         return None
-    pairs = cp.hstack([as_rows(node), _column(divisor + np.zeros(node.size))])
+    pairs = cp.hstack([as_rows(node), _column(repeated(divisor, (node.size,)))])
     argument = linear(pairs).in_grid(pairs.shape)
     return [
         Summand(SquareOverLinear(), argument, weights.reshape(-1, 1), (node,)),

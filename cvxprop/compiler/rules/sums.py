@@ -17,6 +17,11 @@ from cvxprop.compiler.affine.reader import (
 from cvxprop.compiler.rules.parts import Linear, Parts, Weighted
 
 
+def repeated(arg: cp.Expression, shape: tuple[int, ...]) -> cp.Expression:
+    """The expression, broadcast. Adding zeros will not do, since CVXPY 1.6 drops them."""
+    return arg if arg.shape == shape else cp.multiply(np.ones(shape), arg)
+
+
 def broadcast(arg: cp.Expression, weights: np.ndarray, node: cp.Expression) -> Weighted:
     """An argument that `node` may repeat, with the weights of all its copies."""
     if arg.shape != node.shape:

@@ -49,9 +49,7 @@ def check(statement, tol):
     assert -2 * tol * size <= sense * problem.value - best <= solution.certificate + 1e-7 * size
     assert solution.certificate <= tol * size
     for constraint in problem.constraints:
-        assert np.max(constraint.violation()) <= 1e-6 * max(
-            np.abs(constraint.args[0].value).max(), 3
-        )
+        assert np.max(constraint.residual) <= 1e-6 * max(np.abs(constraint.args[0].value).max(), 3)
     assert lagrangian_minimum(statement) >= best - 10 * tol**0.75 * size
     return best, solution
 
