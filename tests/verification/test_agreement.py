@@ -160,3 +160,14 @@ def test_a_heavy_weight_at_its_kink_hides_no_broken_budget(weight):
     assert cx.verify(problem, np.r_[1, np.full(19, 1.1)]).verdict != "fail"
     solution = cx.solve(problem)
     assert solution.status != "optimal" or solution.objective == pytest.approx(16.39, rel=1e-3)
+
+
+@pytest.mark.parametrize("move", [1e-5, 1e-4, 1e-3])
+def test_a_move_along_a_flat_face_is_not_charged_for_entries_that_agree(move):
+    a, b, c = (cp.Variable(name=name) for name in "abc")
+    objective = cp.abs(a - 1 - (b - 1e3)) + cp.abs(c - 5) + cp.abs(c - 6) / 2
+    problem = minimize(objective, b >= 1e3, b <= 1e3 + move, a + b + c <= 1e4)
+    assert verdicts(problem, *({a: 1 + move, b: 1e3 + move, c: 5 + e} for e in (1e-9, 1e-2))) == [
+        "pass",
+        "fail",
+    ]

@@ -51,12 +51,13 @@ class Verdict:
 class _Excess:
     """A point's objective above the optimum's: in all, and `apart` from the entries that agree.
 
-    The optimum's value is known to the `doubt`, and a pass needs it to what is `needed`. The
-    `margins` are those of the entries that differ.
+    Of the gap, `own` is in the terms that the entries which differ touch. The `margins` are those
+    entries'. The optimum's value is known to the `doubt`, and a pass needs it to what is `needed`.
     """
 
     gap: float
     apart: float
+    own: float
     allowed: float
     resolution: float
     needed: float
@@ -66,8 +67,8 @@ class _Excess:
 
     @property
     def low(self) -> float:
-        """Constraints can tie what agrees to what differs, so neither gap decides alone."""
-        return float(np.fmin(self.gap, self.apart))
+        """Constraints can tie what agrees to what differs, so no gap decides alone."""
+        return float(np.fmin.reduce([self.gap, self.apart, self.own]))
 
 
 class Comparison:
@@ -219,6 +220,7 @@ class Comparison:
         return _Excess(
             gap=float(whole[counted].sum()),
             apart=float(apart.sum()),
+            own=float(whole[apart != 0].sum()),
             allowed=allowed,
             resolution=resolution,
             needed=allowed if (np.abs(apart) > allowance.reach + rounding).any() else resolution,
