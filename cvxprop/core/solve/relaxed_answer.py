@@ -163,6 +163,8 @@ class _Search:
             return np.nan_to_num(np.abs(self._relaxation.g.value - column.g), posinf=0.0)
 
     def _inner(self, prices: Prices, tol: float, weight: float) -> tuple[Answer, Column]:
+        if not np.isfinite(prices.multipliers).all():
+            raise SolveError("The structured solver's multipliers overflowed. Rescale the problem.")
         relaxation, monitor = self._relaxation, Monitor(perf_counter())
         monitor.deadline, level = self._monitor.deadline, np.nan_to_num(prices.level, neginf=0.0)
         compiled = relaxation.lagrangian(prices.multipliers, level, weight)
