@@ -11,8 +11,9 @@ import numpy as np
 
 from cvxprop.compiler.affine.entries import Box, Entries, as_entries
 from cvxprop.compiler.affine.operand import Operand, as_column, matrix_shape, stacked
-from cvxprop.compiler.affine.reader import LinearReader, addends, is_linear
+from cvxprop.compiler.affine.reader import LinearReader, addends, exponent, is_linear
 from cvxprop.compiler.level_sets import Piece, pieces_of
+from cvxprop.compiler.nodes import nodes_of
 from cvxprop.compiler.refusal import UnreadableError, read_all, show
 from cvxprop.numerics.forms.atoms.convex_set import ConvexSet
 from cvxprop.numerics.forms.atoms.indicator import Indicator
@@ -178,9 +179,17 @@ def plain_violation(constraints: Iterable[cp.Constraint]) -> float:
             with np.errstate(all="ignore"):
                 over, size = excess_and_size(stated)
             largest = max(np.abs(dense(v.value)).max(initial=0.0) for v in stated.variables())
-            is_visible = (over > _VISIBLE * size) & (over > _VISIBLE**2 * max(largest, 1.0))
+            # Without a limit to go by, terms that vanish are a solver's noise.
+            noise = np.where(constant_of(stated) > 0, 0.0, _VISIBLE**2 * max(largest, 1.0))
+            is_visible = over > np.maximum(_VISIBLE * size, noise)
             worst = np.max(over / size, where=is_visible & np.isfinite(over), initial=worst)
+            worst = max(worst, any(map(_is_past_its_pole, nodes_of(stated))))
     return float(worst)
+
+
+def _is_past_its_pole(node: Any) -> bool:
+    """CVXPY evaluates `inv_pos(-1)` as -1, which meets any bound."""
+    return (exponent(node) or 0) < 0 and bool(np.min(node.args[0].value) < 0)
 
 
 def _readings(stated: cp.Constraint, linear: LinearReader) -> list[Reading]:

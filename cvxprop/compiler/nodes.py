@@ -1,7 +1,13 @@
-"""A walk over CVXPY's expression trees."""
+"""Walks over CVXPY's expression trees."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
+
+import cvxpy as cp
+from cvxpy.transforms.partial_optimize import PartialProblem
+
+# By name, since they are not in every version.
+_OF_VARIABLES = ("perspective", "PerspectiveAtom", "Not", "And", "Or", "Xor")
 
 
 def nodes_of(*roots: Any) -> Iterator[Any]:
@@ -15,3 +21,23 @@ def nodes_of(*roots: Any) -> Iterator[Any]:
             # A nested problem holds its constraints as a list.
             pending.extend(reversed(node if isinstance(node, list) else getattr(node, "args", ())))
             yield node
+
+
+def is_opaque(node: Any) -> bool:
+    """Whether it holds a problem or constraints, or takes nothing but variables as arguments."""
+    nested = cp.transforms.indicator | PartialProblem
+    return isinstance(node, nested) or type(node).__name__ in _OF_VARIABLES
+
+
+def rewritten(node: Any, visit: Callable[[Any], Any]) -> Any:
+    """The tree with `visit` applied to each node, from the leaves up."""
+    done: dict[int, Any] = {}
+
+    def copy(node: Any) -> Any:
+        if id(node) not in done:
+            args = [] if is_opaque(node) else [copy(arg) for arg in node.args]
+            same = all(new is old for new, old in zip(args, node.args, strict=False))
+            done[id(node)] = visit(node if same else node.copy(args))
+        return done[id(node)]
+
+    return copy(node)

@@ -3,19 +3,21 @@
 import copy
 import math
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from operator import is_not
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 
-from cvxprop.core.solve.attempts import attempts
+from cvxprop.core.solve.attempts import Attempt, attempts
 from cvxprop.core.solve.cost import require_generic_memory
 from cvxprop.core.solve.solver_call import CVXPY_OPTIONS, SolverCall, tolerances
-from cvxprop.core.solve.units import rescaled
+from cvxprop.core.solve.units import in_own_units, rescaled
 from cvxprop.core.statement import Statement, require_dcp
 from cvxprop.support.checks import dense
-from cvxprop.support.errors import InputError, import_extra
+from cvxprop.support.errors import InputError, SolveError, import_extra
 
 # The solvers' defaults are too loose for their answers to serve as a check.
 _SETTINGS: dict[str, dict[str, Any]] = {
@@ -106,17 +108,20 @@ def outcomes(
         constraints = [
             c.copy([rescaled(side, unit, offsets) / unit for side in c.args]) for c in constraints
         ]
-    solved = dict(zip(map(id, stated.constraints), constraints, strict=True))
     if solver == "SCS" and not constraints:  # SCS refuses a problem without any
         constraints = [cp.Variable() == 0]
     scaled = cp.Problem(
         type(objective)(objective.expr / scale) if scale != 1 else objective, constraints
     )
     settings = (_MIXED_INTEGER_SETTINGS if stated.is_mixed_integer() else _SETTINGS).get(solver, {})
-    call = SolverCall(scaled, solver, copy.deepcopy(settings) | dict(options))
     may_refine = solver == "CLARABEL" and options.keys() <= _NOT_OF_ACCURACY
-    for attempt in attempts(call, may_refine=may_refine):
-        solution = attempt.solution
+    for attempt, limit, seen in _attempts(
+        scaled, solver, copy.deepcopy(settings) | dict(options), may_refine
+    ):
+        solution, solved = (
+            attempt.solution,
+            dict(zip(map(id, stated.constraints), seen, strict=False)),
+        )
         values = {v: unit * _value_of(v) + offsets.get(v, 0.0) for v in variables}
         info = {"status": cp.OPTIMAL if attempt.is_accurate else cp.OPTIMAL_INACCURATE}
         info["iterations"] = solution.attr.get(cp.settings.NUM_ITERS) or 0
@@ -133,12 +138,31 @@ def outcomes(
             },
             info=info | ({} if math.isnan(attempt.violation) else {"violation": attempt.violation}),
             values=values,
-            limit=call.limit(solution),
+            limit=limit,
             size=attempt.size * scale,
             worth=attempt.worth * scale,
             is_ordinary=attempt.is_ordinary,
             solution=solution,
         )
+
+
+def _attempts(
+    problem: cp.Problem, solver: str, options: dict[str, Any], may_refine: bool
+) -> Iterator[tuple[Attempt, str, list[cp.Constraint]]]:
+    """Each with the limit that it met, and the constraints that hold its duals.
+
+    The cone of a power holds a constant 1, which no scaling of rows and columns brings near a tiny
+    or huge argument. So the last ones restate the constraints in the units of the point before.
+    """
+    call, stated = SolverCall(problem, solver, options), problem.constraints
+    for attempt in attempts(call, may_refine=may_refine):
+        yield attempt, call.limit(attempt.solution), stated
+    restated = [in_own_units(c) for c in stated if may_refine]
+    if any(map(is_not, restated, stated)):
+        with suppress(SolveError):
+            call = SolverCall(cp.Problem(problem.objective, restated), solver, options)
+            for attempt in attempts(call, may_refine=True):
+                yield attempt, call.limit(attempt.solution), restated
 
 
 def _suitable_solver(problem: cp.Problem) -> str:

@@ -30,7 +30,6 @@ from cvxprop.support.errors import NoOptimumError, SolveError
 _TIGHTER = {"CLARABEL": 1e-11, "SCS": 1e-11}
 _ZERO = 1e-9  # of the objective's worth: as near to an optimum of 0 as such a solver comes
 _UNRESOLVED, _CANCELLED = 2e-5, 1e-3
-_UNTIL_CENTRED = 3  # attempts: as stated, in natural units, and around that point
 
 
 def generic_answer(
@@ -45,8 +44,8 @@ def generic_answer(
     try:
         for outcome in _outcomes(problem, solver, options, controls):
             found.append((_answer_of(problem, outcome, tol), outcome))
-            may_be_coarse = _counts_as_zero(found[-1][0]) and len(found) < _UNTIL_CENTRED
-            if (relative_bound(found[-1][0]) <= tol and not may_be_coarse) or outcome.limit:
+            answer = found[-1][0]
+            if (relative_bound(answer) <= tol and not _counts_as_zero(answer)) or outcome.limit:
                 break
     except SolveError as error:
         if not found or (
@@ -122,7 +121,7 @@ def relative_bound(answer: Answer) -> float:
 
 
 def _counts_as_zero(answer: Answer) -> bool:
-    """Whether its unit says that the objective is as good as 0. Offsets can make it look so."""
+    """Whether its unit takes the objective for 0, as offsets or tiny units can make it do."""
     bound, size = answer.certificate, abs(answer.objective or 0.0)
     return isinstance(bound, Certificate) and bound.kind == "gap" and 0 < size < bound.unit / 2
 

@@ -7,8 +7,10 @@ import cvxpy as cp
 import numpy as np
 
 from cvxprop.compiler.affine.reader import exponent
+from cvxprop.compiler.nodes import rewritten
 
 _HOMOGENEOUS = cp.abs | cp.maximum | cp.minimum | cp.norm1 | cp.norm_inf | cp.Pnorm
+_ORDINARY = 100.0  # an argument within this factor of 1 is left as it is
 
 
 def rescaled(node: Any, unit: float, offsets: Mapping[cp.Variable, float]) -> Any:
@@ -20,9 +22,26 @@ def rescaled(node: Any, unit: float, offsets: Mapping[cp.Variable, float]) -> An
     args = [rescaled(arg, unit, offsets) for arg in node.args]
     if isinstance(node, _HOMOGENEOUS):
         return unit * node.copy([arg / unit for arg in args])
-    if isinstance(node, cp.Expression) and (rule := rule_for(atom := node.copy(args))):
+    if isinstance(node, cp.Expression) and (rule := _rule_for(atom := node.copy(args))):
         return rule(unit, atom.copy([args[0] / unit, *args[1:]]))
     return node.copy(args)
+
+
+def in_own_units(node: Any) -> Any:
+    """The same function, with each atom whose cone holds a constant given an argument near 1.
+
+    The arguments' sizes are read from the variables' present values.
+    """
+
+    def visit(atom: Any) -> Any:
+        if not isinstance(atom, cp.Expression) or not (rule := _rule_for(atom)):
+            return atom
+        size = float(np.abs(atom.args[0].value).max())
+        if not 0 < size < np.inf or 1 / _ORDINARY < size < _ORDINARY:
+            return atom
+        return rule(size, atom.copy([atom.args[0] / size, *atom.args[1:]]))
+
+    return rewritten(node, visit)
 
 
 def _is_huber(atom: Any) -> bool:
@@ -30,7 +49,7 @@ def _is_huber(atom: Any) -> bool:
     return type(atom) is type(cp.huber(0))
 
 
-def rule_for(atom: Any) -> Callable[[float, Any], Any] | None:
+def _rule_for(atom: Any) -> Callable[[float, Any], Any] | None:
     """How to get the atom back from the same atom of its argument divided by a size."""
     if not atom.args or atom.args[0].is_constant():
         return None

@@ -16,12 +16,12 @@ from cvxpy.atoms.affine.add_expr import AddExpression
 from cvxpy.atoms.affine.affine_atom import AffAtom
 
 from cvxprop.compiler import compile_problem
+from cvxprop.compiler.nodes import rewritten
 from cvxprop.numerics.forms import first_point, minimize
 from cvxprop.support.checks import dense
 from cvxprop.support.errors import InputError, SolveError
 from cvxprop.verification.reference.optima import Program
 from cvxprop.verification.statement.explicit import Explicit
-from cvxprop.verification.statement.rewriting import rewritten
 
 # Step sizes, in units of the inverse curvature. A kink or a rough solver needs a longer one.
 _POLYHEDRAL, _CURVED, _STRUCTURED = 1e-4, 1e-3, 1e-2

@@ -13,11 +13,12 @@ import scipy.sparse as sp
 from cvxprop.core.solve.cost import require_generic_memory
 from cvxprop.core.solve.generic import solve_statement
 from cvxprop.core.solve.solver_call import SolverCall, tolerances
+from cvxprop.core.solve.units import in_own_units
 from cvxprop.core.statement import Statement
 from cvxprop.numerics.conic import ConicProgram
 from cvxprop.verification.reference.levels import levels
 from cvxprop.verification.statement.explicit import Explicit
-from cvxprop.verification.statement.rewriting import in_own_units, substituted
+from cvxprop.verification.statement.rewriting import substituted
 
 _COMPARISON = cp.constraints.Equality | cp.constraints.Inequality
 _TIGHT = tolerances("CLARABEL", 1e-12)

@@ -1,26 +1,16 @@
 """Copies of CVXPY expressions with some nodes replaced."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import cvxpy as cp
-import numpy as np
 from cvxpy.atoms.affine.wraps import hermitian_wrap, psd_wrap
 from cvxpy.reductions.dcp2cone.dcp2cone import Dcp2Cone
 from cvxpy.transforms.partial_optimize import PartialProblem
 
-from cvxprop.core.solve.units import rule_for
+from cvxprop.compiler.nodes import is_opaque, rewritten
 
 _OF_SYMMETRIC = cp.lambda_max | cp.log_det | cp.tr_inv | cp.von_neumann_entr
-_OF_VARIABLES = (
-    "perspective",
-    "PerspectiveAtom",
-    "Not",
-    "And",
-    "Or",
-    "Xor",
-)  # not in every version
-_ORDINARY = 100.0  # an argument within this factor of 1 is left as it is
 
 
 class nsd_wrap(psd_wrap):
@@ -35,26 +25,6 @@ class nsd_wrap(psd_wrap):
         return True
 
 
-def _is_opaque(node: Any) -> bool:
-    """Whether it holds a problem or constraints, or takes nothing but variables as arguments."""
-    nested = cp.transforms.indicator | PartialProblem
-    return isinstance(node, nested) or type(node).__name__ in _OF_VARIABLES
-
-
-def rewritten(node: Any, visit: Callable[[Any], Any]) -> Any:
-    """The tree with `visit` applied to each node, from the leaves up."""
-    done: dict[int, Any] = {}
-
-    def copy(node: Any) -> Any:
-        if id(node) not in done:
-            args = [] if _is_opaque(node) else [copy(arg) for arg in node.args]
-            same = all(new is old for new, old in zip(args, node.args, strict=False))
-            done[id(node)] = visit(node if same else node.copy(args))
-        return done[id(node)]
-
-    return copy(node)
-
-
 def flattened(node: Any, constraints: list[cp.Constraint]) -> Any:
     """The tree without its opaque nodes. What they stand for joins the `constraints`.
 
@@ -63,7 +33,7 @@ def flattened(node: Any, constraints: list[cp.Constraint]) -> Any:
     """
 
     def visit(part: Any) -> Any:
-        if not _is_opaque(part):
+        if not is_opaque(part):
             return part
         if isinstance(part, PartialProblem):
             value, needs = part.args[0].objective.expr, part.args[0].constraints
@@ -120,20 +90,3 @@ def adjoint(matrices: cp.Expression) -> cp.Expression:
 def _symmetric_part(matrices: cp.Expression) -> cp.Expression:
     mean = (matrices + adjoint(matrices)) / 2
     return hermitian_wrap(mean) if mean.ndim == 2 else mean
-
-
-def in_own_units(node: Any) -> Any:
-    """The same function, with each atom whose cone holds a constant given an argument near 1.
-
-    The arguments' sizes are read from the variables' present values.
-    """
-
-    def visit(atom: Any) -> Any:
-        if not isinstance(atom, cp.Expression) or not (rule := rule_for(atom)):
-            return atom
-        size = float(np.abs(atom.args[0].value).max())
-        if not 0 < size < np.inf or 1 / _ORDINARY < size < _ORDINARY:
-            return atom
-        return rule(size, atom.copy([atom.args[0] / size, *atom.args[1:]]))
-
-    return rewritten(node, visit)

@@ -66,3 +66,30 @@ def test_no_disguise_makes_a_status_false(disguise, status, solver):
 def test_nor_on_the_compiled_kernels(compiled, disguise):
     proved = [check_disguise(seed, "optimal", disguise, "structured") for seed in range(4)]
     assert sum(proved) >= 3
+
+
+BOUNDED_POWERS = {
+    "cube": lambda x, s: (cp.sum_squares(x - 2 * s), x**3 <= s**3),
+    "square": lambda x, s: (cp.sum_squares(x - 2 * s), x**2 <= s**2),
+    "ball": lambda x, s: (cp.sum_squares(x - 2 * s), cp.sum_squares(x) <= x.size * s**2),
+    "inverse": lambda x, s: (cp.sum(x) + cp.norm1(cp.diff(x)), cp.inv_pos(x) <= 1 / s),
+    "scaled inverse": lambda x, s: (cp.sum(x) + cp.norm1(cp.diff(x)), s * cp.inv_pos(x) <= 1),
+    "sum of inverses": lambda x, s: (cp.sum_squares(x), cp.sum(cp.inv_pos(x)) <= x.size / s),
+}
+
+
+def is_proved_in(unit, state):
+    x = cp.Variable(12)
+    objective, bound = state(x, unit)
+    if "inaccurate" in (status := status_of(least(objective, bound), None)):
+        return False
+    assert status == "optimal"
+    assert x.value / unit == pytest.approx(1, abs=1e-2)
+    assert np.all(bound.dual_value > 0)
+    return True
+
+
+@pytest.mark.parametrize("state", BOUNDED_POWERS.values(), ids=BOUNDED_POWERS)
+def test_a_bound_on_a_power_holds_in_any_unit(state):
+    assert all(is_proved_in(unit, state) for unit in (1e-5, 1e5))
+    assert sum(is_proved_in(unit, state) for unit in (1e-8, 1e8)) >= 1
