@@ -75,13 +75,7 @@ def _checked(call: SolverCall, checks: ConicChecks, raw: Any, gap: float | None 
     is_accurate = violation <= _FEASIBLE and solution.status != cp.USER_LIMIT
     if call.has_no_gap:
         gap, is_accurate = math.inf, False
-    is_ordinary = _is_ordinary(checks, call.program)
-    return Attempt(solution, is_accurate, gap, violation, size, checks.worth, is_ordinary)
-
-
-def _is_ordinary(checks: ConicChecks, program: ConicProgram) -> bool:
-    """Whether all its numbers are near 1, the smallest limits too."""
-    return checks.is_ordinary and np.abs(program.b[program.b != 0]).min(initial=1) > 1e-4
+    return Attempt(solution, is_accurate, gap, violation, size, checks.worth, checks.is_ordinary)
 
 
 def _refined(call: SolverCall, checks: ConicChecks) -> Iterator[Attempt]:
@@ -114,7 +108,8 @@ def _if_proved(error: SolveError, call: SolverCall, program: ConicProgram, raw: 
     """The error, with its claim withdrawn unless the solver's ray proves it."""
     checks, (v, s, z) = ConicChecks(program, call.data["dims"].zero), _vectors(raw)
     if isinstance(error, InfeasibleError):
-        is_ordinary = _is_ordinary(ConicChecks(call.program, 0), call.program)
+        limits = np.abs(call.program.b[call.program.b != 0])
+        is_ordinary = ConicChecks(call.program, 0).is_ordinary and limits.min(initial=1) > 1e-4
         return error if checks.proves_infeasible(z, is_ordinary=is_ordinary) else error.unproved()
     if not isinstance(error, UnboundedError):
         return error

@@ -29,7 +29,7 @@ from cvxprop.support.errors import NoOptimumError, SolveError
 
 _TIGHTER = {"CLARABEL": 1e-11, "SCS": 1e-11}
 _ZERO = 1e-9  # of the objective's worth: as near to an optimum of 0 as such a solver comes
-_UNRESOLVED, _CANCELLED = 2e-5, 1e-3
+_RESOLVED, _UNRESOLVED, _CANCELLED = 1e-2, 2e-5, 1e-3
 
 
 def generic_answer(
@@ -52,7 +52,7 @@ def generic_answer(
             isinstance(error, NoOptimumError) and error.is_proved and not outcome.accurate
         ):
             raise _with_hint(problem, error) from error.__cause__
-    answer, outcome = min(found, key=lambda pair: float(pair[0].certificate or 0))
+    answer, outcome = min(found, key=lambda pair: _doubt(pair[0], tol))
     is_unresolved = relative_bound(answer) > tol and outcome.is_ordinary and not found[-1][1].limit
     if is_unresolved and not (has_own_route(problem) or isinstance(reading_of(problem), Compiled)):
         answer = _near_zero(answer, outcome.worth)
@@ -120,6 +120,11 @@ def relative_bound(answer: Answer) -> float:
     return 0.0 if bound is None or not bound else bound / (bound.unit or 1e-300)
 
 
+def _doubt(answer: Answer, tol: float) -> tuple[bool, float]:
+    """A smaller bound is better, unless it is rounding that does not resolve the objective."""
+    return relative_bound(answer) > max(tol, _RESOLVED), float(answer.certificate or 0)
+
+
 def _counts_as_zero(answer: Answer) -> bool:
     """Whether its unit takes the objective for 0, as offsets or tiny units can make it do."""
     bound, size = answer.certificate, abs(answer.objective or 0.0)
@@ -145,7 +150,7 @@ def _answer_of(problem: ProblemLike[Any], outcome: Outcome, tol: float) -> Answe
     else:
         value = objective_at(problem, outcome.x)
     value = value if math.isfinite(value) else outcome.value  # a little outside a domain
-    if outcome.accurate and not (outcome.is_ordinary or has_own_route(problem)):
+    if outcome.accurate and not has_own_route(problem):
         with assigned(outcome.values):
             if broken := plain_violation(statement_of(problem).problem.constraints):
                 figures = {**outcome.info, "status": cp.OPTIMAL_INACCURATE, "violation": broken}

@@ -98,3 +98,19 @@ def test_a_faint_signal_beside_offsets_is_not_taken_for_an_exact_fit(level, unit
     best, problem = smoothing(0 * offsets, 1.0).solve("CLARABEL"), smoothing(offsets, unit)
     assert status_of(problem, None) == "optimal"
     assert problem.objective.value == pytest.approx(unit**2 * best, rel=1e-4, abs=0)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_an_optimum_of_zero_on_either_bound(sign):
+    x = cp.Variable()
+    assert status_of(least(sign * x, sign * x >= 0), None) == "optimal"
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_singular_form_is_zero_up_to_rounding(seed):
+    random, x = np.random.default_rng(seed), cp.Variable(4)
+    null, root = random.dirichlet(np.ones(4)), random.normal(size=(4, 4))
+    root -= np.outer(root @ null, null) / (null @ null)
+    problem = least(cp.quad_form(x, root.T @ root), x >= 0, cp.sum(x) == 1)
+    assert status_of(problem, None) == "optimal"
+    assert x.value == pytest.approx(null, abs=1e-4)

@@ -75,7 +75,9 @@ class GapNormalizer:
         data += [part.offset / part.factor for part in form.separables]
         data += [term.argument.offset / term.argument.row_norms for term in form.dualised]
         least = min(np.min(size, where=size > 1e-290, initial=1.0) for size in map(np.abs, data))
-        change = self._rounding(X, _ROUGH_JITTER, max(min(_spread(X), _ORDINARY), least))
+        size = max(min(_spread(X), _ORDINARY), least)
+        # A bound may stop the move in one direction.
+        change = max(self._rounding(X, _ROUGH_JITTER, side * size) for side in (1, -1))
         return max(change / self._tol, self.noise(X, value, 0.0))
 
     def _is_beaten(self, X: np.ndarray, value: float, sizes: np.ndarray) -> bool:
