@@ -1,6 +1,7 @@
 """Realistic slips in a derivation, each with the diagnosis that it must get."""
 
 import pickle
+import tracemalloc
 
 import cvxpy as cp
 import numpy as np
@@ -146,6 +147,21 @@ def test_the_residual_is_summarised_by_rows_class_and_degree():
     assert "and 0 on the unlabelled rows; by class, 1: 0.1" in note
     loose = cx.verify(denoising(1.0), solve(I + L, Z + D[:, 0] ** 2 / 50)).rows[0].note
     assert "it grows with the degree (rank correlation 1.00)" in loose
+
+
+def test_the_residual_of_many_weighted_edges_takes_little_memory():
+    n, rng = 1500, np.random.default_rng(0)
+    F, weights, targets = cp.Variable((n, 3)), rng.uniform(1, 2, n - 1), rng.normal(size=(n, 3))
+    energy = cp.sum(weights @ cp.square(F[1:] - F[:-1]))
+    problem = cp.Problem(cp.Minimize(energy + cp.sum_squares(F - targets)))
+    cx.verify(problem, targets, solver="structured")  # compiles the kernels
+    tracemalloc.start()
+    residual = cx.verify(problem, targets, solver="structured").residual
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    flows = np.pad(2 * weights[:, None] * np.diff(targets, axis=0), [(1, 1), (0, 0)])
+    assert residual == pytest.approx(-np.diff(flows, axis=0), abs=1e-6)
+    assert peak < 8 * n * n
 
 
 def test_a_report_keeps_its_residual_in_a_pickle():

@@ -16,12 +16,16 @@ from cvxpy.atoms.affine.add_expr import AddExpression
 from cvxpy.atoms.affine.affine_atom import AffAtom
 
 from cvxprop.compiler import compile_problem
+from cvxprop.compiler.constraints import is_inequality
+from cvxprop.compiler.derivatives import Gradients, pull_back
 from cvxprop.compiler.nodes import rewritten
+from cvxprop.compiler.rules.scalar_function import own_domain
 from cvxprop.numerics.forms import first_point, minimize
 from cvxprop.support.checks import dense
 from cvxprop.support.errors import InputError, SolveError
 from cvxprop.verification.reference.optima import Program
 from cvxprop.verification.statement.explicit import Explicit
+from cvxprop.verification.statement.rewriting import substituted
 
 # Step sizes, in units of the inverse curvature. A kink or a rough solver needs a longer one.
 _POLYHEDRAL, _CURVED, _STRUCTURED = 1e-4, 1e-3, 1e-2
@@ -112,16 +116,24 @@ def _tangent(term: cp.Expression) -> cp.Expression | None:
         known = isinstance(node, _SMOOTH) and not node.is_complex()
         if isinstance(node, cp.log_sum_exp) and node.size > _MOST_ROWS:
             return False
-        return not node.args or node.is_constant() or (known and all(map(is_smooth, node.args)))
+        if not node.args or node.is_constant():
+            return True
+        is_at_an_end = any(is_inequality(c) and not np.all(c.expr.value) for c in own_domain(node))
+        return known and not is_at_an_end and all(map(is_smooth, node.args))
 
+    if not is_smooth(term):
+        return None
+    # CVXPY's own gradient forms each Jacobian, which a large graph has no memory for.
+    stand_ins = {v.id: cp.Parameter(v.shape, value=v.value) for v in term.variables()}
+    slopes: Gradients = {}
     try:
-        slopes = rewritten(term, _with_flat_squares).grad if is_smooth(term) else None
-    except (NotImplementedError, ValueError):  # CVXPY has no gradient for some atoms and shapes
+        pull_back(substituted(rewritten(term, _with_flat_squares), stand_ins), 1.0, slopes)
+    except (InputError, ValueError):
         return None
-    if slopes is None or any(g is None or not np.isfinite(dense(g)).all() for g in slopes.values()):
+    if not all(np.isfinite(slope).all() for slope in slopes.values()):
         return None
-    parts = (dense(g).ravel() @ cp.vec(v, order="F") for v, g in slopes.items())
-    return sum(parts, cp.Constant(0.0))
+    pairs = ((slopes.get(stand_ins[v.id], 0.0), v) for v in term.variables())
+    return sum((cp.sum(cp.multiply(slope, v)) for slope, v in pairs), cp.Constant(0.0))
 
 
 def _with_flat_squares(node: Any) -> Any:
