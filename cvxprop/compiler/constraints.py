@@ -189,7 +189,8 @@ def plain_violation(constraints: Iterable[cp.Constraint]) -> float:
 
 def _is_past_its_pole(node: Any) -> bool:
     """CVXPY evaluates `inv_pos(-1)` as -1, which meets any bound."""
-    return (exponent(node) or 0) < 0 and bool(np.min(node.args[0].value) < 0)
+    value = node.value if (exponent(node) or 0) < 0 and node.variables() else None
+    return value is not None and bool(np.min(node.args[0].value) < 0)
 
 
 def _readings(stated: cp.Constraint, linear: LinearReader) -> list[Reading]:

@@ -115,13 +115,10 @@ def outcomes(
     )
     settings = (_MIXED_INTEGER_SETTINGS if stated.is_mixed_integer() else _SETTINGS).get(solver, {})
     may_refine = solver == "CLARABEL" and options.keys() <= _NOT_OF_ACCURACY
-    for attempt, limit, seen in _attempts(
-        scaled, solver, copy.deepcopy(settings) | dict(options), may_refine
-    ):
-        solution, solved = (
-            attempt.solution,
-            dict(zip(map(id, stated.constraints), seen, strict=False)),
-        )
+    options = copy.deepcopy(settings) | dict(options)
+    for attempt, limit, seen in _attempts(scaled, solver, options, may_refine):
+        solution = attempt.solution
+        solved = dict(zip(map(id, stated.constraints), seen, strict=False))
         values = {v: unit * _value_of(v) + offsets.get(v, 0.0) for v in variables}
         info = {"status": cp.OPTIMAL if attempt.is_accurate else cp.OPTIMAL_INACCURATE}
         info["iterations"] = solution.attr.get(cp.settings.NUM_ITERS) or 0
