@@ -150,7 +150,7 @@ def test_the_residual_is_summarised_by_rows_class_and_degree():
 
 
 def test_the_residual_of_many_weighted_edges_takes_little_memory():
-    n, rng = 1500, np.random.default_rng(0)
+    n, rng = 3000, np.random.default_rng(0)
     F, weights, targets = cp.Variable((n, 3)), rng.uniform(1, 2, n - 1), rng.normal(size=(n, 3))
     energy = cp.sum(weights @ cp.square(F[1:] - F[:-1]))
     problem = cp.Problem(cp.Minimize(energy + cp.sum_squares(F - targets)))
@@ -161,7 +161,7 @@ def test_the_residual_of_many_weighted_edges_takes_little_memory():
     tracemalloc.stop()
     flows = np.pad(2 * weights[:, None] * np.diff(targets, axis=0), [(1, 1), (0, 0)])
     assert residual == pytest.approx(-np.diff(flows, axis=0), abs=1e-6)
-    assert peak < 8 * n * n
+    assert peak < 8 * n * n  # one dense Jacobian
 
 
 def test_a_report_keeps_its_residual_in_a_pickle():

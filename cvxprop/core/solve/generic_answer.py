@@ -29,7 +29,8 @@ from cvxprop.support.errors import NoOptimumError, SolveError
 
 _TIGHTER = {"CLARABEL": 1e-11, "SCS": 1e-11}
 _ZERO = 1e-9  # of the objective's worth: as near to an optimum of 0 as such a solver comes
-_RESOLVED, _UNRESOLVED, _CANCELLED = 1e-2, 2e-5, 1e-3
+_UNRESOLVED, _CANCELLED = 2e-5, 1e-3
+_CLEARLY = 100.0
 
 
 def generic_answer(
@@ -120,9 +121,9 @@ def relative_bound(answer: Answer) -> float:
     return 0.0 if bound is None or not bound else bound / (bound.unit or 1e-300)
 
 
-def _doubt(answer: Answer, tol: float) -> tuple[bool, float]:
-    """A smaller bound is better, unless it is rounding that does not resolve the objective."""
-    return relative_bound(answer) > max(tol, _RESOLVED), float(answer.certificate or 0)
+def _doubt(answer: Answer, tol: float) -> float:
+    """Its bound. To displace one that meets `tol`, a bound must be smaller by more than noise."""
+    return float(answer.certificate or 0) * (1.0 if relative_bound(answer) <= tol else _CLEARLY)
 
 
 def _counts_as_zero(answer: Answer) -> bool:
