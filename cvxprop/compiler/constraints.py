@@ -189,8 +189,8 @@ def plain_violation(constraints: Iterable[cp.Constraint]) -> float:
 
 def _is_past_its_pole(node: Any) -> bool:
     """CVXPY evaluates `inv_pos(-1)` as -1, which meets any bound."""
-    value = node.value if (exponent(node) or 0) < 0 and node.variables() else None
-    return value is not None and bool(np.min(node.args[0].value) < 0)
+    argument = node.args[0].value if (exponent(node) or 0) < 0 and node.variables() else None
+    return argument is not None and bool(np.min(argument) < 0)
 
 
 def _readings(stated: cp.Constraint, linear: LinearReader) -> list[Reading]:

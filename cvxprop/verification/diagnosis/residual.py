@@ -118,8 +118,10 @@ def _tangent(term: cp.Expression) -> cp.Expression | None:
             return False
         if not node.args or node.is_constant():
             return True
-        is_at_an_end = any(is_inequality(c) and not np.all(c.expr.value) for c in own_domain(node))
-        return known and not is_at_an_end and all(map(is_smooth, node.args))
+        if not (known and all(map(is_smooth, node.args))):
+            return False
+        # At the end of a domain there is no tangent.
+        return all(np.all(c.expr.value) for c in own_domain(node) if is_inequality(c))
 
     if not is_smooth(term):
         return None

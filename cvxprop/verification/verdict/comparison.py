@@ -153,7 +153,7 @@ class Comparison:
             return Verdict("inconclusive", f"{reason} Try a smaller tol=.")
         doubt = max(doubt, excess.rounding)
         if worse <= 0 and min(doubt, low + doubt) <= excess.needed and not self._optimum.is_rough:
-            if self._is_visibly_off(point, self._doubt(self._everywhere)):
+            if self._is_visibly_off(point):
                 reason = f"Its objective and that of {solver} may differ by over 1% of their terms."
                 return Verdict("inconclusive", f"{reason} Centre the variables, or lower tol=.")
             return Verdict("pass", is_final=low + doubt <= max(allowed, _SLACK * excess.needed))
@@ -166,7 +166,7 @@ class Comparison:
         move, margins = point - self.best, self.margins(point)
         resolution = self._allowance(np.nan_to_num(point - self.best), margins).resolution
         agrees, doubt = np.abs(move) <= margins, self._doubt(self._everywhere)
-        is_off = self._is_visibly_off(np.where(agrees, point, self.best), doubt)
+        is_off = self._is_visibly_off(np.where(agrees, point, self.best))
         return agrees & (doubt <= resolution and not (is_off or self.theirs.breaches))
 
     def is_flat_towards(self, point: np.ndarray) -> bool:
@@ -185,11 +185,12 @@ class Comparison:
         bends = [np.nansum(self._changes(m) / 2 - self._changes(m / 2)) for m in (move, other)]
         return bool(bends[0] <= 1e-13 * bends[1])
 
-    def _is_visibly_off(self, point: np.ndarray, doubt: float) -> bool:
+    def _is_visibly_off(self, point: np.ndarray) -> bool:
         standard, is_zero = self._standard, np.abs(self.best) < _SLACK * self.magnitudes
         if standard.as_a_whole:  # a solver is held to its own promise
             return False
         blur = _SLACK * standard.tol * self.magnitudes * is_zero
+        doubt = self._doubt(self._everywhere)
         return sizes.is_visibly_off(self._explicit, self.best, point, blur, doubt, standard.tol)
 
     def _is_feasible(self, margins: np.ndarray, is_beyond_doubt: bool) -> bool:

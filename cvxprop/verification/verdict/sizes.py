@@ -82,10 +82,8 @@ def unseen(
     values = explicit.values(optimum)
     changes = np.nan_to_num(np.abs(explicit.values(optimum + move) - values), posinf=0.0)
     changes[np.abs(values) <= _CLEAR * (noise + objective_rounding(explicit, optimum))] = 0.0
-    most = (
-        np.clip(LEVEL * tol, 1 / LEVEL, _VISIBLE) * np.minimum(np.abs(values), changes / tol).sum()
-    )
-    most += slack
+    share = np.clip(LEVEL * tol, 1 / LEVEL, _VISIBLE)
+    most = share * np.minimum(np.abs(values), changes / tol).sum() + slack
     if not changes.sum() > most:
         return np.full(len(move), np.inf)
     lengths = explicit.largest(np.abs(move))
