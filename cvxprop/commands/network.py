@@ -1,30 +1,32 @@
 """The graph on a table's rows that a network file gives."""
 
 from argparse import Namespace
+from pathlib import Path
 
 import pandas as pd
 
 from cvxprop.graphs.directed import walk_graph
 from cvxprop.graphs.graph import Graph
 from cvxprop.io.cells import clean_text
-from cvxprop.io.edge_columns import Columns
+from cvxprop.io.edge_list import EdgeOptions
 from cvxprop.io.edges import edge_matrix, edge_table
 from cvxprop.io.networks import DECLARED, MATRICES, read_declared
-from cvxprop.io.source import checked_path, suffix_of
+from cvxprop.io.source import suffix_of
 from cvxprop.support.display import brief
 from cvxprop.support.errors import InputError
 
 
 def read_graph(path: str, ids: pd.Series, options: Namespace) -> tuple[Graph, pd.Index, str]:
     """The graph; its nodes that the table lacks, which follow the rows; and an account of it."""
-    file, rows = checked_path(path, options.max_megabytes), pd.Index(ids.map(clean_text), object)
+    file, rows = Path(path), pd.Index(ids.map(clean_text), object)
     encoding = options.edges_encoding if options.edges else options.encoding
     weight = False if options.weight == "none" else options.weight
-    asked, used = Columns(options.edges_source, options.edges_target, weight), ""
+    ends, used = (options.edges_source, options.edges_target), ""
+    asked = EdgeOptions(*ends, weight, encoding, options.decimal, options.max_megabytes)
     if options.first_node and suffix_of(file) not in MATRICES:
         raise InputError(f"--first-node is for a matrix, and {file.name} names its nodes.")
     if suffix_of(file) in DECLARED:
-        links, attributes = read_declared(file, encoding, options.max_megabytes, asked)
+        links, attributes = read_declared(file, asked)
         nodes = links.nodes
         if suffix_of(file) in MATRICES:
             nodes = _numbered(nodes, rows, options.first_node, file.name)
@@ -32,9 +34,7 @@ def read_graph(path: str, ids: pd.Series, options: Namespace) -> tuple[Graph, pd
         arcs, directed = links.weights.tocoo(), links.directed or options.directed
         edges = pd.DataFrame({"from": names[arcs.row], "to": names[arcs.col], "weight": arcs.data})
     else:
-        edges, layout = edge_table(
-            file, set(rows), asked, encoding, options.decimal, options.max_megabytes
-        )
+        edges, layout = edge_table(file, set(rows), asked)
         used = f", with {layout}"
         names = pd.Index(pd.unique(edges[["from", "to"]].values.ravel()), object)
         directed = options.directed

@@ -13,6 +13,7 @@ from cvxprop.support.errors import InputError
 GAPS = frozenset(
     ["", "?", "NA", "N/A", "n/a", "#N/A", "#NV", "NaN", "nan", "NULL", "null", "<NA>", r"\N"]
 )
+TOTAL = re.compile(r"(?i)((grand )?totals?|sum):?")
 
 _NUMBER = (  # {0} is the decimal mark, and {1} the thousands mark
     r"[+-]?(?=[{0}]?[0-9])(?:[1-9][0-9]{{0,2}}(?:[{1}][0-9]{{3}})+|[0-9]*)"

@@ -42,6 +42,11 @@ def split_rows(file: Path, text: str, separator: str | None) -> tuple[Rows, str]
     return rows, separator
 
 
+def cell_at(cells: list[str], position: int | None) -> str:
+    """A cell, or a blank if the row ends before it."""
+    return cells[position] if position is not None and position < len(cells) else ""
+
+
 def used(cells: list) -> int:
     """The number of cells, without the blank ones at the end."""
     count = len(cells)

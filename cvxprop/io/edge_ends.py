@@ -2,29 +2,24 @@
 
 import re
 from collections.abc import Collection
-from pathlib import Path
 
 import pandas as pd
 
-from cvxprop.io.cells import GAPS
-from cvxprop.io.delimited import Rows
-from cvxprop.io.edge_columns import NAME_THE_ENDS, cell_at
+from cvxprop.io.cells import GAPS, TOTAL
+from cvxprop.io.edge_list import NAME_THE_ENDS, EdgeList
 from cvxprop.support.display import brief
 from cvxprop.support.errors import InputError, warn
 from cvxprop.support.labels import loose_name
 
-_NO_NODE = re.compile(r"(?i)none|nil|\(\w+\)|[-–.]+|(grand )?totals?:?")
+_NO_NODE = re.compile(r"(?i)none|nil|\(\w+\)|[-–.]+")
 _LIST_MARK = re.compile(r" ?[;,|] ?")
 
 
-def read_ends(
-    file: Path, header: list[str], rows: Rows, columns: tuple[int, int], known: Collection[str]
-) -> pd.DataFrame:
-    """The columns `from` and `to`, by line. A name that is `known` is never in doubt."""
-    ends = [[cell_at(cells, column) for column in columns] for _, cells in rows]
-    table = pd.DataFrame(ends, [line for line, _ in rows], ["from", "to"], dtype=object)
+def read_ends(edges: EdgeList, columns: tuple[int, int], known: Collection[str]) -> pd.DataFrame:
+    """The two columns of nodes, by line. A name that is `known` is never in doubt."""
+    file, table = edges.file, pd.concat(map(edges.cells, columns), axis=1)
     if (is_lacking := (table == "").any(axis=1)).any():
-        line, cells = rows[is_lacking.argmax()]
+        line, cells = edges.rows[is_lacking.argmax()]
         raise InputError(
             f"{file}, line {line}: an edge needs two nodes, and this has {brief(cells)}. Fill it "
             "in, or remove the lines that are no edges."
@@ -39,18 +34,17 @@ def read_ends(
             f"{place(gap)} may be a missing node. Remove such lines, or list it among the nodes "
             "(nodes= in Python, or the table)."
         )
-    if not (header or known) and _may_start_with_a_header(table):
+    if not (edges.header or known) and _may_start_with_a_header(table):
         warn(
-            f"{file}, line {rows[0][0]}: read as an edge. If it is a count, remove it. If it is a "
-            f"header, {NAME_THE_ENDS}."
+            f"{file}, line {table.index[0]}: read as an edge. If it is a count, remove it. If it "
+            f"is a header, {NAME_THE_ENDS}."
         )
-    headings = [cell_at(header, column) for column in columns]
-    for name, doubt in _doubts(names, known, headings if headings in ends else []):
+    headings = list(map(edges.heading, columns))
+    is_repeated = (table == headings).all(axis=1).any()
+    for name, doubt in _doubts(names, known, headings if is_repeated else []):
         warn(f"{place(name)} is read as a node of its own, but {doubt}. If so, correct the file.")
     whole = {name: name[:-2] for name in names if name.endswith(".0")}
-    if whole and all(
-        re.fullmatch(r"-?[0-9]+(\.0)?", end) for end in pd.unique(table.values.ravel())
-    ):
+    if whole and all(re.fullmatch(r"-?[0-9]+(\.0)?", end) for end in set(table.values.flat)):
         return table.map(lambda name: whole.get(name, name)).astype(object)  # ids saved as floats
     return table
 
@@ -62,7 +56,7 @@ def _doubts(names: list[str], known: Collection[str], headings: list[str]) -> li
     for name in names:
         if name in headings:
             found.setdefault("header", (name, "the line may repeat the header"))
-        elif _NO_NODE.fullmatch(name):
+        elif _NO_NODE.fullmatch(name) or TOTAL.fullmatch(name):
             found.setdefault("none", (name, "may stand for a gap or a total"))
         elif (twin := first[loose_name(name)]) != name:
             found.setdefault("twin", (name, f"may be {twin!r}"))

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from cvxprop.io.edge_columns import Column, Columns
+from cvxprop.io.edge_list import Column, EdgeOptions
 from cvxprop.io.edges import read_edges
 from cvxprop.io.links import Links, node_names
 from cvxprop.io.matrices import read_matrix_market, read_npz
@@ -75,15 +75,10 @@ def read_network(
     >>> cx.Graph(read_network(folder / "links.mtx")).degrees
     array([0.5, 0.5, 0. ])
     """
-    asked = Columns(source, target, weight)
+    options = EdgeOptions(source, target, weight, encoding, decimal, max_megabytes)
     if suffix_of(Path(path)) not in DECLARED:
-        options: dict[str, Any] = vars(asked) | {
-            "encoding": encoding,
-            "decimal": decimal,
-            "max_megabytes": max_megabytes,
-        }
-        return read_edges(path, directed=bool(directed), **options)
-    links = read_declared(checked_path(path, max_megabytes), encoding, max_megabytes, asked)[0]
+        return read_edges(path, directed=bool(directed), **vars(options))
+    links = read_declared(path, options)[0]
     if directed is None:
         return links
     weights = links.weights
@@ -125,18 +120,17 @@ def read_gml(
     return _gml(checked_path(path, max_megabytes), encoding)
 
 
-def read_declared(
-    file: Path, encoding: str | None, max_megabytes: float, asked: Columns | None = None
-) -> tuple[Links, pd.DataFrame]:
+def read_declared(path: PathLike, options: EdgeOptions) -> tuple[Links, pd.DataFrame]:
     """The links and the nodes' attributes, from a file with one of the `DECLARED` suffixes."""
-    if asked not in (None, Columns()):
+    file, encoding = checked_path(path, options.max_megabytes), options.encoding
+    if options.columns:
         raise InputError(
             f"--weight and the other columns are for edge lists, and {file.name} declares its own."
         )
     if (suffix := suffix_of(file)) in WITH_ATTRIBUTES:
         return _gml(file, encoding) if suffix == ".gml" else _xml(file, suffix == ".gexf")
     first = int(suffix == ".mtx")
-    weights = read_matrix_market(file, encoding) if first else read_npz(file, max_megabytes)
+    weights = read_matrix_market(file, encoding) if first else read_npz(file, options.max_megabytes)
     nodes = pd.RangeIndex(first, first + weights.shape[0])
     return _checked(file, weights, nodes, (weights != weights.T).nnz > 0), pd.DataFrame(index=nodes)
 
@@ -176,14 +170,17 @@ def _xml(file: Path, is_gexf: bool) -> tuple[Links, pd.DataFrame]:
 
 
 def _from_networkx(file: Path, graph: Any, nodes: pd.Index) -> tuple[Links, pd.DataFrame]:
-    edges = [graph.graph.get("edge_default", {}) | data for *_, data in graph.edges(data=True)]
-    name = next((n for n in ("weight", "Weight") if any(n in data for data in edges)), "value")
-    places = {node: position for position, node in enumerate(graph)}
-    ends = np.reshape([places[end] for pair in graph.edges() for end in pair], (-1, 2)).astype(int)
-    values = np.array([data.get(name, 1) for data in edges], dtype=float)
-    weights = sp.csr_array((values, ends.T), shape=(len(nodes),) * 2)
-    if not graph.is_directed():
-        weights = weights + weights.T - sp.diags_array(weights.diagonal())
+    import networkx
+
+    default, edges = graph.graph.get("edge_default", {}), [d for *_, d in graph.edges(data=True)]
+    name = next((n for n in ("weight", "Weight") if any(n in default | d for d in edges)), "value")
+    for data in edges:
+        data[name] = float((default | data).get(name, 1))
+    weights = (
+        networkx.to_scipy_sparse_array(graph, dtype=float, weight=name)
+        if graph
+        else sp.csr_array((0, 0))
+    )
     rows = [graph.graph.get("node_default", {}) | data for _, data in graph.nodes(data=True)]
     nodes = nodes.rename("id")
     return _checked(file, weights, nodes, graph.is_directed()), pd.DataFrame(rows, nodes)

@@ -15,6 +15,14 @@ from cvxprop.support.errors import InputError, TooLargeError
 
 MAX_MEGABYTES = 200.0
 PathLike = str | Path
+BINARY = {
+    ".xls": "an old Excel workbook",
+    ".ods": "an OpenDocument workbook",
+    ".numbers": "a Numbers workbook",
+    ".mat": "a MATLAB file",
+    ".npz": "a matrix, which read_network reads",
+    ".npy": "a NumPy array, which Graph.from_edges takes",
+} | dict.fromkeys((".zip", ".tar", ".tgz", ".bz2", ".xz"), "an archive")
 
 
 def checked_path(path: PathLike, max_megabytes: float) -> Path:
@@ -79,6 +87,8 @@ def read_text(file: Path, encoding: str | None = None) -> tuple[str, str]:
         with reading(file, f"{encoding} text, which --encoding names"):
             text, encoding = data.decode(encoding), codecs.lookup(encoding).name
     if text is None or "\0" in text:
+        if kind := BINARY.get(suffix_of(file)):
+            raise InputError(f"{file} is {kind}, and no text. Save its rows as CSV.")
         raise InputError(
             f"{file} is not a text file in UTF-8, UTF-16 or Windows-1252. Name its encoding with "
             "--encoding, such as shift_jis (--edges-encoding for --edges; encoding= in Python)."

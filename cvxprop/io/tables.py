@@ -13,6 +13,7 @@ from pandas.api.types import infer_dtype
 from cvxprop.io.arff import read_arff
 from cvxprop.io.cells import (
     GAPS,
+    TOTAL,
     clean_text,
     gap_numbers,
     looks_numeric,
@@ -20,6 +21,7 @@ from cvxprop.io.cells import (
     whole_if_possible,
 )
 from cvxprop.io.delimited import Rows, split_rows, used
+from cvxprop.io.edge_list import EdgeOptions
 from cvxprop.io.headers import (
     HEADER_WITHIN,
     check_second_row,
@@ -30,7 +32,15 @@ from cvxprop.io.headers import (
 )
 from cvxprop.io.networks import WITH_ATTRIBUTES, read_declared
 from cvxprop.io.parquet import PARQUET, read_parquet
-from cvxprop.io.source import MAX_MEGABYTES, PathLike, checked_path, read_text, reading, suffix_of
+from cvxprop.io.source import (
+    BINARY,
+    MAX_MEGABYTES,
+    PathLike,
+    checked_path,
+    read_text,
+    reading,
+    suffix_of,
+)
 from cvxprop.io.svmlight import is_svmlight, svmlight_table
 from cvxprop.io.workbooks import WORKBOOKS, read_worksheets
 from cvxprop.support.checks import as_choice
@@ -40,8 +50,7 @@ from cvxprop.support.moved import moved_to
 
 __getattr__ = moved_to("cvxprop.io.ratings", "read_ratings")
 
-_TOTALS = ("total", "totals", "grand total", "sum")
-_NOT_TABLES = (".xls", ".ods", ".numbers", ".zip", ".tar", ".npz", ".mat", ".json", ".mtx", ".xml")
+_NOT_TABLES = (*BINARY, ".json", ".mtx", ".xml")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -139,7 +148,8 @@ def read_sheet(path: PathLike, options: Options, wanted: str | None = None) -> S
     if suffix == ".arff":
         return _from_frame(file, read_arff(file, options.encoding).table, options, declares=True)
     if suffix in WITH_ATTRIBUTES:
-        attributes = read_declared(file, options.encoding, options.max_megabytes)[1]
+        limits = EdgeOptions(encoding=options.encoding, max_megabytes=options.max_megabytes)
+        attributes = read_declared(file, limits)[1]
         return _from_frame(file, attributes.reset_index(allow_duplicates=True), options)
     text, encoding = read_text(file, options.encoding)
     is_delimited = options.separator or suffix in (".csv", ".tsv")
@@ -176,7 +186,7 @@ def _from_rows(
     if not body:
         raise InputError(f"{file} has a header, but no rows below it.")
     check_second_row(file, body)
-    if clean_text(body[-1][1][0]).casefold().rstrip(":") in _TOTALS:
+    if TOTAL.fullmatch(clean_text(body[-1][1][0])):
         warn(f"{file}, line {body[-1][0]}: the last row is read as data. If it is a total, cut it.")
     width = len(top)
     for line, cells in body:
