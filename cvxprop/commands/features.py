@@ -1,7 +1,6 @@
 """Turn a table's columns into points, and say what was done to each."""
 
 import re
-from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
@@ -9,8 +8,10 @@ import scipy.sparse as sp
 from sklearn.preprocessing import OneHotEncoder
 
 from cvxprop.io.cells import looks_numeric
+from cvxprop.io.tables import Sheet
 from cvxprop.learning.feature_scales import learn_feature_scales
 from cvxprop.support.checks import Matrix
+from cvxprop.support.display import brief
 from cvxprop.support.errors import InputError, warn
 
 _ID_NAME = re.compile(
@@ -24,24 +25,15 @@ _QUANTITIES = {
 _MOST_CATEGORIES = 100
 _MOSTLY = 0.9
 _FEW_ROWS = 5
+_MOST_NAMED = 12
 
 
-def encode(
-    table: pd.DataFrame,
-    lines: pd.Index,
-    categories: Collection[str],
-    labels: np.ndarray | None = None,
-    k: int = 10,
-) -> tuple[Matrix, dict[str, str], pd.Series | None]:
-    """The points, and an account of each column.
-
-    `lines` has each row's place in the file, and `categories` the columns whose numbers are names.
-    Given `labels`, it learns the scales, and also gives each column's share of the distances.
-    """
+def encode(table: pd.DataFrame, sheet: Sheet) -> tuple[Matrix, dict[str, str], np.ndarray]:
+    """Some of a sheet's columns as points; an account of each; and each coordinate's column."""
     blocks, account = {}, {}
     for position, name in enumerate(table):
-        column = table[name].set_axis(lines)
-        if name in categories:
+        column = table[name].set_axis(sheet.cells.index)
+        if name in sheet.categories:
             column = column.map(str, na_action="ignore")
         given, numeric = column.dropna(), pd.api.types.is_numeric_dtype(column)
         if given.nunique() < 2:
@@ -51,9 +43,7 @@ def encode(
             _refuse_stray_text(given)
             _warn_of_quantities(given)
         if _is_identifier(given, numeric, position):
-            account[name] = (
-                "left out: an identifier or free text" if not numeric else "left out: an identifier"
-            )
+            account[name] = "left out: an identifier" + " or free text" * (not numeric)
             continue
         block, account[name], filler = _standardize(column) if numeric else _indicators(column)
         blocks[name] = block
@@ -66,13 +56,20 @@ def encode(
         )
     points = sp.hstack([sp.csr_array(block) for block in blocks.values()], format="csr")
     points = points.toarray() if points.nnz > 0.1 * np.prod(points.shape) else points
-    if labels is None:
-        return points, account, None
+    return points, account, np.repeat(list(blocks), [block.shape[1] for block in blocks.values()])
+
+
+def scale_by_labels(
+    points: Matrix, columns: np.ndarray, labels: np.ndarray, k: int
+) -> tuple[Matrix, list[str]]:
+    """The points in learned scales, and a note on the `columns` that make most of the distances."""
     points = points * learn_feature_scales(points, labels, k=min(k, len(labels) - 1), unlabeled=-1)
     variances = (points**2).mean(axis=0) - points.mean(axis=0) ** 2
-    owners = np.repeat(list(blocks), [block.shape[1] for block in blocks.values()])
-    shares = pd.Series(variances / variances.sum()).groupby(owners).sum()
-    return points if isinstance(points, np.ndarray) else sp.csr_array(points), account, shares
+    shares = pd.Series(variances / variances.sum()).groupby(columns).sum().nlargest(_MOST_NAMED)
+    top = shares[shares.cumsum() - shares < _MOSTLY]
+    named = ", ".join(f"{brief(name, 30)} {share:.0%}" for name, share in top.items())
+    note = f"The columns that mattered, by their share of the learned distances: {named}."
+    return points if isinstance(points, np.ndarray) else sp.csr_array(points), [note]
 
 
 def _refuse_stray_text(given: pd.Series) -> None:

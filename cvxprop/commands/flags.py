@@ -1,47 +1,30 @@
-"""Flags that cannot go together."""
+"""Flags that have an effect only beside others."""
 
 from argparse import Namespace
 
+from cvxprop.support.checks import as_number
 from cvxprop.support.errors import InputError
+
+_OF_EDGES = "directed id weight edges_encoding edges_source edges_target first_node"
+_WITH_DETAILS = ("auto", "local-global", "harmonic", "poisson", "propagation")
 
 
 def check_flags(options: Namespace, edges: str | None) -> None:
     """Refuse a flag that would have no effect. `edges` is the network's file, if any."""
-    coverage = getattr(options, "coverage", None)
-    for wrong, message in (
-        (edges and options.text, "--edges and --text each give the graph: choose one."),
-        (not edges and (options.directed or options.id), "--directed and --id need --edges."),
-        (
-            not edges and (options.weight or options.edges_encoding),
-            "--weight and --edges-encoding need --edges.",
-        ),
-        (
-            not edges and (options.edges_source or options.edges_target or options.first_node),
-            "--edges-source, --edges-target and --first-node need --edges.",
-        ),
-        (options.method == "directed-text" and not options.text, "This method needs --text."),
-        (
-            options.alpha and options.method != "local-global",
-            "--alpha needs --method local-global.",
-        ),
-        (options.loss and options.method != "propagation", "--loss needs --method propagation."),
-        (
-            options.numeric and options.method not in ("harmonic", "propagation"),
-            "--numeric needs --method harmonic or propagation.",
-        ),
-        (
-            getattr(options, "details", False)
-            and (options.numeric or options.method in ("sgt", "lead", "directed-text")),
-            "--details needs classes, and --method auto, local-global, harmonic, poisson or "
-            "propagation.",
-        ),
-        (
-            options.learn_scales and (edges or options.text or options.numeric),
-            "--learn-scales needs classes and features: no --edges, --text or --numeric.",
-        ),
-        (coverage is not None and options.numeric, "--coverage is for classes, not --numeric."),
-        (coverage is not None and not 0 < coverage < 1, "--coverage must be between 0 and 1."),
-        (options.numeric and options.label_case, "--label-case is for classes, not --numeric."),
+    method, given = options.method, vars(options)
+    for flags, is_met, need in (
+        (_OF_EDGES, edges, "--edges"),
+        ("text learn_scales", not edges, "a graph from the table, and no --edges"),
+        ("learn_scales", not options.text, "features, and no --text"),
+        ("details learn_scales coverage label_case", not options.numeric, "classes, not --numeric"),
+        ("alpha", method == "local-global", "--method local-global"),
+        ("loss", method == "propagation", "--method propagation"),
+        ("numeric", method in ("harmonic", "propagation"), "--method harmonic or propagation"),
+        ("details", method in _WITH_DETAILS, f"--method {' or '.join(_WITH_DETAILS)}"),
     ):
-        if wrong:
-            raise InputError(message)
+        if not is_met and (flag := next(filter(given.get, flags.split()), None)):
+            raise InputError(f"--{flag.replace('_', '-')} needs {need}.")
+    if method == "directed-text" and not options.text:
+        raise InputError("This method needs --text.")
+    if given.get("coverage") is not None:
+        as_number(options.coverage, "--coverage", 0, 1)

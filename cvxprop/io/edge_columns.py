@@ -67,8 +67,6 @@ def _is_rival(edges: EdgeList, first: int, later: int) -> bool:
     )
     shared, rival = _overlap(one, two), _overlap(before, last)
     may_be_row_ids = len(one) == len(edges.rows) > 1
-    if pair_stem(edges.header[later - 1 :]):
-        return True
     is_unheaded = 0 < len(edges.header) < edges.width and edges.has_row_numbers
     if is_unheaded or (may_be_row_ids and _ROW_ID.fullmatch(edges.heading(first))):
         return shared < rival + _CLEAR or edges.heading(later).lower().endswith("id")

@@ -44,6 +44,8 @@ def test_the_columns_of_people_are_found(saved, text):
     [
         ("id,who,whom\n1,ann,bo\n2,cy,di\n", "'id', 'who', 'whom'.*source="),
         ("id,user_id,friend_id\n4,2,9\n6,3,10\n10,4,11\n", "source="),
+        ("edge_id,id,parent\n1,ann,bo\n2,cy,di\n", "source="),
+        ("from to\n1 10 11\n2 12 13\n", "source="),
         ("target,weight\nbo,2\ncy,1\n", "two nodes beside its weight"),
         ("1,friend,2\n2,work,3\n", "source="),
         ("1,ann,bo\n2,bo,cy\n", "source="),
@@ -66,6 +68,7 @@ def test_the_columns_of_people_are_found(saved, text):
         ('% Pajek\n*Vertices 2\n1 "a"\n', "Pajek"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*lacks a name")
 def test_a_doubt_is_a_question(saved, text, words):
     with pytest.raises(cx.InputError, match=words):
         io.read_network(saved(text))
@@ -73,6 +76,7 @@ def test_a_doubt_is_a_question(saved, text, words):
 
 @pytest.mark.parametrize("size", [5, 8, 30])
 @pytest.mark.parametrize("shape", ["path", "star", "tree"])
+@pytest.mark.filterwarnings("ignore:.*as the nodes")
 def test_small_whole_weights_are_not_taken_for_nodes(saved, shape, size):
     random = np.random.default_rng(size)
     for weights in (random.integers(1, 5, size), np.arange(1, size + 1)):
@@ -83,6 +87,7 @@ def test_small_whole_weights_are_not_taken_for_nodes(saved, shape, size):
         assert links.weights.sum() == 2 * weights.sum()
 
 
+@pytest.mark.filterwarnings("ignore:.*as the nodes")
 def test_a_rating_is_the_weight_whatever_follows_it(saved):
     with pytest.warns(UserWarning, match="'rating' as the weights"):
         assert edges_of(saved("user,item,rating,votes\na,x,4,10\nb,x,2,7\n"))[1] == [4, 2]
@@ -148,6 +153,7 @@ def test_the_row_names_of_r(saved):
         io.read_table(saved("name,size\nfir,1,5\noak,2,5\n"), separator=",")
 
 
+@pytest.mark.filterwarnings("ignore:.*as the nodes")
 @pytest.mark.parametrize("head", ["employee_id,manager_id,years", "user,item,rating"])
 def test_a_clear_header_needs_no_option(saved, head):
     with pytest.warns(UserWarning, match="as the weights"):
@@ -225,3 +231,31 @@ def test_ids_can_keep_their_zeros(saved):
             graph, io.read_table(saved("id,kind\n007,a\n", "one.csv")).set_index("id")["kind"]
         )
     assert io.read_table(file, text_columns="id")["id"].tolist() == ["007", "020", None]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "user_id,link,friend_id\n1,knows,7\n1,likes,8\n",
+        "1 0 1\n2 0 2\n3 0 3\n4 1 2\n5 1 3\n",
+    ],
+)
+def test_guessed_columns_of_nodes_are_named(saved, text):
+    with pytest.warns(UserWarning, match="took the columns .* as the nodes.*source="):
+        io.read_edges(saved(text))
+
+
+def test_weights_without_a_heading_above_a_path(saved):
+    with pytest.warns(UserWarning, match="lacks a name"):
+        assert edges_of(saved("from\tto\n1\t2\t0.5\n2\t3\t1.5\n")) == ([1, 2, 3], [0.5, 1.5])
+
+
+@pytest.mark.parametrize("head", [",source,target", ",a,b"])
+def test_three_numbered_edges_are_no_matrix(saved, head):
+    assert edges_of(saved(f"{head}\n0,1,2\n1,2,3\n2,3,4\n")) == ([1, 2, 3, 4], [1, 1, 1])
+
+
+def test_text_is_read_whatever_its_suffix_and_a_binary_file_is_named(saved):
+    assert edges_of(saved("a\tb\nb\tc\n", "e.xls")) == (["a", "b", "c"], [1, 1])
+    with pytest.raises(cx.InputError, match="old Excel workbook"):
+        io.read_network(saved(b"\xd0\xcf\x11\xe0\0\0", "e.xls"))
