@@ -84,9 +84,7 @@ class ConicChecks:
         A curved cone can put the points beyond any reach, as `exp(y) <= t` does for `y >= 40`. So
         it counts only among ordinary numbers, and if each variable's terms cancel.
         """
-        program = self._program
-        terms = self._by_cone(np.abs(z) * (self._magnitudes @ self.units + np.abs(program.b)))
-        kept = np.where(terms > _NEGLIGIBLE * terms.max(), z, 0.0)
+        program, kept = self._program, self._without_noise(z)
         if self._excludes_all(z * self._is_linear):
             return True
         if kept[(np.bincount(program.cones) == 3)[program.cones]].any():  # as exponential ones are
@@ -94,8 +92,16 @@ class ConicChecks:
             is_ordinary &= bool((np.abs(program.A.T @ kept) <= _CANCELS * own).all())
         return (is_ordinary or not kept[~self._is_linear].any()) and self._excludes_all(z)
 
+    def _without_noise(self, z: np.ndarray) -> np.ndarray:
+        terms = self._by_cone(np.abs(z) * (self._magnitudes @ self.units + np.abs(self._program.b)))
+        return np.where(terms > _NEGLIGIBLE * terms.max(), z, 0.0)
+
     def _excludes_all(self, z: np.ndarray) -> bool:
+        """A variable whose terms in the linear rows are tiny, but do not cancel, can be huge."""
         program = self._program
+        is_used = self._magnitudes.T @ np.abs(self._without_noise(z) * self._is_linear) > 0
+        if (np.abs(program.A.T @ z) > 0.5 * (self._magnitudes.T @ np.abs(z)))[is_used].any():
+            return False
         margin = -program.b @ z - _ROUNDING * (np.abs(program.b) @ np.abs(z))
         missed = (
             np.abs(program.A.T @ z) - 1e-3 * _ROUNDING * (self._magnitudes.T @ np.abs(z))

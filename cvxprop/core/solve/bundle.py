@@ -16,7 +16,7 @@ from cvxprop.compiler.compiled import assigned
 from cvxprop.compiler.relaxation import Relaxation
 from cvxprop.core.solve.generic import outcomes
 from cvxprop.core.statement import Statement
-from cvxprop.support.errors import SolveError, UnboundedError
+from cvxprop.support.errors import NoOptimumError, SolveError, UnboundedError
 
 Values = dict[cp.Variable, np.ndarray]
 
@@ -107,7 +107,12 @@ class Bundle:
     def least_violation(self) -> tuple[Values, Prices]:
         """The mixture that breaks the rows least, and its prices, whose level leaves `h` out."""
         worst = cp.Variable(nonneg=True)
-        return self._solved(self.scale * worst, worst, weight=0.0)
+        try:
+            return self._solved(self.scale * worst, worst, weight=0.0)
+        except NoOptimumError as error:
+            if error.is_proved and self._relaxation.master_constraints:  # only those can conflict
+                raise
+            raise SolveError("The structured solver's answers are too unlike to mix.") from error
 
     def _solved(self, cost: Any, slack: Any, weight: float = 1.0) -> tuple[Values, Prices]:
         relaxation, columns = self._relaxation, self.columns
