@@ -37,7 +37,7 @@ def margin_loss_values(loss: MarginLoss, margins: np.ndarray) -> np.ndarray:
 def signed_rows(features: np.ndarray, signs: np.ndarray) -> np.ndarray:
     """The matrix that takes `(w, b)` to the margins `sign_i (w'u_i + b)`.
 
-    A statement needs the signs in it: CVXPY 1.9 infers wrong bounds for `cp.multiply(signs, f)`.
+    With the signs in it, `to_cvxpy()` is safe where CVXPY infers wrong bounds for a product.
     """
     rows = np.empty((features.shape[1] + 1, len(signs)))  # a tall product is fastest by columns
     np.multiply(features.T, signs, out=rows[:-1])

@@ -141,4 +141,4 @@ def _on_trust(call: SolverCall, raw: Any) -> Attempt:
         raise error if is_trusted else error.unproved() from None
     if solution.status == cp.USER_LIMIT and not call.is_feasible():
         raise SolveError(f"{call.solver} reached its limit before it found a feasible point.")
-    return Attempt(solution, is_trusted and solution.status == cp.OPTIMAL)
+    return Attempt(solution, is_trusted and solution.status == cp.OPTIMAL and not call.has_no_gap)

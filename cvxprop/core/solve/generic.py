@@ -57,9 +57,9 @@ class Outcome:
     solution: Any = None
 
     def gap_at(self, objective: float) -> float:
-        """For a point of this objective. The solver's own `value` rests on loose epigraphs."""
+        """For a point of this objective. Loose epigraphs raise `value`, but by at most the gap."""
         above = self.sense * (objective - self.value)
-        return self.gap + max(above, 0.0) if self.accurate else math.inf
+        return max(self.gap + max(above, 0.0), -above) if self.accurate else math.inf
 
 
 def is_cvxpy_solver(name: str) -> bool:

@@ -10,7 +10,8 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from cvxprop.core.solve.cancellation import cancels_its_argument
+from cvxprop.core.solve.exact_atoms import may_be_relaxed, with_exact_atoms
+from cvxprop.core.solve.quadratic_forms import cancels_its_argument, only_seems_convex
 from cvxprop.numerics.conic import ConicProgram
 from cvxprop.support.errors import InfeasibleError, NoOptimumError, SolveError, UnboundedError
 
@@ -51,14 +52,14 @@ class SolverCall:
         self._settings = own
         # CVXPY's bound inference multiplies 0 by infinity.
         with self._refusals(), np.errstate(invalid="ignore"):
-            self.data, self._chain, self._inverse = problem.get_problem_data(
-                solver, solver_opts=own, **for_cvxpy
-            )
+            self.data, self._chain, self._inverse = with_exact_atoms(
+                problem, solver
+            ).get_problem_data(solver, solver_opts=own, **for_cvxpy)
 
     @cached_property
     def has_no_gap(self) -> bool:
-        """Whether the solver's gap can miss a better point that is near in the user's variables."""
-        return cancels_its_argument(self._problem)
+        """Whether the solver's gap can miss a better point."""
+        return cancels_its_argument(self._problem) or only_seems_convex(self._problem)
 
     @cached_property
     def program(self) -> ConicProgram:
@@ -118,7 +119,8 @@ class SolverCall:
             solver,
             solution.status != cp.settings.INFEASIBLE_OR_UNBOUNDED,
         )
-        raise error
+        is_doubtful = isinstance(error, UnboundedError) and may_be_relaxed(self._problem, solver)
+        raise error.unproved() if is_doubtful else error
 
     def limit(self, solution: Any) -> str:
         """The status of a solve that a limit cut short, or else nothing."""

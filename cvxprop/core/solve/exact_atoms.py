@@ -1,0 +1,95 @@
+"""A problem restated so that CVXPY hands a solver the same problem.
+
+Left alone, it rounds exponents, drops a quadratic form's small pivots, and infers wrong bounds.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+from operator import is_
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+import scipy.sparse as sp
+from cvxpy.atoms.affine.affine_atom import AffAtom
+from cvxpy.atoms.affine.wraps import psd_wrap
+from cvxpy.atoms.atom import Atom
+from cvxpy.reductions.solvers.defines import QP_SOLVERS
+
+from cvxprop.compiler.affine.reader import exponent
+from cvxprop.compiler.nodes import is_opaque, nodes_of, rewritten
+
+_WITH_POWER_CONES = ("CLARABEL", "SCS")  # which also take no bounds
+_WITH_QUADRATIC_OBJECTIVE = (*_WITH_POWER_CONES, *QP_SOLVERS)
+_SAME_EXPONENT, _DENOMINATOR = 1e-12, 2**24
+_ALIKE = 1e4  # the ratio of diagonal entries that needs no scaling
+
+
+def with_exact_atoms(problem: cp.Problem, solver: str) -> cp.Problem:
+    """The problem or a copy, whose variables and constraints keep their ids."""
+    unfactored = set(map(id, _summed_forms(problem, solver)))
+    exact = partial(_exact, solver=solver)
+    parts = [rewritten(problem.objective, lambda n: n if id(n) in unfactored else exact(n))]
+    parts += [rewritten(constraint, exact) for constraint in problem.constraints]
+    is_same = all(map(is_, parts, [problem.objective, *problem.constraints]))
+    return problem if is_same else cp.Problem(parts[0], parts[1:])
+
+
+def may_be_relaxed(problem: cp.Problem, solver: str) -> bool:
+    """Whether a quadratic form is factored. That loses what is under 1e-10 of the rest of it."""
+    unfactored = set(map(id, _summed_forms(problem, solver)))
+    nodes = [n for n in nodes_of(problem.objective) if id(n) not in unfactored]
+    return any(isinstance(n, cp.QuadForm) for n in (*nodes, *nodes_of(*problem.constraints)))
+
+
+def _summed_forms(problem: cp.Problem, solver: str) -> Iterator[cp.QuadForm]:
+    """Those that the solver gets as a matrix."""
+    pending = [problem.objective.expr] * (solver in _WITH_QUADRATIC_OBJECTIVE)
+    while pending:
+        if isinstance(node := pending.pop(), AffAtom):
+            pending += node.args
+        elif isinstance(node, cp.QuadForm):
+            yield node
+
+
+def _exact(node: Any, solver: str) -> Any:
+    if not isinstance(node, Atom) or isinstance(node, AffAtom) or is_opaque(node):
+        return node
+    if node.is_constant():
+        return node
+    if isinstance(node, cp.QuadForm):
+        return _with_unit_diagonal(node)
+    if solver not in _WITH_POWER_CONES and _infers_bounds(type(node)):
+        node = node.copy([_without_bounds(arg) for arg in node.args])
+    if (power := exponent(node)) is None:
+        return node
+    rounded = getattr(node, "p_used", None) or getattr(node, "p_rational", 0)  # by CVXPY's version
+    if abs(rounded - power) <= _SAME_EXPONENT:
+        return node
+    if solver in _WITH_POWER_CONES and type(node).__name__ == "PowerApprox":
+        return cp.power(node.args[0], power, approx=False)
+    return cp.power(node.args[0], power, _DENOMINATOR)
+
+
+def _infers_bounds(kind: type) -> bool:
+    return getattr(kind, "bounds_from_args", None) is not getattr(Atom, "bounds_from_args", None)
+
+
+def _without_bounds(argument: cp.Expression) -> cp.Expression:
+    """CVXPY bounds `2 * (A @ x)` by 0 on both sides, but infers nothing through a stack."""
+    if not argument.args or argument.is_constant():
+        return argument
+    return cp.reshape(cp.hstack([argument]), argument.shape, order="F")
+
+
+def _with_unit_diagonal(form: cp.QuadForm) -> cp.Expression:
+    argument, matrix = form.args
+    if not matrix.is_constant() or matrix.is_complex():
+        return form
+    diagonal = np.abs(np.ravel((P := matrix.value).diagonal()))
+    if diagonal.max() <= _ALIKE * diagonal.min(where=diagonal > 0, initial=np.inf):
+        return form
+    roots, sign = np.sqrt(np.where(diagonal > 0, diagonal, 1.0)), 1 if form.is_convex() else -1
+    inverse = sp.diags_array(1 / roots)
+    scaled = cp.multiply(roots, cp.vec(argument, order="F"))
+    return sign * cp.quad_form(scaled, psd_wrap(sign * (inverse @ P @ inverse)))

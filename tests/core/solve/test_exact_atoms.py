@@ -1,0 +1,79 @@
+"""The solver gets the problem that was stated, and not CVXPY's approximation of it."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+import cvxprop as cx
+from tests.core.solve.test_statuses import least, status_of
+
+A = np.array([[1.0, 2], [3, -1], [-1, 1]])
+TARGETS = 2 * A @ [1, 2] + [0.1, -0.1, 0.1]
+LOSSES = {
+    "absolute": lambda x: cp.sum(cp.abs(2 * (A @ x) - TARGETS)),
+    "hinge": lambda x: cp.sum(cp.pos(1 - cp.multiply([1, -1, 1], A @ x))) + cp.norm1(x) / 10,
+    "nested": lambda x: cp.max(2 * (np.abs(A) @ cp.abs(x - 0.5)) - TARGETS),
+    "scalar": lambda x: cp.abs(2 * (A[0] @ x) - 7),
+}
+
+
+@pytest.mark.parametrize("solver", ["HIGHS", "SCIPY"])
+@pytest.mark.parametrize("loss", LOSSES.values(), ids=LOSSES)
+def test_a_multiple_of_a_dense_product_gets_no_bounds(loss, solver):
+    best = least(loss(cp.Variable(2))).solve("CLARABEL")
+    assert cx.solve(least(loss(cp.Variable(2))), solver).objective == pytest.approx(best, abs=1e-6)
+
+
+def test_nor_does_it_with_integers():
+    x = cp.Variable(2, integer=True)
+    assert cx.solve(least(cp.sum(x), cp.abs(2 * (A @ x) - TARGETS) <= 1)).x.tolist() == [1, 2]
+    problem = least(LOSSES["absolute"](cp.Variable(2, integer=True, bounds=[-5, 5])))
+    assert [cx.verify(problem, x).verdict for x in ([0, 0], [1, 2])] == ["fail", "pass"]
+
+
+@pytest.mark.parametrize("kind", [np.diag, sp.diags_array])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_quadratic_constraint_in_unlike_units(kind, sign):
+    x, P = cp.Variable(2), cp.Constant(kind(sign * np.array([1e10, 1])))
+    ball = sign * cp.quad_form(x, P) <= 1
+    solution = cx.solve(least(-np.array([1e5, 1]) @ x, ball))
+    assert solution.status == "optimal"
+    assert [solution.objective, np.sum(ball.dual_value)] == pytest.approx(
+        [-(2**0.5), 0.5**0.5], 1e-3
+    )
+
+
+def test_a_weak_link_in_a_quadratic_constraint_proves_no_ray():
+    D, x = np.diff(np.eye(4), axis=0), cp.Variable(4)
+    energy = cp.quad_form(x, cp.psd_wrap(D.T @ np.diag([1, 1e-11, 1]) @ D))
+    assert status_of(least(x[3], x[0] == 0, energy <= 1), None) != "unbounded"
+
+
+@pytest.mark.parametrize("power", [0.0004, 0.5002, 0.7137])
+def test_an_exponent_near_a_simple_fraction(power):
+    x, costs = cp.Variable(5), np.array([1, 1.2, 1.4, 1.7, 2])
+    best = 1000 * costs ** (1 / (power - 1))
+    problem = least(costs @ x, cp.sum(x**power - 1) / power >= np.sum(best**power - 1) / power)
+    if status_of(problem, "generic") == "optimal" or power > 0.5:
+        assert problem.value == pytest.approx(costs @ best, rel=1e-4)
+        assert cx.verify(problem, best).ok
+    assert not cx.verify(problem, np.full(5, best.mean())).ok
+
+
+def test_tiny_terms_that_do_not_cancel_prove_no_conflict():
+    x, d = cp.Variable(4), np.array([1, 0.5, 0.1, 1e-10])
+    problem = least(-np.sqrt(d) @ x, cp.quad_form(x, np.diag(d)) <= 1)
+    assert "infeasible" not in status_of(problem, "structured")
+
+
+@pytest.mark.parametrize("solver", [None, "OSQP"])
+@pytest.mark.parametrize(
+    ("matrix", "unit"),
+    [([[1, 2], [2, 1]], 1e-12), ([[1, 1], [0, 1]], 1e-9), ([[1, 2], [2, 1]], 1.0)],
+    ids=["tiny", "asymmetric", "asserted"],
+)
+def test_a_matrix_that_only_seems_semidefinite(matrix, unit, solver):
+    x = cp.Variable(2)
+    form = cp.quad_form(x, unit * np.array(matrix), assume_PSD=unit == 1)
+    assert status_of(least(form / unit - x[0] / 10, cp.abs(x) <= 1), solver) != "optimal"
