@@ -11,7 +11,7 @@ from cvxprop.support.display import brief
 from cvxprop.support.errors import InputError, warn
 from cvxprop.support.labels import loose_name
 
-_NO_NODE = re.compile(r"(?i)none|nil|\(\w+\)|[-–.]+")
+_NO_NODE = re.compile(r"(?i)none|nil|\(\w+\)|[-–.]+|#[\w/]+[!?]|\d[.,]\d+e\+\d+")
 _LIST_MARK = re.compile(r" ?[;,|] ?")
 
 
@@ -52,13 +52,15 @@ def read_ends(edges: EdgeList, columns: tuple[int, int], known: Collection[str])
 def _doubts(names: list[str], known: Collection[str], headings: list[str]) -> list[tuple[str, str]]:
     """The first name that each doubt applies to."""
     nodes, found = {*names, *known}, dict[str, tuple[str, str]]()
-    first = {loose_name(name): name for name in (*reversed(names), *known)}
+    first = {loose_name(name).rstrip("."): name for name in (*reversed(names), *known)}
     for name in names:
         if name in headings:
             found.setdefault("header", (name, "the line may repeat the header"))
         elif _NO_NODE.fullmatch(name) or TOTAL.fullmatch(name):
-            found.setdefault("none", (name, "may stand for a gap or a total"))
-        elif (twin := first[loose_name(name)]) != name:
+            found.setdefault(
+                "none", (name, "may be a gap, a total or a number that a spreadsheet changed")
+            )
+        elif (twin := first[loose_name(name).rstrip(".")]) != name:
             found.setdefault("twin", (name, f"may be {twin!r}"))
         elif len(parts := _LIST_MARK.split(name)) > 1 and nodes.issuperset(parts):
             found.setdefault("list", (name, "may list several, which need a line each"))
