@@ -175,7 +175,8 @@ def _unpack(problem: cp.Problem, solution: CvxpySolution, stats: SolverStats) ->
     with np.errstate(all="ignore"):
         problem.unpack(solution)
     problem._solver_stats = stats  # noqa: SLF001  CVXPY sets it only from its own solvers
-    if np.isnan(problem.value):  # an interior point may be a hair outside an atom's domain
+    # An interior point may be a hair outside an atom's domain, or a hair from symmetric.
+    if np.isnan(problem.value) or (solution.status == cp.OPTIMAL and np.isinf(problem.value)):
         problem._value = solution.opt_val  # noqa: SLF001
 
 

@@ -64,6 +64,7 @@ class RankingSVM(Problem):
     def __init__(self, X: Any, pairs: Any, *, c: float = 1.0) -> None:
         self.X, self.c = read_only(as_matrix(X, "X")), as_number(c, "c")
         self.pairs = read_only(as_pairs(pairs, "X", self.X.shape[0]))
+        self.scale = _scale_of(self.X)
 
     def formulate(self) -> cp.Problem:
         """The statement."""
@@ -163,6 +164,7 @@ class OrdinalSVM(Problem[OrdinalSolution]):
         ranks = read_labels(y, self.X.shape[0], row_names(X), unlabeled, fractions=True)
         self.classes = ranks.classes
         self.members = [np.flatnonzero(ranks.codes == r) for r in range(len(ranks.classes))]
+        self.scale = _scale_of(self.X) if self.margin == "fixed" else 1.0
 
     def formulate(self) -> cp.Problem:
         """The statement. For "sum", the thresholds alternate: `a_1, b_1, a_2, ...`."""
@@ -209,3 +211,8 @@ def require_bounded(problem: OrdinalSVM) -> None:
             f"The sum of margins is unbounded for c={problem.c:g}. Use c of at least "
             f'{1 / fewest:.3g}, or margin="fixed".'
         )
+
+
+def _scale_of(X: Any) -> float:
+    """A margin of 1 between large features needs only a tiny `w`, which is no objective of 0."""
+    return 1 / max(float(abs(X).max()), 1.0) ** 2

@@ -81,10 +81,11 @@ class ConicProgram:
         yield best
         curved = np.zeros(blocks.max() + 1, dtype=bool)
         curved[blocks[n:][np.bincount(self.cones) > 1]] = True
-        for _ in range(_ROUNDS):
+        for rounds in range(_ROUNDS):
+            units = units if rounds else np.maximum(units, np.abs(best.v))
             # Seen from close by, a curved cone is lost to rounding.
-            zoom = np.where(curved, 1.0, 10 * np.sqrt(best.relative_gaps)).clip(_CLOSEST, 1.0)
-            units = np.maximum(units * zoom[blocks[:n]], 1e-12 * np.abs(best.v))
+            zoom = np.where(curved[blocks[:n]], 1.0, self._zoom(units, best))
+            units = np.maximum(units * zoom, 1e-12 * np.abs(best.v))
             try:
                 new = self._solve_around(best.v, units, solve)
             except SolveError:
@@ -99,6 +100,17 @@ class ConicProgram:
                 np.where(better, new.relative_gaps, 1.0),
             )
             yield best
+
+    def _zoom(self, units: np.ndarray, best: Iterate) -> np.ndarray:
+        """The share of its unit within which each entry's optimum lies.
+
+        A gap holds only that far, and an entry that costs less than the gap may be anywhere.
+        """
+        columns = self.blocks[: len(units)]
+        costs = np.maximum(self.P.diagonal() * units**2, np.abs(self.q) * units)
+        shares = np.divide(best.gaps[columns], costs, np.zeros(len(units)), where=costs > 0)
+        shares = np.where(costs > 0, shares, _largest(columns, shares)[columns])
+        return (10 * np.sqrt(np.maximum(shares, best.relative_gaps[columns]))).clip(_CLOSEST, 1.0)
 
     def _first(self, solve: ConeSolver) -> tuple[np.ndarray, Iterate]:
         """In the natural units, or as given if those mislead, as a huge bound can."""

@@ -149,15 +149,16 @@ def _attempts(
     """Each with the limit that it met, and the constraints that hold its duals.
 
     The cone of a power holds a constant 1, which no scaling of rows and columns brings near a tiny
-    or huge argument. So the last ones restate the constraints in the units of the point before.
+    or huge argument. So the last ones restate the atoms in the units of the point before.
     """
     call, stated = SolverCall(problem, solver, options), problem.constraints
     for attempt in attempts(call, may_refine=may_refine):
         yield attempt, call.limit(attempt.solution), stated
-    restated = [in_own_units(c) for c in stated if may_refine]
-    if any(map(is_not, restated, stated)):
+    parts = [problem.objective, *stated] * may_refine
+    own = [in_own_units(part) for part in parts]
+    if any(map(is_not, own, parts)):
         with suppress(SolveError):
-            call = SolverCall(cp.Problem(problem.objective, restated), solver, options)
+            call = SolverCall(cp.Problem(own[0], restated := own[1:]), solver, options)
             for attempt in attempts(call, may_refine=True):
                 yield attempt, call.limit(attempt.solution), restated
 

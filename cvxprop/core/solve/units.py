@@ -8,6 +8,7 @@ import numpy as np
 
 from cvxprop.compiler.affine.reader import exponent
 from cvxprop.compiler.nodes import rewritten
+from cvxprop.support.checks import dense
 
 _HOMOGENEOUS = cp.abs | cp.maximum | cp.minimum | cp.norm1 | cp.norm_inf | cp.Pnorm
 _ORDINARY = 100.0  # an argument within this factor of 1 is left as it is
@@ -34,14 +35,21 @@ def in_own_units(node: Any) -> Any:
     """
 
     def visit(atom: Any) -> Any:
+        if type(atom) is cp.MatrixFrac:
+            above, below = map(_size, atom.args)
+            smaller = [atom.args[0] / above, atom.args[1] / below]
+            return atom if above == below == 1 else above**2 / below * atom.copy(smaller)
         if not isinstance(atom, cp.Expression) or not (rule := _rule_for(atom)):
             return atom
-        size = float(np.abs(atom.args[0].value).max())
-        if not 0 < size < np.inf or 1 / _ORDINARY < size < _ORDINARY:
-            return atom
-        return rule(size, atom.copy([atom.args[0] / size, *atom.args[1:]]))
+        size = _size(atom.args[0])
+        return atom if size == 1 else rule(size, atom.copy([atom.args[0] / size, *atom.args[1:]]))
 
     return rewritten(node, visit)
+
+
+def _size(argument: cp.Expression) -> float:
+    size = float(np.abs(dense(argument.value)).max())
+    return size if 0 < size < np.inf and not 1 / _ORDINARY < size < _ORDINARY else 1.0
 
 
 def _is_huber(atom: Any) -> bool:
@@ -59,6 +67,8 @@ def _rule_for(atom: Any) -> Callable[[float, Any], Any] | None:
         return lambda size, small: size**2 * small
     if _is_huber(atom):
         return lambda size, small: size**2 * cp.huber(small.args[0], atom.M.value / size)
+    if type(atom) is cp.tr_inv:
+        return lambda size, small: small / size
     if type(atom) is cp.log:
         return lambda size, small: small + np.log(size)
     if type(atom) is cp.entr:

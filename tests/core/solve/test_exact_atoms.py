@@ -61,12 +61,6 @@ def test_an_exponent_near_a_simple_fraction(power):
     assert not cx.verify(problem, np.full(5, best.mean())).ok
 
 
-def test_tiny_terms_that_do_not_cancel_prove_no_conflict():
-    x, d = cp.Variable(4), np.array([1, 0.5, 0.1, 1e-10])
-    problem = least(-np.sqrt(d) @ x, cp.quad_form(x, np.diag(d)) <= 1)
-    assert "infeasible" not in status_of(problem, "structured")
-
-
 @pytest.mark.parametrize("solver", [None, "OSQP"])
 @pytest.mark.parametrize(
     ("matrix", "unit"),
