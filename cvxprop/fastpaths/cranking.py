@@ -22,7 +22,9 @@ _MOST_HALVINGS = 30
 _FINE, _CLARABEL = 1e-12, 1e-8  # of the objective: the fall at which to stop
 _FLAT, _LONG = 1e-4, 1e-3  # a last step so long, with so little curvature, leads on for ever
 _FAR, _SMALL_OBJECTIVE = 1e6, 0.01
-_REMEDY = "so the likelihood rises for ever and the problem is unbounded. Pass ridge=, such as 1.0."
+_REMEDY = (
+    "so the likelihood rises for ever and the weights are unbounded. Pass ridge=, such as 1.0."
+)
 
 shortcut(CRanking, "shape")(lambda problem: problem.rankings.shape[1:2])
 

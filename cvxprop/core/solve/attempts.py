@@ -1,7 +1,7 @@
 """A CVXPY solver's results, each with what it proves. Clarabel is asked again in other units."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from types import SimpleNamespace
@@ -19,6 +19,7 @@ from cvxprop.support.errors import InfeasibleError, NoOptimumError, SolveError, 
 _FEASIBLE = 1e-6
 _TIGHT = tolerances("CLARABEL", 1e-12) | {"tol_infeas_abs": 1e-14, "tol_infeas_rel": 1e-14}
 _TRUSTED = 1e7  # within this factor of 1, a solver's absolute tolerances mean something
+_LEAST_COST = 1e-3  # of the largest: below it, they hide a part of the objective
 
 
 @dataclass(frozen=True)
@@ -127,18 +128,25 @@ def _if_proved(error: SolveError, call: SolverCall, program: ConicProgram, raw: 
 
 def _on_trust(call: SolverCall, raw: Any) -> Attempt:
     """A solver that shows no proof is believed if the problem's numbers suit its tolerances."""
-    arrays = {name: a for name in "AFGPbcq" if (a := call.data.get(name)) is not None}
-    sizes = [
-        np.abs(a).max(initial=0)[None] if name == "b" else np.abs(a.data if sp.issparse(a) else a)
-        for name, a in arrays.items()
-    ]
-    every = np.concatenate([[1.0], *map(np.ravel, sizes)])
-    every = every[(every > 0) & np.isfinite(every)]
-    is_trusted = every.min() > 1 / _TRUSTED and every.max() < _TRUSTED
+    is_trusted = _suits_absolute_tolerances(call.data)
     try:
         solution = call.unpack(raw)
     except NoOptimumError as error:
-        raise error if is_trusted else error.unproved() from None
+        # OSQP's rays are approximate: they take a steep chain of bounds for a conflict.
+        raise error if is_trusted and call.solver != "OSQP" else error.unproved() from None
     if solution.status == cp.USER_LIMIT and not call.is_feasible():
         raise SolveError(f"{call.solver} reached its limit before it found a feasible point.")
-    return Attempt(solution, is_trusted and solution.status == cp.OPTIMAL and not call.has_no_gap)
+    is_trusted &= solution.status == cp.OPTIMAL and not call.has_no_gap
+    return Attempt(solution, is_trusted and call.survives_rounding())
+
+
+def _suits_absolute_tolerances(data: Mapping[str, Any]) -> bool:
+    def sizes(*names: str) -> np.ndarray:
+        arrays = [a.data if sp.issparse(a) else a for a in map(data.get, names) if a is not None]
+        every = np.abs(np.concatenate([[], *arrays], axis=None))
+        return every[(every > 0) & np.isfinite(every)]
+
+    limits, costs = sizes("b", "h", "lower_bounds", "upper_bounds"), sizes("c", "q", "P")
+    every = np.r_[1.0, sizes("A", "F", "G"), costs, limits.max(initial=0) or 1.0]
+    is_tiny = 0 < costs.max(initial=0) < _LEAST_COST
+    return bool(every.min() > 1 / _TRUSTED and every.max() < _TRUSTED and not is_tiny)
