@@ -171,3 +171,17 @@ def test_a_move_along_a_flat_face_is_not_charged_for_entries_that_agree(move):
         "pass",
         "fail",
     ]
+
+
+@pytest.mark.parametrize("error", [0, 1e-15, 1e-12, 7.2e-10, 1e-9, 1e-2])
+def test_an_optimum_of_zeros_at_the_end_of_a_domain(error):
+    x = cp.Variable(4)
+    problem = minimize(cp.sum(x**1.5) + cp.sum_squares(x + 1))
+    assert verdicts(problem, np.full(4, error)) == ["pass" if error < 1e-6 else "fail"]
+
+
+def test_a_zero_in_a_summed_divergence_leaves_the_others_their_allowance():
+    labels = np.c_[np.ones(5), [1, 0, 0, 1, 0], [0, 1, 0, 1, 1], np.zeros(5)].astype(int)
+    mean = cx.RankPropagation(np.ones(5), labels).solve().x
+    problem = cx.RankPropagation(np.ones(5), labels, loss=lambda S, own: cp.kl_div(own, S))
+    assert verdicts(problem, mean, problem.solve().x) == ["pass", "pass"]

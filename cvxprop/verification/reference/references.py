@@ -27,6 +27,7 @@ from cvxprop.verification.statement.explicit import Explicit
 
 _SLOW = 10.0  # seconds of the generic solver
 _ROUGH = 0.5  # of the objective, as a gap
+_TINY = 1e-4
 _STRUCTURED_SECONDS = 30.0
 _MOST_FOR_UNITS = 20_000  # beyond this, finding the units costs more than the structured solve
 _ADVICE = 'solver="structured" compares with a dual bound, at sizes beyond the generic solver.'
@@ -90,9 +91,12 @@ class References:
 
     def units_at(self, optimum: np.ndarray) -> np.ndarray:
         """The natural unit of each entry of a point."""
-        size = self._explicit.size
+        explicit, size = self._explicit, self._explicit.size
         if self._is_stated and not (self.solver == STRUCTURED.name and size > _MOST_FOR_UNITS):
             with suppress(SolveError):
+                # Near an optimum of zero, the candidate's size is that of its error.
+                if (is_zero := self._is_zero(optimum)).any():
+                    return Program(explicit, np.where(is_zero, 1.0, self._near)).units_at(optimum)
                 return self._program.units_at(optimum)
         return np.full(size, np.abs(optimum).max() or self._problem.variable_scale)
 
@@ -110,6 +114,18 @@ class References:
     @cached_property
     def _program(self) -> Program:
         return Program(self._explicit, self._near)
+
+    def _is_zero(self, optimum: np.ndarray) -> np.ndarray:
+        """A mask of the tiny variables, if zeros in their place are no worse."""
+        explicit = self._explicit
+        if not (is_tiny := explicit.largest(np.abs(optimum)) < _TINY).any():
+            return is_tiny
+        zeros = np.where(is_tiny, 0.0, optimum)
+        if not explicit.is_finite(optimum):  # a hair outside a domain
+            optimum = np.where(is_tiny, np.abs(optimum), optimum)
+        is_worse = np.sum(explicit.values(zeros) - explicit.values(optimum)) > 0
+        pairs = zip(*map(explicit.violations, (zeros, optimum)), strict=True)
+        return is_tiny & (not is_worse and all((own <= other).all() for own, other in pairs))
 
     def _next(self) -> Optimum | None:
         started = perf_counter()

@@ -11,7 +11,7 @@ _FLAT = 1e-3  # of the tolerance: how exactly the changes of the terms cancel al
 
 
 class Allowance:
-    """Near the optimum, where `changes` gives what a move does to each of the `terms`.
+    """Near the `optimum`, where `changes` gives what a move does to each of the `terms`.
 
     `reach` is the most for each term, and `resolution` the most for the objective.
     """
@@ -20,6 +20,7 @@ class Allowance:
         self,
         changes: Callable[[np.ndarray], np.ndarray],
         terms: np.ndarray,
+        optimum: np.ndarray,
         move: np.ndarray,
         margins: np.ndarray,
         spreads: np.ndarray,
@@ -28,7 +29,11 @@ class Allowance:
         def probed(steps: np.ndarray) -> Iterator[np.ndarray]:
             for direction in (np.sign(move), *directions(len(move))):
                 for side in (1, -1):
-                    yield np.nan_to_num(changes(side * steps * direction), posinf=0.0, neginf=0.0)
+                    found = changes(side * steps * direction)
+                    if not np.isfinite(found).all():  # one entry near 0 can leave a term's domain
+                        inside = changes(side * np.minimum(steps, np.abs(optimum) / 2) * direction)
+                        found = np.where(np.isfinite(found), found, inside)
+                    yield np.nan_to_num(found, posinf=0.0, neginf=0.0)
 
         reach = reduce(np.maximum, map(np.abs, probed(margins)))
         self.reach = np.where(reach > 0, np.maximum(reach, tol * np.abs(terms)), 0.0)

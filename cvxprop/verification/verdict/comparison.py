@@ -232,7 +232,7 @@ class Comparison:
 
     def _allowance(self, move: np.ndarray, margins: np.ndarray) -> Allowance:
         spreads, tol = self._spreads(move), self._standard.tol
-        return Allowance(self._changes, self._values, move, margins, spreads, tol)
+        return Allowance(self._changes, self._values, self.best, move, margins, spreads, tol)
 
     def _spreads(self, move: np.ndarray) -> np.ndarray:
         moved, doubt = np.abs(move) > self._rounding, self._doubt(self._everywhere)
