@@ -100,7 +100,7 @@ class ConicChecks:
         """A variable whose terms in the linear rows are tiny, but do not cancel, can be huge."""
         program = self._program
         is_used = self._magnitudes.T @ np.abs(self._without_noise(z) * self._is_linear) > 0
-        if (np.abs(program.A.T @ z) > 0.5 * (self._magnitudes.T @ np.abs(z)))[is_used].any():
+        if (np.abs(program.A.T @ z) > _CANCELS * (self._magnitudes.T @ np.abs(z)))[is_used].any():
             return False
         margin = -program.b @ z - _ROUNDING * (np.abs(program.b) @ np.abs(z))
         missed = (

@@ -18,6 +18,11 @@ from cvxpy.reductions.solvers.defines import QP_SOLVERS
 
 from cvxprop.compiler.affine.reader import exponent
 from cvxprop.compiler.nodes import is_opaque, nodes_of, rewritten
+from cvxprop.core.solve.vacuous_rows import (
+    OF_SYMMETRIC,
+    with_symmetric_argument,
+    without_vacuous_rows,
+)
 
 _WITH_POWER_CONES = ("CLARABEL", "SCS")  # which also take no bounds
 _WITH_QUADRATIC_OBJECTIVE = (*_WITH_POWER_CONES, *QP_SOLVERS)
@@ -30,7 +35,7 @@ def with_exact_atoms(problem: cp.Problem, solver: str) -> cp.Problem:
     unfactored = set(map(id, _summed_forms(problem, solver)))
     exact = partial(_exact, solver=solver)
     parts = [rewritten(problem.objective, lambda n: n if id(n) in unfactored else exact(n))]
-    parts += [rewritten(constraint, exact) for constraint in problem.constraints]
+    parts += [rewritten(without_vacuous_rows(c), exact) for c in problem.constraints]
     is_same = all(map(is_, parts, [problem.objective, *problem.constraints]))
     return problem if is_same else cp.Problem(parts[0], parts[1:])
 
@@ -59,6 +64,8 @@ def _exact(node: Any, solver: str) -> Any:
         return node
     if isinstance(node, cp.QuadForm):
         return _with_unit_diagonal(node)
+    if isinstance(node, OF_SYMMETRIC):
+        return with_symmetric_argument(node)
     if solver not in _WITH_POWER_CONES and _infers_bounds(type(node)):
         node = node.copy([_without_bounds(arg) for arg in node.args])
     if (power := exponent(node)) is None:

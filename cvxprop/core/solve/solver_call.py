@@ -152,7 +152,8 @@ class SolverCall:
         solution = self.read(raw)
         if solution.status not in cp.settings.SOLUTION_PRESENT:
             raise SolveError(f"{self.solver} failed ({solution.status}). Try another solver.")
-        with np.errstate(all="ignore"):  # an answer may be a hair outside an atom's domain
+        # An answer may be a hair outside an atom's domain, or on a singular matrix.
+        with self._refusals(), np.errstate(all="ignore"):
             self._problem.unpack(solution)
         return solution
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import cvxpy as cp
+import numpy as np
 from cvxpy.atoms.affine.wraps import hermitian_wrap, psd_wrap
 from cvxpy.reductions.dcp2cone.dcp2cone import Dcp2Cone
 from cvxpy.transforms.partial_optimize import PartialProblem
@@ -23,6 +24,17 @@ class nsd_wrap(psd_wrap):
     def is_nsd(self) -> bool:
         """It is."""
         return True
+
+
+class matrix_frac(cp.MatrixFrac):
+    """CVXPY's, but infinite at a singular matrix, where that raises."""
+
+    def numeric(self, values: Any) -> Any:
+        """Its value."""
+        try:
+            return super().numeric(values)
+        except np.linalg.LinAlgError:
+            return np.inf
 
 
 def flattened(node: Any, constraints: list[cp.Constraint]) -> Any:
@@ -75,6 +87,8 @@ def evaluable(node: Any) -> Any:
             bound, vectors = atom.args
             axis = atom.axis if vectors.ndim > 1 else None
             return cp.norm(vectors, 2, axis=axis) <= bound
+        if isinstance(atom, cp.MatrixFrac):
+            return matrix_frac(*atom.args)
         if not isinstance(atom, _OF_SYMMETRIC):
             return atom
         return atom.copy([_symmetric_part(arg) for arg in atom.args])

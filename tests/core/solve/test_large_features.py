@@ -54,3 +54,9 @@ def test_tiny_terms_that_do_not_cancel_prove_no_conflict():
     x, d = cp.Variable(4), np.array([1, 0.5, 0.1, 1e-10])
     problem = least(-np.sqrt(d) @ x, cp.quad_form(x, np.diag(d)) <= 1)
     assert "infeasible" not in status_of(problem, "structured")
+
+
+@pytest.mark.parametrize("loss", DESIGNS.values(), ids=DESIGNS)
+def test_huge_features_prove_no_conflict_and_a_singular_design_fails(loss):
+    assert status_of(design(loss, 1e8), None) != "infeasible"
+    assert cx.verify(design(loss, 1), np.zeros(12)).verdict == "fail"

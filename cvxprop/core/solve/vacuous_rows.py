@@ -1,0 +1,65 @@
+"""Linear conditions whose terms cancel, as in `sum(L @ x) == 0` or the symmetry of `A.T @ D @ A`.
+
+Rounding leaves them tiny coefficients, which in natural units would be a real constraint.
+"""
+
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from cvxpy.atoms.affine.binary_operators import MulExpression
+from cvxpy.atoms.affine.wraps import symmetric_wrap
+
+from cvxprop.compiler.compiled import assigned
+from cvxprop.compiler.nodes import nodes_of
+from cvxprop.support.checks import dense
+
+OF_SYMMETRIC = cp.lambda_max | cp.MatrixFrac  # CVXPY adds equalities for their last argument
+_FAR = 1e40 * np.array([1.0, 1.3, 1.7, 2.3])  # so far that no constant counts
+_ERRATIC = 1e-2
+_DATA = 1e6  # the largest offset, as in `L @ (x - t)`, whose rounding is allowed for
+
+
+def without_vacuous_rows(constraint: cp.Constraint) -> cp.Constraint:
+    """The constraint, with only a constant in the entries that no variable changes."""
+    is_comparison = isinstance(constraint, cp.constraints.Equality | cp.constraints.Inequality)
+    if not is_comparison or not (found := _vacuous(constraint.expr)):
+        return constraint
+    is_vacuous, constant = found
+    kept = cp.multiply(1.0 - is_vacuous, constraint.expr) + is_vacuous * constant
+    return constraint.copy([kept, cp.Constant(0.0)])
+
+
+def with_symmetric_argument(atom: Any) -> Any:
+    """The atom, whose matrix is declared symmetric if only rounding says otherwise."""
+    *others, matrix = atom.args
+    if matrix.ndim != 2 or matrix.is_symmetric() or not (found := _vacuous(matrix - matrix.T)):
+        return atom
+    is_symmetric = found[0].all() and not found[1].any()
+    return atom.copy([*others, symmetric_wrap((matrix + matrix.T) / 2)]) if is_symmetric else atom
+
+
+def _vacuous(expression: cp.Expression) -> tuple[np.ndarray, np.ndarray] | None:
+    """A mask of the entries that do not grow in proportion along a ray, and their constants."""
+    variables = expression.variables()
+    has_product = any(type(node) is MulExpression for node in nodes_of(expression))
+    is_special = any(v.is_complex() or v.attributes["sparsity"] for v in variables)
+    if not (variables and has_product and expression.is_affine()) or is_special:
+        return None
+    random = np.random.default_rng(0)
+    ray = {v: random.normal(size=v.shape) for v in variables}
+    ray |= {v: x + x.T for v, x in ray.items() if v.ndim == 2 and v.is_symmetric()}
+
+    def at(length: float) -> np.ndarray:
+        with assigned({v: length * x for v, x in ray.items()}), np.errstate(all="ignore"):
+            return dense(expression.value)
+
+    rates = np.array([at(length) / length for length in _FAR])
+    if np.iscomplexobj(rates) or not np.isfinite(rates).all():
+        return None
+    noise = np.abs(rates).max(axis=0)
+    is_vacuous = np.ptp(rates, axis=0) >= _ERRATIC * noise
+    if not (is_vacuous & (noise > 0)).any():
+        return None
+    constant = at(0.0)
+    return is_vacuous, np.where(np.abs(constant) > _DATA * noise, constant, 0.0)

@@ -1,0 +1,45 @@
+"""A condition that holds everywhere but for rounding constrains nothing."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+
+import cvxprop as cx
+from tests.core.solve.test_statuses import least, status_of
+
+RANDOM = np.random.default_rng(0)
+A, TARGETS = RANDOM.normal(size=(30, 3)), RANDOM.normal(size=30) + 1
+L = cx.knn_graph(A, k=4).laplacian()
+CONDITIONS = {
+    "a sum": lambda x, unit: cp.sum(unit * L @ x) == 0,
+    "an inequality": lambda x, unit: cp.sum(unit * L @ (x - 3)) >= 0,
+    "its reverse": lambda x, unit: cp.sum(unit * L @ (x - 3)) <= 0,
+    "symmetry": lambda x, unit: (M := (unit * A).T @ cp.diag(x / 3) @ A) == M.T,
+}
+
+
+@pytest.mark.parametrize("unit", [1e-4, 1, 1e5])
+@pytest.mark.parametrize("condition", CONDITIONS.values(), ids=CONDITIONS)
+def test_a_stated_one(condition, unit):
+    x = cp.Variable(30)
+    problem = least(cp.sum_squares(x - TARGETS), condition(x, unit))
+    assert cx.solve(problem).x == pytest.approx(TARGETS, abs=1e-5)
+    assert cx.verify(problem, TARGETS).ok
+
+
+def test_its_constant_and_the_other_rows_still_count():
+    x = cp.Variable(30)
+    rows = cp.hstack([cp.sum(L @ x), 1e-20 * (A[:, 0] @ x)])
+    assert A[:, 0] @ cx.solve(least(cp.sum_squares(x), rows == [0, 1e-20])).x == pytest.approx(1)
+    assert "infeasible" in status_of(least(cp.sum_squares(x), rows == [1, 0]), None)
+
+
+@pytest.mark.parametrize("unit", [1e-5, 1e-3, 1e3])
+@pytest.mark.parametrize("loss", [cp.lambda_max, lambda M: cp.lambda_sum_largest(M, 2)])
+def test_the_symmetry_that_an_eigenvalue_needs(loss, unit):
+    def problem(unit):
+        x, B = cp.Variable(8, nonneg=True), unit * A[:8]
+        return least(loss(B.T @ cp.diag(x / unit) @ B), cp.sum(x) == unit)
+
+    best = problem(1).solve("CLARABEL")
+    assert cx.solve(problem(unit)).objective == pytest.approx(best * unit**2, rel=1e-4)
