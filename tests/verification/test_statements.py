@@ -48,6 +48,15 @@ def test_a_complex_variable():
     assert verdicts(problem, right, right.conj(), target) == ["pass", "fail", "fail"]
 
 
+def test_a_perspective_of_a_semidefinite_matrix():
+    x, P, s = cp.Variable(3), cp.Variable((3, 3), PSD=True), cp.Variable(nonneg=True)
+    matrix = np.eye(3) + 0.5
+    loss = cp.perspective(cp.matrix_frac(x, P), s) - 2 * x[0]
+    problem = minimize(loss, matrix == P, s == 1)
+    found = [cx.verify(problem, {x: c * matrix[0], P: matrix, s: 1}).verdict for c in (1, 1.1)]
+    assert found == ["pass", "fail"]
+
+
 def test_a_perspective():
     x, s = cp.Variable(name="x"), cp.Variable(nonneg=True)
     problem = minimize(cp.perspective(cp.square(x), s) + s, x >= 2)

@@ -1,6 +1,7 @@
 """Copies of CVXPY expressions with some nodes replaced."""
 
 from collections.abc import Mapping
+from types import SimpleNamespace
 from typing import Any
 
 import cvxpy as cp
@@ -12,6 +13,9 @@ from cvxpy.transforms.partial_optimize import PartialProblem
 from cvxprop.compiler.nodes import is_opaque, rewritten
 
 _OF_SYMMETRIC = cp.lambda_max | cp.log_det | cp.tr_inv | cp.von_neumann_entr
+_FOR_CLARABEL = SimpleNamespace(
+    solver_name="CLARABEL", solver_supported_constraints=(), solver_supports_bounds=False
+)
 
 
 class nsd_wrap(psd_wrap):
@@ -54,13 +58,25 @@ def flattened(node: Any, constraints: list[cp.Constraint]) -> Any:
         elif part.is_constant():
             return cp.Constant(part.value)
         else:
-            value, needs = Dcp2Cone().canonicalize_tree(part, False)
+            reduction = Dcp2Cone()
+            reduction.solver_context = _FOR_CLARABEL
+            value, needs = reduction.canonicalize_tree(part, False)
+            needs = [_unpacked(c) if type(c).__name__ == "SvecPSD" else c for c in needs]
         constraints.extend([flattened(need, constraints) for need in needs])
         return flattened(value, constraints)
 
     if type(node).__name__ == "NonPos":  # CVXPY deprecates the class, and warns of each copy
         node = node.args[0] <= 0
     return rewritten(node, visit)
+
+
+def _unpacked(cone: Any) -> cp.Constraint:
+    """From Clarabel's triangle, whose entries off the diagonal are times the root of 2."""
+    order = cone.cone_sizes()[0]
+    places = np.zeros((order, order), dtype=int)
+    places[np.tril_indices(order)] = range(cone.size)
+    matrix = cone.args[0][np.maximum(places, places.T)]
+    return cp.multiply(np.where(np.eye(order), 1, 0.5**0.5), matrix) >> 0
 
 
 def substituted(node: Any, leaves: Mapping[int, Any]) -> Any:
