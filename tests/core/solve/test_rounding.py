@@ -114,3 +114,14 @@ def test_a_singular_form_is_zero_up_to_rounding(seed):
     problem = least(cp.quad_form(x, root.T @ root), x >= 0, cp.sum(x) == 1)
     assert status_of(problem, None) == "optimal"
     assert x.value == pytest.approx(null, abs=1e-4)
+
+
+def test_the_bound_of_a_huge_early_value_is_not_rounded_up():
+    random, eye = np.random.default_rng(173), sp.eye_array(200, format="csr")
+    ends = random.integers(0, 200, 600)
+    A, x = eye[ends] - eye[(ends + random.integers(1, 200, 600)) % 200], cp.Variable(200)
+    counts = random.poisson(np.exp(A @ (2 * random.normal(size=200))))
+    problem = least(cp.sum(cp.exp(A @ x)) - counts @ (A @ x) + cp.sum_squares(x), cp.sum(x) == 0)
+    best = problem.solve("CLARABEL")
+    status = status_of(problem, "structured")
+    assert status != "optimal" or problem.value == pytest.approx(best, rel=1e-3)

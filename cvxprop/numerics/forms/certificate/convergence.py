@@ -9,6 +9,7 @@ from cvxprop.numerics.forms.model.form import Form
 FEASIBLE = 4e-7  # of a constraint's size; safely within the 1e-6 that is promised
 _VANISHING = 1e-6  # of an ordinary entry: times `FEASIBLE`, that is a thousand roundings
 _SHOWN = 1e3  # times a constraint's constant: the largest size that it can have
+_ROUNDING = 4 * float(np.finfo(float).eps)
 _SAMPLE = 2000
 
 
@@ -74,6 +75,8 @@ def combined(old: ConvergenceInfo, new: ConvergenceInfo, tol: float) -> Converge
     point = min(new, old, key=rank)
     bound = max(new, old, key=lambda info: np.nan_to_num(info.value - info.gap, nan=-np.inf))
     gap = bound.gap + (point.value - bound.value)
+    if point is not bound:  # beside a huge value, the sum loses the bound to rounding
+        gap += _ROUNDING * (abs(point.value) + abs(bound.value))
     if not np.isfinite(gap) or gap > max(point.local_gap, tol * point.scale):
         return point
     return replace(
