@@ -108,6 +108,8 @@ def _leaves(node: cp.Expression) -> Iterator[cp.Expression]:
 
 def own_domain(node: cp.Expression) -> list[cp.Constraint]:
     """The limits that an atom sets on its arguments."""
+    if type(node).__name__ == "Power" and not (exponent(node) or 1) % 2 and node.p.value > 0:
+        return []  # with `approx=False`, CVXPY solves an even power on the whole line
     return node._domain()  # noqa: SLF001  `domain` would include its arguments'
 
 

@@ -71,3 +71,13 @@ def test_a_matrix_that_only_seems_semidefinite(matrix, unit, solver):
     x = cp.Variable(2)
     form = cp.quad_form(x, unit * np.array(matrix), assume_PSD=unit == 1)
     assert status_of(least(form / unit - x[0] / 10, cp.abs(x) <= 1), solver) != "optimal"
+
+
+@pytest.mark.parametrize("solver", [None, "structured"])
+@pytest.mark.parametrize("approx", [True, False])
+def test_an_even_power_has_the_domain_that_cvxpy_solves_it_on(approx, solver):
+    x = cp.Variable()
+    problem = least((x + 1) ** 2 + cp.power(x, 6, approx=approx))
+    best, solution = problem.solve("CLARABEL"), cx.solve(problem, solver)
+    assert solution.objective == pytest.approx(best, rel=1e-4)
+    assert cx.verify(problem, solution).ok
