@@ -6,6 +6,7 @@ from contextlib import suppress
 import cvxpy as cp
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from cvxpy.reductions.solvers.defines import SOLVER_MAP_CONIC
 from cvxpy.transforms import indicator
 from cvxpy.transforms.partial_optimize import partial_optimize
@@ -289,3 +290,15 @@ def test_a_pole_need_not_be_at_zero():
     problem = least(slopes @ (x + 1) - cp.sum(cp.log1p(x)) + cp.norm1(cp.diff(x[::-1])))
     found = cx.solve(problem, "structured").objective
     assert found == pytest.approx(problem.solve("CLARABEL"), 1e-4)
+
+
+def test_a_step_outside_a_domain_with_no_constraint_to_project_on():
+    random, x = np.random.default_rng(0), cp.Variable(1500)
+    best, A = np.exp(2 * random.normal(size=1500)), sp.eye_array(1500, format="csr")
+    A = A[random.integers(1500, size=9000)] + A[random.integers(1500, size=9000)]
+    problem = least(1 / (A @ best) @ (A @ x) - cp.sum(cp.log(A @ x)))
+    status, least_value = (
+        status_of(problem, "structured", max_iter=1000),
+        9000 - np.log(A @ best).sum(),
+    )
+    assert status != "optimal" or problem.value == pytest.approx(least_value, rel=1e-3)

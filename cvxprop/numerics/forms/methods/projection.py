@@ -23,6 +23,8 @@ _EXTRA_STEPS = 100  # beyond as many as the solve has taken
 
 def projected(context: Context, X: np.ndarray, metric: np.ndarray) -> np.ndarray | None:
     """The point, if it is found in time. Raises `InfeasibleError` if there is none."""
+    if not context.form.constraints:  # it is a loss's domain that is broken
+        return None
     form, tol, rows = context.form, context.evaluator.tol, _rows_read(context.form)
     nearest, X = _nearest_point(form, X, metric, rows), X.copy()
     backend = context.backend
