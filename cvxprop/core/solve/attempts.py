@@ -11,6 +11,7 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
+from cvxprop.core.solve.far_points import is_beaten_far_away
 from cvxprop.core.solve.solver_call import SolverCall, tolerances
 from cvxprop.numerics.conic import ConicProgram
 from cvxprop.numerics.conic_checks import ConicChecks
@@ -74,7 +75,7 @@ def _checked(call: SolverCall, checks: ConicChecks, raw: Any, gap: float | None 
     violation, size = checks.violation(v, s), checks.size(v)
     gap = checks.gap(v, s, z) if gap is None or not checks.worth else gap
     is_accurate = violation <= _FEASIBLE and solution.status != cp.USER_LIMIT
-    if call.has_no_gap:
+    if call.has_no_gap or is_beaten_far_away(call.problem, gap):
         gap, is_accurate = math.inf, False
     return Attempt(solution, is_accurate, gap, violation, size, checks.worth, checks.is_ordinary)
 

@@ -49,7 +49,7 @@ class SolverCall:
     """A problem as the `data` that a solver takes. The setting "deadline" is our own."""
 
     def __init__(self, problem: cp.Problem, solver: str, settings: Mapping[str, Any]) -> None:
-        self._problem, self.solver, own = problem, solver, dict(settings)
+        self.problem, self.solver, own = problem, solver, dict(settings)
         self._verbose, self._deadline = own.pop("verbose", False), own.pop("deadline", None)
         for_cvxpy = {name: own.pop(name) for name in CVXPY_OPTIONS if name in own}
         self._settings = own
@@ -62,7 +62,7 @@ class SolverCall:
     @cached_property
     def has_no_gap(self) -> bool:
         """Whether the solver's gap can miss a better point."""
-        return cancels_its_argument(self._problem) or only_seems_convex(self._problem)
+        return cancels_its_argument(self.problem) or only_seems_convex(self.problem)
 
     @cached_property
     def program(self) -> ConicProgram:
@@ -71,7 +71,7 @@ class SolverCall:
         matrices = (self.data.get("P", (n, n)), self.data["A"])
         P, A = (sp.csr_array(matrix, copy=True) for matrix in matrices)
         b = self.data["b"].clip(-1e300, 1e300)
-        if any(leaf.is_complex() for leaf in self._problem.variables()):
+        if any(leaf.is_complex() for leaf in self.problem.variables()):
             # A real equation among complex numbers leaves a row of rounding, which means 0 = 0.
             sizes = abs(A) @ np.ones(n) + np.abs(b)
             kept = (np.arange(len(b)) >= dims.zero) | (sizes > 1e-13 * sizes.max(initial=0))
@@ -87,8 +87,8 @@ class SolverCall:
     def is_feasible(self) -> bool:
         """Whether the variables' present values meet the constraints and their own attributes."""
         limits = [
-            *self._problem.constraints,
-            *(c for v in self._problem.variables() for c in v.domain),
+            *self.problem.constraints,
+            *(c for v in self.problem.variables() for c in v.domain),
         ]
         return all(np.max(limit.violation(), initial=0) <= 1e-6 for limit in limits)
 
@@ -96,12 +96,12 @@ class SolverCall:
         """Whether the constraints hold at whole numbers. 1e-6 times a big M is not 0."""
         whole = {
             v: np.round(v.value)
-            for v in self._problem.variables()
+            for v in self.problem.variables()
             if v.attributes["boolean"] is True or v.attributes["integer"] is True
         }
         if all(np.array_equal(v.value, value) for v, value in whole.items()):
             return True
-        stated = [c for c in self._problem.constraints if is_equality(c) or is_inequality(c)]
+        stated = [c for c in self.problem.constraints if is_equality(c) or is_inequality(c)]
         with assigned(whole), np.errstate(all="ignore"):
             pairs = map(excess_and_size, stated)
             return all((over <= _VISIBLE * np.maximum(size, 1)).all() for over, size in pairs)
@@ -112,7 +112,7 @@ class SolverCall:
             settings[_TIME_LIMITS[self.solver]] = max(self._deadline - perf_counter(), 1e-6)
         with self._refusals():
             return self._chain.solve_via_data(
-                self._problem,
+                self.problem,
                 self.data | dict(data or {}),
                 verbose=self._verbose,
                 solver_opts=self._settings | settings,
@@ -136,7 +136,7 @@ class SolverCall:
             solver,
             solution.status != cp.settings.INFEASIBLE_OR_UNBOUNDED,
         )
-        is_doubtful = isinstance(error, UnboundedError) and may_be_relaxed(self._problem, solver)
+        is_doubtful = isinstance(error, UnboundedError) and may_be_relaxed(self.problem, solver)
         raise error.unproved() if is_doubtful else error
 
     def limit(self, solution: Any) -> str:
@@ -154,7 +154,7 @@ class SolverCall:
             raise SolveError(f"{self.solver} failed ({solution.status}). Try another solver.")
         # An answer may be a hair outside an atom's domain, or on a singular matrix.
         with self._refusals(), np.errstate(all="ignore"):
-            self._problem.unpack(solution)
+            self.problem.unpack(solution)
         return solution
 
     @contextmanager

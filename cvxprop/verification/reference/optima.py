@@ -11,6 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxprop.core.solve.cost import require_generic_memory
+from cvxprop.core.solve.far_points import is_beaten_far_away
 from cvxprop.core.solve.generic import solve_statement
 from cvxprop.core.solve.solver_call import SolverCall, tolerances
 from cvxprop.core.solve.units import in_own_units
@@ -118,8 +119,12 @@ class Program:
                 call.unpack(raw)
                 solved = {name: self._constraints.get(id(c)) for name, c in named.items()}
                 duals = {name: c.dual_value for name, c in solved.items() if c is not None}
-            gaps = iterate.gaps * has_cost + (np.inf if call.has_no_gap else 0.0)
-            yield Optimum(point, gaps, "CLARABEL", duals, blocks, call.has_no_gap)
+            self._explicit.assign(point)
+            gaps = iterate.gaps * has_cost
+            is_rough = call.has_no_gap or is_beaten_far_away(self._problem, gaps.sum())
+            yield Optimum(
+                point, gaps + (np.inf if is_rough else 0.0), "CLARABEL", duals, blocks, is_rough
+            )
 
     def units_at(self, optimum: np.ndarray) -> np.ndarray:
         """The natural unit of each entry. Constraints that are slack there have no say."""

@@ -1,8 +1,10 @@
 """The status unbounded needs a ray, also on a curved cone."""
 
 import cvxpy as cp
+import numpy as np
 import pytest
 
+import cvxprop as cx
 from tests.core.solve.test_statuses import least, status_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
@@ -31,3 +33,13 @@ def test_nor_is_a_power_cone():
 )
 def test_a_ray_of_a_curved_cone_is_a_proof(objective):
     assert status_of(least(cp.sum(objective(cp.Variable(3)))), None) == "unbounded"
+
+
+@pytest.mark.parametrize("weight", [1e3, 1e5, 1e7])
+def test_a_lightly_weighted_logarithm_that_nothing_limits(weight):
+    flows = cp.Variable(3)
+    problem = least(-np.array([weight, weight, 1]) @ cp.log(flows), flows[0] + flows[1] <= 10)
+    assert status_of(problem, None) != "optimal"
+    assert not cx.verify(problem, [5, 5, 1e11]).ok
+    capped = least(problem.objective.expr, *problem.constraints, flows <= 1e3)
+    assert status_of(capped, None) == "optimal"
