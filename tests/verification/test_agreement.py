@@ -185,3 +185,21 @@ def test_a_zero_in_a_summed_divergence_leaves_the_others_their_allowance():
     mean = cx.RankPropagation(np.ones(5), labels).solve().x
     problem = cx.RankPropagation(np.ones(5), labels, loss=lambda S, own: cp.kl_div(own, S))
     assert verdicts(problem, mean, problem.solve().x) == ["pass", "pass"]
+
+
+@pytest.mark.parametrize("error", [1e-13, 1e-9, 1e-2])
+def test_zeros_at_the_end_of_a_domain_in_a_loop(error):
+    x, targets = cp.Variable(4), np.array([1, -1, 2, -0.5])
+    problem = minimize(sum(x[i] ** 1.5 + cp.square(x[i] - targets[i]) for i in range(4)))
+    best = ((np.sqrt(2.25 + 16 * targets.clip(0)) - 1.5) / 4) ** 2
+    assert verdicts(problem, best + error * (targets < 0)) == ["pass" if error < 1e-6 else "fail"]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_dispatch_whose_idle_units_are_variables_of_their_own(seed):
+    units, prices = [cp.Variable() for _ in range(6)], 3 * np.random.default_rng(seed).random(6)
+    cost = sum(x**3 + price * x for x, price in zip(units, prices, strict=True))
+    problem = minimize(cost, sum(units) == 1, *(x >= 0 for x in units))
+    problem.solve("CLARABEL")
+    assert cx.verify(problem, {x: x.value for x in units}).ok
+    assert not cx.verify(problem, dict.fromkeys(units, 1 / 6)).ok

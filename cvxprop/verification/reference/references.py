@@ -27,7 +27,7 @@ from cvxprop.verification.statement.explicit import Explicit
 
 _SLOW = 10.0  # seconds of the generic solver
 _ROUGH = 0.5  # of the objective, as a gap
-_TINY = 1e-4
+_TINY, _SLACK = 1e-4, 1e8  # an entry, and a number of roundings
 _STRUCTURED_SECONDS = 30.0
 _MOST_FOR_UNITS = 20_000  # beyond this, finding the units costs more than the structured solve
 _ADVICE = 'solver="structured" compares with a dual bound, at sizes beyond the generic solver.'
@@ -121,11 +121,13 @@ class References:
         if not (is_tiny := explicit.largest(np.abs(optimum)) < _TINY).any():
             return is_tiny
         zeros = np.where(is_tiny, 0.0, optimum)
-        if not explicit.is_finite(optimum):  # a hair outside a domain
-            optimum = np.where(is_tiny, np.abs(optimum), optimum)
-        is_worse = np.sum(explicit.values(zeros) - explicit.values(optimum)) > 0
-        pairs = zip(*map(explicit.violations, (zeros, optimum)), strict=True)
-        return is_tiny & (not is_worse and all((own <= other).all() for own, other in pairs))
+        # The optimum may owe its value to being a hair outside a domain.
+        others = (optimum, np.where(is_tiny, np.abs(optimum), optimum))
+        is_worse = all(not np.sum(explicit.values(zeros) - explicit.values(p)) <= 0 for p in others)
+        own, theirs = map(explicit.violations, (zeros, optimum))
+        slacks = (_SLACK * condition.rounding() for condition in explicit.conditions)
+        holds = all((a <= b + slack).all() for a, b, slack in zip(own, theirs, slacks, strict=True))
+        return is_tiny & (holds and not is_worse)
 
     def _next(self) -> Optimum | None:
         started = perf_counter()
