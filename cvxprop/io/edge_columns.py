@@ -16,7 +16,7 @@ from cvxprop.io.edge_list import NAME_THE_ENDS, EdgeList, EdgeOptions
 from cvxprop.support.errors import InputError, warn
 
 _ROW_ID = re.compile(r"(?i)#?((edge|link|row)[ _]?)?id")
-_FRACTION = re.compile(r"-?[0-9]*[.,][0-9]*[1-9].*")
+_FRACTION = re.compile(r"-?[0-9]*[.,][0-9]*[1-9][0-9]*([eE][+-]?[0-9]+)?")
 _CLEAR = 0.25  # of two columns' names
 _FEW, _MANY = 3, 10  # names
 

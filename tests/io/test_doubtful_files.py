@@ -46,6 +46,7 @@ def test_the_columns_of_people_are_found(saved, text):
         ("id,user_id,friend_id\n4,2,9\n6,3,10\n10,4,11\n", "source="),
         ("edge_id,id,parent\n1,ann,bo\n2,cy,di\n", "source="),
         ("from to\n1 10 11\n2 12 13\n", "source="),
+        ("id,client,server\n1,192.168.0.1,192.168.0.2\n2,192.168.0.2,192.168.0.3\n", "source="),
         ("target,weight\nbo,2\ncy,1\n", "two nodes beside its weight"),
         ("1,friend,2\n2,work,3\n", "source="),
         ("1,ann,bo\n2,bo,cy\n", "source="),

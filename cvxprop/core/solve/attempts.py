@@ -20,7 +20,7 @@ from cvxprop.support.errors import InfeasibleError, NoOptimumError, SolveError, 
 _FEASIBLE = 1e-6
 _TIGHT = tolerances("CLARABEL", 1e-12) | {"tol_infeas_abs": 1e-14, "tol_infeas_rel": 1e-14}
 _TRUSTED = 1e7  # within this factor of 1, a solver's absolute tolerances mean something
-_LEAST_COST = 1e-3  # of the largest: below it, they hide a part of the objective
+_LEAST_COST = 1e-3  # in all: below it, they hide a part of the objective
 
 
 @dataclass(frozen=True)
@@ -149,5 +149,5 @@ def _suits_absolute_tolerances(data: Mapping[str, Any]) -> bool:
 
     limits, costs = sizes("b", "h", "lower_bounds", "upper_bounds"), sizes("c", "q", "P")
     every = np.r_[1.0, sizes("A", "F", "G"), costs, limits.max(initial=0) or 1.0]
-    is_tiny = 0 < costs.max(initial=0) < _LEAST_COST
+    is_tiny = 0 < costs.sum() < _LEAST_COST
     return bool(every.min() > 1 / _TRUSTED and every.max() < _TRUSTED and not is_tiny)

@@ -18,6 +18,7 @@ from cvxpy.reductions.solvers.defines import QP_SOLVERS
 
 from cvxprop.compiler.affine.reader import exponent
 from cvxprop.compiler.nodes import is_opaque, nodes_of, rewritten
+from cvxprop.compiler.passes.quadratics import is_semidefinite
 from cvxprop.core.solve.vacuous_rows import (
     OF_SYMMETRIC,
     with_symmetric_argument,
@@ -58,9 +59,8 @@ def _summed_forms(problem: cp.Problem, solver: str) -> Iterator[cp.QuadForm]:
 
 
 def _exact(node: Any, solver: str) -> Any:
-    if not isinstance(node, Atom) or isinstance(node, AffAtom) or is_opaque(node):
-        return node
-    if node.is_constant():
+    is_curved = isinstance(node, Atom) and not isinstance(node, AffAtom)
+    if not is_curved or is_opaque(node) or node.is_constant():
         return node
     if isinstance(node, cp.QuadForm):
         return _with_unit_diagonal(node)
@@ -96,7 +96,9 @@ def _with_unit_diagonal(form: cp.QuadForm) -> cp.Expression:
     diagonal = np.abs(np.ravel((P := matrix.value).diagonal()))
     if diagonal.max() <= _ALIKE * diagonal.min(where=diagonal > 0, initial=np.inf):
         return form
-    roots, sign = np.sqrt(np.where(diagonal > 0, diagonal, 1.0)), 1 if form.is_convex() else -1
+    if not is_semidefinite(sp.csr_array(P), sign := 1 if form.is_convex() else -1):
+        return form  # its small entries are rounding
+    roots = np.sqrt(np.where(diagonal > 0, diagonal, 1.0))
     inverse = sp.diags_array(1 / roots)
     scaled = cp.multiply(roots, cp.vec(argument, order="F"))
     return sign * cp.quad_form(scaled, psd_wrap(sign * (inverse @ P @ inverse)))

@@ -55,9 +55,10 @@ class SolverCall:
         self._settings = own
         # CVXPY's bound inference multiplies 0 by infinity.
         with self._refusals(), np.errstate(invalid="ignore"):
-            self.data, self._chain, self._inverse = with_exact_atoms(
-                problem, solver
-            ).get_problem_data(solver, solver_opts=own, **for_cvxpy)
+            exact = with_exact_atoms(problem, solver)
+            self.data, self._chain, self._inverse = exact.get_problem_data(
+                solver, solver_opts=own, **for_cvxpy
+            )
 
     @cached_property
     def has_no_gap(self) -> bool:

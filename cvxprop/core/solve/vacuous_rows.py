@@ -16,6 +16,7 @@ from cvxprop.support.checks import dense
 
 OF_SYMMETRIC = cp.lambda_max | cp.MatrixFrac  # CVXPY adds equalities for their last argument
 _FAR = 1e40 * np.array([1.0, 1.3, 1.7, 2.3])  # so far that no constant counts
+_HUGE = 1e32  # but for one this large, which bends the rate by itself
 _ERRATIC = 1e-2
 _DATA = 1e6  # the largest offset, as in `L @ (x - t)`, whose rounding is allowed for
 
@@ -62,4 +63,5 @@ def _vacuous(expression: cp.Expression) -> tuple[np.ndarray, np.ndarray] | None:
     if not (is_vacuous & (noise > 0)).any():
         return None
     constant = at(0.0)
+    is_vacuous &= (np.abs(constant) < _HUGE * noise) | (noise == 0)
     return is_vacuous, np.where(np.abs(constant) > _DATA * noise, constant, 0.0)

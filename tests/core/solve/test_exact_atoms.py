@@ -44,6 +44,12 @@ def test_a_quadratic_constraint_in_unlike_units(kind, sign):
     )
 
 
+def test_rounding_on_a_diagonal_is_not_scaled_up():
+    x = cp.Variable(2)
+    ball = cp.quad_form(x, np.diag([1, -1e-18])) <= 1
+    assert cx.solve(least(-cp.sum(x), ball, x[1] <= 2)).objective == pytest.approx(-3, 1e-4)
+
+
 def test_a_weak_link_in_a_quadratic_constraint_proves_no_ray():
     D, x = np.diff(np.eye(4), axis=0), cp.Variable(4)
     energy = cp.quad_form(x, cp.psd_wrap(D.T @ np.diag([1, 1e-11, 1]) @ D))

@@ -43,3 +43,8 @@ def test_the_symmetry_that_an_eigenvalue_needs(loss, unit):
 
     best = problem(1).solve("CLARABEL")
     assert cx.solve(problem(unit)).objective == pytest.approx(best * unit**2, rel=1e-4)
+
+
+def test_a_huge_limit_is_no_rounding():
+    x = cp.Variable(30)
+    assert status_of(least(cp.sum_squares(x), A[:, 0] @ x >= 1e45), None) != "infeasible"
