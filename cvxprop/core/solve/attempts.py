@@ -137,8 +137,7 @@ def _on_trust(call: SolverCall, raw: Any) -> Attempt:
         raise error if is_trusted and call.solver != "OSQP" else error.unproved() from None
     if solution.status == cp.USER_LIMIT and not call.is_feasible():
         raise SolveError(f"{call.solver} reached its limit before it found a feasible point.")
-    is_trusted &= solution.status == cp.OPTIMAL and not call.has_no_gap
-    return Attempt(solution, is_trusted and call.survives_rounding())
+    return Attempt(solution, is_trusted and solution.status == cp.OPTIMAL and not call.has_no_gap)
 
 
 def _suits_absolute_tolerances(data: Mapping[str, Any]) -> bool:

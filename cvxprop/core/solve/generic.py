@@ -4,7 +4,7 @@ import copy
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from operator import is_not
 from typing import Any
 
@@ -13,6 +13,7 @@ import numpy as np
 
 from cvxprop.core.solve.attempts import Attempt, attempts
 from cvxprop.core.solve.cost import require_generic_memory
+from cvxprop.core.solve.integers import is_attained, is_discrete
 from cvxprop.core.solve.solver_call import CVXPY_OPTIONS, SolverCall, tolerances
 from cvxprop.core.solve.units import in_own_units, rescaled
 from cvxprop.core.statement import Statement, require_dcp
@@ -113,7 +114,7 @@ def outcomes(
     scaled = cp.Problem(
         type(objective)(objective.expr / scale) if scale != 1 else objective, constraints
     )
-    settings = (_MIXED_INTEGER_SETTINGS if stated.is_mixed_integer() else _SETTINGS).get(solver, {})
+    settings = (_MIXED_INTEGER_SETTINGS if is_discrete(stated) else _SETTINGS).get(solver, {})
     may_refine = solver == "CLARABEL" and options.keys() <= _NOT_OF_ACCURACY
     options = copy.deepcopy(settings) | dict(options)
     for attempt, limit, seen in _attempts(scaled, solver, options, may_refine):
@@ -153,6 +154,8 @@ def _attempts(
     """
     call, stated = SolverCall(problem, solver, options), problem.constraints
     for attempt in attempts(call, may_refine=may_refine):
+        if attempt.is_accurate and is_discrete(problem):
+            attempt = replace(attempt, is_accurate=is_attained(problem, attempt.solution.opt_val))
         yield attempt, call.limit(attempt.solution), stated
     parts = [problem.objective, *stated] * may_refine
     own = [in_own_units(part) for part in parts]
@@ -164,9 +167,10 @@ def _attempts(
 
 
 def _suitable_solver(problem: cp.Problem) -> str:
-    if not problem.is_mixed_integer():
+    if not is_discrete(problem):
         return "CLARABEL"
-    if not (problem.is_qp() and problem.objective.expr.is_pwl()):
+    others = [c for c in problem.constraints if not isinstance(c, cp.FiniteSet)]
+    if not (cp.Problem(problem.objective, others).is_qp() and problem.objective.expr.is_pwl()):
         return "SCIP"
     return "HIGHS"
 

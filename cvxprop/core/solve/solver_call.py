@@ -10,8 +10,6 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from cvxprop.compiler.compiled import assigned
-from cvxprop.compiler.constraints import excess_and_size, is_equality, is_inequality
 from cvxprop.core.solve.exact_atoms import may_be_relaxed, with_exact_atoms
 from cvxprop.core.solve.quadratic_forms import cancels_its_argument, only_seems_convex
 from cvxprop.numerics.conic import ConicProgram
@@ -30,7 +28,6 @@ _TIME_LIMITS = {
     "SCIP": "limits/time",
     "SCS": "time_limit_secs",
 }
-_VISIBLE = 1e-4  # of a constraint's terms
 _REFUSALS = (cp.SolverError, cp.DCPError, cp.error.ParameterError, TypeError, ValueError)
 CVXPY_OPTIONS = ("canon_backend", "ignore_dpp", "enforce_dpp")
 
@@ -59,6 +56,9 @@ class SolverCall:
             self.data, self._chain, self._inverse = exact.get_problem_data(
                 solver, solver_opts=own, **for_cvxpy
             )
+            has_set = any(isinstance(c, cp.FiniteSet) for c in problem.constraints)
+            if has_set and not self._chain.solver.MIP_CAPABLE:  # CVXPY would relax it
+                raise cp.SolverError("a FiniteSet needs a solver for integers, such as HIGHS.")
 
     @cached_property
     def has_no_gap(self) -> bool:
@@ -92,20 +92,6 @@ class SolverCall:
             *(c for v in self.problem.variables() for c in v.domain),
         ]
         return all(np.max(limit.violation(), initial=0) <= 1e-6 for limit in limits)
-
-    def survives_rounding(self) -> bool:
-        """Whether the constraints hold at whole numbers. 1e-6 times a big M is not 0."""
-        whole = {
-            v: np.round(v.value)
-            for v in self.problem.variables()
-            if v.attributes["boolean"] is True or v.attributes["integer"] is True
-        }
-        if all(np.array_equal(v.value, value) for v, value in whole.items()):
-            return True
-        stated = [c for c in self.problem.constraints if is_equality(c) or is_inequality(c)]
-        with assigned(whole), np.errstate(all="ignore"):
-            pairs = map(excess_and_size, stated)
-            return all((over <= _VISIBLE * np.maximum(size, 1)).all() for over, size in pairs)
 
     def run(self, data: Mapping[str, Any] | None = None, **settings: Any) -> Any:
         """The solver's own result, with some of the data or the settings replaced."""

@@ -17,6 +17,7 @@ from cvxprop.core.solve.solver_call import SolverCall, tolerances
 from cvxprop.core.solve.units import in_own_units
 from cvxprop.core.statement import Statement
 from cvxprop.numerics.conic import ConicProgram
+from cvxprop.support.errors import SolveError
 from cvxprop.verification.reference.levels import levels
 from cvxprop.verification.statement.explicit import Explicit
 from cvxprop.verification.statement.rewriting import substituted
@@ -211,8 +212,10 @@ class Program:
         )
         statement = Statement(problem, problem.variables()[0], {})
         outcome = solve_statement(statement, solver, size(self._objective), {})
+        if not outcome.accurate:  # its point may be infeasible, and so better than the optimum
+            raise SolveError(f"The answer of {outcome.solver} could not be confirmed.")
         point = self._near.copy()
         for variable, places in self._free:
             point[places] = np.ravel(stand_ins[variable.id].value)
         point = np.where(explicit.discrete, point.round(), point)  # 1e-7 times a big M is not 0
-        return Optimum(point, np.array(0.0 if outcome.accurate else np.inf), outcome.solver)
+        return Optimum(point, np.array(0.0), outcome.solver)

@@ -14,6 +14,7 @@ from cvxpy.constraints import PSD, Equality, Inequality, NonNeg, Zero
 from cvxprop.compiler.nodes import nodes_of
 from cvxprop.compiler.refusal import show
 from cvxprop.compiler.rules.scalar_function import own_domain
+from cvxprop.core.solve.integers import marked
 from cvxprop.support.checks import dense
 from cvxprop.verification.statement.cones import distances
 from cvxprop.verification.statement.rewriting import adjoint, evaluable, substituted
@@ -100,15 +101,6 @@ def domains(expressions: list[Any]) -> Iterator[Condition]:
             holds = isinstance(constraint, Inequality) and constraint.expr.is_nonpos()
             if constraint.variables() and constraint.size and not holds:
                 yield Condition(constraint, "an atom's domain, `{}`")
-
-
-def marked(variable: cp.Variable, attribute: str) -> np.ndarray:
-    """A mask of the entries that are declared "integer" or "boolean"."""
-    if not (setting := variable.attributes[attribute]):
-        return np.zeros(variable.shape, dtype=bool)
-    # CVXPY projects only for a variable that has one attribute.
-    probe = cp.Variable(variable.shape, **{attribute: setting})
-    return np.asarray(probe.project(np.full(variable.shape, 0.25)) == 0)
 
 
 def _demands(attribute: str, variable: cp.Variable, x: cp.Expression) -> list[cp.Constraint]:

@@ -8,8 +8,9 @@ import cvxpy as cp
 import numpy as np
 from cvxpy.atoms.affine import wraps
 
+from cvxprop.core.solve.integers import marked
 from cvxprop.core.statement import Statement, is_unnamed
-from cvxprop.verification.statement.conditions import Condition, declared, domains, marked
+from cvxprop.verification.statement.conditions import Condition, declared, domains
 from cvxprop.verification.statement.rewriting import flattened, nsd_wrap, substituted
 from cvxprop.verification.statement.summands import Summands
 

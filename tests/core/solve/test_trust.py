@@ -4,6 +4,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 
+import cvxprop as cx
 from tests.core.solve.test_statuses import least, status_of
 
 
@@ -25,11 +26,31 @@ def test_tiny_costs(unit, status):
     assert status_of(least(-unit * np.array([3, 4, 5]) @ x, cp.sum(x) <= 2), None) == status
 
 
-@pytest.mark.parametrize("M", [10, 1e6])
-def test_a_big_m_admits_no_fraction(M):
+@pytest.mark.parametrize("boolean", [True, [tuple(range(6))]], ids=["all", "by index"])
+@pytest.mark.parametrize(("unit", "M"), [(1, 10), (1, 5e6), (1e5, 100)])
+def test_a_big_m_admits_no_fraction(unit, M, boolean):
     pytest.importorskip("pyscipopt")
-    random, x, z = np.random.default_rng(0), cp.Variable(6), cp.Variable(6, boolean=True)
-    A = random.normal(size=(20, 6))
-    fit = cp.sum_squares(A @ x - A @ random.normal(size=6))
-    status = status_of(least(fit, cp.abs(x) <= M * z, cp.sum(z) <= 2), None)
-    assert (status == "optimal") == (np.sum(np.abs(x.value) > 1e-4) <= 2)
+    random, x, z = np.random.default_rng(0), cp.Variable(6), cp.Variable(6, boolean=boolean)
+    A, dense = random.normal(size=(20, 6)), random.normal(size=6)
+    problem = least(cp.sum_squares(unit * A @ x - A @ dense), cp.abs(x) <= M * z, cp.sum(z) <= 2)
+    status = status_of(problem, None)
+    assert (status == "optimal") == (np.sum(unit * np.abs(x.value) > 1e-4) <= 2)
+    assert not cx.verify(problem, {x: dense / unit, z: np.zeros(6)}).ok
+
+
+@pytest.mark.parametrize("unit", [1, 1e-4])
+def test_integer_least_squares_below_the_solvers_tolerance(unit):
+    pytest.importorskip("pyscipopt")
+    A, x = np.random.default_rng(0).normal(size=(8, 4)), cp.Variable(4, integer=True)
+    fit = cp.sum_squares(unit * A @ x - unit * A @ [1.1, 3, 2, 0.9])
+    if status_of(least(fit, x >= 0, x <= 4), None) == "optimal" or unit == 1:
+        assert x.value == pytest.approx([1, 3, 2, 1], abs=1e-5)
+
+
+def test_a_finite_set_is_not_relaxed():
+    x = cp.Variable(3)
+    problem = least(cp.norm1(x - [0.4, 1.3, 2.6]), cp.FiniteSet(x, [0, 1, 3]))
+    assert cx.solve(problem).x == pytest.approx([0, 1, 3])
+    assert status_of(least(0, *problem.constraints, cp.sum(x) == 8), None) == "infeasible"
+    with pytest.raises(cx.SolveError, match="FiniteSet needs"):
+        cx.solve(problem, "CLARABEL")
