@@ -26,7 +26,7 @@ def test_tiny_costs(unit, status):
     assert status_of(least(-unit * np.array([3, 4, 5]) @ x, cp.sum(x) <= 2), None) == status
 
 
-@pytest.mark.parametrize("boolean", [True, [tuple(range(6))]], ids=["all", "by index"])
+@pytest.mark.parametrize("boolean", [True, (np.arange(6),)], ids=["all", "by index"])
 @pytest.mark.parametrize(("unit", "M"), [(1, 10), (1, 5e6), (1e5, 100)])
 def test_a_big_m_admits_no_fraction(unit, M, boolean):
     pytest.importorskip("pyscipopt")
