@@ -10,6 +10,7 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
+from cvxprop.compiler.compiled import assigned
 from cvxprop.core.solve.exact_atoms import may_be_relaxed, with_exact_atoms
 from cvxprop.core.solve.quadratic_forms import cancels_its_argument, only_seems_convex
 from cvxprop.numerics.conic import ConicProgram
@@ -50,8 +51,9 @@ class SolverCall:
         self._verbose, self._deadline = own.pop("verbose", False), own.pop("deadline", None)
         for_cvxpy = {name: own.pop(name) for name in CVXPY_OPTIONS if name in own}
         self._settings = own
-        # CVXPY's bound inference multiplies 0 by infinity.
-        with self._refusals(), np.errstate(invalid="ignore"):
+        # CVXPY's bound inference multiplies 0 by infinity, and it trips over old values.
+        unset = dict.fromkeys(v for v in problem.variables() if not v.attributes["sparsity"])
+        with self._refusals(), np.errstate(invalid="ignore"), assigned(unset):
             exact = with_exact_atoms(problem, solver)
             self.data, self._chain, self._inverse = exact.get_problem_data(
                 solver, solver_opts=own, **for_cvxpy

@@ -87,3 +87,9 @@ def test_an_even_power_has_the_domain_that_cvxpy_solves_it_on(approx, solver):
     best, solution = problem.solve("CLARABEL"), cx.solve(problem, solver)
     assert solution.objective == pytest.approx(best, rel=1e-4)
     assert cx.verify(problem, solution).ok
+
+
+def test_an_old_value_outside_a_domain_is_no_obstacle():
+    x = cp.Variable(2, value=[-1, -1])
+    problem = least(cp.sum(cp.maximum(-cp.sqrt(x), -1)) + cp.sum_squares(x - 4))
+    assert cx.solve(problem, "generic").objective == pytest.approx(-2)
