@@ -203,3 +203,12 @@ def test_a_dispatch_whose_idle_units_are_variables_of_their_own(seed):
     problem.solve("CLARABEL")
     assert cx.verify(problem, {x: x.value for x in units}).ok
     assert not cx.verify(problem, dict.fromkeys(units, 1 / 6)).ok
+
+
+@pytest.mark.parametrize(("order", "size"), [(3, 100), (3, 1000), (4, 1000)])
+def test_a_point_that_nearly_has_no_differences_refutes_no_polynomial(order, size):
+    t, x = np.linspace(-1, 1, size), cp.Variable(size)
+    y = 0.1 * np.random.default_rng(0).normal(size=size) - t**order
+    problem = minimize(cp.sum_squares(x - y), cp.diff(x, order) == 0)
+    [verdict] = verdicts(problem, np.polyval(np.polyfit(t, y, order - 1), t))
+    assert verdict == "pass" or (verdict == "inconclusive" and size > 100)

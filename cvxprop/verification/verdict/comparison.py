@@ -21,6 +21,7 @@ from cvxprop.verification.verdict.feasibility import Feasibility, feasibility
 
 _SLACK = 1e-2  # a strain below which a point counts as feasible outright
 _SAFE = 1e3  # times the doubt, which is a mere estimate for an optimum that is not quite feasible
+_EXACT = 1e-11  # of a variable: how closely Clarabel meets well-conditioned linear rows
 _TOO_GOOD = 10.0  # allowances by which a point may beat the optimum
 
 
@@ -141,6 +142,11 @@ class Comparison:
         if (worse := low - excess.rounding - allowed) > 0 and (
             worse > _SAFE * doubt or self._is_feasible(excess.margins, worse > doubt)
         ):
+            if self._is_only_nearly_feasible():
+                reason = (
+                    f"{solver} finds a better point, but one that misses a constraint slightly."
+                )
+                return Verdict("inconclusive", reason)
             reason = f"Its objective is worse by {low:.2g}; {allowed:.2g} is allowed."
             return Verdict("fail", reason, is_final=True)
         if max(gap, excess.apart) + excess.rounding + doubt < -_TOO_GOOD * excess.resolution:
@@ -198,9 +204,22 @@ class Comparison:
 
         Where a curved constraint barely meets another, a breach is worth its square root.
         """
-        is_flat = all(arg.is_pwl() for c in self._explicit.problem.constraints for arg in c.args)
-        moves = _SLACK * margins * (is_beyond_doubt or is_flat) + self._rounding
+        moves = _SLACK * margins * (is_beyond_doubt or self._is_flat) + self._rounding
         return not feasibility(self._explicit, self.best, moves, self._standard.tol).breaches
+
+    def _is_only_nearly_feasible(self) -> bool:
+        """Whether Clarabel misses linear rows by more than it need, as on `diff(x, 3) == 0`.
+
+        Such rows are so nearly dependent that the point may be far from all that meet them.
+        """
+        if self._optimum.solver != "CLARABEL" or not self._is_flat:
+            return False
+        moves = _EXACT * self._explicit.largest(self.magnitudes) + self._rounding
+        return bool(feasibility(self._explicit, self.best, moves, self._standard.tol).breaches)
+
+    @cached_property
+    def _is_flat(self) -> bool:
+        return all(arg.is_pwl() for c in self._explicit.problem.constraints for arg in c.args)
 
     def _excess(self, point: np.ndarray) -> _Excess:
         move, margins = point - self.best, self.margins(point)
