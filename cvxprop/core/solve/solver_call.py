@@ -13,6 +13,7 @@ import scipy.sparse as sp
 from cvxprop.compiler.compiled import assigned
 from cvxprop.core.solve.exact_atoms import may_be_relaxed, with_exact_atoms
 from cvxprop.core.solve.quadratic_forms import cancels_its_argument, only_seems_convex
+from cvxprop.core.solve.vacuous_rows import without_vacuous_rows
 from cvxprop.numerics.conic import ConicProgram
 from cvxprop.support.errors import InfeasibleError, NoOptimumError, SolveError, UnboundedError
 
@@ -125,7 +126,10 @@ class SolverCall:
             solver,
             solution.status != cp.settings.INFEASIBLE_OR_UNBOUNDED,
         )
-        is_doubtful = isinstance(error, UnboundedError) and may_be_relaxed(self.problem, solver)
+        if isinstance(error, UnboundedError):
+            is_doubtful = may_be_relaxed(self.problem, solver)
+        else:  # the constant of a row that cancels may be rounding too
+            is_doubtful = any(without_vacuous_rows(c) is not c for c in self.problem.constraints)
         raise error.unproved() if is_doubtful else error
 
     def limit(self, solution: Any) -> str:

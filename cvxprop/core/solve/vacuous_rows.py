@@ -7,6 +7,7 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from cvxpy.atoms.affine.add_expr import AddExpression
 from cvxpy.atoms.affine.binary_operators import MulExpression
 from cvxpy.atoms.affine.wraps import symmetric_wrap
 
@@ -18,7 +19,7 @@ OF_SYMMETRIC = cp.lambda_max | cp.MatrixFrac  # CVXPY adds equalities for their 
 _FAR = 1e40 * np.array([1.0, 1.3, 1.7, 2.3])  # so far that no constant counts
 _HUGE = 1e32  # but for one this large, which bends the rate by itself
 _ERRATIC = 1e-2
-_DATA = 1e6  # the largest offset, as in `L @ (x - t)`, whose rounding is allowed for
+_CLEAR = 100.0  # times the rounding
 
 
 def without_vacuous_rows(constraint: cp.Constraint) -> cp.Constraint:
@@ -64,4 +65,13 @@ def _vacuous(expression: cp.Expression) -> tuple[np.ndarray, np.ndarray] | None:
         return None
     constant = at(0.0)
     is_vacuous &= (np.abs(constant) < _HUGE * noise) | (noise == 0)
-    return is_vacuous, np.where(np.abs(constant) > _DATA * noise, constant, 0.0)
+    rounding = noise * _largest_offset(expression)
+    return is_vacuous, np.where(np.abs(constant) > _CLEAR * rounding, constant, 0.0)
+
+
+def _largest_offset(expression: cp.Expression) -> float:
+    """The size of `t` in `L @ (x - t)`, or 1 if that is more."""
+    products = [node for node in nodes_of(expression) if type(node) is MulExpression]
+    sums = [node for node in nodes_of(*products) if isinstance(node, AddExpression)]
+    offsets = [arg for node in sums for arg in node.args if arg.is_constant()]
+    return max([1.0, *(float(np.abs(dense(offset.value)).max()) for offset in offsets)])

@@ -48,3 +48,12 @@ def test_the_symmetry_that_an_eigenvalue_needs(loss, unit):
 def test_a_huge_limit_is_no_rounding():
     x = cp.Variable(30)
     assert status_of(least(cp.sum_squares(x), A[:, 0] @ x >= 1e45), None) != "infeasible"
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1, 1e8])
+def test_its_constant_is_judged_in_the_datas_units(unit):
+    x, t = cp.Variable(30), unit * TARGETS
+    fit = cp.sum_squares(x - t)
+    assert cx.solve(least(fit, cp.sum(L @ (x - t)) == 0)).x == pytest.approx(t, abs=1e-5 * unit)
+    assert status_of(least(fit, cp.sum(L @ x) == unit), None) != "optimal"
+    assert status_of(least(fit, cp.sum(L @ x) == np.sum(L @ t)), None) != "infeasible"
