@@ -212,3 +212,22 @@ def test_a_point_that_nearly_has_no_differences_refutes_no_polynomial(order, siz
     problem = minimize(cp.sum_squares(x - y), cp.diff(x, order) == 0)
     [verdict] = verdicts(problem, np.polyval(np.polyfit(t, y, order - 1), t))
     assert verdict == "pass" or (verdict == "inconclusive" and size > 100)
+
+
+def test_a_zero_that_its_bound_barely_holds():
+    x = cp.Variable(4)
+    problem = minimize(cp.sum_squares(x - [1, -2, 3, 0]), x >= 0)
+    found = verdicts(problem, *([1, 0, 3, last] for last in (1e-5, 1e-4, 1e-2)))
+    assert found == ["pass", "pass", "fail"]
+
+
+def test_clarabels_projection_of_data_with_zeros():
+    x, targets = cp.Variable(50), np.random.default_rng(0).normal(size=50).round(1)
+    problem = minimize(cp.sum_squares(x - targets), x >= 0)
+    problem.solve("CLARABEL")
+    assert verdicts(problem, x.value, x.value + 1e-2 * (targets == 0)) == ["pass", "fail"]
+
+
+def test_tiny_entries_in_a_unit_of_their_own_are_no_noise():
+    problem, _, wrong, _ = agreeing_pair(174)
+    assert cx.verify(problem, wrong).verdict == "fail"

@@ -25,7 +25,6 @@ from cvxprop.verification.statement.rewriting import substituted
 _COMPARISON = cp.constraints.Equality | cp.constraints.Inequality
 _TIGHT = tolerances("CLARABEL", 1e-12)
 _SOLVED = (cp.OPTIMAL, cp.OPTIMAL_INACCURATE)
-_NOISE = 1e-5
 _CAUTIOUS = {"max_step_fraction": 0.7}  # long steps can cycle on a degenerate problem
 
 
@@ -81,10 +80,7 @@ class Program:
         self._levels = self._near if is_centred else levels(explicit, self._near)
         # A residual may vanish at the point itself, and then tells nothing of its unit.
         shares = np.random.default_rng(0).random(len(near))
-        # Nor does an entry that is zero but for noise, which a loop gives an atom of its own.
-        largest = explicit.largest(np.abs(moves := self._near - self._levels))
-        moves = np.where(np.abs(moves) < _NOISE * largest, largest, moves)
-        explicit.assign(self._levels + moves * (0.5 + shares))
+        explicit.assign(self._levels + (self._near - self._levels) * (0.5 + shares))
         self._constraints = {
             id(c): substituted(in_own_units(c), constants)
             for c in [*explicit.problem.constraints, *constraints]

@@ -96,7 +96,9 @@ class References:
             with suppress(SolveError):
                 # Near an optimum of zero, the candidate's size is that of its error.
                 if (is_zero := self._is_zero(optimum)).any():
-                    return Program(explicit, np.where(is_zero, 1.0, self._near)).units_at(optimum)
+                    sizes = explicit.largest(np.abs(optimum) * ~is_zero)
+                    near = np.where(is_zero, sizes + (sizes == 0), self._near)
+                    return Program(explicit, near).units_at(optimum)
                 return self._program.units_at(optimum)
         return np.full(size, np.abs(optimum).max() or self._problem.variable_scale)
 
@@ -116,9 +118,11 @@ class References:
         return Program(self._explicit, self._near)
 
     def _is_zero(self, optimum: np.ndarray) -> np.ndarray:
-        """A mask of the tiny variables, if zeros in their place are no worse."""
+        """A mask of the tiny entries, if zeros in their place are no worse."""
         explicit = self._explicit
-        if not (is_tiny := explicit.largest(np.abs(optimum)) < _TINY).any():
+        is_tiny = np.abs(optimum) < _TINY * explicit.largest(np.abs(optimum))
+        is_tiny |= explicit.largest(np.abs(optimum)) < _TINY
+        if not (is_tiny := is_tiny & (self._near != 0)).any():
             return is_tiny
         zeros = np.where(is_tiny, 0.0, optimum)
         # The optimum may owe its value to being a hair outside a domain.

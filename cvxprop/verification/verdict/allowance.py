@@ -8,6 +8,12 @@ import numpy as np
 from cvxprop.verification.verdict.sizes import directions
 
 _FLAT = 1e-3  # of the tolerance: how exactly the changes of the terms cancel along a flat face
+_BLUR = 30.0  # margins: a solver finds a zero with no slope only to the root of its tolerance
+
+
+def is_zero(optimum: np.ndarray, margins: np.ndarray) -> np.ndarray:
+    """A mask of the entries that are zero, as far as a solver can tell."""
+    return np.abs(optimum) < _BLUR * margins
 
 
 class Allowance:
@@ -37,6 +43,10 @@ class Allowance:
 
         reach = reduce(np.maximum, map(np.abs, probed(margins)))
         self.reach = np.where(reach > 0, np.maximum(reach, tol * np.abs(terms)), 0.0)
+        # At a zero that a bound barely holds, a term has no value and no slope, but it has a size.
+        if (lifted := is_zero(optimum, margins) & (np.abs(move) > margins)).any():
+            rise = np.nan_to_num(changes(lifted * np.sign(move) * margins / tol / 2), posinf=0.0)
+            self.reach = np.maximum(self.reach, tol * np.minimum(2 * rise, np.abs(terms).sum()))
         # Terms can cancel, as in an expanded square. A longer move shows what is left of them.
         self._net = 2 * tol * np.array([*probed(np.minimum(margins / tol, spreads) / 2)])
         self._least = (

@@ -16,7 +16,7 @@ from cvxprop.verification.reference.levels import LEVEL
 from cvxprop.verification.reference.optima import Optimum
 from cvxprop.verification.statement.explicit import Explicit
 from cvxprop.verification.verdict import sizes
-from cvxprop.verification.verdict.allowance import Allowance
+from cvxprop.verification.verdict.allowance import Allowance, is_zero
 from cvxprop.verification.verdict.feasibility import Feasibility, feasibility
 
 _SLACK = 1e-2  # a strain below which a point counts as feasible outright
@@ -192,10 +192,10 @@ class Comparison:
         return bool(bends[0] <= 1e-13 * bends[1])
 
     def _is_visibly_off(self, point: np.ndarray) -> bool:
-        standard, is_zero = self._standard, np.abs(self.best) < _SLACK * self.magnitudes
+        standard, is_small = self._standard, np.abs(self.best) < _SLACK * self.magnitudes
         if standard.as_a_whole:  # a solver is held to its own promise
             return False
-        blur = _SLACK * standard.tol * self.magnitudes * is_zero
+        blur = _SLACK * standard.tol * self.magnitudes * is_small
         doubt = self._doubt(self._everywhere)
         return sizes.is_visibly_off(self._explicit, self.best, point, blur, doubt, standard.tol)
 
@@ -233,7 +233,7 @@ class Comparison:
         if not (is_same or self._standard.as_a_whole):  # the optimum's entries may be far larger
             own = sizes.magnitudes(self._explicit, point, self._units, differs)
             own = _TOO_GOOD * self._standard.tol * own + self._rounding + self._standard.error
-            margins = np.minimum(margins, own)
+            margins = np.where(is_zero(self.best, margins), margins, np.minimum(margins, own))
         allowance = self._allowance(move, margins if is_same else margins * differs)
         allowed = allowance.for_changes(np.abs(whole) - rounding) + self._standard.gap
         resolution = allowance.resolution + self._standard.gap + is_same * rounding.sum()
