@@ -72,7 +72,8 @@ def prepare(options: Namespace) -> Job:
     if edges:
         ids = named_column(table, options.id, "--id") if options.id else table.columns[0]
         X, sheet, notes = join_network(edges, sheet, ids, is_known(target.y), options)
-        target = _target(sheet, name, options)  # the sheet may have grown
+        if len(sheet.values) > len(table):  # the other nodes became rows
+            target = _target(sheet, name, options)
         used = {ids: f"names the nodes of {X.n_edges:,} edges"}
         estimator.set_params(graph="precomputed")
     elif options.text:

@@ -68,13 +68,10 @@ def _read(
         names = pd.Index(pd.unique(edges[["from", "to"]].values.ravel()), object)
         return edges, names, options.directed, f", with {columns}"
     links, attributes = read_declared(file, asked)
-    nodes = (
-        _numbered(links.nodes, rows, options.first_node, file.name) if is_matrix else links.nodes
-    )
-    names, arcs = (
-        _names_of(nodes, attributes, rows) if options.edges else rows,
-        links.weights.tocoo(),
-    )
+    nodes, arcs = links.nodes, links.weights.tocoo()
+    if is_matrix:
+        nodes = _numbered(nodes, rows, options.first_node, file.name)
+    names = _names_of(nodes, attributes, rows) if options.edges else rows
     edges = pd.DataFrame({"from": names[arcs.row], "to": names[arcs.col], "weight": arcs.data})
     return edges, names, links.directed or options.directed, ""
 

@@ -91,4 +91,4 @@ def _split(file: Path, text: str) -> tuple[Rows, str]:
             firsts, seconds = ({cell_at(cells, c) for cells in words} for c in (0, 1))
             if not is_even or firsts & seconds or all(map(str.isdecimal, firsts | seconds)):
                 rows = [(line, cells) for (line, _), cells in zip(rows, words, strict=True)]
-    return _as_text(rows), separator
+    return [(line, list(map(clean_text, cells))) for line, cells in rows], separator
