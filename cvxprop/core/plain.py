@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
@@ -13,13 +14,14 @@ from cvxpy.reductions.solution import Solution as CvxpySolution
 
 from cvxprop.compiler.vectorising import vectorised
 from cvxprop.core.problem import Problem
-from cvxprop.core.solution import FIRST_ORDER_TOL, Answer, Solution
+from cvxprop.core.solution import FIRST_ORDER_TOL, Answer, Certificate, Solution
 from cvxprop.core.solve import solving
 from cvxprop.core.solve.compiled_answer import Info
 from cvxprop.core.solve.monitor import Monitor
 from cvxprop.core.solve.solver_call import CVXPY_OPTIONS
 from cvxprop.core.solve.structured import STRUCTURED
 from cvxprop.core.statement import Statement, default_variable, require_dcp, require_values
+from cvxprop.support.checks import as_number
 from cvxprop.support.errors import (
     InfeasibleError,
     InputError,
@@ -27,7 +29,8 @@ from cvxprop.support.errors import (
     SolveError,
 )
 
-_OTHER_RULES = ("gp", "qcp", "nlp", "requires_grad")  # options under which only CVXPY can solve
+_OTHER_RULES = ("gp", "qcp", "nlp", "requires_grad")  # CVXPY's options that change the route
+_LARGEST_LOGARITHM = 100.0  # of any likely objective
 
 
 class _Assembled(Problem):
@@ -103,6 +106,11 @@ def solve(
     require_values(short)
     monitor = Monitor(perf_counter(), time_limit, callback, verbose)
     other_rules = {name: value for name in _OTHER_RULES if (value := options.pop(name, False))}
+    controls = {"time_limit": time_limit, "callback": callback, "verbose": verbose}
+    if other_rules.keys() == {"gp"} and problem.is_dgp() and problem.variables():
+        return _in_logarithms(problem, solver, tol, options | controls)
+    if other_rules.keys() == {"qcp"} and short.is_dcp():
+        other_rules = {}
     if (other_rules or not any(v.size for v in short.variables())) and solver != STRUCTURED.name:
         return _by_cvxpy(problem, solver, options | other_rules, monitor)
     x = default_variable(short)
@@ -110,10 +118,9 @@ def solve(
     require_dcp(statement)
     if isinstance(warm_start, bool):
         warm_start = x.value if warm_start and x.is_real() else None
-    options |= {"time_limit": time_limit, "callback": callback, "verbose": verbose}
     tol = FIRST_ORDER_TOL if tol is None else tol
     try:
-        solution = _solve_plain(_Assembled(statement), solver, tol, warm_start, options)
+        solution = _solve_plain(_Assembled(statement), solver, tol, warm_start, options | controls)
     except NoOptimumError as error:
         is_infeasible = isinstance(error, InfeasibleError)
         status = (cp.INFEASIBLE if is_infeasible else cp.UNBOUNDED) + "_inaccurate" * (
@@ -125,7 +132,7 @@ def solve(
         raise
     assert isinstance(solution.info, Info)
     found, solution.info.solution = solution.info.solution, None
-    found.status = cp.OPTIMAL if solution.status == "optimal" else cp.OPTIMAL_INACCURATE
+    found.status = _status_in_cvxpy(solution)
     steps = int(solution.history["iteration"].iloc[-1])
     _unpack(problem, found, SolverStats(solution.solver, solution.seconds, num_iters=steps))
     return solution
@@ -180,10 +187,31 @@ def _unpack(problem: cp.Problem, solution: CvxpySolution, stats: SolverStats) ->
         problem._value = solution.opt_val  # noqa: SLF001
 
 
+def _in_logarithms(
+    problem: cp.Problem, solver: str | None, tol: float | None, options: dict[str, Any]
+) -> Solution:
+    """A geometric program, as the convex problem that it is in the logarithms of its variables."""
+    reduction = cp.reductions.Dgp2Dcp(problem)
+    convex, tol = reduction.reduce(), FIRST_ORDER_TOL if tol is None else as_number(tol, "tol")
+    try:  # the gap in a logarithm must be small outright, and not beside its value
+        found = solve(convex, solver, tol=tol / _LARGEST_LOGARITHM, **options)
+    finally:
+        if convex.solution is not None:
+            _unpack(problem, reduction.retrieve(convex.solution), convex.solver_stats)
+    size, bound = float(problem.value), found.certificate
+    if math.isfinite(bound):
+        bound = Certificate(size * math.expm1(min(bound, _LARGEST_LOGARITHM)), bound.kind, size)
+    answer = _present_answer(problem, bound, found.info)
+    same = {name: getattr(found, name) for name in ("seconds", "_limit")}
+    solution = replace(solving.plain_solution(answer, found.solver, tol), **same)
+    _set_status(problem, _status_in_cvxpy(solution))
+    return solution
+
+
 def _by_cvxpy(
     problem: cp.Problem, solver: str | None, options: dict[str, Any], monitor: Monitor
 ) -> Solution:
-    """For what is no convex statement in some variables. The status is CVXPY's own."""
+    """For what is no convex statement in some variables. CVXPY's word is no proof."""
     monitor.decline("CVXPY's own solve")
     try:
         problem.solve(
@@ -191,10 +219,26 @@ def _by_cvxpy(
         )
     except cp.SolverError as error:
         raise SolveError(str(error)) from error
-    if problem.status not in cp.settings.SOLUTION_PRESENT:
-        raise SolveError(f"The problem is {problem.status.replace('_', ' ')}.")
-    x = default_variable(problem).value if problem.variables() else np.zeros(0)
-    duals = dict(enumerate(constraint.dual_value for constraint in problem.constraints))
-    answer = Answer(x, None, {"status": problem.status}, duals=duals, objective=problem.value)
+    status = problem.status
+    is_exact = not any(variable.size for variable in problem.variables())
+    if status in (cp.OPTIMAL, cp.INFEASIBLE, cp.UNBOUNDED) and not is_exact:
+        _set_status(problem, f"{status}_inaccurate")
+    if status not in cp.settings.SOLUTION_PRESENT:
+        raise SolveError(f"CVXPY calls the problem {status.replace('_', ' ')}.")
+    answer = _present_answer(problem, None, {"status": problem.status})
     name = problem.solver_stats.solver_name if problem.solver_stats else "CVXPY"
     return solving.finished(solving.plain_solution(answer, name, None), monitor)
+
+
+def _present_answer(problem: cp.Problem, bound: Certificate | None, info: Any) -> Answer:
+    x = default_variable(problem).value if problem.variables() else np.zeros(0)
+    duals = dict(enumerate(constraint.dual_value for constraint in problem.constraints))
+    return Answer(x, bound, info, duals=duals, objective=problem.value)
+
+
+def _status_in_cvxpy(solution: Solution) -> str:
+    return cp.OPTIMAL if solution.status == "optimal" else cp.OPTIMAL_INACCURATE
+
+
+def _set_status(problem: cp.Problem, status: str) -> None:
+    problem.solution.status = problem._status = status  # noqa: SLF001  it has no setter

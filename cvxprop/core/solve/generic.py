@@ -13,8 +13,8 @@ import numpy as np
 
 from cvxprop.core.solve.attempts import Attempt, attempts
 from cvxprop.core.solve.cost import require_generic_memory
-from cvxprop.core.solve.integers import is_attained, is_discrete
-from cvxprop.core.solve.solver_call import CVXPY_OPTIONS, SolverCall, tolerances
+from cvxprop.core.solve.integers import is_attained
+from cvxprop.core.solve.solver_call import CVXPY_OPTIONS, SolverCall, is_discrete, tolerances
 from cvxprop.core.solve.units import in_own_units, rescaled
 from cvxprop.core.statement import Statement, require_dcp
 from cvxprop.support.checks import dense

@@ -10,16 +10,10 @@ from cvxprop.compiler.compiled import assigned
 from cvxprop.compiler.constraints import constant_of, excess_and_size, is_equality, is_inequality
 from cvxprop.compiler.nodes import rewritten
 from cvxprop.core.solve.attempts import attempts
-from cvxprop.core.solve.solver_call import SolverCall
+from cvxprop.core.solve.solver_call import SolverCall, is_discrete
 from cvxprop.support.errors import SolveError
 
 _SAME, _FEASIBLE, _ROUNDING = 1e-4, 1e-6, 1e-9
-
-
-def is_discrete(problem: cp.Problem) -> bool:
-    """CVXPY's own test misses a `FiniteSet`."""
-    has_set = any(isinstance(constraint, cp.FiniteSet) for constraint in problem.constraints)
-    return has_set or problem.is_mixed_integer()
 
 
 def marked(variable: cp.Variable, attribute: str) -> np.ndarray:

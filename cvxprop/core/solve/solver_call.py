@@ -44,6 +44,12 @@ def can_keep_time(solver: str) -> bool:
     return solver == "generic" or solver.upper() in _TIME_LIMITS
 
 
+def is_discrete(problem: cp.Problem) -> bool:
+    """CVXPY's own test misses a `FiniteSet`."""
+    has_set = any(isinstance(constraint, cp.FiniteSet) for constraint in problem.constraints)
+    return has_set or problem.is_mixed_integer()
+
+
 class SolverCall:
     """A problem as the `data` that a solver takes. The setting "deadline" is our own."""
 
@@ -59,8 +65,7 @@ class SolverCall:
             self.data, self._chain, self._inverse = exact.get_problem_data(
                 solver, solver_opts=own, **for_cvxpy
             )
-            has_set = any(isinstance(c, cp.FiniteSet) for c in problem.constraints)
-            if has_set and not self._chain.solver.MIP_CAPABLE:  # CVXPY would relax it
+            if is_discrete(problem) and not self._chain.solver.MIP_CAPABLE:  # CVXPY would relax it
                 raise cp.SolverError("a FiniteSet needs a solver for integers, such as HIGHS.")
 
     @cached_property

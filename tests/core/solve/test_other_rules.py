@@ -1,0 +1,47 @@
+"""Geometric and quasiconvex programs, which CVXPY takes under options of their own."""
+
+import cvxpy as cp
+import pytest
+
+import cvxprop as cx
+
+
+@pytest.mark.parametrize("scale", [1e-12, 1.0, 1e12])
+@pytest.mark.parametrize("unit", [1e-6, 1.0, 1e6])
+def test_a_geometric_program_is_certified_in_any_units(scale, unit):
+    sides, most = cp.Variable(2, pos=True), cp.Parameter(pos=True, value=2 * unit)
+    problem = cp.Problem(cp.Maximize(scale * cp.prod(sides / unit)), [cp.sum(sides) <= most])
+    for side in (1, 3):
+        most.value = 2 * side * unit
+        solution = cx.solve(problem, gp=True)
+        assert (solution.status, problem.status) == ("optimal", "optimal")
+        assert abs(problem.value - scale * side**2) <= solution.certificate + 1e-12 * scale
+        assert solution.certificate.unit == solution.objective == problem.value
+        assert solution.x == pytest.approx([side * unit] * 2, rel=1e-3)
+        assert problem.constraints[0].dual_value == pytest.approx(2, rel=1e-3)
+
+
+def test_a_geometric_program_can_be_infeasible():
+    x = cp.Variable(pos=True)
+    problem = cp.Problem(cp.Minimize(x), [x <= 1e-9, x >= 2e-9])
+    with pytest.raises(cx.SolveError, match="infeasible"):
+        cx.solve(problem, gp=True)
+    assert problem.status == "infeasible"
+
+
+def test_a_bisection_proves_nothing():
+    x, y = cp.Variable(), cp.Variable(pos=True)
+    problem = cp.Problem(cp.Minimize(x / y), [x >= 1, y <= 4])
+    assert cx.solve(problem, qcp=True).status == "inaccurate"
+    assert (problem.status, problem.value) == ("optimal_inaccurate", pytest.approx(0.25, rel=1e-4))
+    problem = cp.Problem(problem.objective, [x >= 1, x <= 0])
+    with pytest.raises(cx.SolveError, match="infeasible"):
+        cx.solve(problem, qcp=True)
+    assert problem.status == "infeasible_inaccurate"
+
+
+def test_a_convex_problem_needs_no_bisection():
+    x = cp.Variable()
+    solution = cx.solve(cp.Problem(cp.Minimize(cp.square(x)), [x >= 2]), qcp=True)
+    assert solution.certificate.meets(1e-4)
+    assert solution.objective == pytest.approx(4)
