@@ -68,7 +68,8 @@ class Box:
 
     def confine(self, entries: Entries, low: Any, high: Any, cause: str) -> None:
         """Keep the entries from `low` to `high`."""
-        excess = np.maximum(low - entries.offset, entries.offset - high)
+        with np.errstate(invalid="ignore"):  # an infinite limit is met
+            excess = np.maximum(low - entries.offset, entries.offset - high)
         if (excess[entries.factor == 0] > _ROUNDING).any():
             raise InfeasibleError(f"The problem is infeasible: {cause} cannot hold for any value.")
         self.tighten(entries.places, *entries.limits(low, high))

@@ -13,7 +13,7 @@ import scipy.sparse as sp
 from cvxprop.compiler.compiled import assigned
 from cvxprop.core.solve.exact_atoms import may_be_relaxed, with_exact_atoms
 from cvxprop.core.solve.quadratic_forms import cancels_its_argument, only_seems_convex
-from cvxprop.core.solve.vacuous_rows import without_vacuous_rows
+from cvxprop.core.solve.vacuous_rows import with_empty_rows, without_vacuous_rows
 from cvxprop.numerics.conic import ConicProgram
 from cvxprop.support.errors import InfeasibleError, NoOptimumError, SolveError, UnboundedError
 
@@ -79,12 +79,8 @@ class SolverCall:
         dims, n = self.data["dims"], len(self.data["c"])
         matrices = (self.data.get("P", (n, n)), self.data["A"])
         P, A = (sp.csr_array(matrix, copy=True) for matrix in matrices)
-        b = self.data["b"].clip(-1e300, 1e300)
-        if any(leaf.is_complex() for leaf in self.problem.variables()):
-            # A real equation among complex numbers leaves a row of rounding, which means 0 = 0.
-            sizes = abs(A) @ np.ones(n) + np.abs(b)
-            kept = (np.arange(len(b)) >= dims.zero) | (sizes > 1e-13 * sizes.max(initial=0))
-            A, b = sp.csr_array(A * kept[:, None]), b * kept
+        is_complex = any(leaf.is_complex() for leaf in self.problem.variables())
+        A, b = with_empty_rows(A, self.data["b"], dims, is_complex=is_complex)
         for matrix in (P, A):
             matrix.eliminate_zeros()
         sizes = [1] * (dims.zero + dims.nonneg) + [*dims.soc]
@@ -143,7 +139,8 @@ class SolverCall:
             return ""
         if self._deadline is not None and perf_counter() >= self._deadline:
             return "time_limit"
-        return "iteration_limit" if solution.status == cp.USER_LIMIT else ""
+        is_a_stall = self.solver == "CLARABEL" and "max_iter" not in self._settings
+        return "iteration_limit" if solution.status == cp.USER_LIMIT and not is_a_stall else ""
 
     def unpack(self, raw: Any) -> Any:
         """Give the variables and the duals their values, and return CVXPY's solution."""

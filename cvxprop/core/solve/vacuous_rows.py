@@ -7,6 +7,7 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+import scipy.sparse as sp
 from cvxpy.atoms.affine.add_expr import AddExpression
 from cvxpy.atoms.affine.binary_operators import MulExpression
 from cvxpy.atoms.affine.wraps import symmetric_wrap
@@ -39,6 +40,23 @@ def with_symmetric_argument(atom: Any) -> Any:
         return atom
     is_symmetric = found[0].all() and not found[1].any()
     return atom.copy([*others, symmetric_wrap((matrix + matrix.T) / 2)]) if is_symmetric else atom
+
+
+def with_empty_rows(
+    A: sp.csr_array, b: np.ndarray, dims: Any, *, is_complex: bool
+) -> tuple[sp.csr_array, np.ndarray]:
+    """A conic program's rows, with `0 <= 1` for an infinite limit.
+
+    A real equation among complex numbers leaves a row of rounding, which becomes `0 = 0`.
+    """
+    rows = np.arange(len(b))
+    is_empty = (b == np.inf) & (rows >= dims.zero) & (rows < dims.zero + dims.nonneg)
+    b = np.where(is_empty, 1.0, b.clip(-1e300, 1e300))
+    if is_complex:
+        sizes = abs(A) @ np.ones(A.shape[1]) + np.abs(b)
+        is_rounding = (rows < dims.zero) & (sizes <= 1e-13 * sizes.max(initial=0))
+        b, is_empty = b * ~is_rounding, is_empty | is_rounding
+    return sp.csr_array(A * ~is_empty[:, None]) if is_empty.any() else A, b
 
 
 def _vacuous(expression: cp.Expression) -> tuple[np.ndarray, np.ndarray] | None:

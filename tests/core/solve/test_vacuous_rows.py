@@ -57,3 +57,13 @@ def test_its_constant_is_judged_in_the_datas_units(unit):
     assert cx.solve(least(fit, cp.sum(L @ (x - t)) == 0)).x == pytest.approx(t, abs=1e-5 * unit)
     assert status_of(least(fit, cp.sum(L @ x) == unit), None) != "optimal"
     assert status_of(least(fit, cp.sum(L @ x) == np.sum(L @ t)), None) != "infeasible"
+
+
+@pytest.mark.parametrize("limited", [cp.sum, cp.norm, cp.sum_squares, cp.exp, lambda x: -cp.log(x)])
+def test_an_infinite_limit_binds_nothing(limited):
+    x = cp.Variable(3)
+    objective = cp.Minimize(cp.sum_squares(x - 1) + cp.norm1(x))
+    problem = cp.Problem(objective, [limited(x) <= np.inf, cp.abs(x) <= np.array([np.inf, 0.1, 2])])
+    solution = cx.solve(problem)
+    assert (solution.status, solution.objective) == ("optimal", pytest.approx(2.41))
+    assert cx.verify(problem, np.array([0.5, 0.1, 0.5])).ok
