@@ -231,3 +231,12 @@ def test_clarabels_projection_of_data_with_zeros():
 def test_tiny_entries_in_a_unit_of_their_own_are_no_noise():
     problem, _, wrong, _ = agreeing_pair(174)
     assert cx.verify(problem, wrong).verdict == "fail"
+
+
+@pytest.mark.parametrize(("penalty", "verdict"), [(0.5, "pass"), (2.0, "fail")])
+def test_a_solution_of_a_larger_objective_brings_no_allowance(penalty, verdict):
+    targets, x = np.random.default_rng(0).normal(size=50), cp.Variable(50)
+    fit = cp.sum_squares(x - targets)
+    solution = cx.solve(cp.Problem(cp.Minimize(1e5 * (fit + cp.norm1(x) / 2))))
+    problem = cp.Problem(cp.Minimize(fit + penalty * cp.norm1(x)))
+    assert cx.verify(problem, solution).rows[0].verdict == verdict

@@ -84,6 +84,8 @@ class Comparison:
         self.magnitudes = explicit.largest(own) if standard.as_a_whole else own
         self.best = self.inside_domain(optimum.point)
         self._values = explicit.values(self.best)
+        # A promised gap may be that of another problem, such as the sum where this is the mean.
+        self._gap = min(standard.gap, standard.tol * float(np.abs(self._values).sum()))
         self._rounding = sizes.entry_rounding(explicit, np.maximum(own, np.abs(self.best)), units)
 
     @cached_property
@@ -120,7 +122,7 @@ class Comparison:
         margins, doubt = standard.tol * size, self._doubt(self._everywhere)
         small = move.clip(-margins, margins)
         for probe in (small, small * sizes.directions(len(move))[0]):  # its own may cancel
-            most = sizes.unseen(self._explicit, self.best, probe, standard.tol, doubt, standard.gap)
+            most = sizes.unseen(self._explicit, self.best, probe, standard.tol, doubt, self._gap)
             margins = np.minimum(margins, most)
         return margins.clip(standard.error) + self._rounding
 
@@ -235,8 +237,8 @@ class Comparison:
             own = _TOO_GOOD * self._standard.tol * own + self._rounding + self._standard.error
             margins = np.where(is_zero(self.best, margins), margins, np.minimum(margins, own))
         allowance = self._allowance(move, margins if is_same else margins * differs)
-        allowed = allowance.for_changes(np.abs(whole) - rounding) + self._standard.gap
-        resolution = allowance.resolution + self._standard.gap + is_same * rounding.sum()
+        allowed = allowance.for_changes(np.abs(whole) - rounding) + self._gap
+        resolution = allowance.resolution + self._gap + is_same * rounding.sum()
         return _Excess(
             gap=float(whole[counted].sum()),
             apart=float(apart.sum()),

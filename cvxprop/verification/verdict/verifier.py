@@ -114,7 +114,8 @@ class Verifier:
             return Verification(verdict, given, point, feasibility, optimum, comparison)
 
         if feasibility.breaches:
-            return concluded(Verdict("fail", "\n".join(map(str, feasibility.breaches[:3])), True))
+            lines = list(dict.fromkeys(map(str, feasibility.breaches)))  # atoms share domains
+            return concluded(Verdict("fail", "\n".join(lines[:3]), True))
         if not np.isnan(given).any():
             return concluded(comparison.verdict(point, feasibility.strain), point)
         try:
