@@ -4,6 +4,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from scipy.stats import binom
 from sklearn.datasets import make_moons
 
 import cvxprop as cx
@@ -125,3 +126,13 @@ def test_the_bound_of_a_huge_early_value_is_not_rounded_up():
     best = problem.solve("CLARABEL")
     status = status_of(problem, "structured")
     assert status != "optimal" or problem.value == pytest.approx(best, rel=1e-3)
+
+
+@pytest.mark.parametrize(("start", "price"), [(22, 1.0), (30, 1.0), (24, 1e7)])
+def test_tiny_bounds_are_not_overstepped(start, price):
+    counts = np.arange(51)
+    chances, p = binom.pmf(counts, 50, 0.2), cp.Variable(51, nonneg=True)
+    losses = price * (counts - start).clip(0)
+    problem = cp.Problem(cp.Maximize(losses @ p), [cp.sum(p) == 1, p <= 2 * chances])
+    assert status_of(problem, None) == "optimal"
+    assert problem.value == pytest.approx(2 * losses @ chances, rel=1e-4, abs=0)

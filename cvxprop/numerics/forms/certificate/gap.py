@@ -107,12 +107,16 @@ class GapEvaluator:
         return bool(np.isfinite(self._normalizer.height(0.0)))
 
     def normalize(self, X: np.ndarray, gap: float) -> tuple[float, float]:
-        """Another solver's gap at its point, or the height if that is less; and the gap scale."""
+        """Another solver's gap at its point, or the height if that is less; and the gap scale.
+
+        The height is that of the nearest point in the box, so what leaving the box is worth counts.
+        """
         info = self.evaluate(X, None)
         if gap < info.scale / 2 or not np.isfinite(info.value):
             return gap, info.scale
         noise = self._normalizer.rough_noise(info.X, info.value)
-        return min(gap, self._normalizer.height(info.value)), max(info.scale, noise)
+        outside = np.nan_to_num(abs(self.form.value(X) - info.value), nan=0.0, posinf=0.0)
+        return min(gap, self._normalizer.height(info.value) + outside), max(info.scale, noise)
 
     def least_gap(self, X: np.ndarray, duals: Duals) -> float:
         """A part of the gap that needs no look at a term's table, or 0 if that saves nothing."""
