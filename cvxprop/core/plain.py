@@ -17,6 +17,7 @@ from cvxprop.core.problem import Problem
 from cvxprop.core.solution import FIRST_ORDER_TOL, Answer, Certificate, Solution
 from cvxprop.core.solve import solving
 from cvxprop.core.solve.compiled_answer import Info
+from cvxprop.core.solve.geometric import in_logarithms
 from cvxprop.core.solve.monitor import Monitor
 from cvxprop.core.solve.solver_call import CVXPY_OPTIONS
 from cvxprop.core.solve.structured import STRUCTURED
@@ -107,8 +108,8 @@ def solve(
     monitor = Monitor(perf_counter(), time_limit, callback, verbose)
     other_rules = {name: value for name in _OTHER_RULES if (value := options.pop(name, False))}
     controls = {"time_limit": time_limit, "callback": callback, "verbose": verbose}
-    if other_rules.keys() == {"gp"} and problem.is_dgp() and problem.variables():
-        return _in_logarithms(problem, solver, tol, options | controls)
+    if other_rules.keys() == {"gp"} and (reduction := in_logarithms(problem)):
+        return _solve_geometric(problem, reduction, solver, tol, options | controls)
     if other_rules.keys() == {"qcp"} and short.is_dcp():
         other_rules = {}
     if (other_rules or not any(v.size for v in short.variables())) and solver != STRUCTURED.name:
@@ -187,11 +188,13 @@ def _unpack(problem: cp.Problem, solution: CvxpySolution, stats: SolverStats) ->
         problem._value = solution.opt_val  # noqa: SLF001
 
 
-def _in_logarithms(
-    problem: cp.Problem, solver: str | None, tol: float | None, options: dict[str, Any]
+def _solve_geometric(
+    problem: cp.Problem,
+    reduction: Any,
+    solver: str | None,
+    tol: float | None,
+    options: dict[str, Any],
 ) -> Solution:
-    """A geometric program, as the convex problem that it is in the logarithms of its variables."""
-    reduction = cp.reductions.Dgp2Dcp(problem)
     convex, tol = reduction.reduce(), FIRST_ORDER_TOL if tol is None else as_number(tol, "tol")
     try:  # the gap in a logarithm must be small outright, and not beside its value
         found = solve(convex, solver, tol=tol / _LARGEST_LOGARITHM, **options)

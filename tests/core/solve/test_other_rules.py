@@ -1,6 +1,7 @@
 """Geometric and quasiconvex programs, which CVXPY takes under options of their own."""
 
 import cvxpy as cp
+import numpy as np
 import pytest
 
 import cvxprop as cx
@@ -27,6 +28,21 @@ def test_a_geometric_program_can_be_infeasible():
     with pytest.raises(cx.SolveError, match="infeasible"):
         cx.solve(problem, gp=True)
     assert problem.status == "infeasible"
+
+
+def test_what_the_logarithms_lose_is_not_certified():
+    X, d = cp.Variable((2, 3), pos=True), cp.Variable(2, pos=True)
+    diagonal = cp.Problem(cp.Minimize(cp.sum(cp.diag(d))), [d >= 0.25])
+    assert cx.solve(diagonal, gp=True).status == "inaccurate" or diagonal.value < 0.51
+    rows = cp.Problem(cp.Minimize(cp.sum(X**-1)), [cp.sum(X**2, axis=1) <= 1])
+    assert cx.solve(rows, gp=True).status == "optimal"
+    assert rows.value == pytest.approx(6 * np.sqrt(3))
+
+
+def test_a_geometric_program_keeps_its_integers():
+    x = cp.Variable(pos=True, integer=True)
+    with pytest.raises(cx.InputError, match="integers"):
+        cx.solve(cp.Problem(cp.Minimize(x), [x >= 1.2, x <= 1.8]), gp=True)
 
 
 def test_a_bisection_proves_nothing():
