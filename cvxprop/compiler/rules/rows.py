@@ -63,6 +63,8 @@ def loss_of(node: cp.Expression, leaf: cp.Expression, sign: float) -> Atom | Non
     number = cp.Variable(leaf.shape)
     stand_in = number if is_linear(leaf) else cp.abs(number)
     scalar = substituted(node, {id(leaf): stand_in})
+    if any(variable is not number for variable in scalar.variables()):  # a sum took the leaf apart
+        return None
     try:
         read = read_entrywise(scalar, sign, LinearReader(Layout([number])), 1)
     except UnreadableError:

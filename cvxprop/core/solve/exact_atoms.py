@@ -60,6 +60,8 @@ def _summed_forms(problem: cp.Problem, solver: str) -> Iterator[cp.QuadForm]:
 
 def _exact(node: Any, solver: str) -> Any:
     is_curved = isinstance(node, Atom) and not isinstance(node, AffAtom)
+    if is_curved and not is_opaque(node) and exponent(node) == 0:
+        return cp.Constant(np.ones(node.shape))  # in a constraint, CVXPY would make it one number
     if not is_curved or is_opaque(node) or node.is_constant():
         return node
     if isinstance(node, cp.QuadForm):

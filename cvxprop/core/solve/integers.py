@@ -11,6 +11,7 @@ from cvxprop.compiler.constraints import constant_of, excess_and_size, is_equali
 from cvxprop.compiler.nodes import rewritten
 from cvxprop.core.solve.attempts import attempts
 from cvxprop.core.solve.solver_call import SolverCall, is_discrete
+from cvxprop.support.checks import dense
 from cvxprop.support.errors import SolveError
 
 _SAME, _FEASIBLE, _ROUNDING = 1e-4, 1e-6, 1e-9
@@ -30,7 +31,7 @@ def is_attained(problem: cp.Problem, claimed: float) -> bool:
 
     It may owe that to a `z` of 1e-7 beside a big M, or to an objective below its tolerances.
     """
-    values = {v: v.value for v in problem.variables() if not v.attributes["sparsity"]}
+    values = {v: dense(v.value) for v in problem.variables() if not v.attributes["sparsity"]}
     masks = {v: m for v in values if (m := marked(v, "integer") | marked(v, "boolean")).any()}
     sense = 1 if isinstance(problem.objective, cp.Minimize) else -1
     with np.errstate(all="ignore"), suppress(SolveError, np.linalg.LinAlgError):
@@ -38,7 +39,7 @@ def is_attained(problem: cp.Problem, claimed: float) -> bool:
             span = np.nan_to_num(abs(problem.objective.value - claimed), posinf=0.0)
         most = sense * claimed + _SAME * abs(claimed) + _ROUNDING * span
         with assigned(
-            values | {v: np.where(m, np.round(v.value), v.value) for v, m in masks.items()}
+            values | {v: np.where(m, values[v].round(), values[v]) for v, m in masks.items()}
         ):
             if not all(_holds(c) for c in problem.constraints if _is_decided(c, masks)):
                 return False

@@ -93,3 +93,9 @@ def test_an_old_value_outside_a_domain_is_no_obstacle():
     x = cp.Variable(2, value=[-1, -1])
     problem = least(cp.sum(cp.maximum(-cp.sqrt(x), -1)) + cp.sum_squares(x - 4))
     assert cx.solve(problem, "generic").objective == pytest.approx(-2)
+
+
+def test_a_power_of_zero_keeps_its_shape():
+    x = cp.Variable(3)
+    problem = cp.Problem(cp.Maximize(cp.sum(x)), [cp.sum(x**0 + x) <= 9])
+    assert cx.solve(problem).objective == pytest.approx(6)

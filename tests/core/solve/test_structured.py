@@ -268,3 +268,10 @@ def test_an_optimum_of_zero_is_certified():
     assert loss.solve().objective < 1e-10
     x, A = cp.Variable(6), np.random.default_rng(0).normal(size=(12, 6))
     assert cx.solve(cp.Problem(cp.Minimize(cp.norm1(A @ (x - 1)))), "structured").objective < 1e-9
+
+
+def test_a_bound_on_a_loss_plus_its_own_argument():
+    x = cp.Variable(2)
+    scaled = cp.multiply([1, 2], x)
+    problem = cp.Problem(cp.Maximize(cp.sum(x)), [cp.pos(cp.square(scaled) + scaled) <= 2])
+    assert cx.solve(problem, "structured").objective == pytest.approx(1.5, rel=1e-4)

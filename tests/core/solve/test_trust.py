@@ -54,3 +54,9 @@ def test_a_finite_set_is_not_relaxed():
     assert status_of(least(0, *problem.constraints, cp.sum(x) == 8), None) == "infeasible"
     with pytest.raises(cx.SolveError, match="FiniteSet needs"):
         cx.solve(problem, "CLARABEL")
+
+
+def test_a_diagonal_matrix_of_integers():
+    Z = cp.Variable((2, 2), diag=True, integer=True)
+    solution = cx.solve(cp.Problem(cp.Minimize(cp.sum(cp.abs(Z - np.diag([2.4, -1.3]))))))
+    assert (solution.status, solution.objective) == ("optimal", pytest.approx(0.7))
