@@ -9,14 +9,14 @@ import cvxpy as cp
 import numpy as np
 from cvxpy.atoms.affine.index import index, special_index
 from cvxpy.atoms.atom import Atom
-from cvxpy.constraints import PSD, Equality, Inequality, NonNeg, Zero
+from cvxpy.constraints import Equality, Inequality, NonNeg, Zero
 
 from cvxprop.compiler.nodes import nodes_of
 from cvxprop.compiler.refusal import show
 from cvxprop.compiler.rules.scalar_function import own_domain
 from cvxprop.core.solve.integers import marked
 from cvxprop.support.checks import dense
-from cvxprop.verification.statement.cones import distances
+from cvxprop.verification.statement.cones import distances, worths
 from cvxprop.verification.statement.rewriting import adjoint, evaluable, substituted
 
 _ENTRYWISE = Equality | Inequality | NonNeg | Zero
@@ -45,7 +45,7 @@ class Condition:
         return np.concatenate([dense(side.value).ravel() for side in sides])
 
     def violations(self) -> np.ndarray:
-        """By how much each entry is broken now; for cones, each matrix or the whole."""
+        """By how much each entry is broken now; for cones, each one or the whole."""
         constraint = self._evaluable
         if isinstance(constraint, Equality | Zero):
             excess = np.abs(self.levels())
@@ -55,21 +55,28 @@ class Condition:
             excess = distances(constraint)
         return np.nan_to_num(excess, nan=np.inf, posinf=np.inf)
 
-    def worth(self, changes: np.ndarray) -> np.ndarray:
+    def linear_misses(self) -> np.ndarray:
+        """The `levels` that break it now, if it is linear and real; and otherwise zeros."""
+        constraint = self.constraint
+        is_linear = isinstance(constraint, _ENTRYWISE) and constraint.expr.is_affine()
+        if not is_linear or any(node.is_complex() for node in nodes_of(constraint.expr)):
+            return np.zeros(1)
+        return np.where(self.violations() > self.rounding(), self.levels(), 0.0)
+
+    def worth(self, levels: np.ndarray, changes: np.ndarray) -> np.ndarray:
         """The violations that these changes of the `levels` can cause."""
         constraint = self._evaluable
-        if isinstance(constraint, _ENTRYWISE):
-            return changes
-        cones = int(np.prod(constraint.expr.shape[:-2])) if isinstance(constraint, PSD) else 1
-        return np.linalg.norm(changes.reshape(cones, -1), axis=1)
+        return (
+            changes if isinstance(constraint, _ENTRYWISE) else worths(constraint, levels, changes)
+        )
 
     def rounding(self) -> np.ndarray:
         """The violations that rounding its two sides can cause now."""
         constraint = self._evaluable
-        sizes = np.abs(self.levels())
+        sizes = np.abs(levels := self.levels())
         if isinstance(constraint, _ENTRYWISE):
             sizes = np.ravel(sum(np.abs(dense(side.value)) for side in constraint.args))
-        return self.worth(_ROUNDING * np.nan_to_num(sizes, posinf=0.0))
+        return self.worth(levels, _ROUNDING * np.nan_to_num(sizes, posinf=0.0))
 
     def places(self, entries: np.ndarray) -> str:
         """Names some entries: as those of a variable, if one side only picks from it."""

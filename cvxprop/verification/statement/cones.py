@@ -9,49 +9,99 @@ from scipy.special import xlogy
 from cvxprop.support.checks import dense
 from cvxprop.support.errors import SolveError
 
-_DEPTH = 0.4  # each ray is at least this far inside its cone, so no distance is overstated
 _DECADES, _HALVINGS = 100.0, 30
+
+# Whether moving each entry by at most these sizes, times a number for each cone, can reach it.
+_Test = Callable[[list[np.ndarray], np.ndarray], np.ndarray]
 
 
 def distances(cone: cp.Constraint) -> np.ndarray:
-    """At the variables' present values: one for each semidefinite matrix, or one for the whole."""
+    """At the variables' present values: one for each cone, or one for the whole."""
     args = [dense(arg.value) for arg in cone.args]
     if isinstance(cone, cp.PSD):
-        matrices = np.nan_to_num(args[0]).reshape(-1, *args[0].shape[-2:])
-        return (-np.linalg.eigvalsh(matrices + matrices.conj().swapaxes(1, 2))[:, 0] / 2).clip(0)
-    if (holds := _test(cone, args)) is not None:
-        return np.array([_DEPTH * _least_shift(holds)])
+        return _negative_parts(_matrices(args[0]))
+    if (reaches := _test(cone, args)) is not None:
+        return _least_multiples(reaches, [np.ones(arg.shape) for arg in args])
     try:
         return np.max(cone.violation()).reshape(1)
     except NotImplementedError:
         raise SolveError(f"CVXPY cannot evaluate a {type(cone).__name__} constraint.") from None
 
 
-def _test(cone: cp.Constraint, args: list[np.ndarray]) -> Callable[[float], np.ndarray] | None:
-    """Whether the point is inside after a shift along a ray in the cone's interior."""
-    if isinstance(cone, cp.ExpCone):
-        x, y, z = args
-        return lambda s: (
-            (np.minimum(y, z) + s >= 0) & (x - s <= xlogy(y + s, z + s) - xlogy(y + s, y + s))
+def worths(cone: cp.Constraint, levels: np.ndarray, changes: np.ndarray) -> np.ndarray:
+    """The `distances` that such changes can mend. A large entry's lend nothing to a small one's.
+
+    The `levels` and their `changes` hold the entries of all the cone's arguments in a row.
+    """
+    ends = np.cumsum([arg.size for arg in cone.args])[:-1]
+    args, moves = (
+        [part.reshape(arg.shape) for part, arg in zip(np.split(row, ends), cone.args, strict=True)]
+        for row in (levels, changes)
+    )
+    most = np.linalg.norm(changes).reshape(1)
+    if isinstance(cone, cp.PSD):
+        matrices, blurs = _matrices(args[0]), _matrices(moves[0])
+        sizes = np.abs(np.einsum("kii->ki", matrices)) + np.einsum("kii->ki", blurs)
+        sizes = np.sqrt(np.where(sizes > 0, sizes, 1.0))
+        units, most = sizes[:, :, None] * sizes[:, None], np.linalg.norm(blurs, axis=(1, 2))
+        missed = _negative_parts(matrices)
+        needed = _negative_parts(matrices / units) / np.linalg.norm(blurs / units, axis=(1, 2))
+    elif (reaches := _test(cone, args)) is not None:
+        missed = _least_multiples(reaches, [np.ones(arg.shape) for arg in args])
+        needed = _least_multiples(reaches, moves)
+    else:
+        return most
+    return np.where(missed > 0, np.fmin(missed / needed, most), most)
+
+
+def _matrices(entries: np.ndarray) -> np.ndarray:
+    matrices = np.nan_to_num(entries).reshape(-1, *entries.shape[-2:])
+    return (matrices + matrices.conj().swapaxes(1, 2)) / 2
+
+
+def _negative_parts(matrices: np.ndarray) -> np.ndarray:
+    return (-np.linalg.eigvalsh(np.nan_to_num(matrices))[:, 0]).clip(0)
+
+
+def _test(cone: cp.Constraint, args: list[np.ndarray]) -> _Test | None:
+    kind, axis = type(cone).__name__, getattr(cone, "axis", 0)
+
+    def columns(array: np.ndarray) -> np.ndarray:
+        return (array.T if axis else array) if array.ndim > 1 else array.reshape(-1, 1)
+
+    def exponential(moves: list[np.ndarray], times: np.ndarray) -> np.ndarray:
+        (x, y, z), (dx, dy, dz) = map(np.ravel, args), (times * move.ravel() for move in moves)
+        x, z = x - dx, z + dz
+        y = x.clip(0).clip(y - dy, y + dy)  # y exp(x / y) is least at y = x
+        return (np.minimum(y, z) >= 0) & (x <= xlogy(y, z) - xlogy(y, y))
+
+    def power(moves: list[np.ndarray], times: np.ndarray) -> np.ndarray:
+        alpha = np.asarray(cone.alpha.value)  # type: ignore[attr-defined]
+        if kind == "PowCone3D":
+            bases, slacks = (np.array([a.ravel(), b.ravel()]) for a, b, _ in (args, moves))
+            alpha = np.array([alpha.ravel(), 1 - alpha.ravel()])
+        else:
+            bases, slacks, alpha = map(columns, (args[0], moves[0], alpha))
+        bases, z = bases + times * slacks, np.abs(args[-1]).ravel() - times * moves[-1].ravel()
+        return (bases.min(axis=0) >= 0) & (np.prod(bases**alpha, axis=0) >= z)
+
+    def rotated(moves: list[np.ndarray], times: np.ndarray) -> np.ndarray:
+        t, u = (
+            arg.ravel() + times * move.ravel()
+            for arg, move in zip(args[:2], moves[:2], strict=True)
         )
-    if isinstance(cone, cp.PowCone3D):
-        (x, y, z), a = (arg.ravel() for arg in args), np.ravel(cone.alpha.value)
-        return lambda s: (np.minimum(x, y) + s >= 0) & ((x + s) ** a * (y + s) ** (1 - a) >= abs(z))
-    if isinstance(cone, cp.PowConeND):
-        (W, z), a, axis = args, cone.alpha.value, cone.axis * (args[0].ndim > 1)
-        return lambda s: np.prod((W + s) ** a, axis=axis) >= abs(z)
-    if type(cone).__name__ == "RSOC":  # not in every version
-        t, u, X = args
-        squares = np.sum(np.atleast_1d(X) ** 2, axis=cone.axis * (X.ndim > 1))  # type: ignore[attr-defined]
-        return lambda s: (np.minimum(t, u) + s >= 0) & (squares <= 2 * (t + s) * (u + s))
-    return None
+        X = (np.abs(columns(args[2])) - times * columns(moves[2])).clip(0)
+        return (np.minimum(t, u) >= 0) & (np.sum(X**2, axis=0) <= 2 * t * u)
+
+    return {"ExpCone": exponential, "PowCone3D": power, "PowConeND": power, "RSOC": rotated}.get(
+        kind
+    )
 
 
-def _least_shift(holds: Callable[[float], np.ndarray]) -> float:
-    if holds(0.0).all():
-        return 0.0
-    low, high = -_DECADES, _DECADES
-    for _ in range(_HALVINGS):
-        middle = (low + high) / 2
-        low, high = (low, middle) if holds(10.0**middle).all() else (middle, high)
-    return float(10.0**high)
+def _least_multiples(reaches: _Test, moves: list[np.ndarray]) -> np.ndarray:
+    is_inside = reaches(moves, np.zeros(1))
+    low, high = np.full((2, len(is_inside)), [[-_DECADES], [_DECADES]])
+    for _ in range(0 if is_inside.all() else _HALVINGS):
+        is_enough = reaches(moves, 10.0 ** (middle := (low + high) / 2))
+        low, high = np.where(is_enough, low, middle), np.where(is_enough, middle, high)
+    return np.where(is_inside, 0.0, 10.0**high)

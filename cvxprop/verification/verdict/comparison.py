@@ -18,6 +18,7 @@ from cvxprop.verification.statement.explicit import Explicit
 from cvxprop.verification.verdict import sizes
 from cvxprop.verification.verdict.allowance import Allowance, is_zero
 from cvxprop.verification.verdict.feasibility import Feasibility, feasibility
+from cvxprop.verification.verdict.summed_rows import joint_breach
 
 _SLACK = 1e-2  # a strain below which a point counts as feasible outright
 _SAFE = 1e3  # times the doubt, which is a mere estimate for an optimum that is not quite feasible
@@ -97,7 +98,8 @@ class Comparison:
     def feasibility(self, point: np.ndarray) -> Feasibility:
         """Of a point, which may have NaN for some variables."""
         move = np.nan_to_num(self.best - point)
-        margins, tol, most = self.margins(point), self._standard.tol, None
+        margins = whole = self.margins(point)
+        tol, most = self._standard.tol, None
         if not self._standard.as_a_whole:  # an optimum far from the point tells little of its size
             own = np.fmax(tol * np.abs(point), _SLACK * margins)
             margins = np.where(np.abs(move) > margins, np.minimum(own, margins), margins)
@@ -109,7 +111,11 @@ class Comparison:
             )
         moves = move.clip(-margins, margins) + np.copysign(self._rounding, move)
         excused = None if self.theirs.breaches else self.best
-        return feasibility(self._explicit, point, moves, tol, excused, most)
+        found = feasibility(self._explicit, point, moves, tol, excused, most)
+        if found.breaches or np.isnan(point).any() or not (np.abs(move) > whole).any():
+            return found
+        breach = joint_breach(self._explicit, point, whole, self.best)
+        return Feasibility(found.violation, breach.strain, [breach]) if breach else found
 
     def margins(self, point: np.ndarray) -> np.ndarray:
         """How far each entry of the point may be from the optimum's, and still agree with it."""

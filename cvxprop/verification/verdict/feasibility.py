@@ -8,7 +8,7 @@ from cvxprop.verification.statement.conditions import Condition
 from cvxprop.verification.statement.explicit import Explicit
 
 _PROBES = 4
-_MARGIN = 1.5  # the probes are not quite the worst move
+MARGIN = 1.5  # the probes are not quite the worst move
 
 
 @dataclass(frozen=True)
@@ -61,17 +61,16 @@ def feasibility(
     if optimum is not None:
         explicit.assign(optimum)
         allowed = [a + condition.violations() for a, condition in zip(allowed, broken, strict=True)]
-    found, changes = _fractions(explicit, point, tol), _changes(explicit, broken, point, moves)
-    worths = list(map(Condition.worth, broken, changes))
+    found, worths = _fractions(explicit, point, tol), _worths(explicit, broken, point, moves)
     if most is not None:
-        own, rest = (
-            map(Condition.worth, broken, _changes(explicit, broken, point, m)) for m in most
-        )
+        own, rest = (_worths(explicit, broken, point, m) for m in most)
         triples = zip(worths, own, rest, strict=True)
         worths = [np.where(a > 0, np.minimum(worth, a + b), worth) for worth, a, b in triples]
     for condition, least, worth in zip(broken, allowed, worths, strict=True):
-        violation, limit = violations[condition], least + _MARGIN * worth
-        found.append(_breach(condition, violation, np.where(violation > 0, violation / limit, 0.0)))
+        violation, limit = violations[condition], least + MARGIN * worth
+        found.append(
+            breach_of(condition, violation, np.where(violation > 0, violation / limit, 0.0))
+        )
     found.sort(key=lambda breach: -breach.strain)
     return Feasibility(
         max((breach.violation for breach in found), default=0.0),
@@ -80,10 +79,10 @@ def feasibility(
     )
 
 
-def _changes(
+def _worths(
     explicit: Explicit, conditions: list[Condition], point: np.ndarray, moves: np.ndarray
 ) -> list[np.ndarray]:
-    """The most that such moves are seen to change each level of each condition."""
+    """The most that such moves are seen to change each violation of each condition."""
     if not conditions:
         return []
     explicit.assign(point)
@@ -97,10 +96,11 @@ def _changes(
         for condition, level, change in zip(conditions, levels, changes, strict=True):
             seen = np.nan_to_num(np.abs(condition.levels() - level), posinf=0.0)
             np.maximum(change, seen, out=change)
-    return changes
+    return list(map(Condition.worth, conditions, levels, changes))
 
 
-def _breach(condition: Condition, violations: np.ndarray, strains: np.ndarray) -> Breach:
+def breach_of(condition: Condition, violations: np.ndarray, strains: np.ndarray) -> Breach:
+    """Its worst entries. It has no name if no strain is above 1."""
     strains = np.nan_to_num(strains, nan=np.inf, posinf=np.inf)
     entries = np.flatnonzero(strains > 1)
     if not len(entries):

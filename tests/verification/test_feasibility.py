@@ -1,0 +1,50 @@
+"""No large entry excuses a small one's breach, and rows must be mended together."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+import cvxprop as cx
+from tests.verification.test_verdicts import minimize
+
+
+@pytest.mark.parametrize("size", [1.0, 1e3, 1e4, 1e5])
+def test_no_optimum_fails_against_a_reference_outside_a_large_cone(size):
+    v, t = size * np.array([[1.0], [2], [2]]), cp.Variable((1, 1))
+    schur = minimize(t, cp.bmat([[t, v.T], [v, np.eye(3)]]) >> 0)
+    allowed = {"pass"} if size == 1 else {"pass", "inconclusive"}
+    assert cx.verify(schur, v.T @ v).verdict in allowed
+    assert cx.verify(schur, 0.999 * v.T @ v).verdict == "fail"
+    exponential = minimize(t, cp.ExpCone(2 * np.log([size]), np.ones(1), t[0]))
+    assert cx.verify(exponential, [[size**2]]).verdict in allowed
+
+
+@pytest.mark.parametrize("kind", ["exponential", "power", "many powers"])
+def test_a_large_cone_hides_no_breach_of_a_small_one(kind):
+    least, z, ones = np.array([1e6, 2e6, 1, 2]), cp.Variable(4), np.ones(4)
+    cone = {
+        "exponential": cp.ExpCone(np.log(least), ones, z),
+        "power": cp.PowCone3D(z, ones, np.sqrt(least), ones / 2),
+        "many powers": cp.PowConeND(cp.vstack([z, ones]), np.sqrt(least), np.full((2, 4), 0.5)),
+    }[kind]
+    problem = minimize(cp.sum(z), cone)
+    assert cx.verify(problem, least[[0, 1, 3, 2]] * (1 + 1e-7)).verdict == "fail"
+    assert cx.verify(problem, least * (1 - 1e-8)).verdict != "fail"
+
+
+def test_a_large_variance_hides_no_correlation_above_one():
+    S = cp.Variable((2, 2), PSD=True)
+    problem = minimize(0, cp.diag(S) == [1e4, 1e-4])
+    assert cx.verify(problem, [[1e4, 1.5], [1.5, 1e-4]]).verdict == "fail"
+    assert cx.verify(problem, [[1e4, 1.0], [1.0, 1e-4]]).verdict == "pass"
+
+
+@pytest.mark.parametrize(("factor", "verdict"), [(1, "pass"), (-1, "fail"), (1.02, "fail")])
+def test_a_slip_in_a_fine_discretisation(factor, verdict):
+    n = 3000
+    s, u = np.arange(1, n + 1) / (n + 1), cp.Variable(n)
+    second = (n + 1) ** 2 * sp.diags_array([-1.0, 2, -1], offsets=[-1, 0, 1], shape=(n, n))
+    problem = minimize(0, second @ u == 1 + second @ np.ones(n))
+    candidate = (1 + factor * s * (1 - s) / 2).astype(np.float32)
+    assert cx.verify(problem, candidate).verdict == verdict
