@@ -62,10 +62,10 @@ def statement_of(problem: ProblemLike[Any]) -> Statement:
 
 
 @contextmanager
-def one_reading(problem: ProblemLike[Any], *, anew: bool = False) -> Iterator[None]:
+def one_reading(problem: ProblemLike[Any] | None, *, anew: bool = False) -> Iterator[None]:
     """Build and read the statement at most once in this block, so the user's functions run once.
 
-    It is not kept for longer, since its Parameters may change.
+    It is not kept for longer, since its Parameters may change. None suspends an outer block.
     """
     current = None if anew else _reading.get()
     token = _reading.set(current if current and current[0] is problem else (problem, {}))

@@ -95,6 +95,7 @@ class RelationPropagation(Problem[RelationSolution]):
                 f"values has {self.values.ndim} axes for {len(similarities)} similarities."
             )
         axes = getattr(values, "axes", [None] * self.values.ndim)
+        self._axis_names = tuple(getattr(values, "axes", ()))
         checked = [
             self._read_similarity(S, axis, axes[axis]) for axis, S in enumerate(similarities)
         ]

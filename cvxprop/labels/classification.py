@@ -109,6 +109,11 @@ class ClassificationProblem(Problem[C]):
         return read_only(low + np.mean(self.targets[rows] - low, axis=0, where=known[rows]))
 
     @property
+    def _axis_names(self) -> tuple[pd.Index, pd.Index]:
+        """By which a table that is given as a point is put in order."""
+        return self._given.index, pd.Index(self.classes, tupleize_cols=False)
+
+    @property
     def _counted(self) -> np.ndarray:
         """The labels that have a say."""
         return self.labeled

@@ -18,7 +18,7 @@ from cvxprop.support.errors import InputError, SolveError, TooLargeError
 from cvxprop.verification.reference.references import failure_note
 from cvxprop.verification.report import Report, Row
 from cvxprop.verification.rows import diagnosed, row_for
-from cvxprop.verification.statement.plain import Plain, left_as_found
+from cvxprop.verification.statement.plain import Plain, left_as_found, solved_leaves
 from cvxprop.verification.verdict.candidates import Candidate, candidates
 from cvxprop.verification.verdict.verifier import Verifier
 
@@ -81,7 +81,7 @@ def report_on(
     tol = None if tol is None else as_number(tol, "tol")
     with ExitStack() as stack:
         if isinstance(subject, cp.Problem):
-            stack.enter_context(left_as_found(subject))
+            stack.enter_context(left_as_found(solved_leaves(subject)))
         problem = Plain(subject) if isinstance(subject, cp.Problem) else subject
         stack.enter_context(one_reading(problem))
         found = candidates(problem, given, tol, forgiving=forgiving)

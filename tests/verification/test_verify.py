@@ -1,5 +1,6 @@
 import cvxpy as cp
 import numpy as np
+import pandas as pd
 import pytest
 
 import cvxprop as cx
@@ -168,3 +169,27 @@ def test_a_tiny_objective_is_judged_in_its_own_units():
         cx.Propagation(graph, y, edge_loss=lambda d, c=c: c * cp.huber(d, 0.1)) for c in (1e-9, 1)
     )
     assert small.solve().objective == pytest.approx(1e-9 * usual.solve().objective, rel=2e-4, abs=0)
+
+
+def test_a_table_is_matched_by_its_names():
+    edges = pd.DataFrame({"source": ["z", "b", "c"], "target": ["b", "c", "a"]})
+    problem = cx.Harmonic(cx.Graph.from_edges(edges), {"z": "red", "a": "blue"})
+    blue = pd.Series(np.arange(4) / 3, list("zbca"))
+    right = pd.DataFrame({"red": 1 - blue, "blue": blue}).sort_index()
+    assert cx.verify(problem, right).ok
+    assert cx.verify(problem, {"x": right}).ok
+    assert problem.read(right).labels.tolist() == ["red", "red", "blue", "blue"]
+    swapped = pd.DataFrame({"red": blue, "blue": 1 - blue})
+    assert cx.verify(problem, swapped).verdict == "fail"
+    assert cx.verify(problem, pd.DataFrame(swapped.to_numpy())).ok  # no names, so by position
+
+
+def test_a_function_cannot_change_the_problem_that_it_is_checked_by():
+    x, target = cp.Variable(), cp.Parameter(value=3.0)
+    problem = cp.Problem(cp.Minimize(cp.square(x - target)))
+
+    def doubled(_):
+        target.value *= 2
+        return target.value
+
+    assert (cx.verify(problem, doubled).verdict, target.value) == ("fail", 3)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from cvxprop.core.protocol import ProblemLike
 from cvxprop.core.registry import method_objection, shortcut_for
@@ -22,12 +23,24 @@ def shape_of(problem: ProblemLike[Any]) -> tuple[int, ...]:
 
 def as_point(problem: ProblemLike[Any], x: Any, name: str, *, finite: bool = True) -> np.ndarray:
     """A checked copy of a value of the main variable."""
-    point = as_array(x, name, finite=finite)
+    point = as_array(in_order(problem, x), name, finite=finite)
     if (*point.shape, 1) == (shape := shape_of(problem)) and point.ndim == 1:
         return point[:, None]
     if point.shape != shape:
         raise InputError(f"{name} has shape {point.shape}, but the variable x has {shape}.")
     return point
+
+
+def in_order(problem: ProblemLike[Any], x: Any) -> Any:
+    """A table's rows and columns, where they bear the problem's own names in another order."""
+    if not isinstance(x, pd.Series | pd.DataFrame):
+        return x
+    axis_names = getattr(problem, "_axis_names", ())
+    for axis, (own, names) in enumerate(zip(x.axes, axis_names, strict=False)):
+        is_named = not isinstance(own, pd.RangeIndex) and not isinstance(names, pd.RangeIndex)
+        if is_named and own.is_unique and len(own) == len(names) and set(own) == set(names):
+            x = x.take(own.get_indexer(names), axis=axis)
+    return x
 
 
 def objective_at(problem: ProblemLike[Any], x: np.ndarray) -> float:

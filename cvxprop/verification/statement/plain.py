@@ -1,6 +1,6 @@
 """A user's `cvxpy.Problem`, as a `Problem`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -55,11 +55,15 @@ def variable_for(key: Any, variables: list[cp.Variable]) -> cp.Variable:
     return named[0]
 
 
-@contextmanager
-def left_as_found(problem: cp.Problem) -> Iterator[None]:
-    """Give the user's variables and duals back their values."""
+def solved_leaves(problem: cp.Problem) -> list[cp.Variable]:
+    """Those whose values a solve sets: the variables and the duals."""
     duals = [dual for constraint in problem.constraints for dual in constraint.dual_variables]
-    leaves = [*problem.variables(), *duals]
+    return [*problem.variables(), *duals]
+
+
+@contextmanager
+def left_as_found(leaves: Iterable[cp.Variable | cp.Parameter]) -> Iterator[None]:
+    """Give them back their values."""
     # `value` itself warns for a variable with a sparsity pattern.
     saved = [(leaf, leaf._value) for leaf in leaves]  # noqa: SLF001
     try:

@@ -1,7 +1,8 @@
 """Run what is to be checked, and read what it gives."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import Any
@@ -12,13 +13,13 @@ import numpy as np
 from cvxprop.core.problem import Problem
 from cvxprop.core.registry import FastPath
 from cvxprop.core.solution import DEFAULT_TOL, Answer, Certificate, Solution
-from cvxprop.core.solve.choice import applicable, choose
-from cvxprop.core.solve.points import as_point, shape_of
+from cvxprop.core.solve.choice import applicable, choose, has_own_route
+from cvxprop.core.solve.points import as_point, in_order, shape_of
 from cvxprop.core.solve.structured import structured
-from cvxprop.core.statement import statement_of
+from cvxprop.core.statement import one_reading, statement_of
 from cvxprop.support.checks import as_array
 from cvxprop.support.errors import InputError
-from cvxprop.verification.statement.plain import Plain, variable_for
+from cvxprop.verification.statement.plain import Plain, left_as_found, variable_for
 from cvxprop.verification.verdict.comparison import Standard
 
 
@@ -46,13 +47,24 @@ def candidates(
     found = []
     for path in _paths(problem, given):
         try:
-            found.append(_run(problem, path, tol))
+            with _undone(problem) if callable(given) else nullcontext():
+                found.append(_run(problem, path, tol))
         except Exception as error:
             if not forgiving:  # the user wants their own traceback
                 raise
             fault = f"It raised {type(error).__name__}: {error}"
             found.append(Candidate(path.name, problem, Standard(DEFAULT_TOL), fault=fault))
     return found
+
+
+@contextmanager
+def _undone(problem: Problem[Any]) -> Iterator[None]:
+    """A function that sets Parameters must not change the problem that it is checked by."""
+    stated = problem.stated if isinstance(problem, Plain) else None
+    if stated is None and not has_own_route(problem):
+        stated = statement_of(problem).problem
+    with left_as_found(stated.parameters() if stated else []), one_reading(None):
+        yield
 
 
 def _paths(problem: Problem[Any], given: Any) -> list[FastPath]:
@@ -104,7 +116,7 @@ def _standard(path: FastPath, returned: Any, tol: float | None) -> Standard:
 def _with_x(candidate: Candidate, value: Any) -> Candidate:
     if isinstance(candidate.problem, Plain) and candidate.problem.x.is_complex():
         return replace(candidate, x=_as_value(candidate.problem.x, value))
-    x = as_array(value, "The candidate", finite=False)
+    x = as_array(in_order(candidate.problem, value), "The candidate", finite=False)
     if x.ndim == 2 and x.shape != shape_of(candidate.problem) == x.shape[::-1]:
         return replace(candidate, x=x.T, is_transposed=True)
     return replace(candidate, x=as_point(candidate.problem, x, "The candidate", finite=False))
@@ -118,7 +130,8 @@ def _with_values(candidate: Candidate, given: Mapping[Any, Any]) -> Candidate:
         variable = variable_for(key, statement.problem.variables())
         if variable in values:
             raise InputError(f"The candidate gives {variable.name()} twice.")
-        values[variable] = _as_value(variable, value)
+        ordered = in_order(candidate.problem, value) if variable is statement.x else value
+        values[variable] = _as_value(variable, ordered)
     return replace(candidate, x=values.pop(statement.x, None), others=values)
 
 
