@@ -6,6 +6,7 @@ import pytest
 import scipy.sparse as sp
 
 import cvxprop as cx
+from tests.cases import path
 from tests.verification.test_verdicts import minimize
 
 
@@ -48,3 +49,13 @@ def test_a_slip_in_a_fine_discretisation(factor, verdict):
     problem = minimize(0, second @ u == 1 + second @ np.ones(n))
     candidate = (1 + factor * s * (1 - s) / 2).astype(np.float32)
     assert cx.verify(problem, candidate).verdict == verdict
+
+
+def test_a_large_column_hides_no_breach_in_a_small_one_at_scale(monkeypatch):
+    monkeypatch.setattr("cvxprop.verification.reference.references._MOST_FOR_UNITS", 0)
+    values = np.full((20, 2), np.nan)
+    values[[0, -1]] = [[1e5, 0.01], [2e5, 0.05]]
+    problem = cx.Harmonic(path(20), cx.Values(values))
+    candidate = np.linspace(values[0], values[-1], 20).astype(np.float32)
+    assert cx.verify(problem, candidate, solver="structured").ok
+    assert cx.verify(problem, candidate * [1, 0], solver="structured").verdict == "fail"

@@ -22,6 +22,7 @@ from cvxprop.core.solve.structured import STRUCTURED, answer_of, reading_of, ste
 from cvxprop.core.statement import require_dcp, statement_of
 from cvxprop.numerics.forms import is_one_solve
 from cvxprop.support.errors import InputError, SolveError, TooLargeError
+from cvxprop.verification.reference.levels import extremes
 from cvxprop.verification.reference.optima import Optimum, Program
 from cvxprop.verification.statement.explicit import Explicit
 
@@ -30,6 +31,7 @@ _ROUGH = 0.5  # of the objective, as a gap
 _TINY, _SLACK = 1e-4, 1e8  # an entry, and a number of roundings
 _STRUCTURED_SECONDS = 30.0
 _MOST_FOR_UNITS = 20_000  # beyond this, finding the units costs more than the structured solve
+_ALIKE = 100.0
 _ADVICE = 'solver="structured" compares with a dual bound, at sizes beyond the generic solver.'
 
 
@@ -92,7 +94,8 @@ class References:
     def units_at(self, optimum: np.ndarray) -> np.ndarray:
         """The natural unit of each entry of a point."""
         explicit, size = self._explicit, self._explicit.size
-        if self._is_stated and not (self.solver == STRUCTURED.name and size > _MOST_FOR_UNITS):
+        is_large = self.solver == STRUCTURED.name and size > _MOST_FOR_UNITS
+        if self._is_stated and not (is_large and self._has_alike_columns(optimum)):
             with suppress(SolveError):
                 # Near an optimum of zero, the candidate's size is that of its error.
                 if (is_zero := self._is_zero(optimum)).any():
@@ -116,6 +119,10 @@ class References:
     @cached_property
     def _program(self) -> Program:
         return Program(self._explicit, self._near)
+
+    def _has_alike_columns(self, optimum: np.ndarray) -> bool:
+        sizes = extremes(np.abs(optimum), self._explicit.columns, np.isfinite(optimum))[1]
+        return bool(sizes.max() <= _ALIKE * sizes.min(where=sizes > 0, initial=np.inf))
 
     def _is_zero(self, optimum: np.ndarray) -> np.ndarray:
         """A mask of the tiny entries, if zeros in their place are no worse."""
