@@ -86,3 +86,12 @@ def test_a_hair_outside_the_domain_of_a_constraint_is_no_fault():
     x = cp.Variable(2)
     problem = minimize(x[0] - x[1], cp.power(x, 1.5) <= 8)
     assert verdicts(problem, [-1e-13, 4], [-0.1, 4]) == ["pass", "fail"]
+
+
+def test_a_design_whose_information_is_singular():
+    X, weights = np.random.default_rng(32).normal(size=(12, 5)), cp.Variable(12, nonneg=True)
+    X[:2] *= 5
+    variance = cp.matrix_frac(0.3 * X[0] + 0.7 * X[1], X.T @ cp.diag(weights) @ X)
+    problem = cp.Problem(cp.Minimize(variance), [cp.sum(weights) == 1])
+    designs = np.pad([[0.3, 0.7], [0.4, 0.6], [1, 0]], [(0, 0), (0, 10)])
+    assert [cx.verify(problem, d).verdict for d in designs] == ["pass", "fail", "fail"]

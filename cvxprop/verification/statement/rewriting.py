@@ -11,7 +11,9 @@ from cvxpy.reductions.dcp2cone.dcp2cone import Dcp2Cone
 from cvxpy.transforms.partial_optimize import PartialProblem
 
 from cvxprop.compiler.nodes import is_opaque, rewritten
+from cvxprop.support.checks import dense
 
+_EPS = float(np.finfo(float).eps)
 _OF_SYMMETRIC = cp.lambda_max | cp.log_det | cp.tr_inv | cp.von_neumann_entr
 _FOR_CLARABEL = SimpleNamespace(
     solver_name="CLARABEL", solver_supported_constraints=(), solver_supports_bounds=False
@@ -31,14 +33,18 @@ class nsd_wrap(psd_wrap):
 
 
 class matrix_frac(cp.MatrixFrac):
-    """CVXPY's, but infinite at a singular matrix, where that raises."""
+    """CVXPY's, which at a singular matrix raises or gives noise, whatever the true value."""
 
     def numeric(self, values: Any) -> Any:
-        """Its value."""
-        try:
-            return super().numeric(values)
-        except np.linalg.LinAlgError:
-            return np.inf
+        """With the eigenvalues of the equilibrated matrix raised to its rounding."""
+        X, P = map(dense, values)
+        if not np.isfinite(P).all():
+            return np.nan
+        diagonal = np.abs(P.diagonal())
+        roots = np.sqrt(np.where(diagonal > 0, diagonal, _EPS * diagonal.max() or 1.0))[:, None]
+        eigenvalues, vectors = np.linalg.eigh((P + P.conj().T) / (2 * roots * roots.T))
+        parts = np.abs(vectors.conj().T @ (X.reshape(len(P), -1) / roots)) ** 2
+        return np.sum(parts / eigenvalues.clip(_EPS * len(P))[:, None])
 
 
 def flattened(node: Any, constraints: list[cp.Constraint]) -> Any:
