@@ -184,12 +184,20 @@ def test_a_table_is_matched_by_its_names():
     assert cx.verify(problem, pd.DataFrame(swapped.to_numpy())).ok  # no names, so by position
 
 
+def test_default_numbers_in_another_order_get_a_warning():
+    problem = cx.Harmonic(path(4), [0, -1, -1, 1])
+    table = pd.DataFrame(problem.solve().x, index=[0, 3, 1, 2])
+    with pytest.warns(UserWarning, match="rows are numbered in another order"):
+        assert cx.verify(problem, table).ok
+
+
 def test_a_function_cannot_change_the_problem_that_it_is_checked_by():
-    x, target = cp.Variable(), cp.Parameter(value=3.0)
-    problem = cp.Problem(cp.Minimize(cp.square(x - target)))
+    x, target = cp.Variable(1), cp.Parameter(1, value=[3.0])
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(x - target)))
 
     def doubled(_):
-        target.value *= 2
-        return target.value
+        value = target.value
+        value *= 2
+        return value
 
-    assert (cx.verify(problem, doubled).verdict, target.value) == ("fail", 3)
+    assert (cx.verify(problem, doubled).verdict, target.value[0]) == ("fail", 3)

@@ -12,7 +12,7 @@ from cvxprop.core.solution import Certificate
 from cvxprop.core.solve.assess import objective_value
 from cvxprop.core.statement import Statement, assemble, statement_of
 from cvxprop.support.checks import as_array
-from cvxprop.support.errors import InputError
+from cvxprop.support.errors import InputError, warn
 
 
 def shape_of(problem: ProblemLike[Any]) -> tuple[int, ...]:
@@ -32,13 +32,23 @@ def as_point(problem: ProblemLike[Any], x: Any, name: str, *, finite: bool = Tru
 
 
 def in_order(problem: ProblemLike[Any], x: Any) -> Any:
-    """A table's rows and columns, where they bear the problem's own names in another order."""
+    """A table's rows and columns, where they bear the problem's own names in another order.
+
+    Default numbers on either side may be names or mere positions.
+    """
     if not isinstance(x, pd.Series | pd.DataFrame):
         return x
     axis_names = getattr(problem, "_axis_names", ())
     for axis, (own, names) in enumerate(zip(x.axes, axis_names, strict=False)):
-        is_named = not isinstance(own, pd.RangeIndex) and not isinstance(names, pd.RangeIndex)
-        if is_named and own.is_unique and len(own) == len(names) and set(own) == set(names):
+        if own.equals(names) or not (len(own) == len(names) == len(set(own) & set(names))):
+            continue
+        if isinstance(own, pd.RangeIndex) or isinstance(names, pd.RangeIndex):
+            warn(
+                f"The table's {('rows', 'columns')[axis]} are numbered in another order than the "
+                "problem's, and are taken by position. Pass an array in the problem's order.",
+                UserWarning,
+            )
+        else:
             x = x.take(own.get_indexer(names), axis=axis)
     return x
 

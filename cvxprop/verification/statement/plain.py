@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from copy import copy
 from typing import Any
 
 import cvxpy as cp
@@ -63,9 +64,9 @@ def solved_leaves(problem: cp.Problem) -> list[cp.Variable]:
 
 @contextmanager
 def left_as_found(leaves: Iterable[cp.Variable | cp.Parameter]) -> Iterator[None]:
-    """Give them back their values."""
+    """Give them back their values, even if those are edited in place."""
     # `value` itself warns for a variable with a sparsity pattern.
-    saved = [(leaf, leaf._value) for leaf in leaves]  # noqa: SLF001
+    saved = [(leaf, copy(leaf._value)) for leaf in leaves]  # noqa: SLF001
     try:
         yield
     finally:
