@@ -79,7 +79,7 @@ class Bundle:
 
     def mixture(self) -> tuple[Values, Prices] | None:
         """The best point that mixes the columns, if any meets the rows, and its own prices."""
-        for margin in (min(_MASTER_SHARE * self._tol, 3 * _ZERO), 0.0):  # beyond Clarabel's error
+        for margin in (min(self._margin(_MASTER_SHARE), 3 * _ZERO), 0.0):  # beyond Clarabel's error
             try:
                 return self._solved(self._relaxation.h, -margin)
             except SolveError as error:
@@ -97,9 +97,8 @@ class Bundle:
         values, vectors = np.linalg.eigh(curvature)
         root = vectors.T / np.sqrt(values.clip(1e-12 * values.max()) * self.scale)[:, None]
         penalty = (centre * self.sizes) @ slack + self.scale * cp.sum_squares(root @ slack) / 2
-        margin = self._tol / 4 * self.scale / max(centre @ self.sizes, self.scale)
         with suppress(SolveError):
-            prices = self._solved(self._relaxation.h + penalty, slack - margin)[1]
+            prices = self._solved(self._relaxation.h + penalty, slack - self._margin(0.25))[1]
             if prices.multipliers @ self.sizes <= _DEAREST * self.scale:
                 return prices
         return None
@@ -113,6 +112,11 @@ class Bundle:
             if error.is_proved and self._relaxation.master_constraints:  # only those can conflict
                 raise
             raise SolveError("The structured solver's answers are too unlike to mix.") from error
+
+    def _margin(self, share: float) -> float:
+        """How far inside the rows, in their sizes, costs this share of the allowed gap."""
+        worth = self._centre().prices.multipliers @ self.sizes
+        return float(share * self._tol * self.scale / max(worth, self.scale))
 
     def _solved(self, cost: Any, slack: Any, weight: float = 1.0) -> tuple[Values, Prices]:
         relaxation, columns = self._relaxation, self.columns

@@ -26,6 +26,7 @@ _LOOSEST, _GAP_SHARE, _TOL_SHARE = 1e-2, 0.05, 0.3  # for the tolerance of an in
 _VANISHING = 1e-6  # of a constraint's terms at the first point: if they vanish, this is its size
 _OUTLIER = 100.0  # times an ordinary entry
 _JITTER = 1e-12  # of each entry: what a proof of infeasibility must outweigh
+_CANCELLED = 1e-3  # of what it varies by: a smaller objective is no unit
 _STEPS = 1000  # for one solve, beyond those of all before it: its multipliers may be poor
 _PATIENCE = 10  # solves without headway, and two more for each row
 _SEARCH_AFTER = 5  # solves with no feasible mixture
@@ -37,6 +38,7 @@ class _Point:
     objective: float
     violation: float
     excesses: dict[int, np.ndarray]
+    largest_unit: float
 
 
 def relaxed_answer(
@@ -67,7 +69,7 @@ class _Search:
         self._start = Start({v: x for v, x in start.values.items() if v in relaxation.inner})
         self._bundle, self._earlier_steps = Bundle(relaxation, tol), monitor.iterations
         self._point: _Point | None = None
-        self._bound, self._kind, self._unit = -math.inf, "gap", 0.0
+        self._bound, self._kind, self._inner_unit = -math.inf, "gap", 0.0
         self._duals: dict[int, Any] = {}
         self._least_sizes: dict[int, np.ndarray] | None = None
         known = start.info.multipliers if start.info else None
@@ -105,6 +107,11 @@ class _Search:
                 bundle.shorten_steps()
         return self._answer()
 
+    @property
+    def _unit(self) -> float:
+        """In the Lagrangian a long sum cancels its bound, which inflates that problem's unit."""
+        return min(self._inner_unit, self._point.largest_unit if self._point else math.inf)
+
     def _begin(self) -> None:
         """Too small a multiplier may leave the Lagrangian unbounded, which proves nothing."""
         relaxation = self._relaxation
@@ -121,14 +128,15 @@ class _Search:
         raise SolveError("The structured solver found no minimum. The problem may be unbounded.")
 
     def _solve_at(self, prices: Prices, tol: float) -> None:
-        answer, column = self._inner(prices, tol, weight=1.0)
+        share = self._unit / self._inner_unit if self._unit else 1.0
+        answer, column = self._inner(prices, share * tol, weight=1.0)
         certificate, bundle = answer.certificate, self._bundle
         assert isinstance(certificate, Certificate)
-        bundle.add(column, certificate.unit)
+        bundle.add(column, share * certificate.unit)
         bound = column.f + prices.multipliers @ column.g + prices.level - certificate
-        best = (self._kind == "gap" and self._unit > 0, self._bound)
+        best = (self._kind == "gap" and self._inner_unit > 0, self._bound)
         if (certificate.kind == "gap", bound) > best:
-            self._bound, self._kind, self._unit = bound, certificate.kind, certificate.unit
+            self._bound, self._kind, self._inner_unit = bound, certificate.kind, certificate.unit
             self._multipliers, rows = prices.multipliers, self._relaxation.rows
             pairs = zip(rows, self._relaxation.by_row(prices.multipliers), strict=True)
             duals = prices.duals | {row.stated.id: y for row, y in pairs if row.stated is not None}
@@ -219,7 +227,19 @@ class _Search:
         least = self._least_sizes = self._least_sizes or self._vanishing_sizes(values, X)
         violations = [np.max(e / np.maximum(size, least[i])) for i, (e, size) in measures.items()]
         violation = np.nan_to_num(np.max([violation_at(first.form, X), *violations]), nan=np.inf)
-        return _Point(values, objective, float(violation), {i: m[0] for i, m in measures.items()})
+        excesses, unit = {i: m[0] for i, m in measures.items()}, self._largest_unit(values, X)
+        return _Point(values, objective, float(violation), excesses, unit)
+
+    def _largest_unit(self, values: Values, X: np.ndarray) -> float:
+        """The stated objective's magnitude, unless that cancels too."""
+        size, random = ordinary_size(X - np.median(X)) or 1.0, np.random.default_rng(0)
+        moved = {v: x + size * random.uniform(0.5, 1, np.shape(x)) for v, x in values.items()}
+        found = []
+        for point in (values, moved):
+            with assigned(point), np.errstate(all="ignore"):
+                found.append(float(self._relaxation.problem.objective.value))
+        change = abs(found[1] - found[0])
+        return max(abs(found[0]), _CANCELLED * change) if change > 0 else math.inf
 
     def _vanishing_sizes(self, values: Values, X: np.ndarray) -> dict[int, np.ndarray]:
         """A constraint's size where its terms vanish. No outlier of this first point adds to it."""

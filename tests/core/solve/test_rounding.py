@@ -136,3 +136,16 @@ def test_tiny_bounds_are_not_overstepped(start, price):
     problem = cp.Problem(cp.Maximize(losses @ p), [cp.sum(p) == 1, p <= 2 * chances])
     assert status_of(problem, None) == "optimal"
     assert problem.value == pytest.approx(2 * losses @ chances, rel=1e-4, abs=0)
+
+
+def test_a_bound_just_above_a_sums_minimum_inflates_no_unit():
+    random, w = np.random.default_rng(0), cp.Variable(3)
+    A = random.normal(size=(2000, 3))
+    y = A @ [0, 1, -1] + random.normal(size=2000)
+    fit, (residual,) = np.linalg.lstsq(A, y, rcond=None)[:2]
+    room = 1e-5 * residual
+    problem = cp.Problem(cp.Maximize(w[0]), [cp.sum(cp.square(A @ w - y)) <= residual + room])
+    solution = cx.solve(problem, "structured")
+    assert solution.certificate.unit <= abs(solution.objective)
+    end = fit[0] + np.sqrt(room * np.linalg.inv(A.T @ A)[0, 0])
+    assert (solution.status, solution.objective) == ("optimal", pytest.approx(end, rel=1e-4))
