@@ -12,6 +12,7 @@ import numpy as np
 from cvxprop.compiler import Compiled
 from cvxprop.compiler.compiled import assigned
 from cvxprop.compiler.constraints import plain_violation
+from cvxprop.compiler.summed_rows import joint_violation
 from cvxprop.core.protocol import ProblemLike
 from cvxprop.core.registry import shortcut_for
 from cvxprop.core.solution import Answer, Certificate, gap_unit
@@ -153,7 +154,8 @@ def _answer_of(problem: ProblemLike[Any], outcome: Outcome, tol: float) -> Answe
     value = value if math.isfinite(value) else outcome.value  # a little outside a domain
     if outcome.accurate and not has_own_route(problem):
         with assigned(outcome.values):
-            if broken := plain_violation(statement_of(problem).problem.constraints):
+            constraints = statement_of(problem).problem.constraints
+            if broken := plain_violation(constraints) or joint_violation(constraints):
                 figures = {**outcome.info, "status": cp.OPTIMAL_INACCURATE, "violation": broken}
                 outcome = replace(outcome, accurate=False, gap=math.inf, info=figures)
     certificate = certificate_at(problem, outcome.x)

@@ -1,14 +1,18 @@
 """The structured solver: any statement that the compiler can read, with no fast path written."""
 
+import math
+from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 
 from cvxprop.compiler import Compiled, Relaxation, read_problem
+from cvxprop.compiler.compiled import assigned
+from cvxprop.compiler.summed_rows import joint_violation
 from cvxprop.core.protocol import ProblemLike
 from cvxprop.core.registry import FastPath
-from cvxprop.core.solution import FIRST_ORDER_TOL, Answer, Solution
+from cvxprop.core.solution import FIRST_ORDER_TOL, Answer, Certificate, Solution
 from cvxprop.core.solve.compiled_answer import Info, Start, compiled_answer
 from cvxprop.core.solve.monitor import Monitor
 from cvxprop.core.solve.relaxed_answer import relaxed_answer
@@ -75,8 +79,19 @@ def answer_of(
     """The same for a statement that has been read."""
     monitor = monitor or Monitor(perf_counter())
     if isinstance(reading, Relaxation):
-        return relaxed_answer(statement, reading, tol, max_iter, start, monitor)
-    return compiled_answer(statement, reading, tol, max_iter, start, monitor)
+        answer = relaxed_answer(statement, reading, tol, max_iter, start, monitor)
+    else:
+        answer = compiled_answer(statement, reading, tol, max_iter, start, monitor)
+    info, bound = answer.info, answer.certificate
+    assert isinstance(info, Info)
+    assert isinstance(bound, Certificate)
+    if not (info["violation"] and bound < math.inf):
+        return answer
+    with assigned(info.values_of(statement.problem.variables())):
+        if not (violation := joint_violation(statement.problem.constraints)):
+            return answer
+    info["violation"], monitor.limit = violation, monitor.limit or "inaccurate"
+    return replace(answer, certificate=Certificate(math.inf, "gap", bound.unit))
 
 
 def steps_in(form: Form, seconds: float) -> int:

@@ -55,14 +55,6 @@ class Condition:
             excess = distances(constraint)
         return np.nan_to_num(excess, nan=np.inf, posinf=np.inf)
 
-    def linear_misses(self) -> np.ndarray:
-        """The `levels` that break it now, if it is linear and real; and otherwise zeros."""
-        constraint = self.constraint
-        is_linear = isinstance(constraint, _ENTRYWISE) and constraint.expr.is_affine()
-        if not is_linear or any(node.is_complex() for node in nodes_of(constraint.expr)):
-            return np.zeros(1)
-        return np.where(self.violations() > self.rounding(), self.levels(), 0.0)
-
     def worth(self, levels: np.ndarray, changes: np.ndarray) -> np.ndarray:
         """The violations that these changes of the `levels` can cause."""
         constraint = self._evaluable

@@ -12,13 +12,14 @@ from functools import cached_property
 import numpy as np
 
 from cvxprop.compiler.constraints import plain_violation
+from cvxprop.compiler.summed_rows import joint_violation
 from cvxprop.verification.reference.levels import LEVEL
 from cvxprop.verification.reference.optima import Optimum
 from cvxprop.verification.statement.explicit import Explicit
 from cvxprop.verification.verdict import sizes
 from cvxprop.verification.verdict.allowance import Allowance, is_zero
 from cvxprop.verification.verdict.feasibility import Feasibility, feasibility
-from cvxprop.verification.verdict.summed_rows import joint_breach
+from cvxprop.verification.verdict.joint_breach import joint_breach
 
 _SLACK = 1e-2  # a strain below which a point counts as feasible outright
 _SAFE = 1e3  # times the doubt, which is a mere estimate for an optimum that is not quite feasible
@@ -141,9 +142,7 @@ class Comparison:
         solver = self._optimum.solver
         if not np.isfinite(self._explicit.values(point)).all():
             return Verdict("fail", "It is outside the domain of the objective.", is_final=True)
-        self._explicit.assign(self.best)
-        is_broken = plain_violation(self._explicit.problem.constraints) or self.theirs.breaches
-        if is_broken or not np.isfinite(self._values).all():
+        if self._is_broken or not np.isfinite(self._values).all():
             return Verdict("inconclusive", f"The answer of {solver} is infeasible.")
         excess = self._excess(point)
         low, gap, allowed, doubt = excess.low, excess.gap, excess.allowed, excess.doubt
@@ -198,6 +197,14 @@ class Comparison:
         other = move * np.random.default_rng(0).uniform(-1, 1, len(move))
         bends = [np.nansum(self._changes(m) / 2 - self._changes(m / 2)) for m in (move, other)]
         return bool(bends[0] <= 1e-13 * bends[1])
+
+    @cached_property
+    def _is_broken(self) -> bool:
+        constraints = self._explicit.problem.constraints
+        self._explicit.assign(self.best)
+        return bool(
+            plain_violation(constraints) or joint_violation(constraints) or self.theirs.breaches
+        )
 
     def _is_visibly_off(self, point: np.ndarray) -> bool:
         standard, is_small = self._standard, np.abs(self.best) < _SLACK * self.magnitudes

@@ -149,3 +149,16 @@ def test_a_bound_just_above_a_sums_minimum_inflates_no_unit():
     assert solution.certificate.unit <= abs(solution.objective)
     end = fit[0] + np.sqrt(room * np.linalg.inv(A.T @ A)[0, 0])
     assert (solution.status, solution.objective) == ("optimal", pytest.approx(end, rel=1e-4))
+
+
+@pytest.mark.parametrize(("solver", "order", "n"), [("structured", 2, 20_000), (None, 4, 1000)])
+def test_rows_that_are_each_nearly_met_prove_nothing(solver, order, n, monkeypatch):
+    monkeypatch.setattr("cvxprop.verification.reference.references._STRUCTURED_SECONDS", 0.1)
+    t, x = np.linspace(0, 1, n), cp.Variable(n)
+    y = np.sin(3 * t)
+    bends = cp.diff(x, order)
+    problem = least(cp.sum_squares(x - y), bends >= 0 if order == 2 else bends == 0)
+    fit = np.polyval(np.polyfit(t, y, order - 1), t)
+    if status_of(problem, solver, max_iter=200) == "optimal":
+        assert problem.value == pytest.approx(np.sum((fit - y) ** 2), rel=1e-4)
+    assert cx.verify(problem, fit, solver=solver or "generic").verdict in ("pass", "inconclusive")

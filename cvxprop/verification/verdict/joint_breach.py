@@ -1,0 +1,58 @@
+"""Whether one move within the margins can mend all the linear rows that a point misses."""
+
+import numpy as np
+
+from cvxprop.compiler.constraints import is_equality
+from cvxprop.compiler.summed_rows import linear_levels, reach, smooth_weights
+from cvxprop.verification.statement.conditions import Condition
+from cvxprop.verification.statement.explicit import Explicit
+from cvxprop.verification.verdict.feasibility import MARGIN, Breach, breach_of
+
+_Weights = dict[Condition, np.ndarray]
+
+
+def joint_breach(
+    explicit: Explicit, point: np.ndarray, margins: np.ndarray, optimum: np.ndarray
+) -> Breach | None:
+    """The rows are summed, weighted by what each is missed by, as that is and without its noise."""
+    explicit.assign(point)
+    missed = {c: misses for c in explicit.stated if (misses := _misses(c)).any()}
+    if sum(map(np.count_nonzero, missed.values())) < 2:
+        return None
+    for each in (missed.values(), *zip(*map(smooth_weights, missed.values()), strict=True)):
+        weights = dict(zip(missed, each, strict=True))
+        if (strain := _strain(explicit, weights, point, margins, optimum)) > 1:
+            worst = max(missed, key=lambda condition: np.abs(missed[condition]).max())
+            violations = np.abs(missed[worst]).ravel()
+            return breach_of(worst, violations, np.where(violations > 0, strain, 0.0))
+    return None
+
+
+def _misses(condition: Condition) -> np.ndarray:
+    if (levels := linear_levels(condition.constraint)) is None:
+        return np.zeros(1)
+    over = np.abs(levels) if is_equality(condition.constraint) else levels
+    return np.where(over > condition.rounding().reshape(levels.shape), levels, 0.0)
+
+
+def _strain(
+    explicit: Explicit,
+    weights: _Weights,
+    point: np.ndarray,
+    margins: np.ndarray,
+    optimum: np.ndarray,
+) -> float:
+    """What the sum is missed by, in multiples of what the margins can mend."""
+
+    def total(at: np.ndarray) -> float:
+        explicit.assign(at)
+        return float(sum(np.sum(w * linear_levels(c.constraint)) for c, w in weights.items()))
+
+    here = total(point)
+    rounding = sum(np.abs(own).ravel() @ condition.rounding() for condition, own in weights.items())
+    excess = here - rounding - max(total(optimum), 0.0)
+    if excess <= MARGIN * max(here - total(point + (optimum - point).clip(-margins, margins)), 0):
+        return 0.0
+    pairs = zip(explicit.variables, explicit.places, strict=True)
+    moves = {variable.id: margins[at].reshape(variable.shape) for variable, at in pairs}
+    return float(excess / (MARGIN * reach({c.constraint: w for c, w in weights.items()}, moves)))
