@@ -119,7 +119,9 @@ def newton(problem: CRanking) -> Answer:
     value, length = penalised(theta), np.linalg.norm(basis.T @ move)
     is_flat = length > _LONG and move @ point.hessian @ move < _FLAT * length**2
     if is_flat and not problem.ridge and _leads_on(terms, theta, move / length):
-        raise UnboundedError(f"Some mixture of the rankers is never wrong, {_REMEDY}")
+        error = UnboundedError(f"Some mixture of the rankers is never wrong, {_REMEDY}")
+        error.is_proved = not has_terms  # a bound may lie farther out than was tried
+        raise error
     bound = (2 * fall, "residual") if has_terms else (_gap(problem, point, basis), "gap")
     # Clarabel's steps resolve no smaller objective.
     unit = max(gap_unit(value, problem.scale), has_terms * _SMALL_OBJECTIVE)
@@ -131,10 +133,18 @@ def newton(problem: CRanking) -> Answer:
 
 def _leads_on(terms: Problem, theta: np.ndarray, direction: np.ndarray) -> bool:
     """Whether the extra terms let `theta` go far in this direction at no cost."""
-    statement, far = terms.to_cvxpy(), theta + _FAR * direction
-    statement.var_dict["x"].value = far
-    limits = [c for c in statement.constraints if all(v.value is not None for v in c.variables())]
-    is_allowed = all(np.max(c.violation()) < _LONG * _FAR for c in limits)
+    statement, far, axes = terms.to_cvxpy(), theta + _FAR * direction, _FAR * np.eye(len(theta))
+    x = statement.var_dict["x"]
+    limits = [c for c in statement.constraints if all(v is x for v in c.variables())]
+
+    def violations(point: np.ndarray) -> np.ndarray:
+        x.value = point
+        with np.errstate(all="ignore"):
+            return np.concatenate([[], *(np.ravel(c.violation()) for c in limits)])
+
+    # Each constraint has its own unit: what a move as long, along any axis, breaks it by.
+    units = np.max([violations(theta + move) for move in (*axes, *-axes)], axis=0)
+    is_allowed = bool(np.all(violations(far) <= _LONG * np.nan_to_num(units)))
     return is_allowed and terms.objective(far) <= terms.objective(theta) + _CLARABEL
 
 

@@ -59,7 +59,7 @@ def active_sets(problem: LocallyLinear) -> Answer:
     slopes = np.einsum("iab,ib->ia", grams, w)
     errors = np.einsum("ia,ia->i", slopes, w).clip(0)
     gap = np.minimum(2 * (errors - slopes.min(axis=1)), errors).sum() + 1e-15 * traces.sum()
-    value = errors.sum()
-    return Answer(
-        w, Certificate(gap, "gap", gap_unit(value, len(w) * problem.scale)), objective=value
-    )
+    # With one feature in large units, the mean distance would make any error look like 0.
+    value, nearest = errors.sum(), grams[grams[:, 0, 0] > 0, 0, 0]
+    scale = min(np.median(nearest) if len(nearest) else np.inf, problem.scale)
+    return Answer(w, Certificate(gap, "gap", gap_unit(value, len(w) * scale)), objective=value)

@@ -132,3 +132,10 @@ def test_a_far_outlier_does_not_spoil_the_matching_of_the_rest():
     assert (far * pairwise_distances(X)).sum() == pytest.approx(
         (near * pairwise_distances(X)).sum(), rel=0.01
     )
+
+
+def test_a_feature_in_large_units_does_not_make_the_error_count_as_zero():
+    others = np.random.default_rng(0).normal(size=(120, 3))
+    problem = cx.LocallyLinear(np.c_[86_400 * np.repeat(np.arange(30), 4), others / 10])
+    with pytest.warns(cx.AccuracyWarning):
+        assert problem.solve().status == "inaccurate"

@@ -215,3 +215,13 @@ def test_graded_scores_end_at_a_local_optimum(seed):
     solution = problem.solve()
     moves = 1e-6 * np.abs(solution.x).max() * generator.normal(size=(30, 2))
     assert max(problem.objective(solution.x + move) for move in moves) < solution.objective + 1e-3
+
+
+@pytest.mark.filterwarnings("ignore::cvxprop.AccuracyWarning")
+@pytest.mark.parametrize("unit", [1e-6, 1.0, 1e6])
+def test_a_bound_in_any_unit_holds_a_perfect_rankers_weight(unit):
+    random = np.random.default_rng(0)
+    truth, other = ([random.permutation(4) for _ in range(8)] for _ in range(2))
+    problem = cx.CRanking(np.stack([truth, other], axis=1), truth)
+    solution = problem.with_terms(constraints=lambda x: unit * cp.abs(x) <= 10 * unit).solve()
+    assert solution.x[0] == pytest.approx(-10, rel=1e-2)
