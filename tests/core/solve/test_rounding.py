@@ -4,6 +4,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from scipy.optimize import linear_sum_assignment
 from scipy.stats import binom
 from sklearn.datasets import make_moons
 
@@ -162,3 +163,14 @@ def test_rows_that_are_each_nearly_met_prove_nothing(solver, order, n, monkeypat
     if status_of(problem, solver, max_iter=200) == "optimal":
         assert problem.value == pytest.approx(np.sum((fit - y) ** 2), rel=1e-4)
     assert cx.verify(problem, fit, solver=solver or "generic").verdict in ("pass", "inconclusive")
+
+
+@pytest.mark.parametrize("price", [1e13, 1e20])
+def test_a_huge_price_that_is_not_paid_excuses_no_gap(price):
+    random, X = np.random.default_rng(0), cp.Variable((20, 20), nonneg=True)
+    costs = np.where(random.random(X.shape) < 0.3, price, random.random(X.shape))
+    problem = least(cp.sum(cp.multiply(costs, X)), X.sum(0) == 1, X.sum(1) == 1)
+    best = costs[linear_sum_assignment(costs)].sum()
+    for solver in (None, "structured"):
+        status = status_of(problem, solver, max_iter=500)
+        assert status != "optimal" or problem.value == pytest.approx(best, rel=1e-4)

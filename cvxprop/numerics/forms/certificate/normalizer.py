@@ -63,7 +63,8 @@ class GapNormalizer:
         if scale < self._noise_at / 100:
             sizes = np.maximum(np.abs(X), ordinary_size(X))
             change = 0.0 if self._is_beaten(X, value, sizes) else self._rounding(X, _JITTER, sizes)
-            if (excused := self._excused_by_parts(X, _JITTER * sizes)) < self.height(value):
+            moves = np.minimum(_JITTER * sizes, self._room(X))
+            if (excused := self._excused_by_parts(X, moves)) < self.height(value):
                 change = min(change, excused)
             self._noise, self._noise_at = (change + _JITTER * abs(value)) / self._tol, scale
         return self._noise
@@ -79,6 +80,14 @@ class GapNormalizer:
         # A bound may stop the move in one direction.
         change = max(self._rounding(X, _ROUGH_JITTER, side * size) for side in (1, -1))
         return max(change / self._tol, self.noise(X, value, 0.0))
+
+    def _room(self, X: np.ndarray) -> np.ndarray:
+        """The most rounding in each entry. One that a price holds at its bound is exactly there."""
+        form = self._form
+        room = np.select(
+            [form.linear > 0, form.linear < 0], [X - form.lower, form.upper - X], np.inf
+        )
+        return _OF_ITS_COST * room
 
     def _is_beaten(self, X: np.ndarray, value: float, sizes: np.ndarray) -> bool:
         """Whether it is clearly better at half its level, or just off its bounds.
