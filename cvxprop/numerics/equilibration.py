@@ -1,10 +1,14 @@
 """The units in which a program's numbers are closest to 1."""
 
+from typing import Any
+
 import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.linalg import lsqr
 
 _OBJECTIVE_SAY = 0.03  # tiny weights are common there, and mean little
+_TINY = 1e-3
+_LEAST_SAY = 1e-2  # a tiny coefficient may be all that tells a unit
 _ORDINARY = 2.0  # decades within which a unit is left at 1
 
 
@@ -20,29 +24,47 @@ def natural_decades(
 
     Rows in one of the `groups` share a scale, as the objective does in one of the unknowns'
     `blocks`. This is Curtis and Reid's least squares on the logarithms of the coefficients, which,
-    unlike Ruiz's scaling, no change of units can alter.
+    unlike Ruiz's scaling, a change of units hardly alters.
     """
     n = len(q)
     objective = n + groups.max(initial=-1) + 1 + blocks
     A, P = A.tocoo(), P.tocoo()
+    roots = np.sqrt(np.abs(P.diagonal()))
     (in_b,), (in_q,) = b.nonzero(), q.nonzero()
-    equations = [
-        (1.0, A.data, [A.col, n + groups[A.row]]),
+    equations: list[tuple[Any, np.ndarray, list[np.ndarray]]] = [
+        (_say(A.data, _least_of_largest(A)).clip(_LEAST_SAY), A.data, [A.col, n + groups[A.row]]),
         (1.0, b[in_b], [n + groups[in_b]]),
-        (_OBJECTIVE_SAY, P.data, [P.row, P.col, objective[P.row]]),
+        (
+            _OBJECTIVE_SAY * _say(P.data, roots[P.row] * roots[P.col]),
+            P.data,
+            [P.row, P.col, objective[P.row]],
+        ),
         (_OBJECTIVE_SAY, q[in_q], [in_q, objective[in_q]]),
         (1e-3 * _OBJECTIVE_SAY, np.ones(n), [np.arange(n)]),  # where nothing decides
     ]
     parts, logs, size = [], [], objective.max() + 1
     for say, values, unknowns in equations:
         rows = np.tile(np.arange(len(values)), len(unknowns))
-        entries = (np.full(len(rows), say), (rows, np.concatenate(unknowns)))
+        entries = (np.resize(say, len(rows)), (rows, np.concatenate(unknowns)))
         parts.append(sp.csr_array(entries, shape=(len(values), size)))
         logs.append(-say * np.log10(np.abs(values)))
     matrix = sp.vstack(parts, format="csr")
     lengths = np.sqrt(matrix.power(2).sum(axis=0)).clip(1e-12)
     found = lsqr(matrix / lengths, np.concatenate(logs), atol=1e-9, btol=1e-9, iter_lim=300)[0]
     return (found / lengths)[:n]
+
+
+def _say(entries: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Less for entries that are tiny beside these sizes, as in a kernel's tail."""
+    return np.sqrt(np.abs(entries) / np.maximum(_TINY * sizes, np.abs(entries)))
+
+
+def _least_of_largest(matrix: sp.coo_array) -> np.ndarray:
+    """For each entry, the largest in its row or that in its column, whichever is less."""
+    sizes, (rows, columns) = np.abs(matrix.data), map(np.zeros, matrix.shape)
+    np.maximum.at(rows, matrix.row, sizes)
+    np.maximum.at(columns, matrix.col, sizes)
+    return np.minimum(rows[matrix.row], columns[matrix.col])
 
 
 def unless_ordinary(decades: np.ndarray) -> np.ndarray:

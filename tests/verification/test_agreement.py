@@ -240,3 +240,24 @@ def test_a_solution_of_a_larger_objective_brings_no_allowance(penalty, verdict):
     solution = cx.solve(cp.Problem(cp.Minimize(1e5 * (fit + cp.norm1(x) / 2))))
     problem = cp.Problem(cp.Minimize(fit + penalty * cp.norm1(x)))
     assert cx.verify(problem, solution).rows[0].verdict == verdict
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_kernels_tail_does_not_set_the_units(seed):
+    points, x = np.random.default_rng(seed).normal(size=(10, 2)), cp.Variable(10)
+    W = np.exp(-10 * np.sum((points[:, None] - points) ** 2, axis=2)) - np.eye(10)
+    L, y = np.diag(W.sum(axis=1)) - W, np.arange(5.0) % 2
+    problem = minimize(cp.quad_form(x, L, assume_PSD=True), x[:5] == y)
+    best = np.r_[y, -np.linalg.lstsq(L[5:, 5:], L[5:, :5] @ y, rcond=None)[0]]
+    report = cx.verify(problem, np.r_[y, np.full(5, 2.0)])
+    assert report.verdict == "fail"
+    assert report.reference.objective == pytest.approx(best @ L @ best, rel=1e-4)
+    assert cx.verify(problem, best).verdict != "fail"
+
+
+def test_a_rounded_answer_passes_with_the_flows_left_out():
+    costs, demands = np.random.default_rng(1).uniform(1, 2, (2, 4))
+    made, flows = cp.Variable(4), cp.Variable(3)
+    problem = minimize(costs @ cp.square(made), made - demands == np.diff(np.eye(4)) @ flows)
+    best = demands.sum() / costs / np.sum(1 / costs)
+    assert verdicts(problem, best * (1 + 5e-7), best * (1 + 1e-5)) == ["pass", "fail"]

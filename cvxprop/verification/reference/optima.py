@@ -127,6 +127,11 @@ class Program:
                 point, gaps + (np.inf if is_rough else 0.0), "CLARABEL", duals, blocks, is_rough
             )
 
+    @property
+    def is_rescaled(self) -> bool:
+        """Whether the solver sees other units than those stated."""
+        return bool((self._call.program.units != 1).any())
+
     def units_at(self, optimum: np.ndarray) -> np.ndarray:
         """The natural unit of each entry. Constraints that are slack there have no say."""
         conic, explicit = self._call.program, self._explicit

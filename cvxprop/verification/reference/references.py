@@ -105,6 +105,21 @@ class References:
                 return self._program.units_at(optimum)
         return np.full(size, np.abs(optimum).max() or self._problem.variable_scale)
 
+    @cached_property
+    def unscaled(self) -> Optimum | None:
+        """What the solver finds in the stated units, if the optima were found in others."""
+        is_plain = self.solver == "generic" and not has_own_route(self._problem)
+        with suppress(SolveError):
+            if (
+                is_plain
+                and self._is_stated
+                and not self._explicit.discrete.any()
+                and self._program.is_rescaled
+            ):
+                optimum = self._as_solve_would()
+                return optimum if np.isfinite(optimum.point).all() else None
+        return None
+
     def around(self, optimum: np.ndarray, fixed: np.ndarray) -> Iterator[Optimum]:
         """Ever better values for the entries of an optimum that are not `fixed`."""
         if self._is_stated and self.solver != STRUCTURED.name and fixed.any():

@@ -21,6 +21,7 @@ from cvxprop.verification.verdict.allowance import Allowance, is_zero
 from cvxprop.verification.verdict.feasibility import Feasibility, feasibility
 from cvxprop.verification.verdict.joint_breach import joint_breach
 
+WORSE = "Its objective is worse"
 _SLACK = 1e-2  # a strain below which a point counts as feasible outright
 _SAFE = 1e3  # times the doubt, which is a mere estimate for an optimum that is not quite feasible
 _EXACT = 1e-11  # of a variable: how closely Clarabel meets well-conditioned linear rows
@@ -154,7 +155,7 @@ class Comparison:
                     f"{solver} finds a better point, but one that misses a constraint slightly."
                 )
                 return Verdict("inconclusive", reason)
-            reason = f"Its objective is worse by {low:.2g}; {allowed:.2g} is allowed."
+            reason = f"{WORSE} by {low:.2g}; {allowed:.2g} is allowed."
             return Verdict("fail", reason, is_final=True)
         if max(gap, excess.apart) + excess.rounding + doubt < -_TOO_GOOD * excess.resolution:
             if strain > _SLACK:

@@ -18,7 +18,7 @@ from cvxprop.verification.reference.optima import Optimum, Program
 from cvxprop.verification.reference.references import References, route_for
 from cvxprop.verification.statement.explicit import Explicit
 from cvxprop.verification.verdict.candidates import Candidate
-from cvxprop.verification.verdict.comparison import Comparison, Verdict
+from cvxprop.verification.verdict.comparison import WORSE, Comparison, Verdict
 from cvxprop.verification.verdict.feasibility import Feasibility
 
 
@@ -81,6 +81,11 @@ class Verifier:
             closer = self.references.around(np.where(settled, given, last.comparison.best), settled)
             again = (self._against(optimum, candidate, given) for optimum in closer)
             last = next((e for e in again if e.verdict.word != "inconclusive"), last)
+        # Natural units can mislead, and then a gap covers too little. A better point is a proof.
+        if last.verdict.word == "pass" and (unscaled := self.references.unscaled):
+            other = self._against(unscaled, candidate, last.point)
+            if other.verdict.word == "fail" and other.verdict.reason.startswith(WORSE):
+                return replace(other, given=given)
         asked = found[0].optimum
         if self._solver.upper() == asked.solver != last.optimum.solver and (
             self._is_optimal(asked.point, last.comparison)
@@ -151,13 +156,16 @@ class Verifier:
         with suppress(SolveError):
             yield from Program(explicit, near, held).optima()
         # Rounding can leave an equality that ties the variables together with no solution.
-        moves = 0.1 * comparison.margins(given)
+        with suppress(SolveError):
+            yield from self._within(near, held, 0.1 * comparison.margins(given)).optima()
+        yield from self._within(near, held, comparison.margins(given)).optima()
+
+    def _within(self, near: np.ndarray, held: np.ndarray, moves: np.ndarray) -> Program:
+        """The statement, with the `held` variables kept within these moves."""
+        explicit = self.explicit
         within = [
-            cp.abs(
-                (variable - near[at].reshape(variable.shape)) / moves[at].reshape(variable.shape)
-            )
-            <= 1
-            for variable, at in zip(explicit.variables, explicit.places, strict=True)
+            cp.abs((v - near[at].reshape(v.shape)) / moves[at].reshape(v.shape)) <= 1
+            for v, at in zip(explicit.variables, explicit.places, strict=True)
             if held[at].all()
         ]
-        yield from Program(explicit, near, constraints=tuple(within)).optima()
+        return Program(explicit, near, constraints=tuple(within))
