@@ -59,3 +59,9 @@ def test_a_large_column_hides_no_breach_in_a_small_one_at_scale(monkeypatch):
     candidate = np.linspace(values[0], values[-1], 20).astype(np.float32)
     assert cx.verify(problem, candidate, solver="structured").ok
     assert cx.verify(problem, candidate * [1, 0], solver="structured").verdict == "fail"
+
+
+def test_a_cone_at_its_apex_may_be_missed_by_a_solvers_noise():
+    z = cp.Variable(2)
+    problem = minimize(cp.sum(z), cp.PowCone3D(z, z, np.array([0.0, 1.0]), np.full(2, 0.5)))
+    assert cx.verify(problem, [-3e-11, 1]).verdict == "pass"

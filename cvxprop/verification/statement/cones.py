@@ -104,4 +104,4 @@ def _least_multiples(reaches: _Test, moves: list[np.ndarray]) -> np.ndarray:
     for _ in range(0 if is_inside.all() else _HALVINGS):
         is_enough = reaches(moves, 10.0 ** (middle := (low + high) / 2))
         low, high = np.where(is_enough, low, middle), np.where(is_enough, middle, high)
-    return np.where(is_inside, 0.0, 10.0**high)
+    return np.select([is_inside, high < _DECADES], [0.0, 10.0**high], np.inf)

@@ -174,3 +174,8 @@ def test_a_huge_price_that_is_not_paid_excuses_no_gap(price):
     for solver in (None, "structured"):
         status = status_of(problem, solver, max_iter=500)
         assert status != "optimal" or problem.value == pytest.approx(best, rel=1e-4)
+
+
+def test_a_problem_with_only_fixed_entries():
+    x = cp.Variable(2)
+    assert status_of(least(cp.norm1(x) + 1, x == 0), None) == "optimal"

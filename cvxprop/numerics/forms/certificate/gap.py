@@ -116,7 +116,8 @@ class GapEvaluator:
             return gap, info.scale
         noise = self._normalizer.rough_noise(info.X, info.value)
         outside = np.nan_to_num(abs(self.form.value(X) - info.value), nan=0.0, posinf=0.0)
-        return min(gap, self._normalizer.height(info.value) + outside), max(info.scale, noise)
+        height, scale = self._normalizer.height(info.value), max(info.scale, noise)
+        return min(gap, height + outside * (scale > 0)), scale  # fixed entries alone have no scale
 
     def least_gap(self, X: np.ndarray, duals: Duals) -> float:
         """A part of the gap that needs no look at a term's table, or 0 if that saves nothing."""
