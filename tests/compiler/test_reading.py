@@ -122,3 +122,11 @@ def test_a_misreading_is_caught(monkeypatch):
     )
     with pytest.raises(cx.InputError, match="misread"):
         cx.Propagation(*labelled_graph(), edge_loss=lambda d: cp.huber(d, 0.1)).solve("structured")
+
+
+def test_a_shifted_laplacian_of_a_wide_graph_is_refused():
+    n = 5000
+    matrix = sp.csr_array(sp.csgraph.laplacian(sp.eye(n, k=1) + sp.eye(n, k=-1)) - 1e-4 * sp.eye(n))
+    x = cp.Variable(n, bounds=[-1, 1])
+    with pytest.raises(cx.InputError, match="semidefinite"):
+        cx.solve(cp.Problem(cp.Minimize(cp.quad_form(x, matrix, assume_PSD=True))), "structured")

@@ -22,6 +22,7 @@ from cvxprop.numerics.structure import Structure, entry_rows, links_of, scaled_r
 _ROUNDING = 4 * np.finfo(float).eps
 _LANCZOS_STEPS = 60
 _NEGLIGIBLE = 1e-9  # of the diagonal, for a negative eigenvalue
+_FLOAT32 = 1e-6  # the same for a constant vector, which shows the rounding in the degrees
 
 
 def of_squares(affine: Affine, weights: np.ndarray) -> Quadratic | None:
@@ -108,7 +109,17 @@ def is_semidefinite(matrix: sp.csr_array, sign: float) -> bool:
         scaled *= roots[:, None]
         np.einsum("ii->i", scaled)[:] += _NEGLIGIBLE
         return cholesky(scaled) is not None
-    vector, previous = np.random.default_rng(0).normal(size=len(roots)), 0.0
+    noise = np.random.default_rng(0).normal(size=len(roots))
+    # From noise, a few steps miss the smooth eigenvector of a shifted Laplacian on a wide graph.
+    starts = ((noise, _NEGLIGIBLE), (1 / roots / np.max(1 / roots), _FLOAT32))
+    return all(_least_ritz_value(matrix, sign, roots, start) > -slack for start, slack in starts)
+
+
+def _least_ritz_value(
+    matrix: sp.csr_array, sign: float, roots: np.ndarray, start: np.ndarray
+) -> float:
+    """Of the matrix scaled to a unit diagonal, by Lanczos. Its least eigenvalue is no larger."""
+    vector, previous = start, 0.0
     middle: list[float] = []
     sides: list[float] = []
     while len(middle) < _LANCZOS_STEPS and (length := np.sqrt(np.sum(vector**2))) > 1e-7:
@@ -117,7 +128,7 @@ def is_semidefinite(matrix: sp.csr_array, sign: float) -> bool:
         vector = sign * roots * (matrix @ (roots * unit)) - length * previous
         middle.append(np.sum(unit * vector))
         vector, previous = vector - middle[-1] * unit, unit
-    return bool(eigvalsh_tridiagonal(middle, sides[1:])[0] > -_NEGLIGIBLE)
+    return float(eigvalsh_tridiagonal(middle, sides[1:])[0])
 
 
 def _on_columns(affine: Affine, weights: np.ndarray) -> np.ndarray | None:
