@@ -4,6 +4,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from scipy.special import softmax
 
 import cvxprop as cx
 from benchmarks.known_optima import AGREEMENTS, FAMILIES, agreeing_pair
@@ -261,3 +262,10 @@ def test_a_rounded_answer_passes_with_the_flows_left_out():
     problem = minimize(costs @ cp.square(made), made - demands == np.diff(np.eye(4)) @ flows)
     best = demands.sum() / costs / np.sum(1 / costs)
     assert verdicts(problem, best * (1 + 5e-7), best * (1 + 1e-5)) == ["pass", "fail"]
+
+
+def test_a_long_tail_excuses_no_slip_in_the_large_entries():
+    scores, x = 5 * np.random.default_rng(0).normal(size=3000), cp.Variable(3000)
+    problem = cp.Problem(cp.Maximize(scores @ x + cp.sum(cp.entr(x))), [cp.sum(x) == 1])
+    assert cx.verify(problem, softmax(scores)).ok
+    assert cx.verify(problem, softmax(1.05 * scores)).verdict == "fail"

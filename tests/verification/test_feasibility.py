@@ -65,3 +65,11 @@ def test_a_cone_at_its_apex_may_be_missed_by_a_solvers_noise():
     z = cp.Variable(2)
     problem = minimize(cp.sum(z), cp.PowCone3D(z, z, np.array([0.0, 1.0]), np.full(2, 0.5)))
     assert cx.verify(problem, [-3e-11, 1]).verdict == "pass"
+
+
+def test_noise_that_only_raises_a_norm_excuses_no_breach():
+    n, x = 1000, cp.Variable(1001)
+    s, bends = np.linspace(0, 1, n + 1), n**2 * cp.diff(x, 2)
+    problem = minimize(0, cp.norm(bends, "inf") <= 4.5, x[0] == 0, x[n] == 1)
+    assert cx.verify(problem, 3 * s**2 - 2 * s**3).verdict == "fail"
+    assert cx.verify(problem, 2.25 * s**2 - 1.25 * s).verdict == "pass"

@@ -21,6 +21,8 @@ from cvxprop.verification.statement.rewriting import adjoint, evaluable, substit
 
 _ENTRYWISE = Equality | Inequality | NonNeg | Zero
 _ROUNDING = 4 * float(np.finfo(float).eps)
+_VISIBLE = 1e-2  # of an inequality's sides
+_ZERO_SIDE = 1e-2  # of its violation: a side so small tells no size
 _MOST_NAMED = 3
 
 
@@ -54,6 +56,14 @@ class Condition:
         else:
             excess = distances(constraint)
         return np.nan_to_num(excess, nan=np.inf, posinf=np.inf)
+
+    def most_rise(self) -> np.ndarray | float:
+        """How much of a rise in its `levels` may stand for a fall. Noise only raises a norm."""
+        constraint = self._evaluable
+        if not isinstance(constraint, Inequality) or constraint.expr.is_affine():
+            return np.inf
+        least = np.minimum(*(np.abs(dense(side.value)) for side in constraint.args)).ravel()
+        return np.where(least > _ZERO_SIDE * np.abs(self.levels()), _VISIBLE * least, np.inf)
 
     def worth(self, levels: np.ndarray, changes: np.ndarray) -> np.ndarray:
         """The violations that these changes of the `levels` can cause."""

@@ -25,6 +25,7 @@ WORSE = "Its objective is worse"
 _SLACK = 1e-2  # a strain below which a point counts as feasible outright
 _SAFE = 1e3  # times the doubt, which is a mere estimate for an optimum that is not quite feasible
 _EXACT = 1e-11  # of a variable: how closely Clarabel meets well-conditioned linear rows
+_MOST_SMALL = 10  # entries that each earn an allowance
 _TOO_GOOD = 10.0  # allowances by which a point may beat the optimum
 
 
@@ -86,6 +87,7 @@ class Comparison:
         own = sizes.magnitudes(explicit, optimum.point, units, self._everywhere)
         self.magnitudes = explicit.largest(own) if standard.as_a_whole else own
         self.best = self.inside_domain(optimum.point)
+        self._is_small = np.abs(self.best) < _SLACK * self.magnitudes
         self._values = explicit.values(self.best)
         # A promised gap may be that of another problem, such as the sum where this is the mean.
         self._gap = min(standard.gap, standard.tol * float(np.abs(self._values).sum()))
@@ -106,9 +108,8 @@ class Comparison:
             own = np.fmax(tol * np.abs(point), _SLACK * margins)
             margins = np.where(np.abs(move) > margins, np.minimum(own, margins), margins)
             # A small entry's size is a guess, which must not swamp a condition's other terms.
-            is_sized = np.abs(self.best) >= _SLACK * self.magnitudes
             most = (
-                tol / _SLACK * self.magnitudes * is_sized,
+                tol / _SLACK * self.magnitudes * ~self._is_small,
                 self._rounding + self._standard.error,
             )
         moves = move.clip(-margins, margins) + np.copysign(self._rounding, move)
@@ -208,10 +209,10 @@ class Comparison:
         )
 
     def _is_visibly_off(self, point: np.ndarray) -> bool:
-        standard, is_small = self._standard, np.abs(self.best) < _SLACK * self.magnitudes
+        standard = self._standard
         if standard.as_a_whole:  # a solver is held to its own promise
             return False
-        blur = _SLACK * standard.tol * self.magnitudes * is_small
+        blur = _SLACK * standard.tol * self.magnitudes * self._is_small
         doubt = self._doubt(self._everywhere)
         return sizes.is_visibly_off(self._explicit, self.best, point, blur, doubt, standard.tol)
 
@@ -250,6 +251,9 @@ class Comparison:
             own = sizes.magnitudes(self._explicit, point, self._units, differs)
             own = _TOO_GOOD * self._standard.tol * own + self._rounding + self._standard.error
             margins = np.where(is_zero(self.best, margins), margins, np.minimum(margins, own))
+            # A small entry's size is a guess, and a long tail of them must not excuse the rest.
+            if (count := np.sum(is_small := differs & self._is_small)) > _MOST_SMALL:
+                margins = np.where(is_small, margins * _MOST_SMALL / count, margins)
         allowance = self._allowance(move, margins if is_same else margins * differs)
         allowed = allowance.for_changes(np.abs(whole) - rounding) + self._gap
         resolution = allowance.resolution + self._gap + is_same * rounding.sum()

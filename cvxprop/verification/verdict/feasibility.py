@@ -87,14 +87,17 @@ def _worths(
         return []
     explicit.assign(point)
     levels = [condition.levels() for condition in conditions]
+    rises = [condition.most_rise() for condition in conditions]
     changes = [np.zeros(level.shape) for level in levels]
     generator = np.random.default_rng(0)
     shares = generator.uniform(0.5, 1, (_PROBES, len(point)))
     shares *= generator.choice([-1.0, 1.0], shares.shape)
     for move in (moves, np.abs(moves), *(shares * moves)):
         explicit.assign(point + move)
-        for condition, level, change in zip(conditions, levels, changes, strict=True):
-            seen = np.nan_to_num(np.abs(condition.levels() - level), posinf=0.0)
+        for condition, level, rise, change in zip(conditions, levels, rises, changes, strict=True):
+            moved = condition.levels() - level
+            seen = np.nan_to_num(np.abs(moved), posinf=0.0)
+            seen = np.where(moved.real > 0, np.minimum(seen, rise), seen)
             np.maximum(change, seen, out=change)
     return list(map(Condition.worth, conditions, levels, changes))
 
