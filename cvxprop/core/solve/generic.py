@@ -12,13 +12,14 @@ import cvxpy as cp
 import numpy as np
 
 from cvxprop.core.solve.attempts import Attempt, attempts
+from cvxprop.core.solve.conflicts import is_conflict_confirmed
 from cvxprop.core.solve.cost import require_generic_memory
 from cvxprop.core.solve.integers import is_attained
 from cvxprop.core.solve.solver_call import CVXPY_OPTIONS, SolverCall, is_discrete, tolerances
 from cvxprop.core.solve.units import in_own_units, rescaled
 from cvxprop.core.statement import Statement, require_dcp
 from cvxprop.support.checks import dense
-from cvxprop.support.errors import InputError, SolveError, import_extra
+from cvxprop.support.errors import InfeasibleError, InputError, SolveError, import_extra
 
 # The solvers' defaults are too loose for their answers to serve as a check.
 _SETTINGS: dict[str, dict[str, Any]] = {
@@ -153,10 +154,17 @@ def _attempts(
     or huge argument. So the last ones restate the atoms in the units of the point before.
     """
     call, stated = SolverCall(problem, solver, options), problem.constraints
-    for attempt in attempts(call, may_refine=may_refine):
-        if attempt.is_accurate and is_discrete(problem):
-            attempt = replace(attempt, is_accurate=is_attained(problem, attempt.solution.opt_val))
-        yield attempt, call.limit(attempt.solution), stated
+    try:
+        for attempt in attempts(call, may_refine=may_refine):
+            if attempt.is_accurate and is_discrete(problem):
+                attempt = replace(
+                    attempt, is_accurate=is_attained(problem, attempt.solution.opt_val)
+                )
+            yield attempt, call.limit(attempt.solution), stated
+    except InfeasibleError as error:
+        if error.is_proved and not is_conflict_confirmed(problem, solver):
+            raise error.unproved() from None
+        raise
     parts = [problem.objective, *stated] * may_refine
     own = [in_own_units(part) for part in parts]
     if any(map(is_not, own, parts)):

@@ -43,3 +43,17 @@ def test_a_lightly_weighted_logarithm_that_nothing_limits(weight):
     assert not cx.verify(problem, [5, 5, 1e11]).ok
     capped = least(problem.objective.expr, *problem.constraints, flows <= 1e3)
     assert status_of(capped, None) == "optimal"
+
+
+@pytest.mark.parametrize("solver", [None, "SCS"])
+def test_a_huge_power_is_no_conflict(solver):
+    random, x = np.random.default_rng(0), cp.Variable(5)
+    residuals = random.normal(size=(30, 5)) @ x - 100 * random.normal(size=30)
+    t, loss = cp.Variable(), cp.sum(cp.abs(residuals) ** 10)
+    for problem in (least(loss), least(t, loss <= t), least(cp.sum(cp.exp(x)), x >= 40)):
+        assert status_of(problem, solver) != "infeasible"
+
+
+def test_a_conflict_beside_a_power_is_still_proved():
+    x = cp.Variable(5)
+    assert status_of(least(cp.sum(x**4), x >= 1, cp.sum(x) <= 1), None) == "infeasible"
