@@ -269,3 +269,13 @@ def test_a_long_tail_excuses_no_slip_in_the_large_entries():
     problem = cp.Problem(cp.Maximize(scores @ x + cp.sum(cp.entr(x))), [cp.sum(x) == 1])
     assert cx.verify(problem, softmax(scores)).ok
     assert cx.verify(problem, softmax(1.05 * scores)).verdict == "fail"
+
+
+@pytest.mark.parametrize("seed", [1, 9, 27])
+def test_rounding_along_a_curved_constraint_is_no_fault(seed):
+    random, x = np.random.default_rng(seed), cp.Variable(200)
+    random.normal(size=200)
+    best = (costs := random.lognormal(0, 2, 200)) ** -0.5
+    problem = minimize(costs @ x, cp.sum(cp.inv_pos(x)) <= np.sum(1 / best))
+    assert cx.verify(problem, best.astype(np.float32)).verdict in ("pass", "inconclusive")
+    assert cx.verify(problem, 1.001 * best).verdict == "fail"

@@ -57,12 +57,14 @@ class _Excess:
     """A point's objective above the optimum's: in all, and `apart` from the entries that agree.
 
     Of the gap, `own` is in the terms that the entries which differ touch. The `margins` are those
-    entries'. The optimum's value is known to the `doubt`, and a pass needs it to what is `needed`.
+    entries'. The others change the terms by `agreeing` in all.
+    The optimum's value is known to the `doubt`, and a pass needs it to what is `needed`.
     """
 
     gap: float
     apart: float
     own: float
+    agreeing: float
     allowed: float
     resolution: float
     needed: float
@@ -156,6 +158,13 @@ class Comparison:
                     f"{solver} finds a better point, but one that misses a constraint slightly."
                 )
                 return Verdict("inconclusive", reason)
+            if not self._is_flat and worse <= min(
+                excess.agreeing, self._standard.tol * np.abs(self._values).sum()
+            ):
+                reason = (
+                    f"It is worse by {low:.2g}, but {solver} may be off along a curved constraint."
+                )
+                return Verdict("inconclusive", f"{reason} Try a larger tol=.", is_final=True)
             reason = f"{WORSE} by {low:.2g}; {allowed:.2g} is allowed."
             return Verdict("fail", reason, is_final=True)
         if max(gap, excess.apart) + excess.rounding + doubt < -_TOO_GOOD * excess.resolution:
@@ -184,6 +193,14 @@ class Comparison:
         is_off = self._is_visibly_off(np.where(agrees, point, self.best))
         return agrees & (doubt <= resolution and not (is_off or self.theirs.breaches))
 
+    def gap(self, point: np.ndarray) -> float:
+        """How much worse a point is."""
+        return float(self._changes(point - self.best).sum())
+
+    def shifted_by(self, point: np.ndarray) -> float:
+        """What holding this point's entries can pass on to others, through a curved constraint."""
+        return 0.0 if self._is_flat else float(np.abs(self._changes(point - self.best)).sum())
+
     def is_flat_towards(self, point: np.ndarray) -> bool:
         """Whether the objective is constant from the optimum to this point."""
         move = point - self.best
@@ -191,7 +208,7 @@ class Comparison:
             move, min(self._standard.tol, 1e-6) * self.magnitudes
         ).resolution
         rounding = sizes.objective_rounding(self._explicit, point).sum()
-        if abs(self._changes(move).sum()) > _SLACK * resolution + rounding:
+        if abs(self.gap(point)) > _SLACK * resolution + rounding:
             return False
         if self._explicit.objective.is_pwl():
             return True
@@ -260,6 +277,7 @@ class Comparison:
         return _Excess(
             gap=float(whole[counted].sum()),
             apart=float(apart.sum()),
+            agreeing=float(np.abs(whole - apart).sum()),
             own=float(whole[apart != 0].sum()),
             allowed=allowed,
             resolution=resolution,

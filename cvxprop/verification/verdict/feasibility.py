@@ -92,7 +92,7 @@ def _worths(
     generator = np.random.default_rng(0)
     shares = generator.uniform(0.5, 1, (_PROBES, len(point)))
     shares *= generator.choice([-1.0, 1.0], shares.shape)
-    for move in (moves, np.abs(moves), *(shares * moves)):
+    for move in (moves, np.abs(moves), -np.copysign(moves, point), *(shares * moves)):
         explicit.assign(point + move)
         for condition, level, rise, change in zip(conditions, levels, rises, changes, strict=True):
             moved = condition.levels() - level

@@ -76,11 +76,8 @@ class Verifier:
             # A first solve can miss small terms. The second is centred on it, and finds them.
             if is_failed or (last.verdict.is_final and (found[1:] or self._solver != "generic")):
                 break
-        if last.verdict.word == "inconclusive":
-            settled = last.comparison.settled(given)
-            closer = self.references.around(np.where(settled, given, last.comparison.best), settled)
-            again = (self._against(optimum, candidate, given) for optimum in closer)
-            last = next((e for e in again if e.verdict.word != "inconclusive"), last)
+        if last.verdict.word == "inconclusive" and not last.verdict.is_final:
+            last = next(self._with_settled_entries(last.comparison, candidate, given), last)
         # Natural units can mislead, and then a gap covers too little. A better point is a proof.
         if last.verdict.word == "pass" and (unscaled := self.references.unscaled):
             other = self._against(unscaled, candidate, last.point)
@@ -92,6 +89,20 @@ class Verifier:
         ):
             return replace(last, optimum=asked)
         return last
+
+    def _with_settled_entries(
+        self, comparison: Comparison, candidate: Candidate, given: np.ndarray
+    ) -> Iterator[Verification]:
+        """Verdicts against optima that hold the entries which agree, rounding and all."""
+        settled = comparison.settled(given)
+        held = np.where(settled, given, comparison.best)
+        for optimum in self.references.around(held, settled):
+            found = self._against(optimum, candidate, given)
+            is_by_rounding = abs(found.comparison.gap(found.point)) < comparison.shifted_by(held)
+            if found.verdict.word == "pass" or (
+                found.verdict.word == "fail" and not is_by_rounding
+            ):
+                yield found
 
     def _is_optimal(self, point: np.ndarray, comparison: Comparison) -> bool:
         point = comparison.inside_domain(point)
