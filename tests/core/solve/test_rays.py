@@ -57,3 +57,5 @@ def test_a_huge_power_is_no_conflict(solver):
 def test_a_conflict_beside_a_power_is_still_proved():
     x = cp.Variable(5)
     assert status_of(least(cp.sum(x**4), x >= 1, cp.sum(x) <= 1), None) == "infeasible"
+    held = cp.sum(x**4) + cp.transforms.indicator([x >= 1])
+    assert status_of(least(held, cp.sum(x) <= 1), None) == "infeasible"
