@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
-from cvxprop.numerics.equilibration import natural_decades, unless_ordinary
+from cvxprop.numerics.equilibration import largest_in, natural_decades, unless_ordinary
 from cvxprop.support.errors import SolveError
 
 # From (P, q, A, b) to the point, the slacks and the duals.
@@ -109,7 +109,7 @@ class ConicProgram:
         columns = self.blocks[: len(units)]
         costs = np.maximum(self.P.diagonal() * units**2, np.abs(self.q) * units)
         shares = np.divide(best.gaps[columns], costs, np.zeros(len(units)), where=costs > 0)
-        shares = np.where(costs > 0, shares, _largest(columns, shares)[columns])
+        shares = np.where(costs > 0, shares, largest_in(columns, shares)[columns])
         return (10 * np.sqrt(np.maximum(shares, best.relative_gaps[columns]))).clip(_CLOSEST, 1.0)
 
     def _first(self, solve: ConeSolver) -> tuple[np.ndarray, Iterate]:
@@ -127,8 +127,8 @@ class ConicProgram:
         columns, rows = self.blocks[:n], self.blocks[n + self.cones]
         A, b = sp.csr_array(self.A * units), self.b - self.A @ centre
         P, q = sp.csr_array(self.P * units * units[:, None]), (self.q + self.P @ centre) * units
-        row_sizes = _largest(self.cones, np.maximum(_row_sizes(A), np.abs(b)))[self.cones]
-        worths = _largest(columns, np.maximum(_row_sizes(P), np.abs(q)), count)
+        row_sizes = largest_in(self.cones, np.maximum(_row_sizes(A), np.abs(b)))[self.cones]
+        worths = largest_in(columns, np.maximum(_row_sizes(P), np.abs(q)), count)
         A, b = A / row_sizes[:, None], b / row_sizes
         P, q = P / worths[columns, None], q / worths[columns]
         v, s, z = solve(P, q, A, b)
@@ -145,10 +145,3 @@ class ConicProgram:
 
 def _row_sizes(matrix: sp.csr_array) -> np.ndarray:
     return abs(matrix).max(axis=1).toarray().ravel() if matrix.nnz else np.zeros(matrix.shape[0])
-
-
-def _largest(groups: np.ndarray, values: np.ndarray, count: int = 0) -> np.ndarray:
-    """The largest value in each group, or 1 where that is 0."""
-    largest = np.zeros(max(count, groups.max(initial=-1) + 1))
-    np.maximum.at(largest, groups, values)
-    return np.where(largest > 0, largest, 1.0)

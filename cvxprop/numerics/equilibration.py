@@ -61,10 +61,15 @@ def _say(entries: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 
 def _least_of_largest(matrix: sp.coo_array) -> np.ndarray:
     """For each entry, the largest in its row or that in its column, whichever is less."""
-    sizes, (rows, columns) = np.abs(matrix.data), map(np.zeros, matrix.shape)
-    np.maximum.at(rows, matrix.row, sizes)
-    np.maximum.at(columns, matrix.col, sizes)
-    return np.minimum(rows[matrix.row], columns[matrix.col])
+    sizes, axes = np.abs(matrix.data), (matrix.row, matrix.col)
+    return np.minimum(*(largest_in(groups, sizes)[groups] for groups in axes))
+
+
+def largest_in(groups: np.ndarray, values: np.ndarray, count: int = 0) -> np.ndarray:
+    """The largest value in each group, or 1 where that is 0."""
+    largest = np.zeros(max(count, groups.max(initial=-1) + 1))
+    np.maximum.at(largest, groups, values)
+    return np.where(largest > 0, largest, 1.0)
 
 
 def unless_ordinary(decades: np.ndarray) -> np.ndarray:

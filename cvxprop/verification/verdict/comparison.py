@@ -21,7 +21,6 @@ from cvxprop.verification.verdict.allowance import Allowance, is_zero
 from cvxprop.verification.verdict.feasibility import Feasibility, feasibility
 from cvxprop.verification.verdict.joint_breach import joint_breach
 
-WORSE = "Its objective is worse"
 _SLACK = 1e-2  # a strain below which a point counts as feasible outright
 _SAFE = 1e3  # times the doubt, which is a mere estimate for an optimum that is not quite feasible
 _EXACT = 1e-11  # of a variable: how closely Clarabel meets well-conditioned linear rows
@@ -45,11 +44,15 @@ class Standard:
 
 @dataclass(frozen=True)
 class Verdict:
-    """The `word`, and why. It `is_final` if no better optimum could change it."""
+    """The `word`, and why. It `is_final` if no better optimum could change it.
+
+    A failure `is_beaten` if it is for the objective, and not for a constraint.
+    """
 
     word: str
     reason: str = ""
     is_final: bool = False
+    is_beaten: bool = False
 
 
 @dataclass(frozen=True)
@@ -91,8 +94,9 @@ class Comparison:
         self.best = self.inside_domain(optimum.point)
         self._is_small = np.abs(self.best) < _SLACK * self.magnitudes
         self._values = explicit.values(self.best)
+        self._close_gap = standard.tol * float(np.abs(self._values).sum())
         # A promised gap may be that of another problem, such as the sum where this is the mean.
-        self._gap = min(standard.gap, standard.tol * float(np.abs(self._values).sum()))
+        self._gap = min(standard.gap, self._close_gap)
         self._rounding = sizes.entry_rounding(explicit, np.maximum(own, np.abs(self.best)), units)
 
     @cached_property
@@ -158,15 +162,13 @@ class Comparison:
                     f"{solver} finds a better point, but one that misses a constraint slightly."
                 )
                 return Verdict("inconclusive", reason)
-            if not self._is_flat and worse <= min(
-                excess.agreeing, self._standard.tol * np.abs(self._values).sum()
-            ):
+            if not self._is_flat and worse <= min(excess.agreeing, self._close_gap):
                 reason = (
                     f"It is worse by {low:.2g}, but {solver} may be off along a curved constraint."
                 )
                 return Verdict("inconclusive", f"{reason} Try a larger tol=.", is_final=True)
-            reason = f"{WORSE} by {low:.2g}; {allowed:.2g} is allowed."
-            return Verdict("fail", reason, is_final=True)
+            reason = f"Its objective is worse by {low:.2g}; {allowed:.2g} is allowed."
+            return Verdict("fail", reason, is_final=True, is_beaten=True)
         if max(gap, excess.apart) + excess.rounding + doubt < -_TOO_GOOD * excess.resolution:
             if strain > _SLACK:
                 reason = f"It is infeasible: it gains {-gap:.2g} by breaking a constraint slightly."

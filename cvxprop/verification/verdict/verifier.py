@@ -18,7 +18,7 @@ from cvxprop.verification.reference.optima import Optimum, Program
 from cvxprop.verification.reference.references import References, route_for
 from cvxprop.verification.statement.explicit import Explicit
 from cvxprop.verification.verdict.candidates import Candidate
-from cvxprop.verification.verdict.comparison import WORSE, Comparison, Verdict
+from cvxprop.verification.verdict.comparison import Comparison, Verdict
 from cvxprop.verification.verdict.feasibility import Feasibility
 
 
@@ -81,7 +81,7 @@ class Verifier:
         # Natural units can mislead, and then a gap covers too little. A better point is a proof.
         if last.verdict.word == "pass" and (unscaled := self.references.unscaled):
             other = self._against(unscaled, candidate, last.point)
-            if other.verdict.word == "fail" and other.verdict.reason.startswith(WORSE):
+            if other.verdict.is_beaten:
                 return replace(other, given=given)
         asked = found[0].optimum
         if self._solver.upper() == asked.solver != last.optimum.solver and (
