@@ -30,7 +30,9 @@ _TIME_LIMITS = {
     "SCIP": "limits/time",
     "SCS": "time_limit_secs",
 }
-_REFUSALS = (cp.SolverError, cp.DCPError, cp.error.ParameterError, TypeError, ValueError)
+_REFUSALS = (
+    cp.SolverError | cp.DCPError | cp.error.ParameterError | TypeError | ValueError | AssertionError
+)
 CVXPY_OPTIONS = ("canon_backend", "ignore_dpp", "enforce_dpp")
 
 

@@ -12,6 +12,7 @@ from cvxprop.support.checks import dense
 
 _HOMOGENEOUS = cp.abs | cp.maximum | cp.minimum | cp.norm1 | cp.norm_inf | cp.Pnorm
 _ORDINARY = 100.0  # an argument within this factor of 1 is left as it is
+_MOST_DECADES = 200  # of a factor that float64 holds with room to spare
 
 
 def rescaled(node: Any, unit: float, offsets: Mapping[cp.Variable, float]) -> Any:
@@ -41,15 +42,16 @@ def in_own_units(node: Any) -> Any:
             return atom if above == below == 1 else above**2 / below * atom.copy(smaller)
         if not isinstance(atom, cp.Expression) or not (rule := _rule_for(atom)):
             return atom
-        size = _size(atom.args[0])
+        size = _size(atom.args[0], exponent(atom) or 2)
         return atom if size == 1 else rule(size, atom.copy([atom.args[0] / size, *atom.args[1:]]))
 
     return rewritten(node, visit)
 
 
-def _size(argument: cp.Expression) -> float:
+def _size(argument: cp.Expression, power: float = 2) -> float:
     size = float(np.abs(dense(argument.value)).max())
-    return size if 0 < size < np.inf and not 1 / _ORDINARY < size < _ORDINARY else 1.0
+    is_in_range = size > 0 and abs(power * np.log10(size)) < _MOST_DECADES
+    return size if is_in_range and not 1 / _ORDINARY < size < _ORDINARY else 1.0
 
 
 def _is_huber(atom: Any) -> bool:

@@ -17,7 +17,8 @@ from cvxprop.compiler.rules.scalar_function import own_domain
 from cvxprop.core.solve.integers import marked
 from cvxprop.support.checks import dense
 from cvxprop.verification.statement.cones import distances, worths
-from cvxprop.verification.statement.rewriting import adjoint, evaluable, substituted
+from cvxprop.verification.statement.evaluation import evaluable
+from cvxprop.verification.statement.rewriting import adjoint, substituted
 
 _ENTRYWISE = Equality | Inequality | NonNeg | Zero
 _ROUNDING = 4 * float(np.finfo(float).eps)

@@ -6,15 +6,12 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from cvxpy.atoms.affine.wraps import hermitian_wrap, psd_wrap
+from cvxpy.atoms.affine.wraps import psd_wrap
 from cvxpy.reductions.dcp2cone.dcp2cone import Dcp2Cone
 from cvxpy.transforms.partial_optimize import PartialProblem
 
 from cvxprop.compiler.nodes import is_opaque, rewritten
-from cvxprop.support.checks import dense
 
-_EPS = float(np.finfo(float).eps)
-_OF_SYMMETRIC = cp.lambda_max | cp.log_det | cp.tr_inv | cp.von_neumann_entr
 _FOR_CLARABEL = SimpleNamespace(
     solver_name="CLARABEL", solver_supported_constraints=(), solver_supports_bounds=False
 )
@@ -30,21 +27,6 @@ class nsd_wrap(psd_wrap):
     def is_nsd(self) -> bool:
         """It is."""
         return True
-
-
-class matrix_frac(cp.MatrixFrac):
-    """CVXPY's, which at a singular matrix raises or gives noise, whatever the true value."""
-
-    def numeric(self, values: Any) -> Any:
-        """With the eigenvalues of the equilibrated matrix raised to its rounding."""
-        X, P = map(dense, values)
-        if not np.isfinite(P).all():
-            return np.nan
-        diagonal = np.abs(P.diagonal())
-        roots = np.sqrt(np.where(diagonal > 0, diagonal, _EPS * diagonal.max() or 1.0))[:, None]
-        eigenvalues, vectors = np.linalg.eigh((P + P.conj().T) / (2 * roots * roots.T))
-        parts = np.abs(vectors.conj().T @ (X.reshape(len(P), -1) / roots)) ** 2
-        return np.sum(parts / eigenvalues.clip(_EPS * len(P))[:, None])
 
 
 def flattened(node: Any, constraints: list[cp.Constraint]) -> Any:
@@ -101,28 +83,6 @@ def substituted(node: Any, leaves: Mapping[int, Any]) -> Any:
     return rewritten(node, visit)
 
 
-def evaluable(node: Any) -> Any:
-    """The tree as it is best evaluated. Atoms that refuse an asymmetric matrix get its mean."""
-
-    def visit(atom: Any) -> Any:
-        if isinstance(atom, cp.SOC):  # so that each of its cones is checked apart
-            bound, vectors = atom.args
-            axis = atom.axis if vectors.ndim > 1 else None
-            return cp.norm(vectors, 2, axis=axis) <= bound
-        if isinstance(atom, cp.MatrixFrac):
-            return matrix_frac(*atom.args)
-        if not isinstance(atom, _OF_SYMMETRIC):
-            return atom
-        return atom.copy([_symmetric_part(arg) for arg in atom.args])
-
-    return rewritten(node, visit)
-
-
 def adjoint(matrices: cp.Expression) -> cp.Expression:
     """The conjugate transpose, of each matrix if there is a batch of them."""
     return matrices.H if matrices.ndim <= 2 else cp.conj(cp.swapaxes(matrices, -1, -2))
-
-
-def _symmetric_part(matrices: cp.Expression) -> cp.Expression:
-    mean = (matrices + adjoint(matrices)) / 2
-    return hermitian_wrap(mean) if mean.ndim == 2 else mean

@@ -12,7 +12,7 @@ from cvxpy.atoms.affine.sum import Sum
 from cvxpy.atoms.affine.unary_operators import NegExpression
 
 from cvxprop.support.checks import dense
-from cvxprop.verification.statement.rewriting import evaluable
+from cvxprop.verification.statement.evaluation import evaluable
 
 
 class Summands:

@@ -1,0 +1,58 @@
+"""A verdict does not rest on a value that CVXPY gets wrong."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+
+from tests.verification.test_agreement import verdicts
+from tests.verification.test_verdicts import minimize
+
+
+@pytest.mark.parametrize(("p", "unit"), [(64, 1e-6), (200, 1e-3), (50, 1e6), (200, 20)])
+def test_a_high_norm_neither_overflows_nor_underflows(p, unit):
+    x, a = cp.Variable(5), unit * np.arange(1.0, 6)
+    problem, right = minimize(cp.pnorm(x - a, p), cp.sum(x) == 0), a - a.mean()
+    assert verdicts(problem, right, right + unit * np.array([1, -1, 0, 0, 0])) == ["pass", "fail"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_eigenvalue_that_rounds_below_zero(seed):
+    noise = np.random.default_rng(seed).normal(size=(4, 4))
+    energies, U = np.linalg.eigh(H := noise + noise.T)
+
+    def gibbs(beta):
+        weights = np.exp(-beta * (energies - energies[0]))
+        return U * weights / weights.sum() @ U.T
+
+    Q = cp.Variable((4, 4), PSD=True)
+    problem = minimize(20 * cp.trace(H @ Q) - cp.von_neumann_entr(Q), cp.trace(Q) == 1)
+    outside = gibbs(20) + 1e-2 * (np.outer(U[:, 0], U[:, 0]) - np.outer(U[:, 3], U[:, 3]))
+    assert verdicts(problem, gibbs(20), gibbs(0.1), outside) == ["pass", "fail", "fail"]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_an_affine_argument_that_rounds_below_zero(seed):
+    random = np.random.default_rng(seed)
+    U, a, x = np.linalg.qr(random.normal(size=(6, 6)))[0], random.normal(size=6), cp.Variable(6)
+    z = ((np.sqrt(2.25 + 16 * a.clip(0)) - 1.5) / 4) ** 2
+    problem = minimize(cp.sum(cp.power(U @ x, 1.5)) + cp.sum_squares(U @ x - a))
+    assert verdicts(problem, U.T @ z, U.T @ (z - 0.01)) == ["pass", "fail"]
+
+
+@pytest.mark.parametrize("weighted", [lambda c, t: c @ t, lambda c, t: cp.sum(cp.multiply(c, t))])
+def test_a_weight_of_zero_beats_an_infinite_loss_in_a_constraint(weighted):
+    c, x = np.array([0, 0, 1, 2, 3, 4.0]), cp.Variable(6)
+    problem = minimize(cp.sum(x), weighted(c, cp.log(x)) >= c[2:] @ np.log(c[2:]))
+    assert verdicts(problem, c, c[::-1]) == ["pass", "fail"]
+
+
+@pytest.mark.parametrize("size", [1e100, 1e160, 1e300])
+def test_a_candidate_that_diverged(size):
+    x = cp.Variable(2)
+    assert verdicts(minimize(cp.sum_squares(x - [1, 2])), [size, -size]) == ["fail"]
+
+
+def test_a_perspective_whose_optimum_is_at_its_tip():
+    x, t = cp.Variable(2, name="x"), cp.Variable(nonneg=True)
+    problem = minimize(cp.perspective(cp.sum_squares(x), t) + t + cp.sum_squares(x - 0.3))
+    assert verdicts(problem, [0, 0], [0.3, 0.3]) == ["pass", "fail"]
