@@ -260,17 +260,17 @@ def attempt(function, *arguments, **options):
         return error
 
 
-def _solvable(cases, dropped):
-    """The cases to which a plain solve gives a status, be it infeasible or unbounded."""
+def _with_statuses(cases, dropped, are_valid):
+    """With what a plain solve says. Unless all `are_valid`, those that it refuses are dropped."""
     for case in cases:
         problem = case.fresh()
         seconds, value = timed(lambda p=problem: attempt(p.solve))
-        if isinstance(value, BaseException):
-            dropped[f"CVXPY raises {type(value).__name__}"] += 1
-        elif problem.status == cp.USER_LIMIT:
-            dropped["CVXPY reaches its limit"] += 1
-        else:
+        if not isinstance(value, BaseException):
             yield case._replace(status=problem.status, value=value, seconds=seconds)
+        elif are_valid:
+            yield case._replace(status=cp.SOLVER_ERROR)
+        else:
+            dropped[f"CVXPY raises {type(value).__name__}"] += 1
 
 
 def _cache(folder, name):
@@ -295,7 +295,7 @@ def load(folder, name="cvxpy", match="", limit=0):
             found = (
                 _from_cvxpy(dropped) if name == "cvxpy" else _from_files(data.find(folder, name))
             )
-            rows = [tuple(case) for case in _solvable(found, dropped)]
+            rows = [tuple(case) for case in _with_statuses(found, dropped, name != "cvxpy")]
         print(f"{name}: kept {len(rows)}, dropped {dict(dropped)}", flush=True)
         cache.parent.mkdir(parents=True, exist_ok=True)
         (partial := cache.with_suffix(".partial")).write_bytes(pickle.dumps(rows))
