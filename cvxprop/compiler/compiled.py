@@ -17,7 +17,7 @@ from cvxprop.compiler.constraints import Constraints, excess_and_size
 from cvxprop.compiler.objective import ObjectiveReader, limits_anything
 from cvxprop.compiler.passes.assembly import Assembly
 from cvxprop.compiler.passes.equilibration import origin_of, units_of
-from cvxprop.compiler.refusal import UnreadableError, show
+from cvxprop.compiler.refusal import UnreadableError, require_real, show
 from cvxprop.compiler.rules.parts import QuadraticForm
 from cvxprop.support.checks import dense
 from cvxprop.support.errors import InfeasibleError
@@ -53,6 +53,7 @@ class Compiled:
         if not problem.variables():
             raise UnreadableError(problem.objective.expr, "has no variable")
         self.layout = Layout(problem.variables(), origin, units)
+        require_real(problem)
         linear, box = LinearReader(self.layout, lifts_sums=lifts_sums), _declared_box(self.layout)
         objective = ObjectiveReader(linear)
         try:

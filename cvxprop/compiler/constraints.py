@@ -1,7 +1,7 @@
 """Read constraints as bounds and terms, and give each its dual back."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,9 +11,8 @@ import numpy as np
 
 from cvxprop.compiler.affine.entries import Box, Entries, as_entries
 from cvxprop.compiler.affine.operand import Operand, as_column, matrix_shape, stacked
-from cvxprop.compiler.affine.reader import LinearReader, addends, exponent, is_linear
+from cvxprop.compiler.affine.reader import LinearReader, addends, is_linear
 from cvxprop.compiler.level_sets import Piece, pieces_of
-from cvxprop.compiler.nodes import nodes_of
 from cvxprop.compiler.refusal import UnreadableError, read_all, show
 from cvxprop.numerics.forms.atoms.convex_set import ConvexSet
 from cvxprop.numerics.forms.atoms.indicator import Indicator
@@ -27,7 +26,6 @@ from cvxprop.support.checks import dense
 _SMALL = 100  # entries
 _DENSE_ROW = 100  # coefficients; such rows get step lengths of their own
 _INEQUALITIES = ("Inequality", "NonNeg", "NonPos")  # by name, since CVXPY is dropping the last
-_VISIBLE = 1e-3  # of a constraint's terms
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,36 +159,6 @@ def constant_of(stated: cp.Constraint) -> np.ndarray:
     """The magnitude of its terms that do not vary, such as a budget."""
     parts = addends(stated.expr, np.ones(()))
     return np.abs(sum(factor * dense(node.value) for factor, node in parts if node.is_constant()))
-
-
-def plain_violation(constraints: Iterable[cp.Constraint]) -> float:
-    """At the variables' values: the most by which a bound on a loss is visibly broken, or 0.
-
-    A conic form can hide that, where a heavy weight multiplies what one of its rows is missed by.
-    """
-    worst = 0.0
-    for stated in constraints:
-        if (
-            is_inequality(stated)
-            and stated.size
-            and stated.variables()
-            and not is_linear(stated.expr)
-        ):
-            with np.errstate(all="ignore"):
-                over, size = excess_and_size(stated)
-            largest = max(np.abs(dense(v.value)).max(initial=0.0) for v in stated.variables())
-            # Without a limit to go by, terms that vanish are a solver's noise.
-            noise = np.where(constant_of(stated) > 0, 0.0, _VISIBLE**2 * max(largest, 1.0))
-            is_visible = over > np.maximum(_VISIBLE * size, noise)
-            worst = np.max(over / size, where=is_visible & np.isfinite(over), initial=worst)
-            worst = max(worst, any(map(_is_past_its_pole, nodes_of(stated))))
-    return float(worst)
-
-
-def _is_past_its_pole(node: Any) -> bool:
-    """CVXPY evaluates `inv_pos(-1)` as -1, which meets any bound."""
-    argument = node.args[0].value if (exponent(node) or 0) < 0 and node.variables() else None
-    return argument is not None and bool(np.min(argument) < 0)
 
 
 def _readings(stated: cp.Constraint, linear: LinearReader) -> list[Reading]:

@@ -13,6 +13,7 @@ from cvxpy.atoms.affine.sum import Sum
 from cvxpy.atoms.affine.transpose import transpose
 from cvxpy.atoms.affine.unary_operators import NegExpression
 
+from cvxprop.compiler.nodes import nodes_of
 from cvxprop.support.display import shorten
 from cvxprop.support.errors import InputError
 
@@ -45,6 +46,13 @@ class UnreadableError(InputError):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return InputError, self.args
+
+
+def require_real(problem: cp.Problem) -> None:
+    """Refuse complex data, on which most atoms that the rules build would raise."""
+    for node in nodes_of(problem.objective, *problem.constraints):
+        if isinstance(node, cp.Expression) and node.is_complex() and node.variables():
+            raise UnreadableError(node, "is complex")
 
 
 def read_all(read: Callable[[T], R], items: Iterable[T]) -> list[R]:

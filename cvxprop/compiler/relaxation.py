@@ -24,7 +24,7 @@ from cvxprop.compiler.constraints import excess, is_equality, is_inequality
 from cvxprop.compiler.level_sets import pieces_of
 from cvxprop.compiler.lifting import compile_problem
 from cvxprop.compiler.objective import MOST_SUMS, largest_size, summands_of
-from cvxprop.compiler.refusal import UnreadableError, show
+from cvxprop.compiler.refusal import UnreadableError, require_real, show
 from cvxprop.compiler.rules.scalar_function import own_domain
 from cvxprop.compiler.rules.table import is_matrix_norm
 
@@ -51,6 +51,7 @@ class Relaxation:
 
     def __init__(self, problem: cp.Problem) -> None:
         Layout(problem.variables())  # it refuses the variables that no Form takes
+        require_real(problem)
         self.problem, self.sense = problem, 1 if isinstance(problem.objective, cp.Minimize) else -1
         self.copies = Counter(constraint.id for constraint in problem.constraints)
         self._bounded: list[Row] = []

@@ -28,6 +28,7 @@ from cvxprop.support.errors import (
     InputError,
     NoOptimumError,
     SolveError,
+    UnboundedError,
 )
 
 _OTHER_RULES = ("gp", "qcp", "nlp", "requires_grad")  # CVXPY's options that change the route
@@ -198,6 +199,10 @@ def _solve_geometric(
     convex, tol = reduction.reduce(), FIRST_ORDER_TOL if tol is None else as_number(tol, "tol")
     try:  # the gap in a logarithm must be small outright, and not beside its value
         found = solve(convex, solver, tol=tol / _LARGEST_LOGARITHM, **options)
+    except UnboundedError as error:
+        if isinstance(problem.objective, cp.Minimize):
+            error.args = ("The problem has no minimum: its logarithm is unbounded, so it nears 0.",)
+        raise
     finally:
         if convex.solution is not None:
             _unpack(problem, reduction.retrieve(convex.solution), convex.solver_stats)

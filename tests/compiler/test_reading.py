@@ -14,7 +14,7 @@ REFUSED = {
         lambda F, B, L: cp.sum(cp.kl_div(B @ F + 2, B @ F[:, ::-1] + 3)),
         "infinite",
     ),
-    "real part": (lambda F, B, L: cp.norm1(cp.real(1j * F + F)), "uses real"),
+    "real part": (lambda F, B, L: cp.norm1(cp.real(1j * F + F)), "is complex"),
     "hidden domain": (lambda F, B, L: cp.sum((B @ F + 0.5) ** 3), "take cp.abs first"),
     "indefinite": (
         lambda F, B, L: cp.quad_form(F[:, 0], L - sp.eye_array(40), assume_PSD=True),

@@ -11,8 +11,6 @@ import numpy as np
 
 from cvxprop.compiler import Compiled
 from cvxprop.compiler.compiled import assigned
-from cvxprop.compiler.constraints import plain_violation
-from cvxprop.compiler.summed_rows import joint_violation
 from cvxprop.core.protocol import ProblemLike
 from cvxprop.core.registry import shortcut_for
 from cvxprop.core.solution import Answer, Certificate, gap_unit
@@ -23,6 +21,7 @@ from cvxprop.core.solve.monitor import Monitor
 from cvxprop.core.solve.points import certificate_at, objective_at
 from cvxprop.core.solve.solver_call import can_keep_time, tolerances
 from cvxprop.core.solve.structured import reading_of
+from cvxprop.core.solve.violations import visible_violation
 from cvxprop.core.statement import statement_of
 from cvxprop.numerics.forms import normalized_gap
 from cvxprop.support.checks import as_number
@@ -154,8 +153,7 @@ def _answer_of(problem: ProblemLike[Any], outcome: Outcome, tol: float) -> Answe
     value = value if math.isfinite(value) else outcome.value  # a little outside a domain
     if outcome.accurate and not has_own_route(problem):
         with assigned(outcome.values):
-            constraints = statement_of(problem).problem.constraints
-            if broken := plain_violation(constraints) or joint_violation(constraints):
+            if broken := visible_violation(statement_of(problem).problem.constraints):
                 figures = {**outcome.info, "status": cp.OPTIMAL_INACCURATE, "violation": broken}
                 outcome = replace(outcome, accurate=False, gap=math.inf, info=figures)
     certificate = certificate_at(problem, outcome.x)

@@ -9,13 +9,13 @@ import numpy as np
 
 from cvxprop.compiler import Compiled, Relaxation, read_problem
 from cvxprop.compiler.compiled import assigned
-from cvxprop.compiler.summed_rows import joint_violation
 from cvxprop.core.protocol import ProblemLike
 from cvxprop.core.registry import FastPath
 from cvxprop.core.solution import FIRST_ORDER_TOL, Answer, Certificate, Solution
 from cvxprop.core.solve.compiled_answer import Info, Start, compiled_answer
 from cvxprop.core.solve.monitor import Monitor
 from cvxprop.core.solve.relaxed_answer import relaxed_answer
+from cvxprop.core.solve.violations import visible_violation
 from cvxprop.core.statement import Statement, one_reading, remembered, require_dcp, statement_of
 from cvxprop.numerics.forms import Form, step_seconds
 from cvxprop.support.checks import as_count
@@ -88,7 +88,7 @@ def answer_of(
     if not (info["violation"] and bound < math.inf):
         return answer
     with assigned(info.values_of(statement.problem.variables())):
-        if not (violation := joint_violation(statement.problem.constraints)):
+        if not (violation := visible_violation(statement.problem.constraints)):
             return answer
     info["violation"], monitor.limit = violation, monitor.limit or "inaccurate"
     return replace(answer, certificate=Certificate(math.inf, "gap", bound.unit))

@@ -19,7 +19,7 @@ from cvxprop.support.checks import dense
 OF_SYMMETRIC = cp.lambda_max | cp.MatrixFrac  # CVXPY adds equalities for their last argument
 _FAR = 1e40 * np.array([1.0, 1.3, 1.7, 2.3])  # so far that no constant counts
 _HUGE = 1e32  # but for one this large, which bends the rate by itself
-_ERRATIC = 1e-2
+_ERRATIC, _ROUNDING = 1e-2, 1e-13
 _CLEAR = 100.0  # times the rounding
 
 
@@ -47,14 +47,16 @@ def with_empty_rows(
 ) -> tuple[sp.csr_array, np.ndarray]:
     """A conic program's rows, with `0 <= 1` for an infinite limit.
 
-    A real equation among complex numbers leaves a row of rounding, which becomes `0 = 0`.
+    A real equation among complex numbers leaves a row that is rounding beside the others of its
+    columns, which becomes `0 = 0`.
     """
     rows = np.arange(len(b))
     is_empty = (b == np.inf) & (rows >= dims.zero) & (rows < dims.zero + dims.nonneg)
     b = np.where(is_empty, 1.0, b.clip(-1e300, 1e300))
     if is_complex:
-        sizes = abs(A) @ np.ones(A.shape[1]) + np.abs(b)
-        is_rounding = (rows < dims.zero) & (sizes <= 1e-13 * sizes.max(initial=0))
+        shares = abs(A) @ (1 / abs(A).sum(axis=0).clip(1e-300))
+        is_rounding = (rows < dims.zero) & (shares <= _ROUNDING)
+        is_rounding &= np.abs(b) <= _ROUNDING * np.abs(b[~is_rounding]).max(initial=0)
         b, is_empty = b * ~is_rounding, is_empty | is_rounding
     return sp.csr_array(A * ~is_empty[:, None]) if is_empty.any() else A, b
 

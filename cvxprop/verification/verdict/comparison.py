@@ -11,8 +11,8 @@ from functools import cached_property
 
 import numpy as np
 
-from cvxprop.compiler.constraints import plain_violation
-from cvxprop.compiler.summed_rows import joint_violation
+from cvxprop.compiler.constraints import is_equality, is_inequality
+from cvxprop.core.solve.violations import visible_violation
 from cvxprop.verification.reference.levels import LEVEL
 from cvxprop.verification.reference.optima import Optimum
 from cvxprop.verification.statement.explicit import Explicit
@@ -223,9 +223,7 @@ class Comparison:
     def _is_broken(self) -> bool:
         constraints = self._explicit.problem.constraints
         self._explicit.assign(self.best)
-        return bool(
-            plain_violation(constraints) or joint_violation(constraints) or self.theirs.breaches
-        )
+        return bool(visible_violation(constraints) or self.theirs.breaches)
 
     def _is_visibly_off(self, point: np.ndarray) -> bool:
         standard = self._standard
@@ -255,7 +253,8 @@ class Comparison:
 
     @cached_property
     def _is_flat(self) -> bool:
-        return all(arg.is_pwl() for c in self._explicit.problem.constraints for arg in c.args)
+        constraints = self._explicit.problem.constraints
+        return all((is_equality(c) or is_inequality(c)) and c.expr.is_pwl() for c in constraints)
 
     def _excess(self, point: np.ndarray) -> _Excess:
         move, margins = point - self.best, self.margins(point)

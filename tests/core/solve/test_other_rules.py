@@ -61,3 +61,9 @@ def test_a_convex_problem_needs_no_bisection():
     solution = cx.solve(cp.Problem(cp.Minimize(cp.square(x)), [x >= 2]), qcp=True)
     assert solution.certificate.meets(1e-4)
     assert solution.objective == pytest.approx(4)
+
+
+def test_a_positive_objective_is_not_said_to_improve_without_end():
+    x = cp.Variable(pos=True)
+    with pytest.raises(cx.SolveError, match=r"no minimum.* nears 0"):
+        cx.solve(cp.Problem(cp.Minimize(1 / x), [x >= 1]), gp=True)

@@ -302,3 +302,12 @@ def test_a_step_outside_a_domain_with_no_constraint_to_project_on():
         9000 - np.log(A @ best).sum(),
     )
     assert status != "optimal" or problem.value == pytest.approx(least_value, rel=1e-3)
+
+
+@pytest.mark.parametrize("loss", [cp.sum_squares, lambda r: cp.norm(r) ** 2])
+def test_real_unknowns_fit_complex_data(loss):
+    x = cp.Variable(2)
+    problem = least(loss(x - np.array([1 + 1j, 2])))
+    assert cx.solve(problem).x == pytest.approx([1, 2], abs=1e-4)
+    with pytest.raises(cx.InputError, match="is complex"):
+        cx.solve(problem, "structured")

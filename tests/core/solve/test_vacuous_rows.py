@@ -67,3 +67,16 @@ def test_an_infinite_limit_binds_nothing(limited):
     solution = cx.solve(problem)
     assert (solution.status, solution.objective) == ("optimal", pytest.approx(2.41))
     assert cx.verify(problem, np.array([0.5, 0.1, 0.5])).ok
+
+
+@pytest.mark.parametrize("cap", [1, 1e8, 1e15])
+def test_a_small_complex_equality_is_no_rounding_beside_a_large_limit(cap):
+    w, h = cp.Variable(3, complex=True), 1e-6 * (A[0] + 1j * A[1])
+    found = cx.solve(least(cp.norm(w - 1), h @ w == 0, cp.abs(w) <= 10 * cap))
+    assert found.objective == pytest.approx(abs(h.sum()) / np.linalg.norm(h), rel=1e-4)
+
+
+def test_a_complex_equality_that_is_taken_for_rounding_is_still_checked():
+    w, h = cp.Variable(3, complex=True), 1e-15 * (A[0] + 1j * A[1])
+    status = status_of(least(cp.norm(w - 1) + 1, h @ w == 0), None)
+    assert status != "optimal" or abs(h @ w.value) < 1e-20

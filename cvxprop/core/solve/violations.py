@@ -1,0 +1,70 @@
+"""The last test of any solver's answer: the constraints as stated, whatever the solver saw."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from cvxprop.compiler.affine.reader import exponent
+from cvxprop.compiler.compiled import assigned
+from cvxprop.compiler.constraints import constant_of, excess_and_size, is_equality, is_inequality
+from cvxprop.compiler.nodes import nodes_of
+from cvxprop.compiler.summed_rows import joint_violation
+from cvxprop.core.solve.vacuous_rows import without_vacuous_rows
+from cvxprop.support.checks import dense
+
+_VISIBLE = 1e-3  # of a constraint's terms
+_PROBES = 8
+
+
+def visible_violation(constraints: Sequence[cp.Constraint]) -> float:
+    """At the variables' values: the largest share of its terms by which one is visibly broken."""
+    comparisons = [c for c in constraints if is_equality(c) or is_inequality(c)]
+    with np.errstate(all="ignore"):
+        shares = [
+            _of_linear(stated) if stated.expr.is_affine() else _of_curved(stated)
+            for stated in comparisons
+            if stated.size and stated.variables()
+        ]
+    return max([0.0, *shares]) or joint_violation(constraints)
+
+
+def _of_linear(stated: cp.Constraint) -> float:
+    """Its terms cancel at an answer, and show their size at random points."""
+    over, size = excess_and_size(stated)
+    random, variables = np.random.default_rng(0), stated.variables()
+    if any(v.attributes["sparsity"] for v in variables):
+        return 0.0
+    for _ in range(_PROBES):
+        if not (over > _VISIBLE * size).any():
+            return 0.0
+        with assigned({v: _largest(v) * _noise_for(v, random) for v in variables}):
+            size = np.maximum(size, excess_and_size(stated)[1])
+    over = excess_and_size(without_vacuous_rows(stated))[0]
+    return float(np.max(over / size, where=over > _VISIBLE * size, initial=0.0))
+
+
+def _of_curved(stated: cp.Constraint) -> float:
+    """A conic form can hide a breach, where a heavy weight multiplies what a row is missed by."""
+    over, size = excess_and_size(stated)
+    # Without a limit to go by, terms that vanish are a solver's noise.
+    noise = _VISIBLE**2 * max(map(_largest, stated.variables())) * ~(constant_of(stated) > 0)
+    is_visible = (over > np.maximum(_VISIBLE * size, noise)) & np.isfinite(over)
+    is_outside = any(map(_is_past_its_pole, nodes_of(stated)))
+    return float(np.max(over / size, where=is_visible, initial=float(is_outside)))
+
+
+def _largest(variable: cp.Variable) -> float:
+    return float(np.abs(dense(variable.value)).max(initial=1.0))
+
+
+def _noise_for(variable: cp.Variable, random: np.random.Generator) -> np.ndarray:
+    real, imaginary = random.normal(size=(2, *variable.shape))
+    return real + 1j * imaginary if variable.is_complex() else real
+
+
+def _is_past_its_pole(node: Any) -> bool:
+    """CVXPY evaluates `inv_pos(-1)` as -1, which meets any bound."""
+    argument = node.args[0].value if (exponent(node) or 0) < 0 and node.variables() else None
+    return argument is not None and bool(np.min(argument) < 0)
