@@ -117,6 +117,7 @@ class GapEvaluator:
         noise = self._normalizer.rough_noise(info.X, info.value)
         outside = np.nan_to_num(abs(self.form.value(X) - info.value), nan=0.0, posinf=0.0)
         height, scale = self._normalizer.height(info.value), max(info.scale, noise)
+        height += _ROUNDING * np.abs(self.form.parts(info.X)).sum()  # they may cancel
         return min(gap, height + outside * (scale > 0)), scale  # fixed entries alone have no scale
 
     def least_gap(self, X: np.ndarray, duals: Duals) -> float:
