@@ -82,10 +82,20 @@ def _solve_tightly(problem):
     return None
 
 
+def _has_no_point(case):
+    """A large objective can make a solver see a conflict, so it is asked again without one."""
+    problem = case.fresh()
+    limits = [c for c in _domain(problem) if c.is_dcp()]
+    bare = cp.Problem(cp.Minimize(0), problem.constraints + limits)
+    return _solve_tightly(bare) is None or bare.status != cp.OPTIMAL
+
+
 def reference(case):
     """The true status and optimum, or None if no solver is sure of them."""
     problem = case.fresh()
     if (tight := _solve_tightly(problem)) is None:
+        return None
+    if problem.status == cp.INFEASIBLE and not _has_no_point(case):
         return None
     # At the edge of its domain, the objective can be NaN at an accurate point.
     value = problem.value if np.isfinite(problem.value or 0) else problem.solution.opt_val
@@ -240,7 +250,8 @@ def solves(sets, seconds):
                     print(f"{name}/{case.name}, {choice}: {outcome}. {why}", flush=True)
                 if unset:
                     print(f"{name}/{case.name}, {choice}: leaves {', '.join(unset)} unset")
-                if choice == "default" and outcome not in ("refused", "crashed"):
+                is_timed = choice == "default" and _judge(plain, plain.status, truth)[0] == "solved"
+                if is_timed and outcome not in ("refused", "crashed"):
                     times[case.name] = _times(case)
         for choice, count in counts.items():
             rows.append(
@@ -252,7 +263,7 @@ def solves(sets, seconds):
             speeds.append(_speed(name, times))
     show(f'Statuses. Only "structured" may refuse; it has {seconds:g} s', rows)
     if speeds:
-        show("Seconds of the default against `problem.solve()`. The targets: at most 0", speeds)
+        show("Seconds, where `problem.solve()` is right. The targets: at most 0", speeds)
 
 
 def _nudges(problem, truth):
