@@ -14,7 +14,7 @@ from cvxprop.support.errors import SolveError
 # From (P, q, A, b) to the point, the slacks and the duals.
 ConeSolver = Callable[..., tuple[np.ndarray, np.ndarray, np.ndarray]]
 
-_ROUNDS = 3
+_ROUNDS, _PROGRESS = 3, 0.9
 _SLACK = 1e-2
 _CLOSEST = 1e-7
 
@@ -92,6 +92,7 @@ class ConicProgram:
                 return
             if not (better := new.gaps < best.gaps).any():
                 return
+            is_stalled = not (new.gaps < _PROGRESS * best.gaps).any()
             best = Iterate(
                 np.where(better[blocks[:n]], new.v, best.v),
                 np.where(better[blocks[n + self.cones]], new.s, best.s),
@@ -100,6 +101,8 @@ class ConicProgram:
                 np.where(better, new.relative_gaps, 1.0),
             )
             yield best
+            if is_stalled:
+                return
 
     def _zoom(self, units: np.ndarray, best: Iterate) -> np.ndarray:
         """The share of its unit within which each entry's optimum lies.

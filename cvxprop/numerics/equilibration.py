@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from scipy.sparse.linalg import lsqr
 
 _OBJECTIVE_SAY = 0.03  # tiny weights are common there, and mean little
-_TINY = 1e-3
+_TINY, _ROUNDING = 1e-3, 1e-13
 _LEAST_SAY = 1e-2  # a tiny coefficient may be all that tells a unit
 _ORDINARY = 2.0  # decades within which a unit is left at 1
 
@@ -33,7 +33,7 @@ def natural_decades(
     (in_b,), (in_q,) = b.nonzero(), q.nonzero()
     equations: list[tuple[Any, np.ndarray, list[np.ndarray]]] = [
         (_say(A.data, _least_of_largest(A)).clip(_LEAST_SAY), A.data, [A.col, n + groups[A.row]]),
-        (1.0, b[in_b], [n + groups[in_b]]),
+        (_say_of_constants(A, b)[in_b], b[in_b], [n + groups[in_b]]),
         (
             _OBJECTIVE_SAY * _say(P.data, roots[P.row] * roots[P.col]),
             P.data,
@@ -57,6 +57,12 @@ def natural_decades(
 def _say(entries: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """Less for entries that are tiny beside these sizes, as in a kernel's tail."""
     return np.sqrt(np.abs(entries) / np.maximum(_TINY * sizes, np.abs(entries)))
+
+
+def _say_of_constants(A: sp.coo_array, b: np.ndarray) -> np.ndarray:
+    """Hardly any for what rounding leaves of a 0, as in `A @ x0`."""
+    sizes = np.abs(b) / largest_in(A.row, np.abs(A.data), len(b))
+    return np.where(sizes < _ROUNDING * min(sizes.max(initial=0.0), 1.0), _LEAST_SAY**2, 1.0)
 
 
 def _least_of_largest(matrix: sp.coo_array) -> np.ndarray:

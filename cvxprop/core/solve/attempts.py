@@ -18,7 +18,9 @@ from cvxprop.numerics.conic_checks import ConicChecks
 from cvxprop.support.errors import InfeasibleError, NoOptimumError, SolveError, UnboundedError
 
 _FEASIBLE = 1e-6
-_TIGHT = tolerances("CLARABEL", 1e-12) | {"tol_infeas_abs": 1e-14, "tol_infeas_rel": 1e-14}
+# The last three decide how closely a ray is found.
+_TIGHT: dict[str, Any] = tolerances("CLARABEL", 1e-12)
+_TIGHT |= {"tol_infeas_abs": 1e-14, "tol_infeas_rel": 1e-14, "tol_ktratio": 1e-12}
 _TRUSTED = 1e7  # within this factor of 1, a solver's absolute tolerances mean something
 _LEAST_COST = 1e-3  # in all: below it, they hide a part of the objective
 
@@ -38,7 +40,9 @@ class Attempt:
 
 def attempts(call: SolverCall, *, may_refine: bool) -> Iterator[Attempt]:
     """Ever better ones, or the error that says why there is none."""
-    raw = call.run()
+    # Between linear inequalities, the last digits cost Clarabel only a step or two.
+    is_cheap = may_refine and call.data["dims"].nonneg and call.program.is_linear.all()
+    raw = call.run(**_TIGHT) if is_cheap else call.run()
     if not _vectors(raw):
         yield _on_trust(call, raw)
         return

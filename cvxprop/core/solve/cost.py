@@ -1,6 +1,7 @@
 """What a generic solve would cost, guessed from its statement before any of it is spent."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import cvxpy as cp
@@ -18,6 +19,7 @@ from cvxprop.support.memory import require_memory
 _MATRIX_ATOMS = (cp.lambda_max, cp.sigma_max, cp.normNuc, cp.log_det)
 _BYTES_PER_FACTOR_ENTRY = 32
 _SECONDS_PER_ENTRY, _SECONDS_PER_CUBE = 1.5e-5, 2.2e-9
+_STANDARD_GAIN = 5.0  # a general linear or quadratic program costs so much less for each entry
 _ALWAYS_FITS = 1000  # entries of the largest sparse matrix
 
 
@@ -29,14 +31,7 @@ def generic_seconds(problem: cp.Problem, enough: float = math.inf) -> float:
     every = nodes_of(problem.objective, *problem.constraints)
     nodes = [n for n in every if isinstance(n, cp.Expression) and not n.is_constant()]
     atoms = [node for node in nodes if node.args and not isinstance(node, AffAtom)]
-    factors = [
-        arg
-        for n in nodes
-        if _multiplies(n)
-        for arg in n.args
-        if arg.is_constant() and arg.ndim == 2
-    ]
-    matrices = {(m.shape, _count(m)): m for m in (factor.value for factor in factors)}
+    matrices = {(m.shape, _count(m)): m for m in _factors(nodes)}
     columns = max((min(v.shape) if v.ndim > 1 else 1 for v in problem.variables()), default=1)
     entries = max(
         columns * sum(count for _, count in matrices),
@@ -45,6 +40,9 @@ def generic_seconds(problem: cp.Problem, enough: float = math.inf) -> float:
     seconds = _SECONDS_PER_ENTRY * (
         entries + sum(variable.size for variable in problem.variables())
     )
+    is_standard = all(isinstance(atom, cp.QuadForm) for atom in atoms)
+    if is_standard and any(map(_has_overlapping_rows, _factors(nodes_of(*problem.constraints)))):
+        seconds /= _STANDARD_GAIN
     # Where columns are joined, the classes are factored together.
     factor = max(columns**2 / 2, 1) if any(map(_joins_columns, nodes)) else 1.0
     equalities = all(isinstance(c, cp.constraints.Equality) for c in problem.constraints)
@@ -92,8 +90,20 @@ def _cone_entries(atom: cp.Expression) -> int:
     return getattr(atom.args[0], "size", 1) * pieces
 
 
-def _multiplies(node: cp.Expression) -> bool:
-    return type(node) is MulExpression or isinstance(node, cp.QuadForm)
+def _factors(nodes: Iterable[Any]) -> list[Any]:
+    """The constant matrices that multiply variables."""
+    products = [n for n in nodes if type(n) is MulExpression or isinstance(n, cp.QuadForm)]
+    sides = (side for node in products if not node.is_constant() for side in node.args)
+    return [side.value for side in sides if side.is_constant() and side.ndim == 2]
+
+
+def _has_overlapping_rows(matrix: Any) -> bool:
+    """Whether it is a general program's, and not one of edges or of disjoint groups."""
+    if not sp.issparse(matrix) or matrix.nnz < _ALWAYS_FITS:
+        return False
+    matrix = sp.csr_array(matrix)
+    long = matrix[np.diff(matrix.indptr) > 2]
+    return bool(long.nnz > 1.5 * np.count_nonzero(np.bincount(long.indices)))
 
 
 def _count(matrix: Any) -> int:
