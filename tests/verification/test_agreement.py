@@ -269,6 +269,7 @@ def test_a_long_tail_excuses_no_slip_in_the_large_entries():
     problem = cp.Problem(cp.Maximize(scores @ x + cp.sum(cp.entr(x))), [cp.sum(x) == 1])
     assert cx.verify(problem, softmax(scores)).ok
     assert cx.verify(problem, softmax(1.05 * scores)).verdict == "fail"
+    assert not cx.verify(problem, softmax(1.02 * scores)).ok
 
 
 @pytest.mark.parametrize("seed", [1, 9, 27])

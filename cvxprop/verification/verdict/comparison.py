@@ -25,6 +25,8 @@ _SLACK = 1e-2  # a strain below which a point counts as feasible outright
 _SAFE = 1e3  # times the doubt, which is a mere estimate for an optimum that is not quite feasible
 _EXACT = 1e-11  # of a variable: how closely Clarabel meets well-conditioned linear rows
 _MOST_SMALL = 10  # entries that each earn an allowance
+_VISIBLE = 1e-2  # of the terms
+_MOST = 10.0  # times `tol` of the terms: the most that a point which differs may be worse by
 _TOO_GOOD = 10.0  # allowances by which a point may beat the optimum
 
 
@@ -182,6 +184,9 @@ class Comparison:
             if self._is_visibly_off(point):
                 reason = f"Its objective and that of {solver} may differ by over 1% of their terms."
                 return Verdict("inconclusive", f"{reason} Centre the variables, or lower tol=.")
+            if excess.margins.any() and gap > self._share_of_terms(_MOST * self._standard.tol):
+                reason = f"It is worse by {gap:.2g}, which only many margins together account for."
+                return Verdict("inconclusive", f"{reason} Try a smaller tol=.")
             return Verdict("pass", is_final=low + doubt <= max(allowed, _SLACK * excess.needed))
         known = f"only to {doubt:.2g}" if math.isfinite(doubt) else "with no bound"
         reason = f"{solver} finds the optimum {known}, and {allowed:.2g} is allowed."
@@ -226,12 +231,14 @@ class Comparison:
         return bool(visible_violation(constraints) or self.theirs.breaches)
 
     def _is_visibly_off(self, point: np.ndarray) -> bool:
-        standard = self._standard
-        if standard.as_a_whole:  # a solver is held to its own promise
-            return False
-        blur = _SLACK * standard.tol * self.magnitudes * self._is_small
-        doubt = self._doubt(self._everywhere)
-        return sizes.is_visibly_off(self._explicit, self.best, point, blur, doubt, standard.tol)
+        most = self._share_of_terms(max(_VISIBLE, self._standard.tol / _SLACK))
+        return abs(self.gap(point)) + self._doubt(self._everywhere) / _SLACK > most
+
+    def _share_of_terms(self, share: float) -> float:
+        if self._standard.as_a_whole:  # a solver is held to its own promise
+            return math.inf
+        blur = _SLACK * self._standard.tol * self.magnitudes * self._is_small
+        return sizes.share_of_terms(self._explicit, self.best, blur, share)
 
     def _is_feasible(self, margins: np.ndarray, is_beyond_doubt: bool) -> bool:
         """Whether the optimum owes nothing to a broken constraint, beside these margins.

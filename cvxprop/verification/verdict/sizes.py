@@ -90,27 +90,19 @@ def unseen(
     return np.where(lengths > 0, lengths * most / changes.sum(), np.inf)
 
 
-def is_visibly_off(
-    explicit: Explicit,
-    optimum: np.ndarray,
-    point: np.ndarray,
-    blur: np.ndarray,
-    doubt: float,
-    tol: float,
-) -> bool:
-    """Whether the objectives may differ by a visible share of all the terms, whatever the margins.
+def share_of_terms(
+    explicit: Explicit, optimum: np.ndarray, blur: np.ndarray, share: float
+) -> float:
+    """A difference of the objectives that is visible beside all the terms, whatever the margins.
 
     A level that nothing else shows inflates the margins, but not the terms. An exact fit has no
     terms to go by; they vanish up to rounding, and up to the `blur` of entries that are zero.
     """
-    best, own = explicit.values(optimum), explicit.values(point)
+    best = explicit.values(optimum)
     move = (_EXACT * np.abs(optimum) + blur) * directions(len(optimum))[0]
     changes = [explicit.values(optimum + side * move) - best for side in (1, -1)]
     floor = np.nan_to_num(np.abs(changes), posinf=0.0).max(axis=0).sum()
-    if np.abs(best).sum() <= floor:
-        return False
-    most = max(_VISIBLE, _CLEAR * tol) * np.abs(best).sum() + floor
-    return bool(abs(np.sum(own - best)) + _CLEAR * doubt > most)
+    return np.inf if (terms := np.abs(best).sum()) <= floor else float(share * terms + floor)
 
 
 def entry_rounding(explicit: Explicit, sizes: np.ndarray, units: np.ndarray) -> np.ndarray:
