@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
-from cvxprop.numerics.equilibration import largest_in, natural_decades, unless_ordinary
+from cvxprop.numerics.equilibration import is_rounding, largest_in, natural_decades, unless_ordinary
 from cvxprop.support.errors import SolveError
 
 # From (P, q, A, b) to the point, the slacks and the duals.
@@ -71,8 +71,9 @@ class ConicProgram:
         kept = ~(slack & (self.b != 0) & self.is_linear)
         if kept.all():
             return self
+        b = np.where(is_rounding(self.A.tocoo(), self.b), 0.0, self.b)
         cones = np.unique(self.cones[kept], return_inverse=True)[1]
-        return ConicProgram(self.P, self.q, self.A[kept], self.b[kept], cones)
+        return ConicProgram(self.P, self.q, self.A[kept], b[kept], cones)
 
     def refinements(self, solve: ConeSolver) -> Iterator[Iterate]:
         """Ever better iterates. Each solve is centred on the one before, and looks closer."""

@@ -33,7 +33,7 @@ def natural_decades(
     (in_b,), (in_q,) = b.nonzero(), q.nonzero()
     equations: list[tuple[Any, np.ndarray, list[np.ndarray]]] = [
         (_say(A.data, _least_of_largest(A)).clip(_LEAST_SAY), A.data, [A.col, n + groups[A.row]]),
-        (_say_of_constants(A, b)[in_b], b[in_b], [n + groups[in_b]]),
+        (np.where(is_rounding(A, b), _LEAST_SAY**2, 1.0)[in_b], b[in_b], [n + groups[in_b]]),
         (
             _OBJECTIVE_SAY * _say(P.data, roots[P.row] * roots[P.col]),
             P.data,
@@ -42,16 +42,27 @@ def natural_decades(
         (_OBJECTIVE_SAY, q[in_q], [in_q, objective[in_q]]),
         (1e-3 * _OBJECTIVE_SAY, np.ones(n), [np.arange(n)]),  # where nothing decides
     ]
-    parts, logs, size = [], [], objective.max() + 1
-    for say, values, unknowns in equations:
+    parts, size = [], objective.max() + 1
+    for _, values, unknowns in equations:
         rows = np.tile(np.arange(len(values)), len(unknowns))
-        entries = (np.resize(say, len(rows)), (rows, np.concatenate(unknowns)))
+        entries = (np.ones(len(rows)), (rows, np.concatenate(unknowns)))
         parts.append(sp.csr_array(entries, shape=(len(values), size)))
-        logs.append(-say * np.log10(np.abs(values)))
     matrix = sp.vstack(parts, format="csr")
+    says = np.concatenate([np.resize(say, len(values)) for say, values, _ in equations])
+    logs = -np.log10(np.abs(np.concatenate([values for _, values, _ in equations])))
+    found = _fitted(matrix, logs, says)
+    # Coefficients that stay small in any units, as a time step does, bend the ends of a chain.
+    below = (logs - matrix @ found)[: A.nnz] * (np.bincount(groups)[groups[A.row]] == 1)
+    if unless_ordinary(found[:n]).any() and (below > 1).any():
+        says[: A.nnz] = np.minimum(says[: A.nnz], (10 ** (1 - below.clip(1))).clip(_LEAST_SAY))
+        found = _fitted(matrix, logs, says)
+    return found[:n]
+
+
+def _fitted(matrix: sp.csr_array, logs: np.ndarray, says: np.ndarray) -> np.ndarray:
+    matrix = sp.csr_array(matrix * says[:, None])
     lengths = np.sqrt(matrix.power(2).sum(axis=0)).clip(1e-12)
-    found = lsqr(matrix / lengths, np.concatenate(logs), atol=1e-9, btol=1e-9, iter_lim=300)[0]
-    return (found / lengths)[:n]
+    return lsqr(matrix / lengths, says * logs, atol=1e-9, btol=1e-9, iter_lim=300)[0] / lengths
 
 
 def _say(entries: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -59,10 +70,10 @@ def _say(entries: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     return np.sqrt(np.abs(entries) / np.maximum(_TINY * sizes, np.abs(entries)))
 
 
-def _say_of_constants(A: sp.coo_array, b: np.ndarray) -> np.ndarray:
-    """Hardly any for what rounding leaves of a 0, as in `A @ x0`."""
+def is_rounding(A: sp.coo_array, b: np.ndarray) -> np.ndarray:
+    """A mask of the constants that may be what rounding leaves of a 0, as in `A @ x0`."""
     sizes = np.abs(b) / largest_in(A.row, np.abs(A.data), len(b))
-    return np.where(sizes < _ROUNDING * min(sizes.max(initial=0.0), 1.0), _LEAST_SAY**2, 1.0)
+    return sizes < _ROUNDING * min(sizes.max(initial=0.0), 1.0)
 
 
 def _least_of_largest(matrix: sp.coo_array) -> np.ndarray:

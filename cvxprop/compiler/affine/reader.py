@@ -75,8 +75,8 @@ def constant(node: cp.Expression, *, finite: bool = True) -> np.ndarray:
         return constant(node.args[0], finite=finite)
     if isinstance(node, NegExpression):
         return -constant(node.args[0], finite=finite)
-    value = node.value
-    return compact(_checked(node, dense(value), finite))
+    value = _checked(node, dense(node.value), finite)
+    return compact(value.reshape(node.shape) if value.size == node.size else value)
 
 
 def constant_matrix(node: cp.Expression, *, transposed: bool = False) -> sp.csr_array:

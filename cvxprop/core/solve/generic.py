@@ -32,6 +32,7 @@ _MIXED_INTEGER_SETTINGS: dict[str, dict[str, Any]] = {
     "GUROBI": {"MIPGap": 0.0},
 }
 _NOT_OF_ACCURACY = {"max_iter", "deadline", "verbose", *CVXPY_OPTIONS}
+_RESTATEMENTS = 2  # the first may be in the units of a poor point
 _UNSCALABLE = ("integer", "boolean", "bounds")
 
 
@@ -165,9 +166,10 @@ def _attempts(
         if error.is_proved and not is_conflict_confirmed(problem, solver):
             raise error.unproved() from None
         raise
-    parts = [problem.objective, *stated] * may_refine
-    own = [in_own_units(part) for part in parts]
-    if any(map(is_not, own, parts)):
+    for _ in range(_RESTATEMENTS * may_refine):
+        own = [in_own_units(part) for part in (problem.objective, *stated)]
+        if not any(map(is_not, own, (problem.objective, *stated))):
+            return
         with suppress(SolveError):
             call = SolverCall(cp.Problem(own[0], restated := own[1:]), solver, options)
             for attempt in attempts(call, may_refine=True):

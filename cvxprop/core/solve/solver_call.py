@@ -33,6 +33,7 @@ _TIME_LIMITS = {
 _REFUSALS = (
     cp.SolverError | cp.DCPError | cp.error.ParameterError | TypeError | ValueError | AssertionError
 )
+_MODEST = 100.0
 CVXPY_OPTIONS = ("canon_backend", "ignore_dpp", "enforce_dpp")
 
 
@@ -52,6 +53,18 @@ def is_discrete(problem: cp.Problem) -> bool:
     return has_set or problem.is_mixed_integer()
 
 
+def _with_modest_rows(data: dict[str, Any]) -> dict[str, Any]:
+    """HiGHS's tolerance is absolute, so the rounding in a row of millions would cut points off."""
+    data = dict(data)
+    for rows, limits in (("A", "b"), ("F", "G")):
+        if rows in data and (matrix := data[rows]).nnz:
+            sizes = abs(matrix).max(axis=1).toarray().ravel()
+            factors = 2.0 ** -np.floor(np.log2((sizes / _MODEST).clip(1)))
+            data[rows] = sp.csc_array(sp.diags_array(factors) @ matrix)
+            data[limits] = factors * data[limits]
+    return data
+
+
 class SolverCall:
     """A problem as the `data` that a solver takes. The setting "deadline" is our own."""
 
@@ -69,6 +82,8 @@ class SolverCall:
             )
             if is_discrete(problem) and not self._chain.solver.MIP_CAPABLE:  # CVXPY would relax it
                 raise cp.SolverError("a FiniteSet needs a solver for integers, such as HIGHS.")
+        if is_discrete(problem) and solver == "HIGHS":
+            self.data = _with_modest_rows(self.data)
 
     @cached_property
     def has_no_gap(self) -> bool:

@@ -5,9 +5,10 @@ from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
+import cvxpy as cp
 import numpy as np
 
-from cvxprop.compiler import Compiled, Relaxation, read_problem
+from cvxprop.compiler import Compiled, Relaxation, UnreadableError, read_problem
 from cvxprop.compiler.compiled import assigned
 from cvxprop.core.protocol import ProblemLike
 from cvxprop.core.registry import FastPath
@@ -32,11 +33,22 @@ def reading_of(problem: ProblemLike[Any]) -> Reading | InputError | InfeasibleEr
     def read() -> Reading | InputError | InfeasibleError:
         try:
             require_dcp(statement := statement_of(problem))
-            return read_problem(statement.problem)
+            return _read(statement.problem)
         except (InputError, InfeasibleError) as error:
             return error
 
     return remembered(problem, "reading", read)
+
+
+def _read(problem: cp.Problem) -> Reading:
+    try:
+        return read_problem(problem)
+    except InputError:
+        raise
+    except (ValueError, TypeError, IndexError, ArithmeticError, AssertionError) as error:
+        # CVXPY's atoms can raise, or give other shapes than they declare. Another solver may cope.
+        reason = f"could not be read ({type(error).__name__}: {error})"
+        raise UnreadableError(problem.objective.expr, reason) from error
 
 
 def obstacle(problem: ProblemLike[Any]) -> str | None:

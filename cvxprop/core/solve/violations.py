@@ -9,6 +9,7 @@ import numpy as np
 from cvxprop.compiler.affine.reader import exponent
 from cvxprop.compiler.compiled import assigned
 from cvxprop.compiler.constraints import constant_of, excess_and_size, is_equality, is_inequality
+from cvxprop.compiler.evaluation import evaluable
 from cvxprop.compiler.nodes import nodes_of
 from cvxprop.compiler.summed_rows import joint_violation
 from cvxprop.core.solve.vacuous_rows import without_vacuous_rows
@@ -20,14 +21,14 @@ _PROBES = 8
 
 def visible_violation(constraints: Sequence[cp.Constraint]) -> float:
     """At the variables' values: the largest share of its terms by which one is visibly broken."""
-    comparisons = [c for c in constraints if is_equality(c) or is_inequality(c)]
+    comparisons = [evaluable(c) for c in constraints if is_equality(c) or is_inequality(c)]
     with np.errstate(all="ignore"):
         shares = [
             _of_linear(stated) if stated.expr.is_affine() else _of_curved(stated)
             for stated in comparisons
             if stated.size and stated.variables()
         ]
-    return max([0.0, *shares]) or joint_violation(constraints)
+    return max([0.0, *shares]) or joint_violation(comparisons)
 
 
 def _of_linear(stated: cp.Constraint) -> float:

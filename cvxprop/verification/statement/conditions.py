@@ -11,14 +11,14 @@ from cvxpy.atoms.affine.index import index, special_index
 from cvxpy.atoms.atom import Atom
 from cvxpy.constraints import Equality, Inequality, NonNeg, Zero
 
+from cvxprop.compiler.evaluation import adjoint, evaluable
 from cvxprop.compiler.nodes import nodes_of
 from cvxprop.compiler.refusal import show
 from cvxprop.compiler.rules.scalar_function import own_domain
 from cvxprop.core.solve.integers import marked
 from cvxprop.support.checks import dense
 from cvxprop.verification.statement.cones import distances, worths
-from cvxprop.verification.statement.evaluation import evaluable
-from cvxprop.verification.statement.rewriting import adjoint, substituted
+from cvxprop.verification.statement.rewriting import substituted
 
 _ENTRYWISE = Equality | Inequality | NonNeg | Zero
 _ROUNDING = 4 * float(np.finfo(float).eps)

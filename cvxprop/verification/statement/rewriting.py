@@ -81,8 +81,3 @@ def substituted(node: Any, leaves: Mapping[int, Any]) -> Any:
         return leaves.get(leaf.id, leaf) if isinstance(leaf, cp.Variable) else leaf
 
     return rewritten(node, visit)
-
-
-def adjoint(matrices: cp.Expression) -> cp.Expression:
-    """The conjugate transpose, of each matrix if there is a batch of them."""
-    return matrices.H if matrices.ndim <= 2 else cp.conj(cp.swapaxes(matrices, -1, -2))

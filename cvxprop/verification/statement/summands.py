@@ -11,8 +11,8 @@ from cvxpy.atoms.affine.binary_operators import DivExpression, MulExpression, mu
 from cvxpy.atoms.affine.sum import Sum
 from cvxpy.atoms.affine.unary_operators import NegExpression
 
+from cvxprop.compiler.evaluation import evaluable
 from cvxprop.support.checks import dense
-from cvxprop.verification.statement.evaluation import evaluable
 
 
 class Summands:

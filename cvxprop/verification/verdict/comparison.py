@@ -172,7 +172,7 @@ class Comparison:
             reason = f"Its objective is worse by {low:.2g}; {allowed:.2g} is allowed."
             return Verdict("fail", reason, is_final=True, is_beaten=True)
         if max(gap, excess.apart) + excess.rounding + doubt < -_TOO_GOOD * excess.resolution:
-            if strain > _SLACK:
+            if strain > _SLACK and -gap > _SAFE * doubt:
                 reason = f"It is infeasible: it gains {-gap:.2g} by breaking a constraint slightly."
                 return Verdict("fail", reason, is_final=True)
             return Verdict("inconclusive", f"It beats {solver} by {-gap:.2g}; try solver=.")

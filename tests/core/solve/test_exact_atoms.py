@@ -99,3 +99,26 @@ def test_a_power_of_zero_keeps_its_shape():
     x = cp.Variable(3)
     problem = cp.Problem(cp.Maximize(cp.sum(x)), [cp.sum(x**0 + x) <= 9])
     assert cx.solve(problem).objective == pytest.approx(6)
+
+
+@pytest.mark.parametrize("solver", [None, "structured"])
+def test_the_upper_triangle_of_a_constant(solver):
+    X, B = cp.Variable((4, 4)), np.arange(16.0).reshape(4, 4)
+    pull = cp.sum_squares(cp.upper_tri(X) - cp.upper_tri(B + 1))
+    assert cx.solve(least(cp.sum_squares(X - B) + pull), solver).objective == pytest.approx(3, 1e-3)
+
+
+def test_the_upper_triangle_beside_a_column_of_limits():
+    X, limits = cp.Variable((3, 3)), np.array([[-1.0], [-2], [-3]])
+    problem = least(cp.sum_squares(X), cp.upper_tri(X) <= limits)
+    assert status_of(problem, None) == "optimal"
+    best = np.array([[0, -1, -2], [0, 0, -3], [0, 0, 0.0]])
+    assert [cx.verify(problem, point).verdict for point in (best, best.T)] == ["pass", "fail"]
+
+
+def test_a_statement_that_trips_the_reader_goes_to_the_generic_solver(monkeypatch):
+    monkeypatch.setattr("cvxprop.core.solve.structured.read_problem", lambda problem: [][0])
+    problem = least(cp.sum_squares(cp.Variable(2) - 1) + 1)
+    assert status_of(problem, None) == "optimal"
+    with pytest.raises(cx.InputError, match="could not be read"):
+        cx.solve(problem, "structured")

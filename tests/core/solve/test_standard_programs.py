@@ -43,3 +43,30 @@ def test_a_conflict_among_many_rows_is_proved(seed):
     x = cp.Variable(120)
     below = costs @ x <= costs @ best - 1e-2 * abs(costs @ best)
     assert status_of(least(cp.sum(x), A @ x == A @ best, x >= 0, below), None) == "infeasible"
+
+
+def test_a_finely_discretised_oscillator_has_ordinary_units():
+    steps, h = 1000, 2e-4
+    x, u = cp.Variable((steps + 1, 2)), cp.Variable(steps)
+    rates = cp.vstack([x[:-1, 1], u - x[:-1, 0]]).T
+    costs = h * (cp.sum_squares(x) + cp.sum_squares(u))
+    problem = least(costs, x[1:] == x[:-1] + h * rates, x[0] == [15, 5])
+    units = SolverCall(problem, "CLARABEL", {}).program.units
+    assert 1e-3 < units.min() <= units.max() < 1e5
+    problem.solve("CLARABEL")
+    assert cx.verify(problem, {x: x.value, u: u.value}).ok
+
+
+def test_slack_rows_leave_rounding_no_say_in_a_verdict():
+    x = cp.Variable(3)
+    problem = least(cp.sum_squares(x - [0.02, -1, 1]), x[1] - x[2] >= 1e-16, x[2] == 2e-16, x <= 9)
+    assert cx.verify(problem, [0.02, -1e-13, 1e-13]).ok
+
+
+@pytest.mark.parametrize("seed", range(15, 25))
+def test_rounding_in_rows_of_millions_cuts_off_no_integer_point(seed):
+    random, z = np.random.default_rng(seed), cp.Variable(12, boolean=True)
+    A, costs = random.uniform(3e5, 3e6, (3, 12)).round(2), random.integers(1, 20, 12)
+    chosen = np.isin(range(12), random.choice(12, 3, replace=False))
+    found = cx.solve(least(costs @ z, A @ z == A @ chosen))
+    assert (found.status, found.objective) == ("optimal", pytest.approx(costs @ chosen))

@@ -15,7 +15,6 @@ from cvxprop.compiler.nodes import rewritten
 from cvxprop.compiler.refusal import atom_name
 from cvxprop.compiler.rules.scalar_function import own_domain
 from cvxprop.support.checks import dense
-from cvxprop.verification.statement.rewriting import adjoint
 
 _EPS = float(np.finfo(float).eps)
 _OF_SYMMETRIC = cp.lambda_max | cp.log_det | cp.tr_inv | cp.von_neumann_entr
@@ -33,6 +32,8 @@ def evaluable(node: Any) -> Any:
             bound, vectors = atom.args
             axis = atom.axis if vectors.ndim > 1 else None
             return cp.norm(vectors, 2, axis=axis) <= bound
+        if atom_name(atom) == "upper_tri":  # its value lacks an axis of its shape
+            return cp.reshape(atom, atom.shape, order="C")
         if isinstance(atom, _OF_SYMMETRIC):  # they refuse a matrix that is a hair from it
             atom = atom.copy([_symmetric_part(arg) for arg in atom.args])
         if (rule := _rule_for(atom)) is None:
@@ -42,6 +43,11 @@ def evaluable(node: Any) -> Any:
         return mended
 
     return rewritten(node, visit)
+
+
+def adjoint(matrices: cp.Expression) -> cp.Expression:
+    """The conjugate transpose, of each matrix if there is a batch of them."""
+    return matrices.H if matrices.ndim <= 2 else cp.conj(cp.swapaxes(matrices, -1, -2))
 
 
 def _rule_for(atom: Any) -> _Rule | None:
