@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from scipy.sparse.linalg import lsqr
 
 _OBJECTIVE_SAY = 0.03  # tiny weights are common there, and mean little
-_TINY, _ROUNDING = 1e-3, 1e-13
+_SMALL, _TINY, _ROUNDING = 0.1, 1e-3, 1e-13
 _LEAST_SAY = 1e-2  # a tiny coefficient may be all that tells a unit
 _ORDINARY = 2.0  # decades within which a unit is left at 1
 
@@ -52,9 +52,11 @@ def natural_decades(
     logs = -np.log10(np.abs(np.concatenate([values for _, values, _ in equations])))
     found = _fitted(matrix, logs, says)
     # Coefficients that stay small in any units, as a time step does, bend the ends of a chain.
-    below = (logs - matrix @ found)[: A.nnz] * (np.bincount(groups)[groups[A.row]] == 1)
-    if unless_ordinary(found[:n]).any() and (below > 1).any():
-        says[: A.nnz] = np.minimum(says[: A.nnz], (10 ** (1 - below.clip(1))).clip(_LEAST_SAY))
+    decades = (matrix @ found - logs)[: A.nnz].clip(-100, 100)
+    scaled = sp.coo_array((10**decades, (A.row, A.col)), shape=A.shape)
+    shares = scaled.data / _least_of_largest(scaled)
+    if unless_ordinary(found[:n]).any() and (shares < _SMALL).any():
+        says[: A.nnz] = np.minimum(says[: A.nnz], (shares / _SMALL).clip(_LEAST_SAY))
         found = _fitted(matrix, logs, says)
     return found[:n]
 

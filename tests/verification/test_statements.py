@@ -5,6 +5,7 @@ import warnings
 import cvxpy as cp
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from cvxpy.transforms.partial_optimize import partial_optimize
 
 import cvxprop as cx
@@ -95,3 +96,22 @@ def test_a_design_whose_information_is_singular():
     problem = cp.Problem(cp.Minimize(variance), [cp.sum(weights) == 1])
     designs = np.pad([[0.3, 0.7], [0.4, 0.6], [1, 0]], [(0, 0), (0, 10)])
     assert [cx.verify(problem, d).verdict for d in designs] == ["pass", "fail", "fail"]
+
+
+def test_a_cone_with_no_interior_point_fails_no_right_answer():
+    m = cp.Variable(5)
+    moments = cp.bmat([[m[i + j] for j in range(3)] for i in range(3)])
+    problem = minimize(-m[1], moments >> 0, m[0] == 1, m[4] == 0)
+    assert cx.verify(problem, np.eye(5)[0]).verdict in ("pass", "inconclusive")
+
+
+def test_a_parameter_that_cannot_be_set():
+    x, half = cp.Variable(2), cp.Parameter(nonneg=True, value=1.0)
+    weight = cp.CallbackParam(lambda: 2 * half.value, nonneg=True)
+    problem = minimize(cp.sum_squares(x - [3, -2]) + weight * cp.norm1(x))
+    assert verdicts(problem, [2, -1], [1, 0]) == ["pass", "fail"]
+
+
+def test_a_sparse_candidate_for_a_complex_variable():
+    Z = cp.Variable((2, 2), complex=True)
+    assert cx.verify(minimize(cp.sum_squares(Z - np.eye(2))), sp.eye_array(2, format="csr")).ok

@@ -8,6 +8,7 @@ import operator
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import reduce
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
@@ -19,6 +20,7 @@ from cvxpy.atoms.elementwise.elementwise import Elementwise
 from cvxprop.compiler.affine.operand import Operand
 from cvxprop.compiler.affine.reader import LinearReader, constant, exponent, is_constant, is_linear
 from cvxprop.compiler.fitted_atom import FittedAtom
+from cvxprop.compiler.nodes import nodes_of
 from cvxprop.compiler.refusal import UnreadableError, atom_name
 from cvxprop.compiler.rules.piecewise import Piecewise
 from cvxprop.numerics.forms.atoms.atom import Atom
@@ -111,6 +113,15 @@ def own_domain(node: cp.Expression) -> list[cp.Constraint]:
     if type(node).__name__ == "Power" and not (exponent(node) or 1) % 2 and node.p.value > 0:
         return []  # with `approx=False`, CVXPY solves an even power on the whole line
     return node._domain()  # noqa: SLF001  `domain` would include its arguments'
+
+
+def domain_of(*roots: Any) -> Iterator[cp.Constraint]:
+    """The limits of all their atoms. CVXPY's own `domain` trips over an indicator."""
+    for node in nodes_of(*roots):
+        if isinstance(node, cp.transforms.indicator):
+            yield from node.args
+        elif isinstance(node, cp.atoms.atom.Atom):
+            yield from own_domain(node)
 
 
 def _line(operand: Operand, argument: Operand) -> tuple[np.ndarray, np.ndarray]:

@@ -1,13 +1,10 @@
 """A ray excludes only the points within its reach, and a power's epigraph can lie far beyond."""
 
-from collections.abc import Iterator
-
 import cvxpy as cp
-from cvxpy.atoms.atom import Atom
 
 from cvxprop.compiler.affine.reader import exponent
 from cvxprop.compiler.nodes import nodes_of
-from cvxprop.compiler.rules.scalar_function import own_domain
+from cvxprop.compiler.rules.scalar_function import domain_of
 from cvxprop.core.solve.attempts import attempts
 from cvxprop.core.solve.solver_call import SolverCall
 from cvxprop.support.errors import InfeasibleError, SolveError
@@ -18,7 +15,7 @@ def is_conflict_confirmed(problem: cp.Problem, solver: str) -> bool:
     if solver not in ("CLARABEL", "SCS"):
         return True
     objective = problem.objective.expr
-    limits = [*problem.constraints, *(c for c in _domain(objective) if c.is_dcp())]
+    limits = [*problem.constraints, *(c for c in domain_of(objective) if c.is_dcp())]
     kept = [c.copy() for c in limits if not any(map(_is_steep, nodes_of(c)))]
     if solver == "CLARABEL" and objective.is_qpwa() and len(kept) == len(limits):
         return True
@@ -30,15 +27,6 @@ def is_conflict_confirmed(problem: cp.Problem, solver: str) -> bool:
     except SolveError as error:
         return isinstance(error, InfeasibleError) and error.is_proved
     return False
-
-
-def _domain(expression: cp.Expression) -> Iterator[cp.Constraint]:
-    """CVXPY's own `domain` trips over an indicator."""
-    for node in nodes_of(expression):
-        if isinstance(node, cp.transforms.indicator):
-            yield from node.args
-        elif isinstance(node, Atom):
-            yield from own_domain(node)
 
 
 def _is_steep(node: cp.Expression) -> bool:

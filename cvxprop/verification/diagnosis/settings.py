@@ -109,7 +109,8 @@ def _settings(problem: Problem[Any]) -> Iterator[_Setting]:
         return
     statement = statement_of(problem)
     for parameter in statement.problem.parameters():
-        if parameter.size == 1 and not parameter.is_complex():
+        is_settable = not isinstance(parameter, cp.CallbackParam)
+        if parameter.size == 1 and is_settable and not parameter.is_complex():
             at = partial(_with_parameter, problem, parameter)
             yield _Setting(float(np.sum(parameter.value)), at, named(parameter.name()))
     yield from _weights(statement.problem, statement.x)

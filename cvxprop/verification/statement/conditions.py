@@ -8,13 +8,11 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 from cvxpy.atoms.affine.index import index, special_index
-from cvxpy.atoms.atom import Atom
 from cvxpy.constraints import Equality, Inequality, NonNeg, Zero
 
 from cvxprop.compiler.evaluation import adjoint, evaluable
-from cvxprop.compiler.nodes import nodes_of
 from cvxprop.compiler.refusal import show
-from cvxprop.compiler.rules.scalar_function import own_domain
+from cvxprop.compiler.rules.scalar_function import domain_of
 from cvxprop.core.solve.integers import marked
 from cvxprop.support.checks import dense
 from cvxprop.verification.statement.cones import distances, worths
@@ -106,11 +104,10 @@ def declared(variable: cp.Variable, plain: cp.Expression) -> Iterator[Condition]
 
 def domains(expressions: list[Any]) -> Iterator[Condition]:
     """CVXPY evaluates an atom outside its domain without complaint: `inv_pos(-1)` is -1."""
-    for node in nodes_of(*expressions):
-        for constraint in own_domain(node) if isinstance(node, Atom) else ():
-            holds = isinstance(constraint, Inequality) and constraint.expr.is_nonpos()
-            if constraint.variables() and constraint.size and not holds:
-                yield Condition(constraint, "an atom's domain, `{}`")
+    for constraint in domain_of(*expressions):
+        holds = isinstance(constraint, Inequality) and constraint.expr.is_nonpos()
+        if constraint.variables() and constraint.size and not holds:
+            yield Condition(constraint, "an atom's domain, `{}`")
 
 
 def _demands(attribute: str, variable: cp.Variable, x: cp.Expression) -> list[cp.Constraint]:

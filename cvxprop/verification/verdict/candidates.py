@@ -17,7 +17,7 @@ from cvxprop.core.solve.choice import applicable, choose, has_own_route
 from cvxprop.core.solve.points import as_point, in_order, shape_of
 from cvxprop.core.solve.structured import structured
 from cvxprop.core.statement import one_reading, statement_of
-from cvxprop.support.checks import as_array
+from cvxprop.support.checks import as_array, dense
 from cvxprop.support.errors import InputError
 from cvxprop.verification.statement.plain import Plain, left_as_found, variable_for
 from cvxprop.verification.verdict.comparison import Standard
@@ -138,7 +138,7 @@ def _with_values(candidate: Candidate, given: Mapping[Any, Any]) -> Candidate:
 def _as_value(variable: cp.Variable, value: Any) -> np.ndarray:
     name = f"The candidate's {variable.name()}"
     if variable.is_complex():
-        array = np.array(value, dtype=complex)
+        array = np.array(dense(value), dtype=complex)
     else:
         array = as_array(value, name, finite=False)
     if array.shape != variable.shape:

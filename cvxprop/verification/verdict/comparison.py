@@ -157,7 +157,7 @@ class Comparison:
         excess = self._excess(point)
         low, gap, allowed, doubt = excess.low, excess.gap, excess.allowed, excess.doubt
         if (worse := low - excess.rounding - allowed) > 0 and (
-            worse > _SAFE * doubt or self._is_feasible(excess.margins, worse > doubt)
+            worse > _SAFE * doubt or self._is_feasible(excess.margins, worse > _TOO_GOOD * doubt)
         ):
             if self._is_only_nearly_feasible():
                 reason = (
@@ -243,8 +243,11 @@ class Comparison:
     def _is_feasible(self, margins: np.ndarray, is_beyond_doubt: bool) -> bool:
         """Whether the optimum owes nothing to a broken constraint, beside these margins.
 
-        Where a curved constraint barely meets another, a breach is worth its square root.
+        Where a curved constraint barely meets another, a breach is worth its square root. In a cone
+        it can be a higher root, of what is only rounding.
         """
+        if self._has_cones and not is_beyond_doubt:
+            return False
         moves = _SLACK * margins * (is_beyond_doubt or self._is_flat) + self._rounding
         return not feasibility(self._explicit, self.best, moves, self._standard.tol).breaches
 
@@ -259,9 +262,15 @@ class Comparison:
         return bool(feasibility(self._explicit, self.best, moves, self._standard.tol).breaches)
 
     @cached_property
+    def _has_cones(self) -> bool:
+        return not all(
+            is_equality(c) or is_inequality(c) for c in self._explicit.problem.constraints
+        )
+
+    @cached_property
     def _is_flat(self) -> bool:
         constraints = self._explicit.problem.constraints
-        return all((is_equality(c) or is_inequality(c)) and c.expr.is_pwl() for c in constraints)
+        return not self._has_cones and all(c.expr.is_pwl() for c in constraints)
 
     def _excess(self, point: np.ndarray) -> _Excess:
         move, margins = point - self.best, self.margins(point)
