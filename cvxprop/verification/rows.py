@@ -29,7 +29,7 @@ def row_for(verifier: Verifier, candidate: Candidate, found: Verification) -> Ro
     x = explicit.x(found.point) if candidate.x is None else candidate.x
     is_whole = not np.isnan(found.point).any()
     objective = explicit.stated_value(found.point) if is_whole else math.nan
-    gap = np.sum(explicit.values(found.point) - explicit.values(found.comparison.best))
+    gap = np.sum(explicit.values(found.point) - explicit.values(found.comparison.near.best))
     structured = verifier.references.solver == STRUCTURED.name
     row = Row(
         candidate.name,
@@ -45,10 +45,10 @@ def row_for(verifier: Verifier, candidate: Candidate, found: Verification) -> Ro
         x=x,
         reference=reference,
         _residual=residual_at(
-            explicit, found.given, found.point, found.comparison.best, structured=structured
+            explicit, found.given, found.point, found.comparison.near.best, structured=structured
         ),
     )
-    noise = 1e-5 * np.abs(explicit.x(found.comparison.magnitudes)).max()
+    noise = 1e-5 * np.abs(explicit.x(found.comparison.near.magnitudes)).max()
     return dataclasses.replace(row, note=_on_differences(row, found, noise)) if row.ok else row
 
 
@@ -57,7 +57,7 @@ def diagnosed(verifier: Verifier, found: Verification, row: Row) -> Row:
     x, reference, problem = row.x, row.reference, verifier.problem
     if x is None or reference is None or np.iscomplexobj(x) or not np.isfinite(x).all():
         return row
-    optimum, alike = verifier.explicit.x(found.comparison.best), None
+    optimum, alike = verifier.explicit.x(found.comparison.near.best), None
     nodes = Nodes.of(problem, verifier.explicit.statement, reference)
     sharpness = _ROUGH if reference.solver == STRUCTURED.name else _SHARP
     differing = _differing_variables(verifier, found)
@@ -83,7 +83,7 @@ def diagnosed(verifier: Verifier, found: Verification, row: Row) -> Row:
 
 def _differing_variables(verifier: Verifier, found: Verification) -> list[str]:
     """Of several that were given, those that are wrong, if some others are right."""
-    explicit, best = verifier.explicit, found.comparison.best
+    explicit, best = verifier.explicit, found.comparison.near.best
     is_wrong = {
         variable.name(): np.abs(found.given - best)[at].max() > 1e-5 * np.abs(best[at]).max()
         for variable, at in zip(explicit.variables, explicit.places, strict=True)
@@ -108,7 +108,7 @@ def _likeness(
 def _reference(verifier: Verifier, found: Verification) -> Solution:
     problem, explicit, optimum = verifier.problem, verifier.explicit, found.optimum
     x = explicit.x(optimum.point)
-    value = explicit.stated_value(found.comparison.inside_domain(optimum.point))
+    value = explicit.stated_value(found.comparison.near.inside_domain(optimum.point))
     certificate = certificate_at(problem, x)
     if certificate is None:
         certificate = Certificate(np.sum(optimum.gaps), "gap", gap_unit(value, problem.scale))
@@ -132,6 +132,6 @@ def _on_differences(row: Row, found: Verification, noise: float) -> str:
     differences += [f"{row.labels_differ} label(s) differ"] * bool(row.labels_differ)
     if not differences:
         return ""
-    flat = visible and found.comparison.is_flat_towards(found.point)
+    flat = visible and found.comparison.near.is_flat_towards(found.point)
     why = "the optimum is not unique" if flat else "at this tolerance it cannot tell them apart"
     return f"The objective is as good, but {' and '.join(differences)}: {why}."

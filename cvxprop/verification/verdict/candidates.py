@@ -20,7 +20,7 @@ from cvxprop.core.statement import one_reading, statement_of
 from cvxprop.support.checks import as_array, dense
 from cvxprop.support.errors import InputError
 from cvxprop.verification.statement.plain import Plain, left_as_found, variable_for
-from cvxprop.verification.verdict.comparison import Standard
+from cvxprop.verification.verdict.neighbourhood import Standard
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from cvxprop.verification.statement.explicit import Explicit
 from cvxprop.verification.verdict.candidates import Candidate
 from cvxprop.verification.verdict.comparison import Comparison, Verdict
 from cvxprop.verification.verdict.feasibility import Feasibility
+from cvxprop.verification.verdict.neighbourhood import Neighbourhood
 
 
 @dataclass(frozen=True)
@@ -95,17 +96,19 @@ class Verifier:
     ) -> Iterator[Verification]:
         """Verdicts against optima that hold the entries which agree, rounding and all."""
         settled = comparison.settled(given)
-        held = np.where(settled, given, comparison.best)
+        held = np.where(settled, given, comparison.near.best)
         for optimum in self.references.around(held, settled):
             found = self._against(optimum, candidate, given)
-            is_by_rounding = abs(found.comparison.gap(found.point)) < comparison.shifted_by(held)
+            is_by_rounding = abs(found.comparison.near.gap(found.point)) < comparison.shifted_by(
+                held
+            )
             if found.verdict.word == "pass" or (
                 found.verdict.word == "fail" and not is_by_rounding
             ):
                 yield found
 
     def _is_optimal(self, point: np.ndarray, comparison: Comparison) -> bool:
-        point = comparison.inside_domain(point)
+        point = comparison.near.inside_domain(point)
         found = comparison.feasibility(point)
         return not found.breaches and comparison.verdict(point, found.strain).word == "pass"
 
@@ -119,11 +122,11 @@ class Verifier:
 
     def _against(self, optimum: Optimum, candidate: Candidate, given: np.ndarray) -> Verification:
         units = self.references.units_at(optimum.point)
-        comparison = Comparison(self.explicit, optimum, units, candidate.standard)
+        comparison = Comparison(Neighbourhood(self.explicit, optimum, units, candidate.standard))
         feasibility, point = comparison.feasibility(given), given
         # A hair outside an atom's domain, a constraint has no value.
         if not np.isnan(given).any() and all(b.violation == math.inf for b in feasibility.breaches):
-            point = comparison.inside_domain(given)
+            point = comparison.near.inside_domain(given)
             feasibility = feasibility if point is given else comparison.feasibility(point)
 
         def concluded(verdict: Verdict, point: np.ndarray = given) -> Verification:
@@ -149,13 +152,13 @@ class Verifier:
         """The verdict on the best completion. A failure needs that to be known well enough."""
         verdict, point = Verdict("inconclusive", "The other variables could not be found."), given
         for rest in self._completions(given, comparison):
-            completed = comparison.inside_domain(rest.point)
+            completed = comparison.near.inside_domain(rest.point)
             if (found := comparison.feasibility(completed)).breaches:
                 continue
             point, verdict = completed, comparison.verdict(completed, found.strain)
             if verdict.word != "fail":
                 break
-            gap = np.sum(self.explicit.values(point) - self.explicit.values(comparison.best))
+            gap = np.sum(self.explicit.values(point) - self.explicit.values(comparison.near.best))
             if not math.isfinite(gap) or np.sum(rest.gaps) < 1e-2 * abs(gap):
                 break
             verdict = Verdict("inconclusive", "The other variables were found too roughly.")
@@ -163,13 +166,13 @@ class Verifier:
 
     def _completions(self, given: np.ndarray, comparison: Comparison) -> Iterator[Optimum]:
         explicit, held = self.explicit, ~np.isnan(given)
-        near = np.where(held, given, comparison.best)
+        near = np.where(held, given, comparison.near.best)
         with suppress(SolveError):
             yield from Program(explicit, near, held).optima()
         # Rounding can leave an equality that ties the variables together with no solution.
         with suppress(SolveError):
-            yield from self._within(near, held, 0.1 * comparison.margins(given)).optima()
-        yield from self._within(near, held, comparison.margins(given)).optima()
+            yield from self._within(near, held, 0.1 * comparison.near.margins(given)).optima()
+        yield from self._within(near, held, comparison.near.margins(given)).optima()
 
     def _within(self, near: np.ndarray, held: np.ndarray, moves: np.ndarray) -> Program:
         """The statement, with the `held` variables kept within these moves."""
