@@ -29,6 +29,15 @@ _OPERATORS = (
     (cp.constraints.Inequality, " <= "),
 )
 _MOST_SHOWN = 6
+# What CVXPY's atoms raise when they are built or evaluated in ways that it does not itself use.
+ATOM_FAILURES = (
+    ValueError,
+    TypeError,
+    IndexError,
+    ArithmeticError,
+    AssertionError,
+    NotImplementedError,
+)
 
 
 class UnreadableError(InputError):

@@ -1,6 +1,7 @@
-"""Linear rows that a small move can mend one by one, but not together, as on a fine grid.
+"""Rows that a small move can mend one by one, but not together, as on a fine grid.
 
 A move that mends them all mends any weighted sum of them, in which their large terms may cancel.
+A convex row lies above its tangent, which stands for it.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,7 +12,7 @@ from scipy.ndimage import uniform_filter1d
 
 from cvxprop.compiler.constraints import excess, is_equality, is_inequality
 from cvxprop.compiler.derivatives import Gradients, pull_back
-from cvxprop.compiler.nodes import nodes_of, rewritten
+from cvxprop.compiler.nodes import is_opaque, nodes_of, rewritten
 from cvxprop.support.checks import dense
 from cvxprop.support.errors import InputError
 
@@ -21,13 +22,24 @@ _VISIBLE = 1e-3  # of the variables' size
 _CANCELLED = 1e-2  # of what the same weights reach with random signs
 
 
-def linear_levels(constraint: cp.Constraint) -> np.ndarray | None:
-    """Now, what it keeps at 0 or below, if it is linear and real."""
+def unfolded(constraint: cp.Constraint) -> cp.Constraint:
+    """A bound on the largest or the least entry, as one on each."""
+    if not isinstance(constraint, cp.constraints.Inequality) or constraint.size > 1:
+        return constraint
+    low, high = constraint.args
+    if isinstance(low, cp.max | cp.norm_inf):
+        return (low.args[0] if isinstance(low, cp.max) else cp.abs(low.args[0])) <= cp.sum(high)
+    return cp.sum(low) <= high.args[0] if isinstance(high, cp.min) else constraint
+
+
+def row_levels(constraint: cp.Constraint) -> np.ndarray | None:
+    """Now, what it keeps at 0 or below, if it is convex and real."""
     if not (is_equality(constraint) or is_inequality(constraint)):
         return None
-    rows = excess(constraint)
-    is_linear = rows.is_affine() and not any(node.is_complex() for node in nodes_of(rows))
-    return np.nan_to_num(dense(rows.value), neginf=0.0) if is_linear else None
+    nodes = nodes_of(rows := excess(constraint))
+    if any(is_opaque(node) or node.is_complex() for node in nodes) or not constraint.is_dcp():
+        return None
+    return np.nan_to_num(dense(rows.value), posinf=0.0, neginf=0.0)
 
 
 def smooth_weights(misses: np.ndarray) -> Iterator[np.ndarray]:
@@ -43,9 +55,9 @@ def smooth_weights(misses: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def reach(weights: Mapping[cp.Constraint, np.ndarray], moves: Mapping[int, np.ndarray]) -> float:
-    """The most that moves of these sizes, by the variables' ids, change the rows' weighted sum."""
+    """The most that moves of these sizes from here, by the variables' ids, lower the rows' sum."""
     variables = {v.id: v for constraint in weights for v in constraint.variables()}
-    stand_ins = {i: cp.Parameter(v.shape, value=np.zeros(v.shape)) for i, v in variables.items()}
+    stand_ins = {i: cp.Parameter(v.shape, value=dense(v.value)) for i, v in variables.items()}
     slopes: Gradients = {}
 
     def visit(node: cp.Expression) -> cp.Expression:
@@ -64,8 +76,8 @@ def reach(weights: Mapping[cp.Constraint, np.ndarray], moves: Mapping[int, np.nd
 def joint_violation(constraints: Iterable[cp.Constraint]) -> float:
     """At the variables' values: a visible share of their size that mending the rows takes, or 0."""
     worst = 0.0
-    for stated in constraints:
-        if stated.size < _FEWEST_ROWS or (levels := linear_levels(stated)) is None:
+    for stated in map(unfolded, constraints):
+        if stated.size < _FEWEST_ROWS or (levels := row_levels(stated)) is None:
             continue
         if not (misses := levels if is_equality(stated) else levels.clip(0)).any():
             continue

@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 
+from cvxprop.compiler.refusal import ATOM_FAILURES
 from cvxprop.core.solution import Answer, Certificate, Solution, gap_unit
 from cvxprop.core.solve.choice import has_own_route
 from cvxprop.core.solve.points import certificate_at
@@ -54,6 +55,13 @@ def row_for(verifier: Verifier, candidate: Candidate, found: Verification) -> Ro
 
 def diagnosed(verifier: Verifier, found: Verification, row: Row) -> Row:
     """A failing row, whose note begins with what is most likely wrong."""
+    try:
+        return _diagnosed(verifier, found, row)
+    except ATOM_FAILURES as error:  # the verdict stands without it
+        return dataclasses.replace(row, note=f"{row.note}\nThe search for a cause failed: {error}")
+
+
+def _diagnosed(verifier: Verifier, found: Verification, row: Row) -> Row:
     x, reference, problem = row.x, row.reference, verifier.problem
     if x is None or reference is None or np.iscomplexobj(x) or not np.isfinite(x).all():
         return row

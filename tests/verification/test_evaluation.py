@@ -4,6 +4,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 
+import cvxprop as cx
 from tests.verification.test_agreement import verdicts
 from tests.verification.test_verdicts import minimize
 
@@ -56,3 +57,11 @@ def test_a_perspective_whose_optimum_is_at_its_tip():
     x, t = cp.Variable(2, name="x"), cp.Variable(nonneg=True)
     problem = minimize(cp.perspective(cp.sum_squares(x), t) + t + cp.sum_squares(x - 0.3))
     assert verdicts(problem, [0, 0], [0.3, 0.3]) == ["pass", "fail"]
+
+
+def test_a_huge_part_in_a_null_space_hides_nothing_from_the_structured_solver():
+    random, w = np.random.default_rng(2), cp.Variable(4)
+    A, b = np.c_[np.ones(300), np.eye(3)[random.integers(3, size=300)]], random.normal(size=300)
+    junk = 1e15 * np.array([1, -1, -1, -1]) + [0, 3, 0, 0]
+    problem = minimize(cp.sum_squares(A @ w - b))
+    assert cx.verify(problem, junk, solver="structured").verdict == "fail"

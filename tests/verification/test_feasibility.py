@@ -73,3 +73,18 @@ def test_noise_that_only_raises_a_norm_excuses_no_breach():
     problem = minimize(0, cp.norm(bends, "inf") <= 4.5, x[0] == 0, x[n] == 1)
     assert cx.verify(problem, 3 * s**2 - 2 * s**3).verdict == "fail"
     assert cx.verify(problem, 2.25 * s**2 - 1.25 * s).verdict == "pass"
+
+
+CONVEXITY = {
+    "least": lambda d, x: cp.min(d) >= 0,
+    "largest": lambda d, x: cp.max(-d) <= 0,
+    "norm": lambda d, x: cp.norm_inf(d) <= 1e-9,
+    "curved": lambda d, x: 1e6 * d >= cp.square(x[1:-1]) / 4,
+}
+
+
+@pytest.mark.parametrize("condition", CONVEXITY.values(), ids=CONVEXITY)
+def test_rows_on_a_fine_grid_must_be_mended_together_however_they_are_stated(condition):
+    t, x = np.linspace(0, 1, 1000), cp.Variable(1000)
+    problem = minimize(0, condition(cp.diff(x, 2), x), x[0] == 1, x[-1] == 2)
+    assert cx.verify(problem, 1 + t + t * (1 - t)).verdict == "fail"

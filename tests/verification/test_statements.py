@@ -115,3 +115,24 @@ def test_a_parameter_that_cannot_be_set():
 def test_a_sparse_candidate_for_a_complex_variable():
     Z = cp.Variable((2, 2), complex=True)
     assert cx.verify(minimize(cp.sum_squares(Z - np.eye(2))), sp.eye_array(2, format="csr")).ok
+
+
+def test_a_real_variable_in_a_hermitian_form():
+    x, b = cp.Variable(2), np.array([1.0, 3])
+    problem = minimize(cp.quad_form(x, np.array([[2, 1j], [-1j, 2]])) - 2 * b @ x)
+    assert cx.verify(problem, b / 2).ok
+    assert "2 times the optimum" in cx.verify(problem, b).rows[0].note
+
+
+def test_an_equation_with_a_complex_factor():
+    z = cp.Variable(2, complex=True)
+    problem = minimize(cp.sum_squares(z), 1j * z == [1, 2j])
+    assert cx.solve(problem).status == "optimal"
+    assert verdicts(problem, [-1j, 2], [1j, 2]) == ["pass", "fail"]
+
+
+def test_a_verdict_outlives_its_diagnosis(monkeypatch):
+    monkeypatch.setattr("cvxprop.verification.rows.lookalike", lambda *_: 1 / 0)
+    row = cx.verify(minimize(cp.sum_squares(cp.Variable(2) - 1)), [1, 2]).rows[0]
+    assert row.verdict == "fail"
+    assert "search for a cause failed" in row.note

@@ -10,6 +10,7 @@ import numpy as np
 
 from cvxprop.compiler import Compiled, Relaxation, UnreadableError, read_problem
 from cvxprop.compiler.compiled import assigned
+from cvxprop.compiler.refusal import ATOM_FAILURES
 from cvxprop.core.protocol import ProblemLike
 from cvxprop.core.registry import FastPath
 from cvxprop.core.solution import FIRST_ORDER_TOL, Answer, Certificate, Solution
@@ -45,8 +46,7 @@ def _read(problem: cp.Problem) -> Reading:
         return read_problem(problem)
     except InputError:
         raise
-    except (ValueError, TypeError, IndexError, ArithmeticError, AssertionError) as error:
-        # CVXPY's atoms can raise, or give other shapes than they declare. Another solver may cope.
+    except ATOM_FAILURES as error:  # another solver may cope
         reason = f"could not be read ({type(error).__name__}: {error})"
         raise UnreadableError(problem.objective.expr, reason) from error
 

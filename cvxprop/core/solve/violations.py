@@ -8,7 +8,13 @@ import numpy as np
 
 from cvxprop.compiler.affine.reader import exponent
 from cvxprop.compiler.compiled import assigned
-from cvxprop.compiler.constraints import constant_of, excess_and_size, is_equality, is_inequality
+from cvxprop.compiler.constraints import (
+    constant_of,
+    excess,
+    excess_and_size,
+    is_equality,
+    is_inequality,
+)
 from cvxprop.compiler.evaluation import evaluable
 from cvxprop.compiler.nodes import nodes_of
 from cvxprop.compiler.summed_rows import joint_violation
@@ -33,17 +39,22 @@ def visible_violation(constraints: Sequence[cp.Constraint]) -> float:
 
 def _of_linear(stated: cp.Constraint) -> float:
     """Its terms cancel at an answer, and show their size at random points."""
-    over, size = excess_and_size(stated)
     random, variables = np.random.default_rng(0), stated.variables()
     if any(v.attributes["sparsity"] for v in variables):
         return 0.0
+    over, size = _miss(stated), np.zeros(())
     for _ in range(_PROBES):
         if not (over > _VISIBLE * size).any():
             return 0.0
         with assigned({v: _largest(v) * _noise_for(v, random) for v in variables}):
-            size = np.maximum(size, excess_and_size(stated)[1])
-    over = excess_and_size(without_vacuous_rows(stated))[0]
+            size = np.maximum(size, np.abs(dense(stated.expr.value)))
+    over = _miss(without_vacuous_rows(stated))
     return float(np.max(over / size, where=over > _VISIBLE * size, initial=0.0))
+
+
+def _miss(stated: cp.Constraint) -> np.ndarray:
+    levels = dense(excess(stated).value)
+    return np.abs(levels) if is_equality(stated) else levels.clip(0)
 
 
 def _of_curved(stated: cp.Constraint) -> float:

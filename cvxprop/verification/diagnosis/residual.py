@@ -117,7 +117,7 @@ def _tangent(term: cp.Expression) -> cp.Expression | None:
         if isinstance(node, cp.log_sum_exp) and node.size > _MOST_ROWS:
             return False
         if not node.args or node.is_constant():
-            return True
+            return not node.is_complex()
         if not (known and all(map(is_smooth, node.args))):
             return False
         # At the end of a domain there is no tangent.

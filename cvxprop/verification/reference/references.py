@@ -25,6 +25,7 @@ from cvxprop.support.errors import InputError, SolveError, TooLargeError
 from cvxprop.verification.reference.levels import extremes
 from cvxprop.verification.reference.optima import Optimum, Program
 from cvxprop.verification.statement.explicit import Explicit
+from cvxprop.verification.statement.rounding import objective_rounding
 
 _SLOW = 10.0  # seconds of the generic solver
 _ROUGH = 0.5  # of the objective, as a gap
@@ -75,7 +76,7 @@ class References:
         self.solver, self._tol, self.seconds = solver, tol, 0.0
         self._found: list[Optimum] = []
         self._error: Exception | None = None
-        self._pending = self._structured() if solver == STRUCTURED.name else self._generic()
+        self._pending = self._structured(near) if solver == STRUCTURED.name else self._generic()
 
     def __iter__(self) -> Iterator[Optimum]:
         yield from list(self._found)
@@ -106,18 +107,11 @@ class References:
         return np.full(size, np.abs(optimum).max() or self._problem.variable_scale)
 
     @cached_property
-    def unscaled(self) -> Optimum | None:
-        """What the solver finds in the stated units, if the optima were found in others."""
-        is_plain = self.solver == "generic" and not has_own_route(self._problem)
+    def second_opinion(self) -> Optimum | None:
+        """One that is found without the natural units or the start that the optima may owe to."""
         with suppress(SolveError):
-            if (
-                is_plain
-                and self._is_stated
-                and not self._explicit.discrete.any()
-                and self._program.is_rescaled
-            ):
-                optimum = self._as_solve_would()
-                return optimum if np.isfinite(optimum.point).all() else None
+            optimum = self._from_afar() if self.solver == STRUCTURED.name else self._unscaled()
+            return optimum if optimum and np.isfinite(optimum.point).all() else None
         return None
 
     def around(self, optimum: np.ndarray, fixed: np.ndarray) -> Iterator[Optimum]:
@@ -201,12 +195,25 @@ class References:
         gap = outcome.gap_at(value if math.isfinite(value) else outcome.value)
         return Optimum(point, np.array(gap), outcome.solver, outcome.duals)
 
-    def _structured(self) -> Iterator[Optimum]:
+    def _unscaled(self) -> Optimum | None:
+        is_plain = self.solver == "generic" and not has_own_route(self._problem)
+        is_continuous = self._is_stated and not self._explicit.discrete.any()
+        is_other = is_plain and is_continuous and self._program.is_rescaled
+        return self._as_solve_would() if is_other else None
+
+    def _from_afar(self) -> Optimum | None:
+        """A start keeps its part in a null space, which may be so large that rounding hides all."""
+        terms = np.abs(self._explicit.values(point := self._found[-1].point)).sum()
+        if objective_rounding(self._explicit, point).sum() <= self._tol * terms:
+            return None
+        return next(self._structured(np.full(len(point), np.nan)))
+
+    def _structured(self, near: np.ndarray) -> Iterator[Optimum]:
         explicit, tol = self._explicit, self._tol
         if isinstance(reading := reading_of(self._problem), Exception):
             raise reading
         statement, variables = explicit.statement, explicit.statement.problem.variables()
-        values = {v: self._near[explicit.places_of(v)].reshape(v.shape) for v in variables}
+        values = {v: near[explicit.places_of(v)].reshape(v.shape) for v in variables}
         start = Start({v: value for v, value in values.items() if np.isfinite(value).all()})
         steps = max(steps_in(reading.form, _STRUCTURED_SECONDS), 200)
         is_direct = isinstance(reading, Compiled) and is_one_solve(reading.form)

@@ -5,7 +5,7 @@ from functools import reduce
 
 import numpy as np
 
-from cvxprop.verification.verdict.sizes import directions
+from cvxprop.verification.statement.rounding import directions
 
 _FLAT = 1e-3  # of the tolerance: how exactly the changes of the terms cancel along a flat face
 _BLUR = 30.0  # margins: a solver finds a zero with no slope only to the root of its tolerance

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cvxprop.verification.statement.rounding import objective_rounding
 from cvxprop.verification.verdict import sizes
 from cvxprop.verification.verdict.allowance import is_zero
 from cvxprop.verification.verdict.neighbourhood import Neighbourhood
@@ -53,7 +54,7 @@ def excess_of(point: np.ndarray, near: Neighbourhood) -> Excess:
     if (differs := np.abs(move) > margins).any():
         move = np.where(near.optimum.linked(differs), move, 0.0)
     apart, whole = near.changes(np.where(differs, move, 0.0)), near.changes(move)
-    rounding = sizes.objective_rounding(near.explicit, near.best)
+    rounding = objective_rounding(near.explicit, near.best)
     counted = (apart != 0) | (np.abs(whole) > rounding)
     # Where no term differs, all that matters is that the optimum is accurate as a whole.
     is_same = not (np.abs(apart) > rounding).any()

@@ -1,9 +1,9 @@
-"""Whether one move within the margins can mend all the linear rows that a point misses."""
+"""Whether one move within the margins can mend all the rows that a point misses."""
 
 import numpy as np
 
 from cvxprop.compiler.constraints import is_equality
-from cvxprop.compiler.summed_rows import linear_levels, reach, smooth_weights
+from cvxprop.compiler.summed_rows import reach, row_levels, smooth_weights, unfolded
 from cvxprop.verification.statement.conditions import Condition
 from cvxprop.verification.statement.explicit import Explicit
 from cvxprop.verification.verdict.feasibility import MARGIN, Breach, breach_of
@@ -16,7 +16,8 @@ def joint_breach(
 ) -> Breach | None:
     """The rows are summed, weighted by what each is missed by, as that is and without its noise."""
     explicit.assign(point)
-    missed = {c: misses for c in explicit.stated if (misses := _misses(c)).any()}
+    rows = (Condition(unfolded(c.constraint), c.title) for c in explicit.stated)
+    missed = {c: misses for c in rows if (misses := _misses(c)).any()}
     if sum(map(np.count_nonzero, missed.values())) < 2:
         return None
     for each in (missed.values(), *zip(*map(smooth_weights, missed.values()), strict=True)):
@@ -29,7 +30,7 @@ def joint_breach(
 
 
 def _misses(condition: Condition) -> np.ndarray:
-    if (levels := linear_levels(condition.constraint)) is None:
+    if (levels := row_levels(condition.constraint)) is None:
         return np.zeros(1)
     over = np.abs(levels) if is_equality(condition.constraint) else levels
     return np.where(over > condition.rounding().reshape(levels.shape), levels, 0.0)
@@ -46,13 +47,14 @@ def _strain(
 
     def total(at: np.ndarray) -> float:
         explicit.assign(at)
-        return float(sum(np.sum(w * linear_levels(c.constraint)) for c, w in weights.items()))
+        return float(sum(np.sum(w * row_levels(c.constraint)) for c, w in weights.items()))
 
     here = total(point)
     rounding = sum(np.abs(own).ravel() @ condition.rounding() for condition, own in weights.items())
     excess = here - rounding - max(total(optimum), 0.0)
     if excess <= MARGIN * max(here - total(point + (optimum - point).clip(-margins, margins)), 0):
         return 0.0
+    explicit.assign(point)
     pairs = zip(explicit.variables, explicit.places, strict=True)
     moves = {variable.id: margins[at].reshape(variable.shape) for variable, at in pairs}
     return float(excess / (MARGIN * reach({c.constraint: w for c, w in weights.items()}, moves)))

@@ -10,6 +10,7 @@ import numpy as np
 from cvxprop.verification.reference.levels import LEVEL
 from cvxprop.verification.reference.optima import Optimum
 from cvxprop.verification.statement.explicit import Explicit
+from cvxprop.verification.statement.rounding import directions, objective_rounding
 from cvxprop.verification.verdict import sizes
 from cvxprop.verification.verdict.allowance import Allowance
 
@@ -70,7 +71,7 @@ class Neighbourhood:
             size = np.minimum(size, LEVEL * self._spreads(move))
         margins = standard.tol * size
         small = move.clip(-margins, margins)
-        for probe in (small, small * sizes.directions(len(move))[0]):  # its own may cancel
+        for probe in (small, small * directions(len(move))[0]):  # its own may cancel
             most = sizes.unseen(
                 self.explicit, self.best, probe, standard.tol, self.doubt, self.promised_gap
             )
@@ -105,7 +106,7 @@ class Neighbourhood:
         """Whether the objective is constant from the optimum to this point."""
         move = point - self.best
         resolution = self.allowance(move, min(self.standard.tol, 1e-6) * self.magnitudes).resolution
-        rounding = sizes.objective_rounding(self.explicit, point).sum()
+        rounding = objective_rounding(self.explicit, point).sum()
         if abs(self.gap(point)) > SLACK * resolution + rounding:
             return False
         if self.explicit.objective.is_pwl():

@@ -4,8 +4,8 @@ import numpy as np
 
 from cvxprop.verification.reference.levels import LEVEL, extremes, means
 from cvxprop.verification.statement.explicit import Explicit
+from cvxprop.verification.statement.rounding import EPS, directions, objective_rounding
 
-EPS = float(np.finfo(float).eps)
 _ROUNDING = 32 * EPS
 _NEGLIGIBLE = 1e-6  # of its natural unit: a variable so small is zero, but for a solver's noise
 _CLEAR = 100.0  # times the noise
@@ -109,18 +109,3 @@ def entry_rounding(explicit: Explicit, sizes: np.ndarray, units: np.ndarray) -> 
     """How far rounding, in the answer or in the data, may put entries of these sizes."""
     in_units = (units * explicit.largest(sizes / units)).clip(1)
     return _ROUNDING * np.minimum(explicit.largest(sizes).clip(min(sizes.max(), 1.0)), in_units)
-
-
-def objective_rounding(explicit: Explicit, point: np.ndarray) -> np.ndarray:
-    """How far float64 may be off in each term."""
-    values = explicit.values(point)
-    jitters = [
-        explicit.values(point + 8 * EPS * point * s) - values for s in directions(len(point))
-    ]
-    return np.nan_to_num(np.abs(jitters).max(axis=0) + 4 * EPS * np.abs(values), posinf=0.0)
-
-
-def directions(size: int) -> np.ndarray:
-    """Two fixed ones that favour no entry. Their lengths vary, so that no two terms cancel."""
-    generator = np.random.default_rng(0)
-    return generator.choice([-1.0, 1.0], (2, size)) * generator.uniform(0.75, 1.25, (2, size))

@@ -79,9 +79,9 @@ class Verifier:
                 break
         if last.verdict.word == "inconclusive" and not last.verdict.is_final:
             last = next(self._with_settled_entries(last.comparison, candidate, given), last)
-        # Natural units can mislead, and then a gap covers too little. A better point is a proof.
-        if last.verdict.word == "pass" and (unscaled := self.references.unscaled):
-            other = self._against(unscaled, candidate, last.point)
+        # A gap can cover too little, but a better point is a proof.
+        if last.verdict.word == "pass" and (second := self.references.second_opinion):
+            other = self._against(second, candidate, last.point)
             if other.verdict.is_beaten:
                 return replace(other, given=given)
         asked = found[0].optimum
