@@ -6,6 +6,7 @@ from typing import Any
 import cvxpy as cp
 from cvxpy.transforms.partial_optimize import PartialProblem
 
+NESTED = cp.transforms.indicator | PartialProblem
 # By name, since they are not in every version.
 _OF_VARIABLES = ("perspective", "PerspectiveAtom", "Not", "And", "Or", "Xor")
 
@@ -25,8 +26,7 @@ def nodes_of(*roots: Any) -> Iterator[Any]:
 
 def is_opaque(node: Any) -> bool:
     """Whether it holds a problem or constraints, or takes nothing but variables as arguments."""
-    nested = cp.transforms.indicator | PartialProblem
-    return isinstance(node, nested) or type(node).__name__ in _OF_VARIABLES
+    return isinstance(node, NESTED) or type(node).__name__ in _OF_VARIABLES
 
 
 def rewritten(node: Any, visit: Callable[[Any], Any]) -> Any:

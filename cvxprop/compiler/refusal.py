@@ -37,6 +37,7 @@ ATOM_FAILURES = (
     ArithmeticError,
     AssertionError,
     NotImplementedError,
+    RecursionError,
 )
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from cvxpy.problems.problem import SolverStats
 from cvxpy.reductions.solution import Solution as CvxpySolution
 
+from cvxprop.compiler.flattening import with_flat_objective
 from cvxprop.compiler.vectorising import vectorised
 from cvxprop.core.problem import Problem
 from cvxprop.core.solution import FIRST_ORDER_TOL, Answer, Certificate, Solution
@@ -116,7 +117,8 @@ def solve(
     if (other_rules or not any(v.size for v in short.variables())) and solver != STRUCTURED.name:
         return _by_cvxpy(problem, solver, options | other_rules, monitor)
     x = default_variable(short)
-    statement = Statement(short, x, dict(enumerate(problem.constraints)), is_plain=True)
+    named = dict(enumerate(problem.constraints))
+    statement = Statement(with_flat_objective(short), x, named, is_plain=True)
     require_dcp(statement)
     if isinstance(warm_start, bool):
         warm_start = x.value if warm_start and x.is_real() else None

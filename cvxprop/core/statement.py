@@ -12,6 +12,7 @@ from cvxpy.atoms.affine.binary_operators import MulExpression
 
 from cvxprop.compiler.affine.reader import addends, exponent, is_linear
 from cvxprop.compiler.fitted_atom import WHERE_NONCONVEX, FittedAtom
+from cvxprop.compiler.flattening import with_flat_objective
 from cvxprop.compiler.refusal import show, traced_product
 from cvxprop.compiler.rules.rows import is_euclidean
 from cvxprop.compiler.rules.scalar_function import varying_leaves
@@ -116,7 +117,7 @@ def assemble(problem: Any, terms: Sequence[Terms], *, needs_values: bool = True)
         problem = cp.Problem(objective, [*problem.constraints, *named.values()])
     if needs_values:
         require_values(problem)
-    return Statement(problem, x, named)
+    return Statement(with_flat_objective(problem), x, named)
 
 
 def require_values(problem: cp.Problem) -> None:

@@ -9,7 +9,9 @@ import numpy as np
 from cvxprop.compiler.compiled import assigned
 from cvxprop.compiler.constraints import is_equality, is_inequality
 from cvxprop.compiler.nodes import nodes_of
+from cvxprop.compiler.refusal import ATOM_FAILURES
 from cvxprop.compiler.rules.scalar_function import domain_of
+from cvxprop.support.checks import dense
 
 _LARGE, _FARTHER, _FARTHEST = 100.0, 1e3, 1e100
 _ROUNDING = 1e-9
@@ -19,9 +21,9 @@ _Values = dict[cp.Variable, np.ndarray]
 
 def is_beaten_far_away(problem: cp.Problem, gap: float) -> bool:
     """Whether inflating the variables' values is feasible, and gains more than the gap."""
-    values = {v: v.value for v in problem.variables() if not v.attributes["sparsity"]}
+    values = {v: dense(v.value) for v in problem.variables() if not v.attributes["sparsity"]}
     sense = 1 if isinstance(problem.objective, cp.Minimize) else -1
-    with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError, AssertionError):
+    with np.errstate(all="ignore"), suppress(*ATOM_FAILURES):
         for far in _inflated(problem, values):
             value = np.real(problem.objective.value)
             with assigned(far):

@@ -7,7 +7,7 @@ import cvxpy as cp
 import numpy as np
 
 from cvxprop.compiler.affine.reader import exponent
-from cvxprop.compiler.nodes import rewritten
+from cvxprop.compiler.nodes import is_opaque, rewritten
 from cvxprop.support.checks import dense
 
 _HOMOGENEOUS = cp.abs | cp.maximum | cp.minimum | cp.norm1 | cp.norm_inf | cp.Pnorm
@@ -61,7 +61,7 @@ def _is_huber(atom: Any) -> bool:
 
 def _rule_for(atom: Any) -> Callable[[float, Any], Any] | None:
     """How to get the atom back from the same atom of its argument divided by a size."""
-    if not atom.args or atom.args[0].is_constant():
+    if is_opaque(atom) or not atom.args or atom.args[0].is_constant():
         return None
     if (power := exponent(atom)) is not None:
         return lambda size, small: size**power * small

@@ -8,10 +8,11 @@ import cvxpy as cp
 import numpy as np
 from cvxpy.atoms.affine import wraps
 
+from cvxprop.compiler.flattening import flattened
 from cvxprop.core.solve.integers import marked
 from cvxprop.core.statement import Statement, is_unnamed
 from cvxprop.verification.statement.conditions import Condition, declared, domains
-from cvxprop.verification.statement.rewriting import flattened, nsd_wrap, substituted
+from cvxprop.verification.statement.rewriting import nsd_wrap, substituted
 from cvxprop.verification.statement.summands import Summands
 
 # What the DCP rules may need to know of a variable.

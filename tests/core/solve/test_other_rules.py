@@ -3,6 +3,7 @@
 import cvxpy as cp
 import numpy as np
 import pytest
+from cvxpy.transforms.partial_optimize import partial_optimize
 
 import cvxprop as cx
 
@@ -67,3 +68,39 @@ def test_a_positive_objective_is_not_said_to_improve_without_end():
     x = cp.Variable(pos=True)
     with pytest.raises(cx.SolveError, match=r"no minimum.* nears 0"):
         cx.solve(cp.Problem(cp.Minimize(1 / x), [x >= 1]), gp=True)
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1, 1e6])
+def test_a_diagonal_variable_and_an_indicator_in_any_unit(unit):
+    D, x = cp.Variable((2, 2), diag=True), cp.Variable(3)
+    fit = cp.Problem(cp.Minimize(cp.sum_squares(D - unit * np.array([[1, 2], [3, 4]]))))
+    assert cx.solve(fit).objective == pytest.approx(13 * unit**2, rel=1e-4)
+    held = cp.norm1(x - unit * np.arange(1, 4)) + cp.transforms.indicator([x >= 0])
+    assert cx.solve(cp.Problem(cp.Minimize(held))).x == pytest.approx(unit * np.arange(1, 4), 1e-4)
+
+
+@pytest.mark.parametrize("solver", [None, "structured"])
+def test_a_penalty_may_be_an_indicator_or_a_partial_minimum(solver):
+    def distance_below(F):
+        t = cp.Variable()
+        return 100 * partial_optimize(cp.Problem(cp.Minimize(t), [t >= 0, t >= 4 - F[1]]), [t])
+
+    chain = cx.Harmonic(cx.Graph(np.eye(3, k=1) + np.eye(3, k=-1)), cx.Values([1, np.nan, 5]))
+    for penalty in (lambda F: cp.transforms.indicator([F[1] >= 4]), distance_below):
+        found = chain.with_terms(penalty=penalty).solve(solver)
+        assert found.x.ravel() == pytest.approx([1, 4, 5], abs=1e-3)
+
+
+HELD = {
+    "a finite set": (lambda x: cp.FiniteSet(x, [0, 1]), [0, 1]),
+    "a matrix": (lambda x: cp.diag(x - 0.5) >> 0, [0.5, 0.8]),
+    "a norm": (lambda x: cp.SOC(x[0], x[1:] + 1), [0.3, -0.7]),
+}
+
+
+@pytest.mark.parametrize(("constraint", "best"), HELD.values(), ids=HELD)
+def test_an_indicator_holds_any_kind_of_constraint(constraint, best):
+    x = cp.Variable(2)
+    held = cp.abs(x - [0.3, 0.8]) @ [2, 1] + cp.transforms.indicator([constraint(x)])
+    found = cx.solve(cp.Problem(cp.Minimize(held)))
+    assert (found.status, found.x) == ("optimal", pytest.approx(best, abs=1e-4))
