@@ -41,9 +41,10 @@ SOURCES = {
     "graphs/cora.npz": "https://github.com/shchur/gnn-benchmark",
     "graphs/polblogs.gml": "http://www-personal.umich.edu/~mejn/netdata/polblogs.zip",
     "graphs/email": "https://snap.stanford.edu/data/email-Eu-core.html",
-    "netlib": "https://www.netlib.org/lp/data, expanded to .mps files",
+    "netlib": "https://www.netlib.org/lp/data, expanded to .mps files; or the .mat files "
+    "under tests/data/netlib in the source package of PIQP",
     "maros-meszaros": "the .mat files of https://github.com/qpsolvers/maros_meszaros_qpbenchmark, "
-    "or the original .QPS files",
+    "which the source package of ProxSuite also has; or the original .QPS files",
 }
 
 

@@ -236,11 +236,17 @@ def read_mps(path):
 
 
 def read_mat(path):
-    """The quadratic program in a MATLAB file of `P, q, r, A, l, u`, as qpbenchmark keeps them."""
+    """The program in a MATLAB file: of `P, q, r, A, l, u` as in qpbenchmark, or as in PIQP."""
     stored = loadmat(path)
-    q, r, lower, upper = (stored[name].astype(float).ravel() for name in "qrlu")
+
+    def joined(*names):
+        return np.concatenate([stored[name].astype(float).ravel() for name in names])
+
     P, A = (sp.csc_array(stored[name]).astype(float) for name in "PA")
-    return _program(P, q, r[0], A, lower, upper)
+    if "G" not in stored:
+        return _program(P, joined("q"), joined("r")[0], A, joined("l"), joined("u"))
+    A = sp.vstack([A, stored["G"], sp.eye_array(P.shape[0])])
+    return _program(P, joined("c"), 0.0, A, joined("b", "h_l", "x_l"), joined("b", "h_u", "x_u"))
 
 
 def _from_files(folder):
