@@ -280,3 +280,11 @@ def test_rounding_along_a_curved_constraint_is_no_fault(seed):
     problem = minimize(costs @ x, cp.sum(cp.inv_pos(x)) <= np.sum(1 / best))
     assert cx.verify(problem, best.astype(np.float32)).verdict in ("pass", "inconclusive")
     assert cx.verify(problem, 1.001 * best).verdict == "fail"
+
+
+def test_a_huge_shared_cost_does_not_stop_the_structured_reference_at_the_candidate():
+    a, x = np.r_[1e9, np.random.default_rng(0).normal(size=199)], cp.Variable(200)
+    problem = minimize(cp.sum_squares(x - a) / 2 + 0.1 * cp.norm1(x))
+    right, wrong = (np.sign(a) * (np.abs(a) - t).clip(0) for t in (0.1, 0.15))
+    assert cx.verify(problem, right, solver="structured").ok
+    assert not cx.verify(problem, wrong, solver="structured").ok

@@ -19,6 +19,7 @@ from cvxpy.reductions.solvers.defines import QP_SOLVERS
 from cvxprop.compiler.affine.reader import exponent
 from cvxprop.compiler.nodes import is_opaque, nodes_of, rewritten
 from cvxprop.compiler.passes.quadratics import is_semidefinite
+from cvxprop.compiler.refusal import atom_name
 from cvxprop.core.solve.vacuous_rows import (
     OF_SYMMETRIC,
     with_symmetric_argument,
@@ -38,7 +39,24 @@ def with_exact_atoms(problem: cp.Problem, solver: str) -> cp.Problem:
     parts = [rewritten(problem.objective, lambda n: n if id(n) in unfactored else exact(n))]
     parts += [rewritten(without_vacuous_rows(c), exact) for c in problem.constraints]
     is_same = all(map(is_, parts, [problem.objective, *problem.constraints]))
-    return problem if is_same else cp.Problem(parts[0], parts[1:])
+    lost = [constraint for variable in problem.variables() for constraint in _lost_shape(variable)]
+    return problem if is_same and not lost else cp.Problem(parts[0], parts[1:] + lost)
+
+
+def misreads_bounds(problem: cp.Problem) -> bool:
+    """Whether a perspective's argument has `bounds`, which CVXPY also puts on its quotient."""
+    nodes = nodes_of(problem.objective, *problem.constraints)
+    inner = (v for node in nodes if atom_name(node) == "perspective" for v in node.f.variables())
+    return any(variable.attributes["bounds"] for variable in inner)
+
+
+def _lost_shape(variable: cp.Variable) -> Iterator[cp.Constraint]:
+    """The attributes that CVXPY forgets when it splits a complex matrix."""
+    if variable.is_complex() and variable.ndim == 2:
+        if variable.attributes["diag"]:
+            yield cp.multiply(1 - np.eye(variable.shape[0]), variable) == 0
+        if variable.attributes["symmetric"]:
+            yield variable == variable.T
 
 
 def may_be_relaxed(problem: cp.Problem, solver: str) -> bool:

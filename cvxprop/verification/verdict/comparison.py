@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from cvxprop.compiler.constraints import is_equality, is_inequality
+from cvxprop.core.solve.structured import STRUCTURED
 from cvxprop.core.solve.violations import visible_violation
 from cvxprop.verification.verdict.excess import Excess, excess_of
 from cvxprop.verification.verdict.feasibility import Feasibility, feasibility
@@ -138,7 +139,15 @@ class Comparison:
             reason = f"It is worse by {excess.gap:.2g}, which only many margins together excuse."
             return Verdict("inconclusive", f"{reason} Try a smaller tol=.")
         is_final = excess.low + doubt <= max(excess.allowed, SLACK * excess.needed)
-        return Verdict("pass", is_final=is_final)
+        return Verdict("pass", is_final=is_final and not self._hides_small_terms(doubt))
+
+    def _hides_small_terms(self, doubt: float) -> bool:
+        """Whether a few huge terms set the accuracy, so that a start at the point need not move."""
+        sizes = np.abs(self.near.terms[self.near.terms != 0])
+        if self._solver != STRUCTURED.name or not len(sizes):
+            return False
+        ordinary = sizes.clip(max=np.quantile(sizes, 0.9, method="lower") / SLACK).sum()
+        return bool(_CLEARLY * ordinary < sizes.sum() and doubt > self._tol * ordinary)
 
     def _too_rough(self, excess: Excess) -> Verdict:
         doubt = max(excess.doubt, excess.rounding)

@@ -122,3 +122,20 @@ def test_a_statement_that_trips_the_reader_goes_to_the_generic_solver(monkeypatc
     assert status_of(problem, None) == "optimal"
     with pytest.raises(cx.InputError, match="could not be read"):
         cx.solve(problem, "structured")
+
+
+@pytest.mark.parametrize(
+    ("attribute", "nearest"),
+    [("diag", lambda T: np.diag(T.diagonal())), ("symmetric", lambda T: (T + T.T) / 2)],
+)
+def test_a_complex_matrix_keeps_its_shape(attribute, nearest):
+    T = np.array([[1, 2j], [3 + 1j, 4j]])
+    Z = cp.Variable((2, 2), complex=True, **{attribute: True})
+    found = cx.solve(least(cp.sum_squares(Z - T)))
+    assert found.objective == pytest.approx(np.sum(np.abs(nearest(T) - T) ** 2), rel=1e-4)
+
+
+def test_bounds_that_a_perspective_would_misread_are_refused():
+    y, s = cp.Variable(2, bounds=[0, 1]), cp.Variable(nonneg=True)
+    with pytest.raises(cx.SolveError, match="bounds in a perspective"):
+        cx.solve(least(cp.perspective(cp.sum_squares(y - 4), s), s == 0.5))
