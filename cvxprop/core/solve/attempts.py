@@ -21,6 +21,7 @@ _FEASIBLE = 1e-6
 # The last three decide how closely a ray is found.
 _TIGHT: dict[str, Any] = tolerances("CLARABEL", 1e-12)
 _TIGHT |= {"tol_infeas_abs": 1e-14, "tol_infeas_rel": 1e-14, "tol_ktratio": 1e-12}
+_DERAILED = ("MaxIterations", "InsufficientProgress", "NumericalError")
 _TRUSTED = 1e7  # within this factor of 1, a solver's absolute tolerances mean something
 _LEAST_COST = 1e-3  # in all: below it, they hide a part of the objective
 
@@ -38,11 +39,11 @@ class Attempt:
     is_ordinary: bool = False
 
 
-def attempts(call: SolverCall, *, may_refine: bool) -> Iterator[Attempt]:
+def attempts(
+    call: SolverCall, *, may_refine: bool, starts_tight: bool = False
+) -> Iterator[Attempt]:
     """Ever better ones, or the error that says why there is none."""
-    # Between linear inequalities, the last digits cost Clarabel only a step or two.
-    is_cheap = may_refine and call.data["dims"].nonneg and call.program.is_linear.all()
-    raw = call.run(**_TIGHT) if is_cheap else call.run()
+    raw = _tightly(call) if may_refine and starts_tight else call.run()
     if not _vectors(raw):
         yield _on_trust(call, raw)
         return
@@ -64,6 +65,14 @@ def attempts(call: SolverCall, *, may_refine: bool) -> Iterator[Attempt]:
             pass
     if failure:
         raise failure
+
+
+def _tightly(call: SolverCall) -> Any:
+    """Among linear inequalities, the last digits cost Clarabel a step or two, or derail it."""
+    if not (call.data["dims"].nonneg and call.program.is_linear.all()):
+        return call.run()
+    raw = call.run(**_TIGHT)
+    return call.run() if str(raw.status) in _DERAILED else raw
 
 
 def _vectors(raw: Any) -> list[np.ndarray]:

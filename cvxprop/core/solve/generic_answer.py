@@ -86,11 +86,17 @@ def solve_as_stated(problem: ProblemLike[Any], solver: str, options: Mapping[str
 
 
 def _as_stated(
-    problem: ProblemLike[Any], solver: str, options: Mapping[str, Any]
+    problem: ProblemLike[Any],
+    solver: str,
+    options: Mapping[str, Any],
+    *,
+    starts_tight: bool = False,
 ) -> Iterator[Outcome]:
     scale, unit = (as_number(getattr(problem, name), name) for name in ("scale", "variable_scale"))
     offset = as_number(problem.variable_offset, "variable_offset", -math.inf)
-    return outcomes(statement_of(problem), solver, scale, options, unit, offset)
+    return outcomes(
+        statement_of(problem), solver, scale, options, unit, offset, starts_tight=starts_tight
+    )
 
 
 def _outcomes(
@@ -99,7 +105,9 @@ def _outcomes(
     """A solver that is not refined in other units is asked once more, for a finer tolerance."""
     own_way, asked = shortcut_for(problem, "generic"), {**options, **controls}
     found = (
-        iter([own_way(problem, solver, asked)]) if own_way else _as_stated(problem, solver, asked)
+        iter([own_way(problem, solver, asked)])
+        if own_way
+        else _as_stated(problem, solver, asked, starts_tight=True)
     )
     yield (first := next(found))
     if first.solver == "CLARABEL" and not own_way:

@@ -231,8 +231,7 @@ def test_problems_inside_problems():
         cp.sum_squares(x) + indicator([x >= 0.75**0.5]),
     ):
         assert cx.solve(least(objective)).objective == pytest.approx(1.5, rel=1e-5)
-        with pytest.raises(cx.InputError, match="does not apply"):
-            cx.solve(least(objective), "structured")
+        assert cx.solve(least(objective), "structured").objective == pytest.approx(1.5, rel=1e-4)
 
 
 def test_scs_answers_where_clarabel_breaks_down(monkeypatch):
