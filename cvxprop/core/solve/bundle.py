@@ -127,7 +127,8 @@ class Bundle:
         cost += sum(0 * cp.sum(variable) for variable in self._variables)  # each gets a value
         master = cp.Problem(cp.Minimize(weight * f @ shares + cost), list(named.values()))
         with assigned(dict.fromkeys(self._variables)), np.errstate(all="ignore"):
-            for outcome in outcomes(Statement(master, shares, named), "CLARABEL", self.scale, {}):
+            statement = Statement(master, shares, named)
+            for outcome in outcomes(statement, "CLARABEL", self.scale, {}, starts_tight=True):
                 if outcome.accurate and outcome.gap <= _MASTER_SHARE * self._tol * self.scale:
                     break
             duals = dict(outcome.duals)
