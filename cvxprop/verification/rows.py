@@ -30,13 +30,12 @@ def row_for(verifier: Verifier, candidate: Candidate, found: Verification) -> Ro
     x = explicit.x(found.point) if candidate.x is None else candidate.x
     is_whole = not np.isnan(found.point).any()
     objective = explicit.stated_value(found.point) if is_whole else math.nan
-    gap = np.sum(explicit.values(found.point) - explicit.values(found.comparison.near.best))
     structured = verifier.references.solver == STRUCTURED.name
     row = Row(
         candidate.name,
         found.verdict.word,
         objective=objective,
-        gap=float(gap) if is_whole else math.nan,
+        gap=found.comparison.near.gap(found.point) if is_whole else math.nan,
         violation=found.feasibility.violation,
         distance=float(np.abs(x - reference.x).max()),
         labels_differ=_labels_that_differ(verifier, x, reference),

@@ -39,11 +39,9 @@ class Attempt:
     is_ordinary: bool = False
 
 
-def attempts(
-    call: SolverCall, *, may_refine: bool, starts_tight: bool = False
-) -> Iterator[Attempt]:
+def attempts(call: SolverCall, *, may_refine: bool) -> Iterator[Attempt]:
     """Ever better ones, or the error that says why there is none."""
-    raw = _tightly(call) if may_refine and starts_tight else call.run()
+    raw = _tightly(call) if may_refine and call.starts_tight else call.run()
     if not _vectors(raw):
         yield _on_trust(call, raw)
         return

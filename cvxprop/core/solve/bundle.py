@@ -128,7 +128,7 @@ class Bundle:
         master = cp.Problem(cp.Minimize(weight * f @ shares + cost), list(named.values()))
         with assigned(dict.fromkeys(self._variables)), np.errstate(all="ignore"):
             statement = Statement(master, shares, named)
-            for outcome in outcomes(statement, "CLARABEL", self.scale, {}, starts_tight=True):
+            for outcome in outcomes(statement, "CLARABEL", self.scale, {"starts_tight": True}):
                 if outcome.accurate and outcome.gap <= _MASTER_SHARE * self._tol * self.scale:
                     break
             duals = dict(outcome.duals)

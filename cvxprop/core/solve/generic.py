@@ -31,7 +31,7 @@ _MIXED_INTEGER_SETTINGS: dict[str, dict[str, Any]] = {
     "SCIPY": {"scipy_options": {"method": "highs", "mip_rel_gap": 0.0}},
     "GUROBI": {"MIPGap": 0.0},
 }
-_NOT_OF_ACCURACY = {"max_iter", "deadline", "verbose", *CVXPY_OPTIONS}
+_NOT_OF_ACCURACY = {"max_iter", "deadline", "starts_tight", "verbose", *CVXPY_OPTIONS}
 _RESTATEMENTS = 2  # the first may be in the units of a poor point
 _UNSCALABLE = ("integer", "boolean", "bounds")
 
@@ -84,13 +84,11 @@ def outcomes(
     options: Mapping[str, Any],
     unit: float = 1.0,
     offset: float = 0.0,
-    *,
-    starts_tight: bool = False,
 ) -> Iterator[Outcome]:
     """Ever better ones from a CVXPY solver, or from the one that suits the statement for "generic".
 
     The solver sees the objective divided by `scale`, and the variables divided by `unit`, after
-    `offset` is taken from `x`. With `starts_tight` it is asked at once for all its digits.
+    `offset` is taken from `x`.
     """
     require_dcp(statement)
     stated = statement.problem
@@ -121,7 +119,7 @@ def outcomes(
     settings = (_MIXED_INTEGER_SETTINGS if is_discrete(stated) else _SETTINGS).get(solver, {})
     may_refine = solver == "CLARABEL" and options.keys() <= _NOT_OF_ACCURACY
     options = copy.deepcopy(settings) | dict(options)
-    for attempt, limit, seen in _attempts(scaled, solver, options, may_refine, starts_tight):
+    for attempt, limit, seen in _attempts(scaled, solver, options, may_refine):
         solution = attempt.solution
         solved = dict(zip(map(id, stated.constraints), seen, strict=False))
         values = {v: unit * _value_of(v) + offsets.get(v, 0.0) for v in variables}
@@ -149,7 +147,7 @@ def outcomes(
 
 
 def _attempts(
-    problem: cp.Problem, solver: str, options: dict[str, Any], may_refine: bool, starts_tight: bool
+    problem: cp.Problem, solver: str, options: dict[str, Any], may_refine: bool
 ) -> Iterator[tuple[Attempt, str, list[cp.Constraint]]]:
     """Each with the limit that it met, and the constraints that hold its duals.
 
@@ -158,7 +156,7 @@ def _attempts(
     """
     call, stated = SolverCall(problem, solver, options), problem.constraints
     try:
-        for attempt in attempts(call, may_refine=may_refine, starts_tight=starts_tight):
+        for attempt in attempts(call, may_refine=may_refine):
             if attempt.is_accurate and is_discrete(problem):
                 attempt = replace(
                     attempt, is_accurate=is_attained(problem, attempt.solution.opt_val)

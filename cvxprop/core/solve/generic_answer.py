@@ -86,17 +86,11 @@ def solve_as_stated(problem: ProblemLike[Any], solver: str, options: Mapping[str
 
 
 def _as_stated(
-    problem: ProblemLike[Any],
-    solver: str,
-    options: Mapping[str, Any],
-    *,
-    starts_tight: bool = False,
+    problem: ProblemLike[Any], solver: str, options: Mapping[str, Any]
 ) -> Iterator[Outcome]:
     scale, unit = (as_number(getattr(problem, name), name) for name in ("scale", "variable_scale"))
     offset = as_number(problem.variable_offset, "variable_offset", -math.inf)
-    return outcomes(
-        statement_of(problem), solver, scale, options, unit, offset, starts_tight=starts_tight
-    )
+    return outcomes(statement_of(problem), solver, scale, options, unit, offset)
 
 
 def _outcomes(
@@ -107,7 +101,7 @@ def _outcomes(
     found = (
         iter([own_way(problem, solver, asked)])
         if own_way
-        else _as_stated(problem, solver, asked, starts_tight=True)
+        else _as_stated(problem, solver, asked | {"starts_tight": True})
     )
     yield (first := next(found))
     if first.solver == "CLARABEL" and not own_way:

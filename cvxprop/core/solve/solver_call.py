@@ -66,11 +66,15 @@ def _with_modest_rows(data: dict[str, Any]) -> dict[str, Any]:
 
 
 class SolverCall:
-    """A problem as the `data` that a solver takes. The setting "deadline" is our own."""
+    """A problem as the `data` that a solver takes.
+
+    Two settings are our own: a "deadline", and "starts_tight", which asks at once for all digits.
+    """
 
     def __init__(self, problem: cp.Problem, solver: str, settings: Mapping[str, Any]) -> None:
         self.problem, self.solver, own = problem, solver, dict(settings)
         self._verbose, self._deadline = own.pop("verbose", False), own.pop("deadline", None)
+        self.starts_tight = own.pop("starts_tight", False)
         for_cvxpy = {name: own.pop(name) for name in CVXPY_OPTIONS if name in own}
         self._settings = own
         # CVXPY's bound inference multiplies 0 by infinity, and it trips over old values.

@@ -84,7 +84,7 @@ class Neighbourhood:
 
     def gap(self, point: np.ndarray) -> float:
         """How much worse a point is."""
-        return float(self.changes(point - self.best).sum())
+        return float(np.sum(self.explicit.values(point) - self.terms))
 
     def allowance(self, move: np.ndarray, margins: np.ndarray) -> Allowance:
         """What these margins are worth, to a point that has moved so."""
@@ -92,11 +92,14 @@ class Neighbourhood:
         return Allowance(self.changes, self.terms, self.best, move, margins, spreads, tol)
 
     def share_of_terms(self, share: float) -> float:
-        """A gap that no margins excuse. A solver is held to its own promise instead."""
+        """A gap that no margins excuse. A solver is held to its own promise instead.
+
+        A level that nothing else shows inflates the margins, but not the terms.
+        """
         if self.standard.as_a_whole:
             return math.inf
-        blur = SLACK * self.standard.tol * self.magnitudes * self.is_small
-        return sizes.share_of_terms(self.explicit, self.best, blur, share)
+        terms, floor = np.abs(self.terms).sum(), self._floor
+        return math.inf if terms <= floor else float(share * terms + floor)
 
     def inside_domain(self, point: np.ndarray) -> np.ndarray:
         """The point, or one next to it where the statement is finite, if there is one."""
@@ -115,6 +118,11 @@ class Neighbourhood:
         other = move * np.random.default_rng(0).uniform(-1, 1, len(move))
         bends = [np.nansum(self.changes(m) / 2 - self.changes(m / 2)) for m in (move, other)]
         return bool(bends[0] <= 1e-13 * bends[1])
+
+    @cached_property
+    def _floor(self) -> float:
+        blur = SLACK * self.standard.tol * self.magnitudes * self.is_small
+        return sizes.floor_of_terms(self.explicit, self.best, blur)
 
     def _spreads(self, move: np.ndarray) -> np.ndarray:
         moved = np.abs(move) > self.rounding

@@ -90,19 +90,12 @@ def unseen(
     return np.where(lengths > 0, lengths * most / changes.sum(), np.inf)
 
 
-def share_of_terms(
-    explicit: Explicit, optimum: np.ndarray, blur: np.ndarray, share: float
-) -> float:
-    """A difference of the objectives that is visible beside all the terms, whatever the margins.
-
-    A level that nothing else shows inflates the margins, but not the terms. An exact fit has no
-    terms to go by; they vanish up to rounding, and up to the `blur` of entries that are zero.
-    """
+def floor_of_terms(explicit: Explicit, optimum: np.ndarray, blur: np.ndarray) -> float:
+    """What is left of the terms in an exact fit: rounding, and the `blur` of entries that are 0."""
     best = explicit.values(optimum)
     move = (_EXACT * np.abs(optimum) + blur) * directions(len(optimum))[0]
     changes = [explicit.values(optimum + side * move) - best for side in (1, -1)]
-    floor = np.nan_to_num(np.abs(changes), posinf=0.0).max(axis=0).sum()
-    return np.inf if (terms := np.abs(best).sum()) <= floor else float(share * terms + floor)
+    return float(np.nan_to_num(np.abs(changes), posinf=0.0).max(axis=0).sum())
 
 
 def entry_rounding(explicit: Explicit, sizes: np.ndarray, units: np.ndarray) -> np.ndarray:

@@ -158,7 +158,7 @@ class Verifier:
             point, verdict = completed, comparison.verdict(completed, found.strain)
             if verdict.word != "fail":
                 break
-            gap = np.sum(self.explicit.values(point) - self.explicit.values(comparison.near.best))
+            gap = comparison.near.gap(point)
             if not math.isfinite(gap) or np.sum(rest.gaps) < 1e-2 * abs(gap):
                 break
             verdict = Verdict("inconclusive", "The other variables were found too roughly.")
