@@ -25,6 +25,7 @@ from cvxprop.support.checks import dense
 
 _SMALL = 100  # entries
 _DENSE_ROW = 100  # coefficients; such rows get step lengths of their own
+_ROUNDING = 1e-15
 _INEQUALITIES = ("Inequality", "NonNeg", "NonPos")  # by name, since CVXPY is dropping the last
 
 
@@ -161,6 +162,12 @@ def constant_of(stated: cp.Constraint) -> np.ndarray:
     return np.abs(sum(factor * dense(node.value) for factor, node in parts if node.is_constant()))
 
 
+def is_rounded_zero(constants: np.ndarray) -> np.ndarray:
+    """A mask of a constraint's constants that are only rounding beside its largest."""
+    sizes = np.abs(constants)
+    return (sizes > 0) & (sizes <= _ROUNDING * sizes.max(where=sizes < np.inf, initial=0.0))
+
+
 def _readings(stated: cp.Constraint, linear: LinearReader) -> list[Reading]:
     if not is_equality(stated) and not is_inequality(stated):
         raise UnreadableError(stated, "is a cone that only the generic solver takes")
@@ -191,6 +198,9 @@ def _of_piece(original: cp.Constraint, piece: Piece, linear: LinearReader) -> Re
 def _read(stated: cp.Constraint, linear: LinearReader) -> Reading:
     sign = -1.0 if isinstance(stated, cp.constraints.NonNeg) else 1.0
     operand = linear(stated.expr) if sign > 0 else linear(stated.expr).times(sign)
+    if (is_zero := is_rounded_zero(offset := operand.affine.offset)).any():
+        is_zero = is_zero & (operand.affine.row_norms == 0)  # as in an isolated node's row
+        operand = operand.changed(offset=np.where(is_zero, 0.0, offset))
     entries = as_entries(operand.affine)
     allowed = ZERO if is_equality(stated) else NONPOSITIVE
     if entries is None and allowed is not ZERO and (free := operand.affine.offset == -np.inf).any():

@@ -25,6 +25,7 @@ from cvxprop.core.solve.vacuous_rows import (
     with_symmetric_argument,
     without_vacuous_rows,
 )
+from cvxprop.support.errors import SolveError
 
 _WITH_POWER_CONES = ("CLARABEL", "SCS")  # which also take no bounds
 _WITH_QUADRATIC_OBJECTIVE = (*_WITH_POWER_CONES, *QP_SOLVERS)
@@ -43,11 +44,12 @@ def with_exact_atoms(problem: cp.Problem, solver: str) -> cp.Problem:
     return problem if is_same and not lost else cp.Problem(parts[0], parts[1:] + lost)
 
 
-def misreads_bounds(problem: cp.Problem) -> bool:
-    """Whether a perspective's argument has `bounds`, which CVXPY also puts on its quotient."""
+def require_plain_perspectives(problem: cp.Problem) -> None:
+    """Refuse an argument with `bounds`, which CVXPY also puts on the perspective's quotient."""
     nodes = nodes_of(problem.objective, *problem.constraints)
     inner = (v for node in nodes if atom_name(node) == "perspective" for v in node.f.variables())
-    return any(variable.attributes["bounds"] for variable in inner)
+    if any(variable.attributes["bounds"] for variable in inner):
+        raise SolveError("CVXPY misreads the bounds in a perspective. State them as constraints.")
 
 
 def _lost_shape(variable: cp.Variable) -> Iterator[cp.Constraint]:

@@ -11,7 +11,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxprop.compiler.compiled import assigned
-from cvxprop.core.solve.exact_atoms import may_be_relaxed, misreads_bounds, with_exact_atoms
+from cvxprop.core.solve.exact_atoms import (
+    may_be_relaxed,
+    require_plain_perspectives,
+    with_exact_atoms,
+)
 from cvxprop.core.solve.quadratic_forms import cancels_its_argument, only_seems_convex
 from cvxprop.core.solve.vacuous_rows import with_empty_rows, without_vacuous_rows
 from cvxprop.numerics.conic import ConicProgram
@@ -77,11 +81,10 @@ class SolverCall:
         self.starts_tight = own.pop("starts_tight", False)
         for_cvxpy = {name: own.pop(name) for name in CVXPY_OPTIONS if name in own}
         self._settings = own
+        require_plain_perspectives(problem)
         # CVXPY's bound inference multiplies 0 by infinity, and it trips over old values.
         unset = dict.fromkeys(v for v in problem.variables() if not v.attributes["sparsity"])
         with self._refusals(), np.errstate(invalid="ignore"), assigned(unset):
-            if misreads_bounds(problem):
-                raise cp.SolverError("state the bounds in a perspective as constraints.")
             exact = with_exact_atoms(problem, solver)
             self.data, self._chain, self._inverse = exact.get_problem_data(
                 solver, solver_opts=own, **for_cvxpy

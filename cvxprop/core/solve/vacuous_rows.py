@@ -13,6 +13,7 @@ from cvxpy.atoms.affine.binary_operators import MulExpression
 from cvxpy.atoms.affine.wraps import symmetric_wrap
 
 from cvxprop.compiler.compiled import assigned
+from cvxprop.compiler.constraints import is_rounded_zero
 from cvxprop.compiler.nodes import nodes_of
 from cvxprop.support.checks import dense
 
@@ -84,9 +85,10 @@ def _vacuous(expression: cp.Expression) -> tuple[np.ndarray, np.ndarray] | None:
     if not (is_vacuous & (noise > 0)).any():
         return None
     constant = at(0.0)
-    is_vacuous &= (np.abs(constant) < _HUGE * noise) | (noise == 0)
-    rounding = noise * _largest_offset(expression)
-    return is_vacuous, np.where(np.abs(constant) > _CLEAR * rounding, constant, 0.0)
+    is_zero = is_rounded_zero(constant)
+    is_vacuous &= (np.abs(constant) < _HUGE * noise) | (noise == 0) | is_zero
+    is_zero |= np.abs(constant) <= _CLEAR * noise * _largest_offset(expression)
+    return is_vacuous, np.where(is_zero, 0.0, constant)
 
 
 def _largest_offset(expression: cp.Expression) -> float:

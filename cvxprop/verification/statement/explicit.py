@@ -9,6 +9,7 @@ import numpy as np
 from cvxpy.atoms.affine import wraps
 
 from cvxprop.compiler.flattening import flattened
+from cvxprop.core.solve.exact_atoms import require_plain_perspectives
 from cvxprop.core.solve.integers import marked
 from cvxprop.core.statement import Statement, is_unnamed
 from cvxprop.verification.statement.conditions import Condition, declared, domains
@@ -34,6 +35,7 @@ class Explicit:
 
     def __init__(self, statement: Statement, offset: float = 0.0) -> None:
         self.statement, problem = statement, statement.problem
+        require_plain_perspectives(problem)
         nested: list[cp.Constraint] = []
         objective = flattened(problem.objective.expr, nested)
         constraints = [(c, flattened(c, nested)) for c in problem.constraints if c.size]

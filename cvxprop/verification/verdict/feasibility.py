@@ -57,7 +57,7 @@ def feasibility(
     explicit.assign(point := np.nan_to_num(point))
     violations = {condition: condition.violations() for condition in conditions}
     broken = [condition for condition in conditions if violations[condition].any()]
-    allowed = [condition.rounding() for condition in broken]
+    allowed = roundings = [condition.rounding() for condition in broken]
     if optimum is not None:
         explicit.assign(optimum)
         allowed = [a + condition.violations() for a, condition in zip(allowed, broken, strict=True)]
@@ -66,8 +66,10 @@ def feasibility(
         own, rest = (_worths(explicit, broken, point, m) for m in most)
         triples = zip(worths, own, rest, strict=True)
         worths = [np.where(a > 0, np.minimum(worth, a + b), worth) for worth, a, b in triples]
-    for condition, least, worth in zip(broken, allowed, worths, strict=True):
-        violation, limit = violations[condition], least + MARGIN * worth
+    for condition, least, rounding, worth in zip(broken, allowed, roundings, worths, strict=True):
+        # A row that no variable moves has no size of its own, so it takes its neighbours'.
+        limit = least + np.where(worth > 0, MARGIN * worth, rounding.max())
+        violation = violations[condition]
         found.append(
             breach_of(condition, violation, np.where(violation > 0, violation / limit, 0.0))
         )

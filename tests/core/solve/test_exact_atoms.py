@@ -137,5 +137,9 @@ def test_a_complex_matrix_keeps_its_shape(attribute, nearest):
 
 def test_bounds_that_a_perspective_would_misread_are_refused():
     y, s = cp.Variable(2, bounds=[0, 1]), cp.Variable(nonneg=True)
+    problem = least(cp.perspective(cp.sum_squares(y - 4), s), s == 0.5)
     with pytest.raises(cx.SolveError, match="bounds in a perspective"):
-        cx.solve(least(cp.perspective(cp.sum_squares(y - 4), s), s == 0.5))
+        cx.solve(problem)
+    report = cx.verify(problem, {y: np.ones(2), s: 0.5})
+    assert report.verdict == "inconclusive"
+    assert "bounds in a perspective" in report.rows[0].note

@@ -179,3 +179,24 @@ def test_a_huge_price_that_is_not_paid_excuses_no_gap(price):
 def test_a_problem_with_only_fixed_entries():
     x = cp.Variable(2)
     assert status_of(least(cp.norm1(x) + 1, x == 0), None) == "optimal"
+
+
+def with_an_empty_row(constant):
+    A, b = np.array([[1.0, -1, 0], [0, 0, 0], [0, 1, 1]]), np.array([0.3, constant, 1])
+    x = cp.Variable(3)
+    return least(cp.sum_squares(x), A @ x == b), np.linalg.pinv(A) @ b
+
+
+@pytest.mark.parametrize("solver", [None, "structured"])
+def test_a_row_without_variables_may_be_off_by_its_neighbours_rounding(solver):
+    problem, best = with_an_empty_row(0.1 + 0.2 - 0.3)
+    assert status_of(problem, solver) == "optimal"
+    assert problem.value == pytest.approx(best @ best, rel=1e-4)
+    assert cx.verify(problem, best, solver=solver or "generic").ok
+
+
+@pytest.mark.parametrize("solver", [None, "structured"])
+def test_a_row_without_variables_may_be_off_by_no_more(solver):
+    problem, best = with_an_empty_row(1e-12)
+    assert status_of(problem, solver, max_iter=200) != "optimal"
+    assert not cx.verify(problem, best).ok
