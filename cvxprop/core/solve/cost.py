@@ -13,13 +13,14 @@ from cvxpy.atoms.affine.binary_operators import MulExpression
 from cvxprop.compiler.affine.reader import exponent
 from cvxprop.compiler.fitted_atom import FittedAtom
 from cvxprop.compiler.nodes import nodes_of
-from cvxprop.numerics.structure import coupling_graph
+from cvxprop.numerics.structure import Structure, coupling_graph
 from cvxprop.support.memory import require_memory
 
 _MATRIX_ATOMS = (cp.lambda_max, cp.sigma_max, cp.normNuc, cp.log_det)
 _BYTES_PER_FACTOR_ENTRY = 32
 _SECONDS_PER_ENTRY, _SECONDS_PER_CUBE = 1.5e-5, 2.2e-9
 _STANDARD_GAIN = 5.0  # a general linear or quadratic program costs so much less for each entry
+_HUB, _MOST_HUBS = 10.0, 100  # neighbours, in roots of the size, as minimum degree counts them
 _ALWAYS_FITS = 1000  # entries of the largest sparse matrix
 
 
@@ -50,7 +51,7 @@ def generic_seconds(problem: cp.Problem, enough: float = math.inf) -> float:
     if matrices and factor * seconds <= enough:
         largest = matrices[max(matrices, key=lambda key: key[1])]
         is_large = sp.issparse(largest) and largest.nnz >= _ALWAYS_FITS
-        if is_large and (graph := coupling_graph(largest)):
+        if is_large and (graph := _without_hubs(largest)):
             seconds += _SECONDS_PER_CUBE * columns * np.sum(graph.separator_sizes**3)
     return float(factor * seconds)
 
@@ -61,7 +62,7 @@ def require_generic_memory(problem: cp.Problem, solver: str) -> None:
     require_semidefinite_memory([o for node in nodes if (o := _semidefinite_order(node))], solver)
     matrices = [n.value for n in nodes if isinstance(n, cp.Constant) and sp.issparse(n.value)]
     matrix = max(matrices, key=lambda matrix: matrix.nnz, default=None)
-    if matrix is None or matrix.nnz < _ALWAYS_FITS or (graph := coupling_graph(matrix)) is None:
+    if matrix is None or matrix.nnz < _ALWAYS_FITS or (graph := _without_hubs(matrix)) is None:
         return
     columns = max(max(variable.size for variable in problem.variables()) / graph.size, 1.0)
     # Each row of an incidence matrix becomes variables and cones, as a Laplacian's do not.
@@ -83,6 +84,15 @@ def require_semidefinite_memory(orders: list[int], solver: str) -> None:
         require_memory(
             needed, work, 'Use a fast path, or form="compact" where the problem has one.'
         )
+
+
+def _without_hubs(matrix: sp.sparray) -> Structure | None:
+    """Its coupling graph. A few unknowns that touch most others are factored last, with no fill."""
+    if (graph := coupling_graph(matrix)) is None:
+        return None
+    is_kept = np.diff(graph.weights.indptr) <= _HUB * math.sqrt(graph.size)
+    has_few = 0 < np.count_nonzero(~is_kept) <= _MOST_HUBS
+    return Structure(graph.weights[is_kept][:, is_kept]) if has_few else graph
 
 
 def _cone_entries(atom: cp.Expression) -> int:

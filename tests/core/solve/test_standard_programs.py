@@ -70,3 +70,16 @@ def test_rounding_in_rows_of_millions_cuts_off_no_integer_point(seed):
     chosen = np.isin(range(12), random.choice(12, 3, replace=False))
     found = cx.solve(least(costs @ z, A @ z == A @ chosen))
     assert (found.status, found.objective) == ("optimal", pytest.approx(costs @ chosen))
+
+
+def test_an_unknown_that_bounds_all_others_is_cheap_to_factor():
+    n = 6000
+    x, targets = cp.Variable(n + 1), np.linspace(0, 1, n)
+    below_last = sp.hstack([sp.eye_array(n), -np.ones((n, 1))])
+    rising = sp.eye_array(n - 1, n + 1) - sp.eye_array(n - 1, n + 1, k=1)
+    rows = sp.csr_array(sp.vstack([below_last, rising]))
+    problem = cp.Problem(cp.Minimize(x[n]), [rows @ x <= 0, x[:n] >= targets])
+    with cx.memory_limit(0.2):
+        found = cx.solve(problem)
+    assert found.solver == "CLARABEL"
+    assert found.objective == pytest.approx(1, rel=1e-6)
