@@ -15,6 +15,7 @@ from cvxprop.compiler.refusal import show
 from cvxprop.compiler.rules.scalar_function import own_domain
 from cvxprop.support.checks import dense
 from cvxprop.support.errors import InputError
+from cvxprop.support.probes import probe_generator
 
 _TEST_STEP, _STEP = 1e-7, 1e-5  # of the argument's size
 _AGREEMENT = 1e-3
@@ -76,7 +77,7 @@ def _fits(found: np.ndarray | None, total: Callable[[np.ndarray], float], at: np
     """Whether it predicts a small random move to either side, as it cannot at a kink."""
     if found is None:
         return False
-    move = _TEST_STEP * (np.abs(at).max() or 1.0) * np.random.default_rng(0).normal(size=at.shape)
+    move = _TEST_STEP * (np.abs(at).max() or 1.0) * probe_generator().normal(size=at.shape)
     middle, expected = total(at), np.sum(found * move)
     allowed = _AGREEMENT * np.linalg.norm(found * move) + 1e-13 * abs(middle)
     return all(

@@ -21,6 +21,7 @@ from cvxprop.compiler.refusal import UnreadableError, require_real, show
 from cvxprop.compiler.rules.parts import QuadraticForm
 from cvxprop.support.checks import dense
 from cvxprop.support.errors import InfeasibleError
+from cvxprop.support.probes import probe_generator
 
 _AGREEMENT, _ROUNDING = 1e-9, 1e-15
 
@@ -147,7 +148,7 @@ class Compiled:
             stated = self.sense * float(np.sum(objective.expr.value))
             if np.isfinite(stated - value) and abs(stated - value) > agreement * abs(value):
                 # Parts may cancel, so see how large the objective is nearby.
-                nearby = form.settled(X * np.random.default_rng(1).uniform(0.9, 1.1, X.shape))
+                nearby = form.settled(X * probe_generator().uniform(0.9, 1.1, X.shape))
                 size = abs(form.objective(nearby) - value) + abs(form.constant)
                 allowed = agreement * (size + np.abs(form.entry_parts(X)).sum())
                 slips = _ROUNDING * np.abs(form.centre)  # a centre is a rounded mean of targets
@@ -166,7 +167,7 @@ class Compiled:
                         raise UnreadableError(constraint.original, "was misread: CVXPY disagrees")
 
     def _random_point(self) -> np.ndarray:
-        form, shares = self.form, np.random.default_rng(0).uniform(0.1, 0.9, self.layout.shape)
+        form, shares = self.form, probe_generator().uniform(0.1, 0.9, self.layout.shape)
         lower = np.where(np.isfinite(form.lower), form.lower, np.minimum(form.upper - 2, -1.0))
         return lower + shares * np.minimum(form.upper - lower, 2.0)
 

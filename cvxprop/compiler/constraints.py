@@ -26,6 +26,7 @@ from cvxprop.support.checks import dense
 _SMALL = 100  # entries
 _DENSE_ROW = 100  # coefficients; such rows get step lengths of their own
 _ROUNDING = 1e-15
+MOST_ROUNDING = 1e-9  # beside a huge constant, which may stand for no limit
 _INEQUALITIES = ("Inequality", "NonNeg", "NonPos")  # by name, since CVXPY is dropping the last
 
 
@@ -165,7 +166,7 @@ def constant_of(stated: cp.Constraint) -> np.ndarray:
 def is_rounded_zero(constants: np.ndarray) -> np.ndarray:
     """A mask of a constraint's constants that are only rounding beside its largest."""
     sizes = np.abs(constants)
-    return (sizes > 0) & (sizes <= _ROUNDING * sizes.max(where=sizes < np.inf, initial=0.0))
+    return (sizes > 0) & (sizes <= min(_ROUNDING * sizes.max(initial=0.0), MOST_ROUNDING))
 
 
 def _readings(stated: cp.Constraint, linear: LinearReader) -> list[Reading]:

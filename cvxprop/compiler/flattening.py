@@ -5,13 +5,17 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from cvxpy.atoms.suppfunc import SuppFuncAtom
 from cvxpy.reductions.dcp2cone.dcp2cone import Dcp2Cone
 from cvxpy.transforms.partial_optimize import PartialProblem
 
 from cvxprop.compiler.nodes import NESTED, is_opaque, nodes_of, rewritten
 
 _FOR_CLARABEL = SimpleNamespace(
-    solver_name="CLARABEL", solver_supported_constraints=(), solver_supports_bounds=False
+    solver_name="CLARABEL",
+    solver_supported_constraints={cp.Zero, cp.NonNeg, cp.SOC, cp.PSD, cp.ExpCone, cp.PowCone3D},
+    solver_supports_bounds=False,
+    dir_cone_kinds=frozenset(),
 )
 
 
@@ -35,7 +39,8 @@ def flattened(node: Any, constraints: list[cp.Constraint]) -> Any:
     """
 
     def visit(part: Any) -> Any:
-        if not is_opaque(part):
+        # CVXPY evaluates a support function by a rough solve.
+        if not (is_opaque(part) or isinstance(part, SuppFuncAtom)):
             return part
         if isinstance(part, PartialProblem):
             value, needs = part.args[0].objective.expr, part.args[0].constraints

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import cvxpy as cp
+from cvxpy.atoms.affine.affine_atom import AffAtom
 from cvxpy.transforms.partial_optimize import PartialProblem
 
 NESTED = cp.transforms.indicator | PartialProblem
@@ -22,6 +23,21 @@ def nodes_of(*roots: Any) -> Iterator[Any]:
             # A nested problem holds its constraints as a list.
             pending.extend(reversed(node if isinstance(node, list) else getattr(node, "args", ())))
             yield node
+
+
+def is_nested_deeper(depth: int, *roots: Any) -> bool:
+    """Whether more atoms than this, none of them affine, lie one inside the other."""
+    deepest: dict[int, int] = {}
+    pending = [(root, 0) for root in roots]
+    while pending:
+        node, above = pending.pop()
+        if (args := getattr(node, "args", ())) and deepest.get(id(node), -1) < above:
+            deepest[id(node)] = above
+            above += isinstance(node, cp.Expression) and not isinstance(node, AffAtom)
+            if above > depth:
+                return True
+            pending += [(arg, above) for arg in args]
+    return False
 
 
 def is_opaque(node: Any) -> bool:

@@ -15,6 +15,7 @@ from cvxprop.compiler.derivatives import Gradients, pull_back
 from cvxprop.compiler.nodes import is_opaque, nodes_of, rewritten
 from cvxprop.support.checks import dense
 from cvxprop.support.errors import InputError
+from cvxprop.support.probes import probe_generator
 
 _FEWEST_ROWS = 50
 _WINDOWS, _PASSES = (8, 60), 6
@@ -85,7 +86,7 @@ def joint_violation(constraints: Iterable[cp.Constraint]) -> float:
         for weights in smooth_weights(misses):
             total, most = np.sum(weights * levels), reach({stated: weights}, sizes)
             if total > _VISIBLE * most > 0:
-                signs = np.random.default_rng(0).choice([-1.0, 1.0], weights.shape)
+                signs = probe_generator().choice([-1.0, 1.0], weights.shape)
                 if most < _CANCELLED * reach({stated: signs * weights}, sizes):
                     worst = max(worst, total / most)
     return float(worst)

@@ -17,6 +17,7 @@ from cvxpy.atoms.elementwise.elementwise import Elementwise
 from cvxprop.compiler.compiled import assigned
 from cvxprop.compiler.refusal import atom_name
 from cvxprop.support.checks import dense
+from cvxprop.support.probes import probe_generator
 
 _MANY, _SAMPLE = 50, 5
 _INDEXES = ("index", "special_index")
@@ -94,7 +95,7 @@ def _as_array(terms: Sequence[cp.Expression]) -> cp.Expression | None:
         array = _stacked(terms)
     except _UnlikeError:
         return None
-    generator = np.random.default_rng(0)
+    generator = probe_generator()
     sample = generator.choice(len(terms), _SAMPLE)
     point = {variable: generator.random(variable.shape) for variable in array.variables()}
     with np.errstate(all="ignore"), assigned(point):

@@ -194,7 +194,7 @@ def test_limits_warm_starts_and_verify():
     assert cx.verify(problem, lambda p: exact.x, solver="structured").ok
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(6))
 def test_a_budget_of_zero_is_not_infeasible(seed):
     random, x = np.random.default_rng(seed), cp.Variable(30)
     graph, z = cx.knn_graph(random.normal(size=(30, 5)), 8), random.normal(size=6)

@@ -288,3 +288,18 @@ def test_a_huge_shared_cost_does_not_stop_the_structured_reference_at_the_candid
     right, wrong = (np.sign(a) * (np.abs(a) - t).clip(0) for t in (0.1, 0.15))
     assert cx.verify(problem, right, solver="structured").ok
     assert not cx.verify(problem, wrong, solver="structured").ok
+
+
+@pytest.mark.parametrize(
+    "bound",
+    [
+        lambda over: cp.max(over) <= 0,
+        lambda over: cp.sum(cp.pos(over)) <= 0.01,
+        lambda over: cp.norm(over, "inf") <= 0.01,
+        lambda over: cp.norm(over) <= 0.01,
+    ],
+)
+def test_a_large_entry_lends_no_margin_through_a_maximum_or_a_norm(bound):
+    x, caps = cp.Variable(3), np.array([1e7, 1, 1])
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(x - 2 * caps)), [bound(x - caps)])
+    assert cx.verify(problem, caps + np.array([8, 0, 3])).verdict == "fail"

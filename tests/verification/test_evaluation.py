@@ -65,3 +65,20 @@ def test_a_huge_part_in_a_null_space_hides_nothing_from_the_structured_solver():
     junk = 1e15 * np.array([1, -1, -1, -1]) + [0, 3, 0, 0]
     problem = minimize(cp.sum_squares(A @ w - b))
     assert cx.verify(problem, junk, solver="structured").verdict == "fail"
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1, 1e3])
+def test_a_support_function_is_not_taken_at_a_rough_solves_word(scale):
+    x, y = cp.Variable(3), cp.Variable(3)
+    l1, target = cp.suppfunc(y, [y <= 1, y >= -1])(x), scale * np.array([0.5, 1, 3])
+    problem = minimize(scale * l1 + cp.sum_squares(x - target) / 2)
+    assert cx.verify(problem, scale * np.array([0, 0, 2])).ok
+    assert cx.verify(problem, scale * np.array([0, 0, 2.5])).verdict == "fail"
+
+
+def test_a_tall_nuclear_norm_is_checked_without_its_conic_form(monkeypatch):
+    monkeypatch.delattr("cvxprop.verification.reference.references.Program")
+    Y = np.random.default_rng(0).normal(size=(400, 3))
+    X, (U, values, W) = cp.Variable(Y.shape), np.linalg.svd(Y, full_matrices=False)
+    problem = minimize(cp.sum_squares(X - Y) / 2 + 10 * cp.normNuc(X))
+    assert cx.verify(problem, U * (values - 10) @ W, solver="structured").ok

@@ -28,6 +28,7 @@ from cvxprop.compiler.refusal import UnreadableError, atom_name
 from cvxprop.numerics.dense import as_csr
 from cvxprop.numerics.forms.model.affine import compact
 from cvxprop.support.checks import dense, with_short_indices
+from cvxprop.support.probes import probe_generator
 
 _LONGEST_CUMSUM = 3000
 
@@ -303,7 +304,7 @@ def _cumulated(operand: Operand, axis: int) -> Operand:
 
 def _symmetric(matrix: sp.csr_array) -> sp.csr_array:
     """The symmetric matrix of the same quadratic form; CVXPY may not have checked."""
-    probe = np.random.default_rng(0).uniform(0.5, 1, matrix.shape[0])
+    probe = probe_generator().uniform(0.5, 1, matrix.shape[0])
     sizes = np.abs(matrix.diagonal())
     even = (np.abs(matrix @ probe - probe @ matrix) <= 1e-13 * sizes).all()
     return matrix if even else sp.csr_array((matrix + matrix.T) / 2)

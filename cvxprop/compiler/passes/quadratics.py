@@ -18,6 +18,7 @@ from cvxprop.numerics.dense import (
 from cvxprop.numerics.forms.model.affine import Affine, compact
 from cvxprop.numerics.forms.model.terms import Quadratic
 from cvxprop.numerics.structure import Structure, entry_rows, links_of, scaled_rows, with_values
+from cvxprop.support.probes import probe_generator
 
 _ROUNDING = 4 * np.finfo(float).eps
 _LANCZOS_STEPS = 60
@@ -109,7 +110,7 @@ def is_semidefinite(matrix: sp.csr_array, sign: float) -> bool:
         scaled *= roots[:, None]
         np.einsum("ii->i", scaled)[:] += _NEGLIGIBLE
         return cholesky(scaled) is not None
-    noise = np.random.default_rng(0).normal(size=len(roots))
+    noise = probe_generator().normal(size=len(roots))
     # From noise, a few steps miss the smooth eigenvector of a shifted Laplacian on a wide graph.
     starts = ((noise, _NEGLIGIBLE), (1 / roots / np.max(1 / roots), _FLOAT32))
     return all(_least_ritz_value(matrix, sign, roots, start) > -slack for start, slack in starts)

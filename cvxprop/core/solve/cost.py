@@ -56,6 +56,13 @@ def generic_seconds(problem: cp.Problem, enough: float = math.inf) -> float:
     return float(factor * seconds)
 
 
+def lifted_entries(problem: cp.Problem) -> int:
+    """How many entries its conic form has for atoms that grow with the square of their size."""
+    nodes = list(nodes_of(problem.objective, *problem.constraints))
+    pairs = sum(n.args[0].size * n.args[1].size for n in nodes if isinstance(n, cp.dotsort))
+    return pairs + sum(_semidefinite_order(node) ** 2 // 2 for node in nodes)
+
+
 def require_generic_memory(problem: cp.Problem, solver: str) -> None:
     """Refuse a statement on which the solver would run out of memory."""
     nodes = list(nodes_of(problem.objective, *problem.constraints))

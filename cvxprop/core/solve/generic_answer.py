@@ -11,6 +11,7 @@ import numpy as np
 
 from cvxprop.compiler import Compiled
 from cvxprop.compiler.compiled import assigned
+from cvxprop.compiler.nodes import is_nested_deeper
 from cvxprop.core.protocol import ProblemLike
 from cvxprop.core.registry import shortcut_for
 from cvxprop.core.solution import Answer, Certificate, gap_unit
@@ -31,6 +32,7 @@ _TIGHTER = {"CLARABEL": 1e-11, "SCS": 1e-11}
 _ZERO = 1e-9  # of the objective's worth: as near to an optimum of 0 as such a solver comes
 _UNRESOLVED, _CANCELLED = 2e-5, 1e-3
 _CLEARLY = 100.0
+_DEEPEST = 10
 
 
 def generic_answer(
@@ -55,7 +57,7 @@ def generic_answer(
             raise _with_hint(problem, error) from error.__cause__
     answer, outcome = min(found, key=lambda pair: _doubt(pair[0], tol))
     is_unresolved = relative_bound(answer) > tol and outcome.is_ordinary and not found[-1][1].limit
-    if is_unresolved and not (has_own_route(problem) or isinstance(reading_of(problem), Compiled)):
+    if is_unresolved and not (has_own_route(problem) or _compiled(problem)):
         answer = _near_zero(answer, outcome.worth)
     assert answer.objective is not None
     bound = answer.objective - outcome.sense * outcome.gap_at(answer.objective)
@@ -109,6 +111,14 @@ def _outcomes(
     elif first.solver in _TIGHTER and first.accurate and not options:
         finer = tolerances(first.solver, _TIGHTER[first.solver]) | controls
         yield (own_way or solve_as_stated)(problem, solver, finer)
+
+
+def _compiled(problem: ProblemLike[Any]) -> Compiled | None:
+    """The statement's Form, which gives a gap its unit. A deep recursion is too slow to read."""
+    stated = statement_of(problem).problem
+    if is_nested_deeper(_DEEPEST, stated.objective, *stated.constraints):
+        return None
+    return reading if isinstance(reading := reading_of(problem), Compiled) else None
 
 
 def _with_hint(problem: ProblemLike[Any], error: SolveError) -> SolveError:
@@ -168,7 +178,7 @@ def _answer_of(problem: ProblemLike[Any], outcome: Outcome, tol: float) -> Answe
 
 def _inside_domains(problem: ProblemLike[Any], outcome: Outcome) -> Outcome:
     """An interior point may end a hair outside a loss's domain, where CVXPY gives NaN."""
-    if not isinstance(compiled := reading_of(problem), Compiled):
+    if not (compiled := _compiled(problem)):
         return outcome
     X = compiled.pack(outcome.values, np.zeros(compiled.layout.shape))
     values = compiled.unpack(compiled.form.settled(X))
@@ -189,7 +199,7 @@ def _gap_and_unit(
     gap = outcome.gap_at(value)
     if has_own_route(problem) or not outcome.accurate:
         return gap, "gap", gap_unit(value, problem.scale)
-    if isinstance(compiled := reading_of(problem), Compiled):
+    if compiled := _compiled(problem):
         compiled = compiled.equilibrated
         X = compiled.pack(outcome.values, np.zeros(compiled.layout.shape))
         gap, unit = normalized_gap(compiled.form, X, gap, tol)

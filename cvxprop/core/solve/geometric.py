@@ -9,6 +9,7 @@ from cvxpy.reductions.solution import Solution
 from cvxprop.compiler.compiled import assigned
 from cvxprop.support.checks import dense
 from cvxprop.support.errors import InputError
+from cvxprop.support.probes import probe_generator
 
 
 def in_logarithms(problem: cp.Problem) -> cp.reductions.Dgp2Dcp | None:
@@ -22,7 +23,7 @@ def in_logarithms(problem: cp.Problem) -> cp.reductions.Dgp2Dcp | None:
     if not (variables and problem.is_dgp() and all(map(_is_only_positive, variables))):
         return None
     reduction = cp.reductions.Dgp2Dcp(problem)
-    convex, random = reduction.reduce(), np.random.default_rng(0)
+    convex, random = reduction.reduce(), probe_generator()
     if _counts(convex) != _counts(problem):  # an atom brought variables of its own
         return None
     logs = {v: random.uniform(-1, 1, v.shape) for v in convex.variables()}

@@ -10,6 +10,7 @@ from cvxpy.atoms.quad_form import QuadForm
 from cvxprop.compiler.compiled import assigned
 from cvxprop.compiler.nodes import nodes_of
 from cvxprop.compiler.passes.quadratics import is_semidefinite
+from cvxprop.support.probes import probe_generator
 
 _CANCELLED = 1e-12  # of the magnitudes of its products
 _NOISE = 1e-5  # of the largest entry: what a matrix from float32 may be off by
@@ -32,7 +33,7 @@ def cancels_its_argument(problem: cp.Problem) -> bool:
 
     The solver has a variable for `X @ v`, and its gap says nothing of a move as large as the level.
     """
-    random = np.random.default_rng(0)
+    random = probe_generator()
     for form in filter(_is_form_of_a_map, nodes_of(problem.objective)):
         argument, matrix = form.args[0], form.args[1].value
         with assigned({v: np.zeros(v.shape) for v in argument.variables()}):

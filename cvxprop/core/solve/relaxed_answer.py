@@ -21,8 +21,10 @@ from cvxprop.core.solve.monitor import Monitor
 from cvxprop.core.statement import Statement
 from cvxprop.numerics.forms import FEASIBLE, first_point, ordinary_size, violation_at
 from cvxprop.support.errors import InfeasibleError, SolveError, UnboundedError
+from cvxprop.support.probes import probe_generator
 
 _LOOSEST, _GAP_SHARE, _TOL_SHARE = 1e-2, 0.05, 0.3  # for the tolerance of an inner solve
+_LEAST_GAIN = 1e-2  # of the tolerance: under a budget of 0, multipliers grow for ever to gain less
 _VANISHING = 1e-6  # of a constraint's terms at the first point: if they vanish, this is its size
 _OUTLIER = 100.0  # times an ordinary entry
 _JITTER = 1e-12  # of each entry: what a proof of infeasibility must outweigh
@@ -135,7 +137,7 @@ class _Search:
         bundle.add(column, share * certificate.unit)
         bound = column.f + prices.multipliers @ column.g + prices.level - certificate
         best = (self._kind == "gap" and self._inner_unit > 0, self._bound)
-        if (certificate.kind == "gap", bound) > best:
+        if (certificate.kind == "gap", bound - _LEAST_GAIN * self._tol * self._unit) > best:
             self._bound, self._kind, self._inner_unit = bound, certificate.kind, certificate.unit
             self._multipliers, rows = prices.multipliers, self._relaxation.rows
             pairs = zip(rows, self._relaxation.by_row(prices.multipliers), strict=True)
@@ -162,7 +164,7 @@ class _Search:
 
     def _rounding_of_rows(self, column: Column) -> np.ndarray:
         """Under a budget of 0, a row that is met has no other size."""
-        random = np.random.default_rng(0)
+        random = probe_generator()
         moved = {
             variable: x + _JITTER * np.abs(x).max() * random.uniform(-1, 1, np.shape(x))
             for variable, x in column.values.items()
@@ -232,7 +234,7 @@ class _Search:
 
     def _largest_unit(self, values: Values, X: np.ndarray) -> float:
         """The stated objective's magnitude, unless that cancels too."""
-        size, random = ordinary_size(X - np.median(X)) or 1.0, np.random.default_rng(0)
+        size, random = ordinary_size(X - np.median(X)) or 1.0, probe_generator()
         moved = {v: x + size * random.uniform(0.5, 1, np.shape(x)) for v, x in values.items()}
         found = []
         for point in (values, moved):
@@ -276,7 +278,7 @@ def _first_multipliers(relaxation: Relaxation) -> np.ndarray:
     """Those at which a random move changes all of the rows about as much as the objective."""
     form, layout = relaxation.form, relaxation.first.layout
     X, figures = first_point(form), []
-    moved = X + (np.std(X) or 1.0) * np.random.default_rng(0).uniform(-1, 1, X.shape)
+    moved = X + (np.std(X) or 1.0) * probe_generator().uniform(-1, 1, X.shape)
     for point in (X, form.settled(moved)):
         with assigned(layout.unpack(point)), np.errstate(all="ignore"):
             figures.append(np.append(relaxation.g.value, relaxation.f.value))

@@ -16,6 +16,7 @@ from cvxprop.compiler.compiled import assigned
 from cvxprop.compiler.constraints import is_rounded_zero
 from cvxprop.compiler.nodes import nodes_of
 from cvxprop.support.checks import dense
+from cvxprop.support.probes import probe_generator
 
 OF_SYMMETRIC = cp.lambda_max | cp.MatrixFrac  # CVXPY adds equalities for their last argument
 _FAR = 1e40 * np.array([1.0, 1.3, 1.7, 2.3])  # so far that no constant counts
@@ -69,7 +70,7 @@ def _vacuous(expression: cp.Expression) -> tuple[np.ndarray, np.ndarray] | None:
     is_special = any(v.is_complex() or v.attributes["sparsity"] for v in variables)
     if not (variables and has_product and expression.is_affine()) or is_special:
         return None
-    random = np.random.default_rng(0)
+    random = probe_generator()
     ray = {v: random.normal(size=v.shape) for v in variables}
     ray |= {v: x + x.T for v, x in ray.items() if v.ndim == 2 and v.is_symmetric()}
 
@@ -88,7 +89,7 @@ def _vacuous(expression: cp.Expression) -> tuple[np.ndarray, np.ndarray] | None:
     is_zero = is_rounded_zero(constant)
     is_vacuous &= (np.abs(constant) < _HUGE * noise) | (noise == 0) | is_zero
     is_zero |= np.abs(constant) <= _CLEAR * noise * _largest_offset(expression)
-    return is_vacuous, np.where(is_zero, 0.0, constant)
+    return (is_vacuous, constant * ~is_zero) if (is_vacuous & (noise > 0)).any() else None
 
 
 def _largest_offset(expression: cp.Expression) -> float:

@@ -20,6 +20,7 @@ from cvxprop.compiler.nodes import nodes_of
 from cvxprop.compiler.summed_rows import joint_violation
 from cvxprop.core.solve.vacuous_rows import without_vacuous_rows
 from cvxprop.support.checks import dense
+from cvxprop.support.probes import probe_generator
 
 _VISIBLE = 1e-3  # of a constraint's terms
 _PROBES = 8
@@ -39,7 +40,7 @@ def visible_violation(constraints: Sequence[cp.Constraint]) -> float:
 
 def _of_linear(stated: cp.Constraint) -> float:
     """Its terms cancel at an answer, and show their size at random points."""
-    random, variables = np.random.default_rng(0), stated.variables()
+    random, variables = probe_generator(), stated.variables()
     if any(v.attributes["sparsity"] for v in variables):
         return 0.0
     over, size = _miss(stated), np.zeros(())

@@ -23,6 +23,7 @@ from cvxprop.compiler.rules.scalar_function import own_domain
 from cvxprop.numerics.forms import first_point, minimize
 from cvxprop.support.checks import dense
 from cvxprop.support.errors import InputError, SolveError
+from cvxprop.support.probes import probe_generator
 from cvxprop.verification.reference.optima import Program
 from cvxprop.verification.statement.explicit import Explicit
 from cvxprop.verification.statement.rewriting import substituted
@@ -153,7 +154,7 @@ def _curvature(
 ) -> float:
     """How much the summands change over a move of the entries' own spread, by its square."""
     size = max(optimum[held].std(), (point - optimum)[held].std(), 1e-3 * np.abs(point).max())
-    move = (size or 1.0) * held * np.random.default_rng(0).uniform(-1, 1, len(point))
+    move = (size or 1.0) * held * probe_generator().uniform(-1, 1, len(point))
     changes = explicit.values(optimum + move) - explicit.values(optimum)
     return float(np.sum(np.abs(changes), where=np.isfinite(changes)) / (move @ move)) or 1.0
 

@@ -18,6 +18,7 @@ from cvxprop.core.solve.units import in_own_units
 from cvxprop.core.statement import Statement
 from cvxprop.numerics.conic import ConicProgram
 from cvxprop.support.errors import SolveError
+from cvxprop.support.probes import probe_generator
 from cvxprop.verification.reference.levels import levels
 from cvxprop.verification.statement.explicit import Explicit
 from cvxprop.verification.statement.rewriting import substituted
@@ -79,7 +80,7 @@ class Program:
         }
         self._levels = self._near if is_centred else levels(explicit, self._near)
         # A residual may vanish at the point itself, and then tells nothing of its unit.
-        shares = np.random.default_rng(0).random(len(near))
+        shares = probe_generator().random(len(near))
         explicit.assign(self._levels + (self._near - self._levels) * (0.5 + shares))
         self._constraints = {
             id(c): substituted(in_own_units(c), constants)
@@ -192,7 +193,7 @@ class Program:
             stand_ins[variable.id] = (
                 whole if discrete.all() else mixed if discrete.any() else units.max() * rest
             )
-        probes = np.random.default_rng(0).uniform(0.5, 1, (3, len(self._near)))
+        probes = probe_generator().uniform(0.5, 1, (3, len(self._near)))
         probes *= np.where(explicit.discrete, 1.0, all_units)
 
         def size(expression: cp.Expression) -> float:

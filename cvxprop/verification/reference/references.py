@@ -16,7 +16,7 @@ from cvxprop.core.registry import shortcut_for
 from cvxprop.core.solution import Certificate
 from cvxprop.core.solve.choice import OWN_ROUTE, has_own_route, is_beyond_generic
 from cvxprop.core.solve.compiled_answer import Info, Start
-from cvxprop.core.solve.cost import require_generic_memory
+from cvxprop.core.solve.cost import lifted_entries, require_generic_memory
 from cvxprop.core.solve.generic_answer import solve_generically
 from cvxprop.core.solve.structured import STRUCTURED, answer_of, reading_of, steps_in
 from cvxprop.core.statement import require_dcp, statement_of
@@ -95,8 +95,7 @@ class References:
     def units_at(self, optimum: np.ndarray) -> np.ndarray:
         """The natural unit of each entry of a point."""
         explicit, size = self._explicit, self._explicit.size
-        is_large = self.solver == STRUCTURED.name and size > _MOST_FOR_UNITS
-        if self._is_stated and not (is_large and self._has_alike_columns(optimum)):
+        if self._is_stated and self._are_units_worth_finding(optimum):
             with suppress(SolveError):
                 # Near an optimum of zero, the candidate's size is that of its error.
                 if (is_zero := self._is_zero(optimum)).any():
@@ -128,6 +127,13 @@ class References:
     @cached_property
     def _program(self) -> Program:
         return Program(self._explicit, self._near)
+
+    def _are_units_worth_finding(self, optimum: np.ndarray) -> bool:
+        if self.solver != STRUCTURED.name:
+            return True
+        if lifted_entries(self._explicit.problem) > _MOST_FOR_UNITS:
+            return False
+        return self._explicit.size <= _MOST_FOR_UNITS or not self._has_alike_columns(optimum)
 
     def _has_alike_columns(self, optimum: np.ndarray) -> bool:
         sizes = extremes(np.abs(optimum), self._explicit.columns, np.isfinite(optimum))[1]

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from cvxprop.support.probes import probe_generator
 from cvxprop.verification.statement.explicit import Explicit
 
 EPS = float(np.finfo(float).eps)
@@ -18,5 +19,5 @@ def objective_rounding(explicit: Explicit, point: np.ndarray) -> np.ndarray:
 
 def directions(size: int) -> np.ndarray:
     """Two fixed ones that favour no entry. Their lengths vary, so that no two terms cancel."""
-    generator = np.random.default_rng(0)
+    generator = probe_generator()
     return generator.choice([-1.0, 1.0], (2, size)) * generator.uniform(0.75, 1.25, (2, size))

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cvxprop.compiler.constraints import MOST_ROUNDING
+from cvxprop.support.probes import probe_generator
 from cvxprop.verification.statement.conditions import Condition
 from cvxprop.verification.statement.explicit import Explicit
 
@@ -68,7 +70,7 @@ def feasibility(
         worths = [np.where(a > 0, np.minimum(worth, a + b), worth) for worth, a, b in triples]
     for condition, least, rounding, worth in zip(broken, allowed, roundings, worths, strict=True):
         # A row that no variable moves has no size of its own, so it takes its neighbours'.
-        limit = least + np.where(worth > 0, MARGIN * worth, rounding.max())
+        limit = least + np.where(worth > 0, MARGIN * worth, min(rounding.max(), MOST_ROUNDING))
         violation = violations[condition]
         found.append(
             breach_of(condition, violation, np.where(violation > 0, violation / limit, 0.0))
@@ -91,7 +93,7 @@ def _worths(
     levels = [condition.levels() for condition in conditions]
     rises = [condition.most_rise() for condition in conditions]
     changes = [np.zeros(level.shape) for level in levels]
-    generator = np.random.default_rng(0)
+    generator = probe_generator()
     shares = generator.uniform(0.5, 1, (_PROBES, len(point)))
     shares *= generator.choice([-1.0, 1.0], shares.shape)
     for move in (moves, np.abs(moves), -np.copysign(moves, point), *(shares * moves)):

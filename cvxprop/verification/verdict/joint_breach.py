@@ -14,11 +14,34 @@ _Weights = dict[Condition, np.ndarray]
 def joint_breach(
     explicit: Explicit, point: np.ndarray, margins: np.ndarray, optimum: np.ndarray
 ) -> Breach | None:
+    """At the point; and for curved rows also a margin toward the optimum, up to it and past it.
+
+    A large entry that agrees may be what a maximum or a norm is made of, and hide a small one.
+    """
+    rows = [Condition(unfolded(c.constraint), c.title) for c in explicit.stated]
+    curved = [row for row, c in zip(rows, explicit.stated, strict=True) if _is_curved(c)]
+    breach = _of_sums(explicit, rows, point, margins, optimum, fewest=2)
+    for move in ((optimum - point).clip(-margins, margins), np.copysign(margins, optimum - point)):
+        breach = breach or _of_sums(explicit, curved, point + move, 2 * margins, optimum, fewest=1)
+    return breach
+
+
+def _is_curved(condition: Condition) -> bool:
+    return not all(side.is_affine() for side in condition.constraint.args)
+
+
+def _of_sums(
+    explicit: Explicit,
+    rows: list[Condition],
+    point: np.ndarray,
+    margins: np.ndarray,
+    optimum: np.ndarray,
+    fewest: int,
+) -> Breach | None:
     """The rows are summed, weighted by what each is missed by, as that is and without its noise."""
     explicit.assign(point)
-    rows = (Condition(unfolded(c.constraint), c.title) for c in explicit.stated)
     missed = {c: misses for c in rows if (misses := _misses(c)).any()}
-    if sum(map(np.count_nonzero, missed.values())) < 2:
+    if sum(map(np.count_nonzero, missed.values())) < fewest:
         return None
     for each in (missed.values(), *zip(*map(smooth_weights, missed.values()), strict=True)):
         weights = dict(zip(missed, each, strict=True))

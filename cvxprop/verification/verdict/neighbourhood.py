@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from cvxprop.support.probes import probe_generator
 from cvxprop.verification.reference.levels import LEVEL
 from cvxprop.verification.reference.optima import Optimum
 from cvxprop.verification.statement.explicit import Explicit
@@ -115,7 +116,7 @@ class Neighbourhood:
         if self.explicit.objective.is_pwl():
             return True
         move = np.where(np.abs(move) > 1e-6 * np.abs(move).max(), move, 0.0)
-        other = move * np.random.default_rng(0).uniform(-1, 1, len(move))
+        other = move * probe_generator().uniform(-1, 1, len(move))
         bends = [np.nansum(self.changes(m) / 2 - self.changes(m / 2)) for m in (move, other)]
         return bool(bends[0] <= 1e-13 * bends[1])
 

@@ -165,7 +165,7 @@ def test_rows_that_are_each_nearly_met_prove_nothing(solver, order, n, monkeypat
     assert cx.verify(problem, fit, solver=solver or "generic").verdict in ("pass", "inconclusive")
 
 
-@pytest.mark.parametrize("price", [1e13, 1e20])
+@pytest.mark.parametrize("price", [1e13, 1e20, 1e30])
 def test_a_huge_price_that_is_not_paid_excuses_no_gap(price):
     random, X = np.random.default_rng(0), cp.Variable((20, 20), nonneg=True)
     costs = np.where(random.random(X.shape) < 0.3, price, random.random(X.shape))
@@ -200,3 +200,11 @@ def test_a_row_without_variables_may_be_off_by_no_more(solver):
     problem, best = with_an_empty_row(1e-12)
     assert status_of(problem, solver, max_iter=200) != "optimal"
     assert not cx.verify(problem, best).ok
+
+
+@pytest.mark.parametrize("no_limit", [1e9, 1e20, np.inf])
+def test_a_huge_limit_excuses_no_impossible_row(no_limit):
+    x, A = cp.Variable(2), np.array([[1.0, 1], [0, 0], [1, -1]])
+    problem = least(cp.sum_squares(x - 1), A @ x <= np.array([1, -5, no_limit]))
+    assert status_of(problem, None) in ("infeasible", "infeasible_inaccurate")
+    assert not cx.verify(problem, np.full(2, 0.5)).ok

@@ -83,3 +83,12 @@ def test_an_unknown_that_bounds_all_others_is_cheap_to_factor():
         found = cx.solve(problem)
     assert found.solver == "CLARABEL"
     assert found.objective == pytest.approx(1, rel=1e-6)
+
+
+def test_a_deep_recursion_is_solved_without_being_read(monkeypatch):
+    monkeypatch.delattr("cvxprop.core.solve.structured.read_problem")
+    service, queue = cp.Variable(20), 0
+    for step in service:
+        queue = cp.pos(queue + 1 - step)
+    found = cx.solve(least(queue + cp.sum_squares(service)))
+    assert (found.status, found.objective) == ("optimal", pytest.approx(15, rel=1e-6))

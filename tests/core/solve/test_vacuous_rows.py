@@ -80,3 +80,11 @@ def test_a_complex_equality_that_is_taken_for_rounding_is_still_checked():
     w, h = cp.Variable(3, complex=True), 1e-15 * (A[0] + 1j * A[1])
     status = status_of(least(cp.norm(w - 1) + 1, h @ w == 0), None)
     assert status != "optimal" or abs(h @ w.value) < 1e-20
+
+
+@pytest.mark.parametrize("seed", [0, 1, 42])
+def test_rows_that_cancel_a_users_first_draw_are_kept(seed):
+    direction, b = np.random.default_rng(seed).normal(size=(2, 8))
+    x, P = cp.Variable(8), np.eye(8) - np.outer(direction, direction) / (direction @ direction)
+    found = cx.solve(cp.Problem(cp.Minimize(cp.sum_squares(x - b)), [P @ x == 0]))
+    assert found.objective == pytest.approx(b @ P @ b, rel=1e-6)

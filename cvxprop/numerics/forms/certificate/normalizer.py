@@ -12,6 +12,7 @@ from cvxprop.numerics.forms.certificate.convergence import FEASIBLE, ordinary_si
 from cvxprop.numerics.forms.certificate.tabulation import Tabulation
 from cvxprop.numerics.forms.model.form import Form
 from cvxprop.numerics.forms.model.terms import Separable, Term
+from cvxprop.support.probes import probe_generator
 
 _CANCELLED = 1e-3  # of its variation: an objective smaller than that is no scale
 _JITTER = 1e-12  # of each entry: a gap that such a move would close is as good as none
@@ -63,9 +64,14 @@ class GapNormalizer:
         if scale < self._noise_at / 100:
             sizes = np.maximum(np.abs(X), ordinary_size(X))
             change = 0.0 if self._is_beaten(X, value, sizes) else self._rounding(X, _JITTER, sizes)
-            moves = np.minimum(_JITTER * sizes, self._room(X))
-            if (excused := self._excused_by_parts(X, moves)) < self.height(value):
-                change = min(change, excused)
+            # An entry a hair off its bound may cost more than all the others, and hide them.
+            is_held = np.abs(X - self._cheapest) <= _JITTER * sizes
+            held = np.where(is_held, self._cheapest, X)
+            for point in [X] if np.array_equal(held, X) else [X, held]:
+                moves = np.minimum(_JITTER * sizes, _OF_ITS_COST * np.abs(point - self._cheapest))
+                height = self.height(value if point is X else self._form.value(point))
+                if (excused := self._excused_by_parts(point, moves)) < height:
+                    change = min(change, excused)
             self._noise, self._noise_at = (change + _JITTER * abs(value)) / self._tol, scale
         return self._noise
 
@@ -81,13 +87,11 @@ class GapNormalizer:
         change = max(self._rounding(X, _ROUGH_JITTER, side * size) for side in (1, -1))
         return max(change / self._tol, self.noise(X, value, 0.0))
 
-    def _room(self, X: np.ndarray) -> np.ndarray:
-        """The most rounding in each entry. One that a price holds at its bound is exactly there."""
+    @cached_property
+    def _cheapest(self) -> np.ndarray:
+        """The bound that a price pushes each entry to. One that is held there has no rounding."""
         form = self._form
-        room = np.select(
-            [form.linear > 0, form.linear < 0], [X - form.lower, form.upper - X], np.inf
-        )
-        return _OF_ITS_COST * room
+        return np.select([form.linear > 0, form.linear < 0], [form.lower, form.upper], np.inf)
 
     def _is_beaten(self, X: np.ndarray, value: float, sizes: np.ndarray) -> bool:
         """Whether it is clearly better at half its level, or just off its bounds.
@@ -126,7 +130,7 @@ class GapNormalizer:
         return float(abs(np.nan_to_num(change, posinf=0.0)))
 
     def _moved(self, X: np.ndarray, sizes: np.ndarray | float) -> np.ndarray:
-        return self._form.settled(X + sizes * np.random.default_rng(0).uniform(-1, 1, X.shape))
+        return self._form.settled(X + sizes * probe_generator().uniform(-1, 1, X.shape))
 
     def _least(self) -> float:
         if self._floor[0] != self._tables.version:
