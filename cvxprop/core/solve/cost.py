@@ -20,6 +20,7 @@ _MATRIX_ATOMS = (cp.lambda_max, cp.sigma_max, cp.normNuc, cp.log_det)
 _BYTES_PER_FACTOR_ENTRY = 32
 _SECONDS_PER_ENTRY, _SECONDS_PER_CUBE = 1.5e-5, 2.2e-9
 _STANDARD_GAIN = 5.0  # a general linear or quadratic program costs so much less for each entry
+_DENSE_ROW, _BLOCK_GAIN = 100, 10.0  # and so does a dense quadratic form, factored as one block
 _HUB, _MOST_HUBS = 10.0, 100  # neighbours, in roots of the size, as minimum degree counts them
 _ALWAYS_FITS = 1000  # entries of the largest sparse matrix
 
@@ -34,8 +35,10 @@ def generic_seconds(problem: cp.Problem, enough: float = math.inf) -> float:
     atoms = [node for node in nodes if node.args and not isinstance(node, AffAtom)]
     matrices = {(m.shape, _count(m)): m for m in _factors(nodes)}
     columns = max((min(v.shape) if v.ndim > 1 else 1 for v in problem.variables()), default=1)
+    forms = _factors(atom for atom in atoms if isinstance(atom, cp.QuadForm))
+    blocks = {(m.shape, count) for m in forms if (count := _count(m)) > _DENSE_ROW * m.shape[0]}
     entries = max(
-        columns * sum(count for _, count in matrices),
+        columns * sum(key[1] / (_BLOCK_GAIN if key in blocks else 1) for key in matrices),
         2 * sum(map(_cone_entries, atoms)),
     )
     seconds = _SECONDS_PER_ENTRY * (

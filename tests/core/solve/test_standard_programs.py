@@ -92,3 +92,9 @@ def test_a_deep_recursion_is_solved_without_being_read(monkeypatch):
         queue = cp.pos(queue + 1 - step)
     found = cx.solve(least(queue + cp.sum_squares(service)))
     assert (found.status, found.objective) == ("optimal", pytest.approx(15, rel=1e-6))
+
+
+def test_a_dense_quadratic_form_is_cheap_to_factor():
+    root, x = np.random.default_rng(0).normal(size=(400, 400)), cp.Variable(400)
+    problem = least(cp.quad_form(x, cp.psd_wrap(root @ root.T)) - x.sum(), x >= 0)
+    assert cx.solve(problem).solver == "CLARABEL"
