@@ -37,8 +37,9 @@ def generic_seconds(problem: cp.Problem, enough: float = math.inf) -> float:
     columns = max((min(v.shape) if v.ndim > 1 else 1 for v in problem.variables()), default=1)
     forms = _factors(atom for atom in atoms if isinstance(atom, cp.QuadForm))
     blocks = {(m.shape, count) for m in forms if (count := _count(m)) > _DENSE_ROW * m.shape[0]}
+    gains = {key: _BLOCK_GAIN if key in blocks else 1.0 for key in matrices}
     entries = max(
-        columns * sum(key[1] / (_BLOCK_GAIN if key in blocks else 1) for key in matrices),
+        columns * sum(key[1] / gain for key, gain in gains.items()),
         2 * sum(map(_cone_entries, atoms)),
     )
     seconds = _SECONDS_PER_ENTRY * (
@@ -52,10 +53,10 @@ def generic_seconds(problem: cp.Problem, enough: float = math.inf) -> float:
     equalities = all(isinstance(c, cp.constraints.Equality) for c in problem.constraints)
     factor /= 10 if equalities and all(map(_is_square, atoms)) else 1  # it is one linear solve
     if matrices and factor * seconds <= enough:
-        largest = matrices[max(matrices, key=lambda key: key[1])]
+        largest = matrices[key := max(matrices, key=lambda key: key[1])]
         is_large = sp.issparse(largest) and largest.nnz >= _ALWAYS_FITS
         if is_large and (graph := _without_hubs(largest)):
-            seconds += _SECONDS_PER_CUBE * columns * np.sum(graph.separator_sizes**3)
+            seconds += _SECONDS_PER_CUBE * columns * np.sum(graph.separator_sizes**3) / gains[key]
     return float(factor * seconds)
 
 
