@@ -33,6 +33,7 @@ _MOST_SHOWN = 6
 ATOM_FAILURES = (
     ValueError,
     TypeError,
+    AttributeError,
     IndexError,
     ArithmeticError,
     AssertionError,

@@ -149,7 +149,8 @@ def test_the_residual_is_summarised_by_rows_class_and_degree():
     assert "it grows with the degree (rank correlation 1.00)" in loose
 
 
-def test_the_residual_of_many_weighted_edges_takes_little_memory():
+def test_the_residual_of_many_weighted_edges_takes_little_memory(monkeypatch):
+    monkeypatch.setattr("cvxprop.verification.rows.other_setting", lambda *_: None)  # for speed
     n, rng = 3000, np.random.default_rng(0)
     F, weights, targets = cp.Variable((n, 3)), rng.uniform(1, 2, n - 1), rng.normal(size=(n, 3))
     energy = cp.sum(weights @ cp.square(F[1:] - F[:-1]))

@@ -9,6 +9,7 @@ import numpy as np
 from cvxprop.compiler.compiled import assigned
 from cvxprop.compiler.constraints import constant_of, excess_and_size, is_equality, is_inequality
 from cvxprop.compiler.nodes import rewritten
+from cvxprop.compiler.refusal import ATOM_FAILURES
 from cvxprop.core.solve.attempts import attempts
 from cvxprop.core.solve.solver_call import SolverCall, is_discrete
 from cvxprop.support.checks import dense
@@ -34,7 +35,7 @@ def is_attained(problem: cp.Problem, claimed: float) -> bool:
     values = {v: dense(v.value) for v in problem.variables() if not v.attributes["sparsity"]}
     masks = {v: m for v in values if (m := marked(v, "integer") | marked(v, "boolean")).any()}
     sense = 1 if isinstance(problem.objective, cp.Minimize) else -1
-    with np.errstate(all="ignore"), suppress(SolveError, np.linalg.LinAlgError):
+    with np.errstate(all="ignore"), suppress(SolveError, *ATOM_FAILURES):
         with assigned({v: 0 * x for v, x in values.items()}):
             span = np.nan_to_num(abs(problem.objective.value - claimed), posinf=0.0)
         most = sense * claimed + _SAME * abs(claimed) + _ROUNDING * span
@@ -74,6 +75,8 @@ def _with_fixed_integers(problem: cp.Problem, masks: dict[cp.Variable, np.ndarra
     }
 
     def fixed(node: Any) -> Any:
+        if isinstance(node, cp.QuadForm) and not node.variables():  # CVXPY trips over it
+            return cp.Constant(node.value)
         return stand_ins.get(node.id, node) if isinstance(node, cp.Variable) else node
 
     limits = [*problem.constraints, *(limit for variable in masks for limit in variable.domain)]

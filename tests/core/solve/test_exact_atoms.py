@@ -143,3 +143,9 @@ def test_bounds_that_a_perspective_would_misread_are_refused():
     report = cx.verify(problem, {y: np.ones(2), s: 0.5})
     assert report.verdict == "inconclusive"
     assert "bounds in a perspective" in report.rows[0].note
+
+
+def test_a_bound_on_an_indicator():
+    y = cp.Variable(2)
+    problem = least(cp.sum_squares(y - [-1, 2]), cp.transforms.indicator([y >= 0]) <= 1)
+    assert cx.solve(problem).objective == pytest.approx(1)

@@ -47,6 +47,14 @@ def test_integer_least_squares_below_the_solvers_tolerance(unit):
         assert x.value == pytest.approx([1, 3, 2, 1], abs=1e-5)
 
 
+def test_a_quadratic_form_of_integers_beside_a_parameter():
+    pytest.importorskip("pyscipopt")
+    z, cash = cp.Variable(2, integer=True), cp.Variable(nonneg=True)
+    risk = cp.quad_form(z, np.array([[2.0, 1], [1, 2]]))
+    problem = least(risk - z @ [5, 7] - cash / 10, z.sum() + cash == cp.Parameter(value=10.0))
+    assert (status_of(problem, None), problem.value) == ("optimal", pytest.approx(-6.8))
+
+
 def test_a_finite_set_is_not_relaxed():
     x = cp.Variable(3)
     problem = least(cp.norm1(x - [0.4, 1.3, 2.6]), cp.FiniteSet(x, [0, 1, 3]))
