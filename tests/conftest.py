@@ -15,6 +15,7 @@ BEYOND_OLDEST = {
     "test_penalties[sum_largest]": "it takes a whole number of entries only",
     "test_penalties[an array's largest]": "it cannot reduce an array of three axes",
     "test_a_parameter_under_any_atom[sums of squares]": "its sum_squares has no axis",
+    "test_complex_squares_are_summed_along_their_axis": "its sum_squares has no axis",
     "test_what_cannot_be_read_is_solved_or_named": "it has no empty variables",
     "test_both_on_the_compiled_path[2]": "Clarabel fails on the reference",
     "test_named_solvers_reach_the_same_objective[SCS-experts-step]": "SCS ends too roughly",

@@ -86,6 +86,9 @@ def _exact(node: Any, solver: str) -> Any:
         return node
     if isinstance(node, cp.QuadForm):
         return _with_unit_diagonal(node)
+    if isinstance(node, cp.quad_over_lin) and node.shape and node.args[0].is_complex():
+        top, bottom = node.args  # CVXPY would stack the two parts, and sum along the wrong axis
+        return node.copy([cp.real(top), bottom]) + node.copy([cp.imag(top), bottom])
     if isinstance(node, OF_SYMMETRIC):
         return with_symmetric_argument(node)
     if solver not in _WITH_POWER_CONES and _infers_bounds(type(node)):

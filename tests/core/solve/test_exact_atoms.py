@@ -149,3 +149,12 @@ def test_a_bound_on_an_indicator():
     y = cp.Variable(2)
     problem = least(cp.sum_squares(y - [-1, 2]), cp.transforms.indicator([y >= 0]) <= 1)
     assert cx.solve(problem).objective == pytest.approx(1)
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_complex_squares_are_summed_along_their_axis(axis):
+    C, X = np.array([[3, 4j], [1 + 1j, -2]]), cp.Variable((2, 2), complex=True)
+    problem = least(cp.sum_squares(X - C), cp.sum_squares(X, axis=axis) <= 1)
+    best = C / np.linalg.norm(C, axis=axis, keepdims=True)
+    assert cx.solve(problem).x == pytest.approx(best, abs=1e-4)
+    assert cx.verify(problem, best).ok
