@@ -74,7 +74,7 @@ def _summed_forms(problem: cp.Problem, solver: str) -> Iterator[cp.QuadForm]:
     while pending:
         if isinstance(node := pending.pop(), AffAtom):
             pending += node.args
-        elif isinstance(node, cp.QuadForm):
+        elif isinstance(node, cp.QuadForm) and node.variables():
             yield node
 
 
@@ -82,6 +82,8 @@ def _exact(node: Any, solver: str) -> Any:
     is_curved = isinstance(node, Atom) and not isinstance(node, AffAtom)
     if is_curved and not is_opaque(node) and exponent(node) == 0:
         return cp.Constant(np.ones(node.shape))  # in a constraint, CVXPY would make it one number
+    if isinstance(node, cp.QuadForm) and not node.variables():  # CVXPY trips over it
+        return cp.Constant(node.value)
     if not is_curved or is_opaque(node) or node.is_constant():
         return node
     if isinstance(node, cp.QuadForm):

@@ -75,8 +75,6 @@ def _with_fixed_integers(problem: cp.Problem, masks: dict[cp.Variable, np.ndarra
     }
 
     def fixed(node: Any) -> Any:
-        if isinstance(node, cp.QuadForm) and not node.variables():  # CVXPY trips over it
-            return cp.Constant(node.value)
         return stand_ins.get(node.id, node) if isinstance(node, cp.Variable) else node
 
     limits = [*problem.constraints, *(limit for variable in masks for limit in variable.domain)]

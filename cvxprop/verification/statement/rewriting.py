@@ -30,8 +30,6 @@ def substituted(node: Any, leaves: Mapping[int, Any]) -> Any:
             if leaf.is_real() and (leaf.attributes["PSD"] or leaf.attributes["NSD"]):
                 return psd_wrap(value) if leaf.attributes["PSD"] else nsd_wrap(value)
             return value
-        if isinstance(leaf, cp.QuadForm) and not leaf.variables():  # CVXPY 1.6 trips over it
-            return cp.Constant(leaf.value)
         return leaves.get(leaf.id, leaf) if isinstance(leaf, cp.Variable) else leaf
 
     return rewritten(node, visit)
