@@ -12,6 +12,8 @@ BEYOND_OLDEST = {
     "test_a_geometric_program_keeps_its_integers": "it allows one attribute only",
     "test_a_diagonal_matrix_of_integers": "it allows one attribute only",
     "test_a_complex_matrix_keeps_its_shape": "it allows one attribute only",
+    "test_an_attribute_that_would_be_lost_is_refused": "it allows one attribute only",
+    "test_more_eigenvalues_than_there_are": "it cannot evaluate their sum",
     "test_an_even_power_has_the_domain_that_cvxpy_solves_it_on": "it has no exact powers",
     "test_penalties[sum_largest]": "it takes a whole number of entries only",
     "test_penalties[an array's largest]": "it cannot reduce an array of three axes",

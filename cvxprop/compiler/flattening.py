@@ -1,5 +1,6 @@
 """Nodes that hold constraints or a problem, as plain terms and constraints."""
 
+from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
@@ -10,6 +11,8 @@ from cvxpy.reductions.dcp2cone.dcp2cone import Dcp2Cone
 from cvxpy.transforms.partial_optimize import PartialProblem
 
 from cvxprop.compiler.nodes import NESTED, is_opaque, nodes_of, rewritten
+from cvxprop.compiler.refusal import atom_name
+from cvxprop.support.errors import SolveError
 
 _FOR_CLARABEL = SimpleNamespace(
     solver_name="CLARABEL",
@@ -31,16 +34,18 @@ def with_flat_objective(problem: cp.Problem) -> cp.Problem:
     return cp.Problem(flattened(problem.objective, needs), [*problem.constraints, *needs])
 
 
-def flattened(node: Any, constraints: list[cp.Constraint]) -> Any:
+def flattened(
+    node: Any, constraints: list[cp.Constraint], restate: Callable[[Any], Any] = lambda node: node
+) -> Any:
     """The tree without its opaque nodes. What they stand for joins the `constraints`.
 
     The DCP rules admit a partial minimum or an epigraph only where a smaller value is better, so
-    its variables can be minimised over with all the others.
+    its variables can be minimised over with all the others. Each node that becomes cones here
+    first goes through `restate`.
     """
 
     def visit(part: Any) -> Any:
-        # CVXPY evaluates a support function by a rough solve.
-        if not (is_opaque(part) or isinstance(part, SuppFuncAtom)):
+        if not is_flattened(part):
             return part
         if isinstance(part, PartialProblem):
             value, needs = part.args[0].objective.expr, part.args[0].constraints
@@ -48,17 +53,55 @@ def flattened(node: Any, constraints: list[cp.Constraint]) -> Any:
             value, needs = cp.Constant(0.0), part.args
         elif part.is_constant():
             return cp.Constant(part.value)
+        elif isinstance(part, SuppFuncAtom):
+            y, region = part.args[0], part._parent  # noqa: SLF001
+            limits = [rewritten(limit, restate) for limit in region.constraints]
+            value, needs = _conic(cp.suppfunc(region.x, limits)(y))
+        elif atom_name(part) == "perspective":
+            value, needs = _perspective(part, restate)
         else:
-            reduction = Dcp2Cone()
-            reduction.solver_context = _FOR_CLARABEL
-            value, needs = reduction.canonicalize_tree(part, False)
-            needs = [_unpacked(c) if type(c).__name__ == "SvecPSD" else c for c in needs]
-        constraints.extend([flattened(need, constraints) for need in needs])
-        return flattened(value, constraints)
+            value, needs = _conic(part)
+        constraints.extend([flattened(need, constraints, restate) for need in needs])
+        return flattened(value, constraints, restate)
 
     if type(node).__name__ == "NonPos":  # CVXPY deprecates the class, and warns of each copy
         node = node.args[0] <= 0
     return rewritten(node, visit)
+
+
+def is_flattened(node: Any) -> bool:
+    """Whether `flattened` replaces it. CVXPY evaluates a support function by a rough solve."""
+    return is_opaque(node) or isinstance(node, SuppFuncAtom)
+
+
+def _conic(node: Any) -> tuple[Any, list[cp.Constraint]]:
+    """With affine expressions for its atoms, and the cones that they need."""
+    reduction = Dcp2Cone()
+    reduction.solver_context = _FOR_CLARABEL
+    value, needs = reduction.canonicalize_tree(node, False)
+    return value, [_unpacked(c) if type(c).__name__ == "SvecPSD" else c for c in needs]
+
+
+def _perspective(atom: Any, restate: Callable[[Any], Any]) -> tuple[Any, list[cp.Constraint]]:
+    """The function's conic form, with each constant times `s`. CVXPY's own merges its cones."""
+    inner: list[cp.Constraint] = []
+    value, needs = _conic(rewritten(flattened(atom.f, inner, restate), restate))
+    for limit, more in (_conic(rewritten(limit, restate)) for limit in inner):
+        needs += [limit, *more]
+    s, *arguments = atom.args
+    given = {v.id: argument for v, argument in zip(atom.f.variables(), arguments, strict=True)}
+
+    def scaled(affine: cp.Expression) -> cp.Expression:
+        if any(variable.attributes["bounds"] for variable in affine.variables()):
+            raise SolveError("CVXPY misreads bounds in a perspective. State them as constraints.")
+        at_zero = _with_variables(affine, lambda v: cp.Constant(np.zeros(v.shape))).value
+        return _with_variables(affine, lambda v: given.get(v.id, v)) + (cp.sum(s) - 1) * at_zero
+
+    return scaled(value), [need.copy([scaled(side) for side in need.args]) for need in needs]
+
+
+def _with_variables(node: Any, stand_in: Callable[[cp.Variable], Any]) -> Any:
+    return rewritten(node, lambda leaf: stand_in(leaf) if isinstance(leaf, cp.Variable) else leaf)
 
 
 def _unpacked(cone: Any) -> cp.Constraint:

@@ -5,11 +5,24 @@ from typing import Any
 
 import cvxpy as cp
 from cvxpy.atoms.affine.affine_atom import AffAtom
+from cvxpy.atoms.affine.wraps import psd_wrap
 from cvxpy.transforms.partial_optimize import PartialProblem
 
 NESTED = cp.transforms.indicator | PartialProblem
 # By name, since they are not in every version.
 _OF_VARIABLES = ("perspective", "PerspectiveAtom", "Not", "And", "Or", "Xor")
+
+
+class nsd_wrap(psd_wrap):
+    """Asserts that a matrix is negative semidefinite."""
+
+    def is_psd(self) -> bool:
+        """It is not."""
+        return False
+
+    def is_nsd(self) -> bool:
+        """It is."""
+        return True
 
 
 def nodes_of(*roots: Any) -> Iterator[Any]:

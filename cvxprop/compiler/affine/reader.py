@@ -178,7 +178,10 @@ class LinearReader:
         if last is None or last[0] is not node:
             matrix = constant_matrix(node, transposed=getattr(node.value, "format", "") == "csc")
             is_known = last is not None and same_matrix(last[1], matrix)
-            last = self._last_form = (node, last[1] if last and is_known else _symmetric(matrix))
+            last = self._last_form = (
+                node,
+                last[1] if last and is_known else symmetric_part(matrix),
+            )
         return last[1]
 
     def too_dense(self, node: cp.Expression) -> UnreadableError:
@@ -302,7 +305,7 @@ def _cumulated(operand: Operand, axis: int) -> Operand:
     return part.transposed() if axis else part
 
 
-def _symmetric(matrix: sp.csr_array) -> sp.csr_array:
+def symmetric_part(matrix: Any) -> Any:
     """The symmetric matrix of the same quadratic form; CVXPY may not have checked."""
     probe = probe_generator().uniform(0.5, 1, matrix.shape[0])
     sizes = np.abs(matrix.diagonal())

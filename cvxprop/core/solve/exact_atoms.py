@@ -16,16 +16,16 @@ from cvxpy.atoms.affine.wraps import psd_wrap
 from cvxpy.atoms.atom import Atom
 from cvxpy.reductions.solvers.defines import QP_SOLVERS
 
-from cvxprop.compiler.affine.reader import exponent
-from cvxprop.compiler.nodes import is_opaque, nodes_of, rewritten
+from cvxprop.compiler.affine.reader import exponent, symmetric_part
+from cvxprop.compiler.flattening import flattened, is_flattened
+from cvxprop.compiler.nodes import is_opaque, nodes_of, nsd_wrap, rewritten
 from cvxprop.compiler.passes.quadratics import is_semidefinite
-from cvxprop.compiler.refusal import atom_name
+from cvxprop.core.solve.complex_parts import lost_shape, require_kept_attributes, with_both_parts
 from cvxprop.core.solve.vacuous_rows import (
     OF_SYMMETRIC,
     with_symmetric_argument,
     without_vacuous_rows,
 )
-from cvxprop.support.errors import SolveError
 
 _WITH_POWER_CONES = ("CLARABEL", "SCS")  # which also take no bounds
 _WITH_QUADRATIC_OBJECTIVE = (*_WITH_POWER_CONES, *QP_SOLVERS)
@@ -35,42 +35,29 @@ _ALIKE = 1e4  # the ratio of diagonal entries that needs no scaling
 
 def with_exact_atoms(problem: cp.Problem, solver: str) -> cp.Problem:
     """The problem or a copy, whose variables and constraints keep their ids."""
-    unfactored = set(map(id, _summed_forms(problem, solver)))
-    exact = partial(_exact, solver=solver)
-    parts = [rewritten(problem.objective, lambda n: n if id(n) in unfactored else exact(n))]
-    parts += [rewritten(without_vacuous_rows(c), exact) for c in problem.constraints]
-    is_same = all(map(is_, parts, [problem.objective, *problem.constraints]))
-    lost = [constraint for variable in problem.variables() for constraint in _lost_shape(variable)]
-    return problem if is_same and not lost else cp.Problem(parts[0], parts[1:] + lost)
-
-
-def require_plain_perspectives(problem: cp.Problem) -> None:
-    """Refuse an argument with `bounds`, which CVXPY also puts on the perspective's quotient."""
-    nodes = nodes_of(problem.objective, *problem.constraints)
-    inner = (v for node in nodes if atom_name(node) == "perspective" for v in node.f.variables())
-    if any(variable.attributes["bounds"] for variable in inner):
-        raise SolveError("CVXPY misreads the bounds in a perspective. State them as constraints.")
-
-
-def _lost_shape(variable: cp.Variable) -> Iterator[cp.Constraint]:
-    """The attributes that CVXPY forgets when it splits a complex matrix."""
-    if variable.is_complex() and variable.ndim == 2:
-        if variable.attributes["diag"]:
-            yield cp.multiply(1 - np.eye(variable.shape[0]), variable) == 0
-        if variable.attributes["symmetric"]:
-            yield variable == variable.T
+    require_kept_attributes(problem)
+    exact, stated = partial(exact_node, solver=solver), [problem.objective, *problem.constraints]
+    parts, nested = stated, list[cp.Constraint]()
+    if any(map(is_flattened, nodes_of(*stated))):
+        parts = [flattened(part, nested, exact) for part in stated] + nested
+    unfactored = set(map(id, _summed_forms(parts[0], solver)))
+    objective = rewritten(parts[0], lambda n: _symmetric(n) if id(n) in unfactored else exact(n))
+    limits = [rewritten(without_vacuous_rows(c), exact) for c in parts[1:]]
+    limits += [limit for variable in problem.variables() for limit in lost_shape(variable)]
+    is_same = len(limits) < len(stated) and all(map(is_, [objective, *limits], stated))
+    return problem if is_same else cp.Problem(objective, limits)
 
 
 def may_be_relaxed(problem: cp.Problem, solver: str) -> bool:
     """Whether a quadratic form is factored. That loses what is under 1e-10 of the rest of it."""
-    unfactored = set(map(id, _summed_forms(problem, solver)))
+    unfactored = set(map(id, _summed_forms(problem.objective, solver)))
     nodes = [n for n in nodes_of(problem.objective) if id(n) not in unfactored]
     return any(isinstance(n, cp.QuadForm) for n in (*nodes, *nodes_of(*problem.constraints)))
 
 
-def _summed_forms(problem: cp.Problem, solver: str) -> Iterator[cp.QuadForm]:
+def _summed_forms(objective: Any, solver: str) -> Iterator[cp.QuadForm]:
     """Those that the solver gets as a matrix."""
-    pending = [problem.objective.expr] * (solver in _WITH_QUADRATIC_OBJECTIVE)
+    pending = [objective.expr] * (solver in _WITH_QUADRATIC_OBJECTIVE)
     while pending:
         if isinstance(node := pending.pop(), AffAtom):
             pending += node.args
@@ -78,7 +65,9 @@ def _summed_forms(problem: cp.Problem, solver: str) -> Iterator[cp.QuadForm]:
             yield node
 
 
-def _exact(node: Any, solver: str) -> Any:
+def exact_node(node: Any, solver: str = "") -> Any:
+    """One node restated, for this solver or for any."""
+    node = with_both_parts(node)
     is_curved = isinstance(node, Atom) and not isinstance(node, AffAtom)
     if is_curved and not is_opaque(node) and exponent(node) == 0:
         return cp.Constant(np.ones(node.shape))  # in a constraint, CVXPY would make it one number
@@ -87,10 +76,9 @@ def _exact(node: Any, solver: str) -> Any:
     if not is_curved or is_opaque(node) or node.is_constant():
         return node
     if isinstance(node, cp.QuadForm):
-        return _with_unit_diagonal(node)
-    if isinstance(node, cp.quad_over_lin) and node.shape and node.args[0].is_complex():
-        top, bottom = node.args  # CVXPY would stack the two parts, and sum along the wrong axis
-        return node.copy([cp.real(top), bottom]) + node.copy([cp.imag(top), bottom])
+        return _with_unit_diagonal(_symmetric(node))
+    if isinstance(node, cp.lambda_sum_largest) and node.k > node.args[0].shape[-1]:
+        node = cp.lambda_sum_largest(node.args[0], node.args[0].shape[-1])  # or it is unbounded
     if isinstance(node, OF_SYMMETRIC):
         return with_symmetric_argument(node)
     if solver not in _WITH_POWER_CONES and _infers_bounds(type(node)):
@@ -114,6 +102,16 @@ def _without_bounds(argument: cp.Expression) -> cp.Expression:
     if not argument.args or argument.is_constant():
         return argument
     return cp.reshape(cp.hstack([argument]), argument.shape, order="F")
+
+
+def _symmetric(form: cp.QuadForm) -> cp.QuadForm:
+    """CVXPY takes a tiny matrix for symmetric, and then reads one triangle of it."""
+    argument, matrix = form.args
+    if not matrix.is_constant() or matrix.is_complex():
+        return form
+    if (even := symmetric_part(P := matrix.value)) is P:
+        return form
+    return cp.QuadForm(argument, psd_wrap(even) if form.is_convex() else nsd_wrap(even))
 
 
 def _with_unit_diagonal(form: cp.QuadForm) -> cp.Expression:

@@ -13,7 +13,6 @@ import scipy.sparse as sp
 from cvxprop.compiler.compiled import assigned
 from cvxprop.core.solve.exact_atoms import (
     may_be_relaxed,
-    require_plain_perspectives,
     with_exact_atoms,
 )
 from cvxprop.core.solve.quadratic_forms import cancels_its_argument, only_seems_convex
@@ -81,7 +80,6 @@ class SolverCall:
         self.starts_tight = own.pop("starts_tight", False)
         for_cvxpy = {name: own.pop(name) for name in CVXPY_OPTIONS if name in own}
         self._settings = own
-        require_plain_perspectives(problem)
         # CVXPY's bound inference multiplies 0 by infinity, and it trips over old values.
         unset = dict.fromkeys(v for v in problem.variables() if not v.attributes["sparsity"])
         with self._refusals(), np.errstate(invalid="ignore"), assigned(unset):

@@ -9,11 +9,13 @@ import numpy as np
 from cvxpy.atoms.affine import wraps
 
 from cvxprop.compiler.flattening import flattened
-from cvxprop.core.solve.exact_atoms import require_plain_perspectives
+from cvxprop.compiler.nodes import nsd_wrap
+from cvxprop.core.solve.complex_parts import require_kept_attributes
+from cvxprop.core.solve.exact_atoms import exact_node
 from cvxprop.core.solve.integers import marked
 from cvxprop.core.statement import Statement, is_unnamed
 from cvxprop.verification.statement.conditions import Condition, declared, domains
-from cvxprop.verification.statement.rewriting import nsd_wrap, substituted
+from cvxprop.verification.statement.rewriting import substituted
 from cvxprop.verification.statement.summands import Summands
 
 # What the DCP rules may need to know of a variable.
@@ -35,10 +37,10 @@ class Explicit:
 
     def __init__(self, statement: Statement, offset: float = 0.0) -> None:
         self.statement, problem = statement, statement.problem
-        require_plain_perspectives(problem)
+        require_kept_attributes(problem)
         nested: list[cp.Constraint] = []
-        objective = flattened(problem.objective.expr, nested)
-        constraints = [(c, flattened(c, nested)) for c in problem.constraints if c.size]
+        objective = flattened(problem.objective.expr, nested, exact_node)
+        constraints = [(c, flattened(c, nested, exact_node)) for c in problem.constraints if c.size]
         found = {v.id: v for part in (problem, objective, *nested) for v in part.variables()}
         self.originals = [variable for variable in found.values() if variable.size]
         self.stated: list[Condition] = []

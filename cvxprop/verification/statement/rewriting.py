@@ -6,19 +6,7 @@ from typing import Any
 import cvxpy as cp
 from cvxpy.atoms.affine.wraps import psd_wrap
 
-from cvxprop.compiler.nodes import rewritten
-
-
-class nsd_wrap(psd_wrap):
-    """Asserts that a matrix is negative semidefinite."""
-
-    def is_psd(self) -> bool:
-        """It is not."""
-        return False
-
-    def is_nsd(self) -> bool:
-        """It is."""
-        return True
+from cvxprop.compiler.nodes import nsd_wrap, rewritten
 
 
 def substituted(node: Any, leaves: Mapping[int, Any]) -> Any:

@@ -151,10 +151,14 @@ def test_a_bound_on_an_indicator():
     assert cx.solve(problem).objective == pytest.approx(1)
 
 
-@pytest.mark.parametrize("axis", [0, 1])
-def test_complex_squares_are_summed_along_their_axis(axis):
-    C, X = np.array([[3, 4j], [1 + 1j, -2]]), cp.Variable((2, 2), complex=True)
-    problem = least(cp.sum_squares(X - C), cp.sum_squares(X, axis=axis) <= 1)
-    best = C / np.linalg.norm(C, axis=axis, keepdims=True)
-    assert cx.solve(problem).x == pytest.approx(best, abs=1e-4)
-    assert cx.verify(problem, best).ok
+def test_more_eigenvalues_than_there_are():
+    X = cp.Variable((2, 2), symmetric=True)
+    found = cx.solve(least(cp.lambda_sum_largest(X, 3), np.eye(2) == X))
+    assert found.objective == pytest.approx(2)
+
+
+def test_a_tiny_matrix_is_not_taken_for_symmetric():
+    z = cp.Variable(2)
+    problem = least(1e9 * cp.quad_form(z, cp.psd_wrap(1e-9 * np.array([[1, 1], [0, 1]]))) - z[0])
+    status_of(problem, None)
+    assert problem.value == pytest.approx(-1 / 3)
