@@ -78,7 +78,7 @@ class Comparison:
             return Verdict("inconclusive", f"The answer of {self._solver} is infeasible.")
         excess = excess_of(point, self.near)
         return (
-            self._if_worse(excess)
+            self._if_worse(point, excess)
             or self._if_better(excess, strain)
             or self._if_as_good(point, excess)
             or self._too_rough(excess)
@@ -99,7 +99,7 @@ class Comparison:
             return 0.0
         return float(np.abs(self.near.changes(point - self.near.best)).sum())
 
-    def _if_worse(self, excess: Excess) -> Verdict | None:
+    def _if_worse(self, point: np.ndarray, excess: Excess) -> Verdict | None:
         worse, solver = excess.unexcused, self._solver
         if not (worse > 0 and (worse > _SAFE * excess.doubt or self._is_feasible(excess))):
             return None
@@ -110,6 +110,8 @@ class Comparison:
         if not self._is_flat and worse <= min(excess.agreeing, self.near.close_gap):
             reason = f"It is {worse_by}, but {solver} may be off along a curved constraint."
             return Verdict("inconclusive", f"{reason} Try a larger tol=.", is_final=True)
+        if worse <= excess.agreeing and self._is_tied(point, excess):
+            return None
         reason = f"Its objective is {worse_by}; {excess.allowed:.2g} is allowed."
         return Verdict("fail", reason, is_final=True, is_beaten=True)
 
@@ -176,6 +178,11 @@ class Comparison:
         if self._is_flat or excess.unexcused > _CLEARLY * excess.doubt:
             return not self._of_optimum(SLACK * excess.margins).breaches
         return not (self._has_cones or self._of_optimum(0 * excess.margins).breaches)
+
+    def _is_tied(self, point: np.ndarray, excess: Excess) -> bool:
+        """Whether the optimum's gain needs its own values of the entries that agree, too."""
+        mixed = np.where(excess.margins > 0, self.near.best, point)
+        return bool(feasibility(self._explicit, mixed, self.near.rounding, self._tol).breaches)
 
     def _is_only_nearly_feasible(self) -> bool:
         """Whether Clarabel misses linear rows by more than it need, as on `diff(x, 3) == 0`.

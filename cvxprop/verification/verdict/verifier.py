@@ -162,7 +162,12 @@ class Verifier:
             if not math.isfinite(gap) or np.sum(rest.gaps) < 1e-2 * abs(gap):
                 break
             verdict = Verdict("inconclusive", "The other variables were found too roughly.")
-        return verdict, point
+        # Unstable dynamics blow up the rounding in controls that are held exactly.
+        mixed = np.where(np.isnan(given), comparison.near.best, given)
+        if verdict.word == "pass" or (found := comparison.feasibility(mixed)).breaches:
+            return verdict, point
+        other = comparison.verdict(mixed, found.strain)
+        return (other, mixed) if other.word == "pass" else (verdict, point)
 
     def _completions(self, given: np.ndarray, comparison: Comparison) -> Iterator[Optimum]:
         explicit, held = self.explicit, ~np.isnan(given)
