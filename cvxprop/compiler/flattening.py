@@ -7,12 +7,13 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 from cvxpy.atoms.suppfunc import SuppFuncAtom
+from cvxpy.lin_ops.lin_utils import get_id
 from cvxpy.reductions.dcp2cone.dcp2cone import Dcp2Cone
 from cvxpy.transforms.partial_optimize import PartialProblem
 
 from cvxprop.compiler.nodes import NESTED, is_opaque, nodes_of, rewritten
 from cvxprop.compiler.refusal import atom_name
-from cvxprop.support.errors import SolveError
+from cvxprop.support.errors import InputError, SolveError
 
 _FOR_CLARABEL = SimpleNamespace(
     solver_name="CLARABEL",
@@ -48,15 +49,16 @@ def flattened(
         if not is_flattened(part):
             return part
         if isinstance(part, PartialProblem):
-            value, needs = part.args[0].objective.expr, part.args[0].constraints
+            value, needs = part.args[0].objective.expr, [*map(_renamed, part.args[0].constraints)]
         elif isinstance(part, cp.transforms.indicator):
             value, needs = cp.Constant(0.0), part.args
         elif part.is_constant():
             return cp.Constant(part.value)
         elif isinstance(part, SuppFuncAtom):
             y, region = part.args[0], part._parent  # noqa: SLF001
-            limits = [rewritten(limit, restate) for limit in region.constraints]
-            value, needs = _conic(cp.suppfunc(region.x, limits)(y))
+            inner: list[cp.Constraint] = []
+            limits = [flattened(limit, inner, restate) for limit in region.constraints] + inner
+            value, needs = _conic(cp.suppfunc(region.x, [rewritten(c, restate) for c in limits])(y))
         elif atom_name(part) == "perspective":
             value, needs = _perspective(part, restate)
         else:
@@ -72,6 +74,29 @@ def flattened(
 def is_flattened(node: Any) -> bool:
     """Whether `flattened` replaces it. CVXPY evaluates a support function by a rough solve."""
     return is_opaque(node) or isinstance(node, SuppFuncAtom)
+
+
+def require_unshared_minima(problem: cp.Problem) -> None:
+    """Refuse a partial minimum that is taken at two points, with one set of inner variables."""
+    points: dict[int, set[int]] = {}
+    pending = [(problem, set[int]())]
+    for root, scales in pending:
+        for node in nodes_of(root):
+            if isinstance(node, PartialProblem):
+                point = scales | {variable.id for variable in node.variables()}
+                if points.setdefault(id(node.opt_vars), point) != point:
+                    raise InputError(
+                        "CVXPY shares the inner variables of a partial minimum that is used twice "
+                        "inside other terms. Call partial_optimize again for each use."
+                    )
+            elif is_opaque(node) and atom_name(node) == "perspective":
+                pending.append((node.f, scales | {node.args[0].id}))
+
+
+def _renamed(constraint: cp.Constraint) -> cp.Constraint:
+    """An inner constraint keeps the id of the user's, which may be used outside too."""
+    (copy := constraint.copy()).constr_id = get_id()
+    return copy
 
 
 def _conic(node: Any) -> tuple[Any, list[cp.Constraint]]:

@@ -12,12 +12,12 @@ import numpy as np
 from cvxpy.problems.problem import SolverStats
 from cvxpy.reductions.solution import Solution as CvxpySolution
 
-from cvxprop.compiler.flattening import with_flat_objective
 from cvxprop.compiler.vectorising import vectorised
 from cvxprop.core.problem import Problem
 from cvxprop.core.solution import FIRST_ORDER_TOL, Answer, Certificate, Solution
 from cvxprop.core.solve import solving
 from cvxprop.core.solve.compiled_answer import Info
+from cvxprop.core.solve.exact_atoms import flat_problem
 from cvxprop.core.solve.geometric import in_logarithms
 from cvxprop.core.solve.monitor import Monitor
 from cvxprop.core.solve.solver_call import CVXPY_OPTIONS
@@ -116,9 +116,9 @@ def solve(
         other_rules = {}
     if (other_rules or not any(v.size for v in short.variables())) and solver != STRUCTURED.name:
         return _by_cvxpy(problem, solver, options | other_rules, monitor)
-    x = default_variable(short)
-    named = dict(enumerate(problem.constraints))
-    statement = Statement(with_flat_objective(short), x, named, is_plain=True)
+    x, flat = default_variable(short), flat_problem(short)
+    named = dict(enumerate(flat.constraints[: len(problem.constraints)]))
+    statement = Statement(flat, x, named, is_plain=True)
     require_dcp(statement)
     if isinstance(warm_start, bool):
         warm_start = x.value if warm_start and x.is_real() else None
@@ -138,7 +138,8 @@ def solve(
     found, solution.info.solution = solution.info.solution, None
     found.status = _status_in_cvxpy(solution)
     steps = int(solution.history["iteration"].iloc[-1])
-    _unpack(problem, found, SolverStats(solution.solver, solution.seconds, num_iters=steps))
+    stats = SolverStats(solution.solver, solution.seconds, num_iters=steps)
+    _unpack(problem, found, stats, None if flat is short else flat)
     return solution
 
 
@@ -182,9 +183,14 @@ def _solve_for_cvxpy(problem: cp.Problem, *arguments: Any, **options: Any) -> An
     return problem.value
 
 
-def _unpack(problem: cp.Problem, solution: CvxpySolution, stats: SolverStats) -> None:
+def _unpack(
+    problem: cp.Problem, solution: CvxpySolution, stats: SolverStats, flat: cp.Problem | None = None
+) -> None:
+    """The value is the `flat` objective's, as CVXPY's own can be wrong for a nested term."""
+    same = cp.Problem(flat.objective, problem.constraints + flat.constraints) if flat else problem
     with np.errstate(all="ignore"):
-        problem.unpack(solution)
+        same.unpack(solution)
+    problem._status, problem._value, problem._solution = same.status, same.value, solution  # noqa: SLF001
     problem._solver_stats = stats  # noqa: SLF001  CVXPY sets it only from its own solvers
     # An interior point may be a hair outside an atom's domain, or a hair from symmetric.
     if np.isnan(problem.value) or (solution.status == cp.OPTIMAL and np.isinf(problem.value)):

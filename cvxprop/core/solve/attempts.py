@@ -145,7 +145,11 @@ def _on_trust(call: SolverCall, raw: Any) -> Attempt:
         solution = call.unpack(raw)
     except NoOptimumError as error:
         # OSQP's rays are approximate: they take a steep chain of bounds for a conflict.
-        raise error if is_trusted and call.solver != "OSQP" else error.unproved() from None
+        is_trusted &= call.solver != "OSQP" and not call.is_regularised
+        is_trusted &= call.solver != "SCIP" or isinstance(
+            error, InfeasibleError
+        )  # it skips `0 == 1`
+        raise error if is_trusted else error.unproved() from None
     if solution.status == cp.USER_LIMIT and not call.is_feasible():
         raise SolveError(f"{call.solver} reached its limit before it found a feasible point.")
     return Attempt(solution, is_trusted and solution.status == cp.OPTIMAL and not call.has_no_gap)

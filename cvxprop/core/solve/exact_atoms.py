@@ -17,7 +17,7 @@ from cvxpy.atoms.atom import Atom
 from cvxpy.reductions.solvers.defines import QP_SOLVERS
 
 from cvxprop.compiler.affine.reader import exponent, symmetric_part
-from cvxprop.compiler.flattening import flattened, is_flattened
+from cvxprop.compiler.flattening import flattened, is_flattened, require_unshared_minima
 from cvxprop.compiler.nodes import is_opaque, nodes_of, nsd_wrap, rewritten
 from cvxprop.compiler.passes.quadratics import is_semidefinite
 from cvxprop.core.solve.complex_parts import lost_shape, require_kept_attributes, with_both_parts
@@ -36,16 +36,24 @@ _ALIKE = 1e4  # the ratio of diagonal entries that needs no scaling
 def with_exact_atoms(problem: cp.Problem, solver: str) -> cp.Problem:
     """The problem or a copy, whose variables and constraints keep their ids."""
     require_kept_attributes(problem)
-    exact, stated = partial(exact_node, solver=solver), [problem.objective, *problem.constraints]
-    parts, nested = stated, list[cp.Constraint]()
-    if any(map(is_flattened, nodes_of(*stated))):
-        parts = [flattened(part, nested, exact) for part in stated] + nested
+    exact, problem = partial(exact_node, solver=solver), flat_problem(problem, solver)
+    parts = [problem.objective, *problem.constraints]
     unfactored = set(map(id, _summed_forms(parts[0], solver)))
     objective = rewritten(parts[0], lambda n: _symmetric(n) if id(n) in unfactored else exact(n))
     limits = [rewritten(without_vacuous_rows(c), exact) for c in parts[1:]]
     limits += [limit for variable in problem.variables() for limit in lost_shape(variable)]
-    is_same = len(limits) < len(stated) and all(map(is_, [objective, *limits], stated))
+    is_same = len(limits) < len(parts) and all(map(is_, [objective, *limits], parts))
     return problem if is_same else cp.Problem(objective, limits)
+
+
+def flat_problem(problem: cp.Problem, solver: str = "") -> cp.Problem:
+    """The problem, or a copy with no nested terms. What they stand for follows its constraints."""
+    if not (any(map(is_flattened, nodes_of(problem))) and problem.is_dcp()):
+        return problem
+    require_unshared_minima(problem)
+    exact, nested = partial(exact_node, solver=solver), list[cp.Constraint]()
+    parts = [flattened(part, nested, exact) for part in (problem.objective, *problem.constraints)]
+    return cp.Problem(parts[0], parts[1:] + nested)
 
 
 def may_be_relaxed(problem: cp.Problem, solver: str) -> bool:

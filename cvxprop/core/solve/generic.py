@@ -11,6 +11,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
+from cvxprop.compiler.nodes import nodes_of
 from cvxprop.core.solve.attempts import Attempt, attempts
 from cvxprop.core.solve.conflicts import is_conflict_confirmed
 from cvxprop.core.solve.cost import require_generic_memory
@@ -157,7 +158,7 @@ def _attempts(
     call, stated = SolverCall(problem, solver, options), problem.constraints
     try:
         for attempt in attempts(call, may_refine=may_refine):
-            if attempt.is_accurate and is_discrete(problem):
+            if attempt.is_accurate and (is_discrete(problem) or call.is_regularised):
                 attempt = replace(
                     attempt, is_accurate=is_attained(problem, attempt.solution.opt_val)
                 )
@@ -180,9 +181,10 @@ def _suitable_solver(problem: cp.Problem) -> str:
     if not is_discrete(problem):
         return "CLARABEL"
     others = [c for c in problem.constraints if not isinstance(c, cp.FiniteSet)]
-    if not (cp.Problem(problem.objective, others).is_qp() and problem.objective.expr.is_pwl()):
-        return "SCIP"
-    return "HIGHS"
+    # CVXPY calls `dotsort` piecewise linear whatever it sorts.
+    inner = [node.args[0] for node in nodes_of(problem) if isinstance(node, cp.dotsort)]
+    is_linear = cp.Problem(problem.objective, others).is_qp() and problem.objective.expr.is_pwl()
+    return "HIGHS" if is_linear and all(part.is_pwl() for part in inner) else "SCIP"
 
 
 def _value_of(variable: cp.Variable) -> np.ndarray:

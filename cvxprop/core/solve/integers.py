@@ -28,7 +28,7 @@ def marked(variable: cp.Variable, attribute: str) -> np.ndarray:
 
 
 def is_attained(problem: cp.Problem, claimed: float) -> bool:
-    """Whether the variables' present integers, once rounded, can reach the solver's value.
+    """Whether the variables' present integers, once rounded, give Clarabel the solver's value.
 
     It may owe that to a `z` of 1e-7 beside a big M, or to an objective below its tolerances.
     """
@@ -38,7 +38,7 @@ def is_attained(problem: cp.Problem, claimed: float) -> bool:
     with np.errstate(all="ignore"), suppress(SolveError, *ATOM_FAILURES):
         with assigned({v: 0 * x for v, x in values.items()}):
             span = np.nan_to_num(abs(problem.objective.value - claimed), posinf=0.0)
-        most = sense * claimed + _SAME * abs(claimed) + _ROUNDING * span
+        slack = _SAME * abs(claimed) + _ROUNDING * span
         with assigned(
             values | {v: np.where(m, values[v].round(), values[v]) for v, m in masks.items()}
         ):
@@ -46,10 +46,11 @@ def is_attained(problem: cp.Problem, claimed: float) -> bool:
                 return False
             rest = _with_fixed_integers(problem, masks)
             if is_discrete(rest) or not rest.variables():
-                return bool(sense * problem.objective.value <= most)
+                return bool(sense * (problem.objective.value - claimed) <= slack)
             found = attempts(SolverCall(rest, "CLARABEL", {}), may_refine=True)
             return any(
-                a.is_accurate and sense * a.solution.opt_val + a.gap <= most + _ROUNDING * a.worth
+                a.is_accurate
+                and abs(a.solution.opt_val - claimed) + a.gap <= slack + _ROUNDING * a.worth
                 for a in found
             )
     return False

@@ -92,6 +92,11 @@ class SolverCall:
         if is_discrete(problem) and solver == "HIGHS":
             self.data = _with_modest_rows(self.data)
 
+    @property
+    def is_regularised(self) -> bool:
+        """HiGHS adds a ridge to a quadratic program, and reports on that one."""
+        return self.solver == "HIGHS" and "P" in self.data and self.data["P"].count_nonzero() > 0
+
     @cached_property
     def has_no_gap(self) -> bool:
         """Whether the solver's gap can miss a better point."""

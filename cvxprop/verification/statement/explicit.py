@@ -8,7 +8,7 @@ import cvxpy as cp
 import numpy as np
 from cvxpy.atoms.affine import wraps
 
-from cvxprop.compiler.flattening import flattened
+from cvxprop.compiler.flattening import flattened, require_unshared_minima
 from cvxprop.compiler.nodes import nsd_wrap
 from cvxprop.core.solve.complex_parts import require_kept_attributes
 from cvxprop.core.solve.exact_atoms import exact_node
@@ -38,6 +38,7 @@ class Explicit:
     def __init__(self, statement: Statement, offset: float = 0.0) -> None:
         self.statement, problem = statement, statement.problem
         require_kept_attributes(problem)
+        require_unshared_minima(problem)
         nested: list[cp.Constraint] = []
         objective = flattened(problem.objective.expr, nested, exact_node)
         constraints = [(c, flattened(c, nested, exact_node)) for c in problem.constraints if c.size]

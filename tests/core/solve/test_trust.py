@@ -68,3 +68,22 @@ def test_a_diagonal_matrix_of_integers():
     Z = cp.Variable((2, 2), diag=True, integer=True)
     solution = cx.solve(cp.Problem(cp.Minimize(cp.sum(cp.abs(Z - np.diag([2.4, -1.3]))))))
     assert (solution.status, solution.objective) == ("optimal", pytest.approx(0.7))
+
+
+def test_highs_is_not_believed_about_a_quadratic_program_with_its_ridge():
+    x = cp.Variable(2)
+    assert status_of(least(x[0] ** 2 + x[1], x[0] >= 1), "HIGHS") != "optimal"
+    assert status_of(least(cp.sum_squares(1e-3 * x - [30, 50]), x >= 0), "HIGHS") != "unbounded"
+    assert status_of(least(cp.sum_squares(x - [3, -5]), x >= 0), "HIGHS") == "optimal"
+
+
+def test_scip_is_not_believed_about_a_row_that_it_skips():
+    pytest.importorskip("pyscipopt")
+    x = cp.Variable(integer=True)
+    assert status_of(least(-x, 0 * x == 1, x >= 0), "SCIP") != "unbounded"
+
+
+def test_sorted_squares_of_integers_are_not_linear():
+    pytest.importorskip("pyscipopt")
+    problem = least(cp.dotsort(cp.square(cp.Variable(2, integer=True) - 0.5), [3, 1]))
+    assert cx.solve(problem).objective == pytest.approx(1)
