@@ -1,3 +1,4 @@
+import gc
 from dataclasses import replace
 
 import cvxpy as cp
@@ -56,3 +57,9 @@ def settings(monkeypatch):
 def compiled(settings):
     """Send small Forms the way that large ones go."""
     settings(most_plain_work=0, most_unordered_entries=0, least_energy_nodes=0)
+
+
+def pytest_collection_finish():
+    """The garbage collector would go through every module and test, thousands of times."""
+    gc.freeze()
+    gc.set_threshold(20_000)
