@@ -90,6 +90,11 @@ def _has_no_point(case):
     return _solve_tightly(bare) is None or bare.status != cp.OPTIMAL
 
 
+def _has_recession(problem):
+    """CVXPY evaluates a perspective to 0 at a scale of 0, whatever its recession function."""
+    return getattr(problem.objective.expr, "f_recession", None) is not None
+
+
 def reference(case):
     """The true status and optimum, or None if no solver is sure of them."""
     problem = case.fresh()
@@ -98,7 +103,8 @@ def reference(case):
     if problem.status == cp.INFEASIBLE and not _has_no_point(case):
         return None
     # At the edge of its domain, the objective can be NaN at an accurate point.
-    value = problem.value if np.isfinite(problem.value or 0) else problem.solution.opt_val
+    is_evaluated = np.isfinite(problem.value or 0) and not _has_recession(problem)
+    value = problem.value if is_evaluated else problem.solution.opt_val
     return Reference(problem.status, value, _point(problem), tight)
 
 
@@ -166,7 +172,8 @@ def _judge(problem, status, truth):
         return "unjudged", _describe(broken)
     if broken > FALSE:
         return "false", f"optimal, but infeasible by {broken:.2g}"
-    for value in (problem.value, attempt(lambda: problem.objective.value)):
+    evaluated = None if _has_recession(problem) else attempt(lambda: problem.objective.value)
+    for value in (problem.value, evaluated):
         if isinstance(value, BaseException):
             return "unjudged", _describe(value)
         if value not in (None, truth.value) and not abs(_excess(problem, value, truth)) <= FALSE:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import cvxpy as cp
+import numpy as np
 
 from cvxprop.support.errors import SolveError
 
@@ -15,7 +16,7 @@ _HERMITIAN = {"hermitian", "PSD", "NSD"}  # kept too, but not beside "imag"
 def with_both_parts(node: Any) -> Any:
     """The node, or one that CVXPY splits rightly."""
     if isinstance(node, cp.Constant | cp.Parameter) and node.is_complex():
-        if 0 < abs(node.value.real).max() < _NEGLECTED:
+        if 0 < np.max(abs(node.value.real)) < _NEGLECTED:
             node = cp.Constant(node.value)
             node.is_imag = lambda: False
     elif isinstance(node, cp.quad_over_lin) and node.shape and node.args[0].is_complex():

@@ -167,7 +167,7 @@ class Verifier:
         if verdict.word == "pass" or (found := comparison.feasibility(mixed)).breaches:
             return verdict, point
         other = comparison.verdict(mixed, found.strain)
-        return (other, mixed) if other.word == "pass" else (verdict, point)
+        return (verdict, point) if other.word == "fail" else (other, mixed)
 
     def _completions(self, given: np.ndarray, comparison: Comparison) -> Iterator[Optimum]:
         explicit, held = self.explicit, ~np.isnan(given)

@@ -130,7 +130,8 @@ class GapNormalizer:
         return float(abs(np.nan_to_num(change, posinf=0.0)))
 
     def _moved(self, X: np.ndarray, sizes: np.ndarray | float) -> np.ndarray:
-        return self._form.settled(X + sizes * probe_generator().uniform(-1, 1, X.shape))
+        draws = probe_generator().uniform(-1, 1, X.shape)
+        return self._form.settled(X + sizes * (draws + np.sign(draws)) / 2)  # no entry stays put
 
     def _least(self) -> float:
         if self._floor[0] != self._tables.version:
