@@ -20,7 +20,7 @@ from cvxprop.verification.statement.explicit import Explicit
 from cvxprop.verification.verdict.candidates import Candidate
 from cvxprop.verification.verdict.comparison import Comparison, Verdict
 from cvxprop.verification.verdict.feasibility import Feasibility
-from cvxprop.verification.verdict.neighbourhood import Neighbourhood
+from cvxprop.verification.verdict.neighbourhood import SLACK, Neighbourhood
 
 
 @dataclass(frozen=True)
@@ -151,6 +151,10 @@ class Verifier:
     ) -> tuple[Verdict, np.ndarray]:
         """The verdict on the best completion. A failure needs that to be known well enough."""
         verdict, point = Verdict("inconclusive", "The other variables could not be found."), given
+        # Unstable dynamics blow up the rounding in controls, so a near point gets its margins too.
+        is_far = (
+            SLACK * np.abs(given - comparison.near.best) > comparison.near.margins(given)
+        ).any()
         for rest in self._completions(given, comparison):
             completed = comparison.near.inside_domain(rest.point)
             if (found := comparison.feasibility(completed)).breaches:
@@ -159,15 +163,11 @@ class Verifier:
             if verdict.word != "fail":
                 break
             gap = comparison.near.gap(point)
-            if not math.isfinite(gap) or np.sum(rest.gaps) < 1e-2 * abs(gap):
+            if math.isfinite(gap) and not np.sum(rest.gaps) < 1e-2 * abs(gap):
+                verdict = Verdict("inconclusive", "The other variables were found too roughly.")
+            elif is_far:
                 break
-            verdict = Verdict("inconclusive", "The other variables were found too roughly.")
-        # Unstable dynamics blow up the rounding in controls that are held exactly.
-        mixed = np.where(np.isnan(given), comparison.near.best, given)
-        if verdict.word == "pass" or (found := comparison.feasibility(mixed)).breaches:
-            return verdict, point
-        other = comparison.verdict(mixed, found.strain)
-        return (verdict, point) if other.word == "fail" else (other, mixed)
+        return verdict, point
 
     def _completions(self, given: np.ndarray, comparison: Comparison) -> Iterator[Optimum]:
         explicit, held = self.explicit, ~np.isnan(given)
