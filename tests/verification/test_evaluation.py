@@ -82,3 +82,22 @@ def test_a_tall_nuclear_norm_is_checked_without_its_conic_form(monkeypatch):
     X, (U, values, W) = cp.Variable(Y.shape), np.linalg.svd(Y, full_matrices=False)
     problem = minimize(cp.sum_squares(X - Y) / 2 + 10 * cp.normNuc(X))
     assert cx.verify(problem, U * (values - 10) @ W, solver="structured").ok
+
+
+def test_a_reference_that_runs_away_from_a_pole_fails_nothing(monkeypatch):
+    monkeypatch.setattr("cvxprop.verification.reference.references.steps_in", lambda *_: 3000)
+    y, x, e = np.array([3, 0.2, -2, 0.1]), cp.Variable(4), cp.Variable(4, nonneg=True)
+    fractions = sum(cp.quad_over_lin(x[i], e[i]) for i in range(4))
+    problem = minimize((cp.sum_squares(x - y) + fractions + e.sum()) / 2)
+    assert cx.verify(problem, {e: (abs(y) - 1).clip(0)}, solver="structured").verdict != "fail"
+
+
+@pytest.mark.parametrize("seed", [2, 3])
+def test_noise_in_the_null_space_of_a_given_matrix_fails_nothing(seed):
+    Y = np.random.default_rng(seed).normal(size=(4, 3))
+    (U, values, _), W = np.linalg.svd(Y, full_matrices=False), cp.Variable((4, 3))
+    D, weight = cp.Variable((4, 4), PSD=True), values[-1] + 0.1
+    problem = minimize(cp.sum_squares(W - Y) + weight * (cp.matrix_frac(W, D) + cp.trace(D)))
+    best = U * (values - weight).clip(0) @ U.T
+    assert cx.verify(problem, {D: best}).verdict != "fail"
+    assert cx.verify(problem, {D: best + 0.1 * np.eye(4)}).verdict == "fail"

@@ -54,6 +54,8 @@ def excess_of(point: np.ndarray, near: Neighbourhood) -> Excess:
     if (differs := np.abs(move) > margins).any():
         move = np.where(near.optimum.linked(differs), move, 0.0)
     apart, whole = near.changes(np.where(differs, move, 0.0)), near.changes(move)
+    if not np.isfinite(whole).all():  # the way back from a far optimum can round onto a pole
+        whole = near.explicit.values(point) - near.terms
     rounding = objective_rounding(near.explicit, near.best)
     counted = (apart != 0) | (np.abs(whole) > rounding)
     # Where no term differs, all that matters is that the optimum is accurate as a whole.

@@ -16,6 +16,7 @@ from cvxprop.verification.verdict import sizes
 from cvxprop.verification.verdict.allowance import Allowance
 
 SLACK = 1e-2  # the share of a margin, or of a size, that is as good as none
+_SOLVER_NOISE = 1e-9  # of an entry's size
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,12 @@ class Neighbourhood:
     def gap(self, point: np.ndarray) -> float:
         """How much worse a point is."""
         return float(np.sum(self.explicit.values(point) - self.terms))
+
+    def bend(self, point: np.ndarray, entries: np.ndarray) -> float:
+        """What a solver's noise in these entries can cost at their minimum, as beside a pole."""
+        noise = _SOLVER_NOISE * self.magnitudes * entries * directions(len(point))[0]
+        low, middle, high = (self.explicit.values(point + side * noise) for side in (-1, 0, 1))
+        return float(np.nan_to_num(low + high - 2 * middle, posinf=0.0).sum())
 
     def allowance(self, move: np.ndarray, margins: np.ndarray) -> Allowance:
         """What these margins are worth, to a point that has moved so."""

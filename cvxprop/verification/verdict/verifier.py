@@ -163,7 +163,8 @@ class Verifier:
             if verdict.word != "fail":
                 break
             gap = comparison.near.gap(point)
-            if math.isfinite(gap) and not np.sum(rest.gaps) < 1e-2 * abs(gap):
+            doubt = np.sum(rest.gaps) / SLACK + comparison.near.bend(point, np.isnan(given))
+            if math.isfinite(gap) and not doubt < abs(gap):
                 verdict = Verdict("inconclusive", "The other variables were found too roughly.")
             elif is_far:
                 break
