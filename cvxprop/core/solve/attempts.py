@@ -23,6 +23,7 @@ _TIGHT: dict[str, Any] = tolerances("CLARABEL", 1e-12)
 _TIGHT |= {"tol_infeas_abs": 1e-14, "tol_infeas_rel": 1e-14, "tol_ktratio": 1e-12}
 _DERAILED = ("MaxIterations", "InsufficientProgress", "NumericalError")
 _TRUSTED = 1e7  # within this factor of 1, a solver's absolute tolerances mean something
+_MOST_IN_CONES = 1e10
 _LEAST_COST = 1e-3  # in all: below it, they hide a part of the objective
 
 
@@ -146,12 +147,13 @@ def _on_trust(call: SolverCall, raw: Any) -> Attempt:
     except NoOptimumError as error:
         # OSQP's rays are approximate: they take a steep chain of bounds for a conflict.
         is_trusted &= call.solver != "OSQP" and not call.is_regularised
-        is_trusted &= call.solver != "SCIP" or isinstance(
-            error, InfeasibleError
-        )  # it skips `0 == 1`
+        # SCIP skips a row `0 == 1`.
+        is_trusted &= call.solver != "SCIP" or isinstance(error, InfeasibleError)
         raise error if is_trusted else error.unproved() from None
     if solution.status == cp.USER_LIMIT and not call.is_feasible():
         raise SolveError(f"{call.solver} reached its limit before it found a feasible point.")
+    if call.solver == "SCIP" and call.data["dims"].soc:  # a power's epigraph can outgrow the data
+        is_trusted &= bool(np.abs(raw["primal"]).max() < _MOST_IN_CONES)
     return Attempt(solution, is_trusted and solution.status == cp.OPTIMAL and not call.has_no_gap)
 
 

@@ -6,13 +6,13 @@ from cvxprop.compiler.affine.reader import exponent
 from cvxprop.compiler.nodes import nodes_of
 from cvxprop.compiler.rules.scalar_function import domain_of
 from cvxprop.core.solve.attempts import attempts
-from cvxprop.core.solve.solver_call import SolverCall
+from cvxprop.core.solve.solver_call import SolverCall, is_discrete
 from cvxprop.support.errors import InfeasibleError, SolveError
 
 
 def is_conflict_confirmed(problem: cp.Problem, solver: str) -> bool:
-    """Whether Clarabel proves it without the objective, and without powers above the square."""
-    if solver not in ("CLARABEL", "SCS"):
+    """Whether it remains without the objective, and without powers above the square."""
+    if solver not in ("CLARABEL", "SCS", "SCIP"):
         return True
     objective = problem.objective.expr
     limits = [*problem.constraints, *(c for c in domain_of(objective) if c.is_dcp())]
@@ -22,8 +22,12 @@ def is_conflict_confirmed(problem: cp.Problem, solver: str) -> bool:
     if not any(c.variables() for c in kept):
         return False
     try:
-        call = SolverCall(cp.Problem(cp.Minimize(0), kept), "CLARABEL", {})
-        next(attempts(call, may_refine=True))
+        bare = cp.Problem(cp.Minimize(0), kept)
+        next(
+            attempts(
+                SolverCall(bare, solver if is_discrete(bare) else "CLARABEL", {}), may_refine=True
+            )
+        )
     except SolveError as error:
         return isinstance(error, InfeasibleError) and error.is_proved
     return False

@@ -36,6 +36,7 @@ _TIME_LIMITS = {
 _REFUSALS = (
     cp.SolverError | cp.DCPError | cp.error.ParameterError | TypeError | ValueError | AssertionError
 )
+_MODEST_IN_CONES = 4.0
 _MODEST = 100.0
 CVXPY_OPTIONS = ("canon_backend", "ignore_dpp", "enforce_dpp")
 
@@ -68,6 +69,19 @@ def _with_modest_rows(data: dict[str, Any]) -> dict[str, Any]:
     return data
 
 
+def _with_modest_cones(data: dict[str, Any]) -> dict[str, Any]:
+    """SCIP squares a cone's rows, so it cuts points off where they are in the thousands."""
+    dims, A = data["dims"], sp.csr_array(data["A"])
+    # A continuous variable may be tiny, so only a large constant shows that its terms are large.
+    reach = np.abs(data["b"]).clip(max=abs(A).max(axis=1).toarray().ravel())
+    whole = abs(A[:, [*data[cp.settings.BOOL_IDX], *data[cp.settings.INT_IDX]]])
+    sizes, factors = np.maximum(reach, whole.sum(axis=1)), np.ones(A.shape[0])
+    starts = dims.zero + dims.nonneg + np.cumsum([0, *dims.soc])
+    for rows in map(slice, starts[:-1], starts[1:]):
+        factors[rows] = 2.0 ** -np.floor(np.log2(max(sizes[rows].max() / _MODEST_IN_CONES, 1)))
+    return data | {"A": sp.csc_array(sp.diags_array(factors) @ A), "b": factors * data["b"]}
+
+
 class SolverCall:
     """A problem as the `data` that a solver takes.
 
@@ -91,6 +105,8 @@ class SolverCall:
                 raise cp.SolverError("a FiniteSet needs a solver for integers, such as HIGHS.")
         if is_discrete(problem) and solver == "HIGHS":
             self.data = _with_modest_rows(self.data)
+        if is_discrete(problem) and solver == "SCIP" and self.data["dims"].soc:
+            self.data = _with_modest_cones(self.data)
 
     @property
     def is_regularised(self) -> bool:

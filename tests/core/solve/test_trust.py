@@ -87,3 +87,18 @@ def test_sorted_squares_of_integers_are_not_linear():
     pytest.importorskip("pyscipopt")
     problem = least(cp.dotsort(cp.square(cp.Variable(2, integer=True) - 0.5), [3, 1]))
     assert cx.solve(problem).objective == pytest.approx(1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_scip_cuts_off_no_choice_in_large_units(seed):
+    pytest.importorskip("pyscipopt")
+    random, z = np.random.default_rng(seed), cp.Variable(7, boolean=True)
+    A, y, costs = 1e4 * random.normal(size=(12, 7)), 2e4 * random.normal(size=12), random.random(7)
+    choices = np.array([c for c in np.ndindex((2,) * 7) if sum(c) == 3])
+    misses = choices @ A.T - y
+    radius = 1.001 * np.quantile(norms := np.linalg.norm(misses, axis=1), 0.3)
+    found = cx.solve(least(costs @ z, z.sum() == 3, cp.norm(A @ z - y) <= radius))
+    assert found.objective == pytest.approx((choices @ costs)[norms <= radius].min())
+    for unit in (0.1, 10):
+        quartic = least(cp.sum((unit * A @ z - unit * y) ** 4), z.sum() == 3)
+        assert status_of(quartic, None, time_limit=1) not in ("optimal", "infeasible")
