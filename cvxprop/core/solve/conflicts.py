@@ -21,13 +21,10 @@ def is_conflict_confirmed(problem: cp.Problem, solver: str) -> bool:
         return True
     if not any(c.variables() for c in kept):
         return False
+    bare = cp.Problem(cp.Minimize(0), kept)
     try:
-        bare = cp.Problem(cp.Minimize(0), kept)
-        next(
-            attempts(
-                SolverCall(bare, solver if is_discrete(bare) else "CLARABEL", {}), may_refine=True
-            )
-        )
+        call = SolverCall(bare, solver if is_discrete(bare) else "CLARABEL", {})
+        next(attempts(call, may_refine=True))
     except SolveError as error:
         return isinstance(error, InfeasibleError) and error.is_proved
     return False

@@ -11,10 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxprop.compiler.compiled import assigned
-from cvxprop.core.solve.exact_atoms import (
-    may_be_relaxed,
-    with_exact_atoms,
-)
+from cvxprop.core.solve.exact_atoms import may_be_relaxed, with_exact_atoms
 from cvxprop.core.solve.quadratic_forms import cancels_its_argument, only_seems_convex
 from cvxprop.core.solve.vacuous_rows import with_empty_rows, without_vacuous_rows
 from cvxprop.numerics.conic import ConicProgram
@@ -36,8 +33,7 @@ _TIME_LIMITS = {
 _REFUSALS = (
     cp.SolverError | cp.DCPError | cp.error.ParameterError | TypeError | ValueError | AssertionError
 )
-_MODEST_IN_CONES = 4.0
-_MODEST = 100.0
+_MODEST, _MODEST_IN_CONES = 100.0, 4.0
 CVXPY_OPTIONS = ("canon_backend", "ignore_dpp", "enforce_dpp")
 
 

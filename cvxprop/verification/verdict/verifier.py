@@ -164,7 +164,8 @@ class Verifier:
                 break
             gap = comparison.near.gap(point)
             doubt = np.sum(rest.gaps) / SLACK + comparison.near.bend(point, np.isnan(given))
-            if math.isfinite(gap) and not doubt < abs(gap):
+            # A rough optimum gives no sizes by which to round the others back into a domain.
+            if not doubt < abs(gap) if math.isfinite(gap) else comparison.near.optimum.is_rough:
                 verdict = Verdict("inconclusive", "The other variables were found too roughly.")
             elif is_far:
                 break

@@ -19,7 +19,7 @@ def test_complex_squares_are_summed_along_their_axis(axis):
 
 @pytest.mark.parametrize("leaf", [cp.Constant, lambda c: cp.Parameter(complex=True, value=c)])
 def test_a_small_real_part_counts(leaf):
-    z, c = cp.Variable(complex=True), 5e-6 + 2e-5j
+    z, c = cp.Variable(complex=True), np.complex128(5e-6 + 2e-5j)
     problem = least(cp.abs(z), cp.real(leaf(c) * z) >= 1e-5)
     assert cx.solve(problem).objective == pytest.approx(1e-5 / abs(c))
     assert cx.verify(problem, {z: -0.5j}).verdict == "fail"
