@@ -101,3 +101,18 @@ def test_noise_in_the_null_space_of_a_given_matrix_fails_nothing(seed):
     best = U * (values - weight).clip(0) @ U.T
     assert cx.verify(problem, {D: best}).verdict != "fail"
     assert cx.verify(problem, {D: best + 0.1 * np.eye(4)}).verdict == "fail"
+
+
+@pytest.mark.parametrize("unseen", [0, -1e-9])
+def test_a_hair_from_a_pole_is_not_on_it(unseen):
+    p, counts = cp.Variable(4), np.array([5e6, 3e6, 2e6, 1])
+    problem = minimize(-counts @ cp.log(p), p.sum() == 1)
+    assert cx.verify(problem, counts / counts.sum()).ok
+    assert cx.verify(problem, np.array([0.5, 0.3, 0.2, unseen])).verdict == "fail"
+
+
+@pytest.mark.parametrize("level", [37.2, 300.1, 12345.678])
+def test_rounding_far_along_a_flat_direction_is_no_fault(level):
+    W = np.triu(np.random.default_rng(0).integers(0, 4, (50, 50)), 1)
+    problem = minimize(cp.quad_form(cp.Variable(50), np.diag(W.sum(0) + W.sum(1)) - W - W.T))
+    assert cx.verify(problem, np.full(50, level)).verdict != "fail"

@@ -13,6 +13,7 @@ import numpy as np
 from cvxprop.compiler.constraints import is_equality, is_inequality
 from cvxprop.core.solve.structured import STRUCTURED
 from cvxprop.core.solve.violations import visible_violation
+from cvxprop.verification.statement.rounding import objective_rounding
 from cvxprop.verification.verdict.excess import Excess, excess_of
 from cvxprop.verification.verdict.feasibility import Feasibility, feasibility
 from cvxprop.verification.verdict.joint_breach import joint_breach
@@ -112,6 +113,9 @@ class Comparison:
             return Verdict("inconclusive", f"{reason} Try a larger tol=.", is_final=True)
         if worse <= excess.agreeing and self._is_tied(point, excess):
             return None
+        if worse <= self.near.share_of_terms(_VISIBLE) and worse <= self._own_rounding(point):
+            reason = f"It is {worse_by}, but so large that this may be rounding. Centre it."
+            return Verdict("inconclusive", reason, is_final=True)
         reason = f"Its objective is {worse_by}; {excess.allowed:.2g} is allowed."
         return Verdict("fail", reason, is_final=True, is_beaten=True)
 
@@ -178,6 +182,11 @@ class Comparison:
         if self._is_flat or excess.unexcused > _CLEARLY * excess.doubt:
             return not self._of_optimum(SLACK * excess.margins).breaches
         return not (self._has_cones or self._of_optimum(0 * excess.margins).breaches)
+
+    def _own_rounding(self, point: np.ndarray) -> float:
+        """Far along a flat direction, the objective has more rounding than at the optimum."""
+        own, theirs = (objective_rounding(self._explicit, at) for at in (point, self.near.best))
+        return float(_CLEARLY * (own - _CLEARLY * theirs).clip(0).sum())
 
     def _is_tied(self, point: np.ndarray, excess: Excess) -> bool:
         """Whether the optimum's gain needs its own values of the entries that agree, too."""

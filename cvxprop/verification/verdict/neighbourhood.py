@@ -113,6 +113,17 @@ class Neighbourhood:
         """The point, or one next to it where the statement is finite, if there is one."""
         return next(filter(self.explicit.is_finite, self._neighbours(point)), point)
 
+    def is_past_a_pole(self, point: np.ndarray, inside: np.ndarray) -> bool:
+        """Whether the objective grows without bound from `inside` its domain toward the point."""
+        values, edge, nearest = self.explicit.values, point, inside
+        for _ in range(40):
+            middle = (edge + nearest) / 2
+            edge, nearest = (
+                (edge, middle) if np.isfinite(values(middle)).all() else (middle, nearest)
+            )
+        far, near = np.diff([values(edge + t * (inside - edge)) for t in (1, 1e-3, 1e-6)], axis=0)
+        return bool(near.sum() > max(far.sum() / 2, self.close_gap / 10))
+
     def is_flat_towards(self, point: np.ndarray) -> bool:
         """Whether the objective is constant from the optimum to this point."""
         move = point - self.best

@@ -126,8 +126,9 @@ class Verifier:
         feasibility, point = comparison.feasibility(given), given
         # A hair outside an atom's domain, a constraint has no value.
         if not np.isnan(given).any() and all(b.violation == math.inf for b in feasibility.breaches):
-            point = comparison.near.inside_domain(given)
-            feasibility = feasibility if point is given else comparison.feasibility(point)
+            inside = comparison.near.inside_domain(given)
+            if inside is not given and not comparison.near.is_past_a_pole(given, inside):
+                point, feasibility = inside, comparison.feasibility(inside)
 
         def concluded(verdict: Verdict, point: np.ndarray = given) -> Verification:
             return Verification(verdict, given, point, feasibility, optimum, comparison)
