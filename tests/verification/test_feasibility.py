@@ -88,3 +88,10 @@ def test_rows_on_a_fine_grid_must_be_mended_together_however_they_are_stated(con
     t, x = np.linspace(0, 1, 1000), cp.Variable(1000)
     problem = minimize(0, condition(cp.diff(x, 2), x), x[0] == 1, x[-1] == 2)
     assert cx.verify(problem, 1 + t + t * (1 - t)).verdict == "fail"
+
+
+def test_a_solvers_noise_at_the_apex_of_a_cone_is_no_breach():
+    x = cp.Variable(4)
+    problem = minimize(x[0] + cp.abs(x[3] - 1), cp.SOC(x[0], x[1:3]))
+    assert cx.verify(problem, np.array([1e-15, -4e-16, 2e-15, 1])).ok
+    assert cx.verify(problem, np.array([0, 0, 1e-2, 1])).verdict == "fail"
