@@ -17,6 +17,7 @@ _VANISHING = 1e-2  # of a unit: the size of a row whose own terms are all 0
 _INSIDE = 100.0
 _ROUNDING = 1e-12
 _REACH = 1e10  # units, within which a ray must leave no point
+_BALANCED, _FARTHER = 1e-7, 1e3
 _NEGLIGIBLE, _CANCELS, _NEAR_RAY = 1e-6, 1e-3, 1e-8
 _CURVED_GAIN = 1e-3  # beside a curved cone, a near ray gains the square root of what it misses by
 
@@ -77,6 +78,15 @@ class ConicChecks:
         sizes = np.maximum(np.abs(v), self.units * min(self._reach(v), 1.0))
         sizes = np.where(program.q != 0, np.maximum(sizes, self.units), sizes)
         return float(abs(z @ slack) + np.abs(z) @ self._excess(slack, s) + np.abs(residual) @ sizes)
+
+    def far_gap(self, v: np.ndarray, z: np.ndarray) -> float:
+        """What far larger points may gain in a linear program, by slopes that the duals leave."""
+        program = self._program
+        if program.P.nnz or not self._is_linear.all():
+            return 0.0
+        own = np.abs(program.q) + self._magnitudes.T @ np.abs(z)
+        slopes = (np.abs(program.q + program.A.T @ z) - _BALANCED * own).clip(0)
+        return float(_FARTHER * slopes @ np.abs(v))
 
     def proves_infeasible(self, z: np.ndarray, *, is_ordinary: bool) -> bool:
         """Whether these duals combine the constraints into one that no point meets.

@@ -113,7 +113,10 @@ def _refined(call: SolverCall, checks: ConicChecks) -> Iterator[Attempt]:
             value = program.q @ found.v + found.v @ (program.P @ found.v) / 2
             figures = {"obj_val": value, "solve_time": 0, "iterations": sum(steps)}
             raw = SimpleNamespace(x=found.v, s=found.s, z=found.z, status="Solved", **figures)
-            yield _checked(call, checks, raw, float(found.gaps.sum()))
+            # Where the first solve fails, the reason may be an optimum that is far away.
+            yield _checked(
+                call, checks, raw, float(found.gaps.sum()) + checks.far_gap(found.v, found.z)
+            )
     if proofs:
         raise max(proofs, key=lambda error: error.is_proved)
 
