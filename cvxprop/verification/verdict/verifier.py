@@ -153,20 +153,21 @@ class Verifier:
         """The verdict on the best completion. A failure needs that to be known well enough."""
         verdict, point = Verdict("inconclusive", "The other variables could not be found."), given
         # Unstable dynamics blow up the rounding in controls, so a near point gets its margins too.
-        is_far = (
-            SLACK * np.abs(given - comparison.near.best) > comparison.near.margins(given)
-        ).any()
+        near = comparison.near
+        is_far = (SLACK * np.abs(given - near.best) > near.margins(given)).any()
         for rest in self._completions(given, comparison):
-            completed = comparison.near.inside_domain(rest.point)
+            completed = near.inside_domain(rest.point)
             if (found := comparison.feasibility(completed)).breaches:
                 continue
             point, verdict = completed, comparison.verdict(completed, found.strain)
             if verdict.word != "fail":
                 break
-            gap = comparison.near.gap(point)
-            doubt = np.sum(rest.gaps) / SLACK + comparison.near.bend(point, np.isnan(given))
+            gap, doubt = near.gap(point), np.sum(rest.gaps) / SLACK
             # A rough optimum gives no sizes by which to round the others back into a domain.
-            if not doubt < abs(gap) if math.isfinite(gap) else comparison.near.optimum.is_rough:
+            is_sure = not near.optimum.is_rough
+            if math.isfinite(gap):
+                is_sure = doubt + near.bend(point, np.isnan(given)) < abs(gap)
+            if not is_sure:
                 verdict = Verdict("inconclusive", "The other variables were found too roughly.")
             elif is_far:
                 break
