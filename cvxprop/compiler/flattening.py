@@ -11,7 +11,7 @@ from cvxpy.lin_ops.lin_utils import get_id
 from cvxpy.reductions.dcp2cone.dcp2cone import Dcp2Cone
 from cvxpy.transforms.partial_optimize import PartialProblem
 
-from cvxprop.compiler.nodes import NESTED, is_opaque, nodes_of, rewritten
+from cvxprop.compiler.nodes import NESTED, is_opaque, nodes_of, rewritten, with_variables
 from cvxprop.compiler.refusal import atom_name
 from cvxprop.support.errors import InputError, SolveError
 
@@ -94,7 +94,7 @@ def require_unshared_minima(problem: cp.Problem) -> None:
 
 
 def _renamed(constraint: cp.Constraint) -> cp.Constraint:
-    """An inner constraint keeps the id of the user's, which may be used outside too."""
+    """A copy with a new id, and so its own dual: the user's may be used outside too."""
     (copy := constraint.copy()).constr_id = get_id()
     return copy
 
@@ -119,14 +119,10 @@ def _perspective(atom: Any, restate: Callable[[Any], Any]) -> tuple[Any, list[cp
     def scaled(affine: cp.Expression) -> cp.Expression:
         if any(variable.attributes["bounds"] for variable in affine.variables()):
             raise SolveError("CVXPY misreads bounds in a perspective. State them as constraints.")
-        at_zero = _with_variables(affine, lambda v: cp.Constant(np.zeros(v.shape))).value
-        return _with_variables(affine, lambda v: given.get(v.id, v)) + (cp.sum(s) - 1) * at_zero
+        at_zero = with_variables(affine, lambda v: cp.Constant(np.zeros(v.shape))).value
+        return with_variables(affine, lambda v: given.get(v.id, v)) + (cp.sum(s) - 1) * at_zero
 
     return scaled(value), [need.copy([scaled(side) for side in need.args]) for need in needs]
-
-
-def _with_variables(node: Any, stand_in: Callable[[cp.Variable], Any]) -> Any:
-    return rewritten(node, lambda leaf: stand_in(leaf) if isinstance(leaf, cp.Variable) else leaf)
 
 
 def _unpacked(cone: Any) -> cp.Constraint:

@@ -70,3 +70,8 @@ def rewritten(node: Any, visit: Callable[[Any], Any]) -> Any:
         return done[id(node)]
 
     return copy(node)
+
+
+def with_variables(node: Any, stand_in: Callable[[cp.Variable], Any]) -> Any:
+    """The tree with each variable replaced by its `stand_in`."""
+    return rewritten(node, lambda leaf: stand_in(leaf) if isinstance(leaf, cp.Variable) else leaf)

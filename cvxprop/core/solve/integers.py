@@ -8,7 +8,7 @@ import numpy as np
 
 from cvxprop.compiler.compiled import assigned
 from cvxprop.compiler.constraints import constant_of, excess_and_size, is_equality, is_inequality
-from cvxprop.compiler.nodes import rewritten
+from cvxprop.compiler.nodes import with_variables
 from cvxprop.compiler.refusal import ATOM_FAILURES
 from cvxprop.core.solve.attempts import attempts
 from cvxprop.core.solve.solver_call import SolverCall, is_discrete
@@ -76,8 +76,8 @@ def _with_fixed_integers(problem: cp.Problem, masks: dict[cp.Variable, np.ndarra
     }
 
     def fixed(node: Any) -> Any:
-        return stand_ins.get(node.id, node) if isinstance(node, cp.Variable) else node
+        return with_variables(node, lambda variable: stand_ins.get(variable.id, variable))
 
     limits = [*problem.constraints, *(limit for variable in masks for limit in variable.domain)]
-    left = [rewritten(c, fixed).copy() for c in limits if not _is_decided(c, masks)]
-    return cp.Problem(rewritten(problem.objective, fixed), left)
+    left = [fixed(c).copy() for c in limits if not _is_decided(c, masks)]
+    return cp.Problem(fixed(problem.objective), left)

@@ -96,9 +96,8 @@ def _worths(
     generator = probe_generator()
     shares = generator.uniform(0.5, 1, (_PROBES, len(point)))
     shares *= generator.choice([-1.0, 1.0], shares.shape)
-    inward = -np.copysign(moves, point)
-    to_zero = np.copysign(np.minimum(np.abs(moves), np.abs(point)), inward)  # as at a cone's apex
-    for move in (moves, np.abs(moves), inward, to_zero, *(shares * moves)):
+    to_zero = -point.clip(-np.abs(moves), np.abs(moves))  # as at a cone's apex
+    for move in (moves, np.abs(moves), -np.copysign(moves, point), to_zero, *(shares * moves)):
         explicit.assign(point + move)
         for condition, level, rise, change in zip(conditions, levels, rises, changes, strict=True):
             moved = condition.levels() - level

@@ -118,9 +118,10 @@ class Neighbourhood:
         values, edge, nearest = self.explicit.values, point, inside
         for _ in range(40):
             middle = (edge + nearest) / 2
-            edge, nearest = (
-                (edge, middle) if np.isfinite(values(middle)).all() else (middle, nearest)
-            )
+            if np.isfinite(values(middle)).all():
+                nearest = middle
+            else:
+                edge = middle
         far, near = np.diff([values(edge + t * (inside - edge)) for t in (1, 1e-3, 1e-6)], axis=0)
         return bool(near.sum() > max(far.sum() / 2, self.close_gap / 10))
 
