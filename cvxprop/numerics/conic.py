@@ -48,6 +48,11 @@ class ConicProgram:
         """A mask of the rows that are linear constraints."""
         return np.bincount(self.cones)[self.cones] == 1
 
+    @property
+    def is_linear_program(self) -> bool:
+        """Whether it has neither a quadratic part nor a curved cone."""
+        return not self.P.nnz and bool(self.is_linear.all())
+
     @cached_property
     def blocks(self) -> np.ndarray:
         """A number for each column and then each cone. Those that differ share nothing."""

@@ -82,7 +82,7 @@ class ConicChecks:
     def far_gap(self, v: np.ndarray, z: np.ndarray) -> float:
         """What far larger points may gain in a linear program, by slopes that the duals leave."""
         program = self._program
-        if program.P.nnz or not self._is_linear.all():
+        if not program.is_linear_program:
             return 0.0
         own = np.abs(program.q) + self._magnitudes.T @ np.abs(z)
         slopes = (np.abs(program.q + program.A.T @ z) - _BALANCED * own).clip(0)

@@ -3,7 +3,9 @@
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
+from time import perf_counter
 from types import SimpleNamespace
 from typing import Any
 
@@ -15,6 +17,7 @@ from cvxprop.core.solve.far_points import is_beaten_far_away
 from cvxprop.core.solve.solver_call import SolverCall, tolerances
 from cvxprop.numerics.conic import ConicProgram
 from cvxprop.numerics.conic_checks import ConicChecks
+from cvxprop.numerics.simplex import optimal_vertex
 from cvxprop.support.errors import InfeasibleError, NoOptimumError, SolveError, UnboundedError
 
 _FEASIBLE = 1e-6
@@ -23,6 +26,7 @@ _TIGHT: dict[str, Any] = tolerances("CLARABEL", 1e-12)
 _TIGHT |= {"tol_infeas_abs": 1e-14, "tol_infeas_rel": 1e-14, "tol_ktratio": 1e-12}
 _DERAILED = ("MaxIterations", "InsufficientProgress", "NumericalError")
 _TRUSTED = 1e7  # within this factor of 1, a solver's absolute tolerances mean something
+_SIMPLEX_SECONDS = 0.3  # beyond Clarabel's own time: the simplex method can take 30 times as long
 _MOST_IN_CONES = 1e10
 _LEAST_COST = 1e-3  # in all: below it, they hide a part of the objective
 
@@ -38,10 +42,14 @@ class Attempt:
     size: float = math.nan
     worth: float = math.nan
     is_ordinary: bool = False
+    other_solver: str = ""
 
 
-def attempts(call: SolverCall, *, may_refine: bool) -> Iterator[Attempt]:
+def attempts(
+    call: SolverCall, *, may_refine: bool, may_hand_over: bool = False
+) -> Iterator[Attempt]:
     """Ever better ones, or the error that says why there is none."""
+    started = perf_counter()
     raw = _tightly(call) if may_refine and call.starts_tight else call.run()
     if not _vectors(raw):
         yield _on_trust(call, raw)
@@ -53,8 +61,10 @@ def attempts(call: SolverCall, *, may_refine: bool) -> Iterator[Attempt]:
     except SolveError as error:
         failure = _if_proved(error, call, call.program, raw)
     if may_refine and not (isinstance(failure, NoOptimumError) and failure.is_proved):
+        seconds = min(perf_counter() - started + _SIMPLEX_SECONDS, call.seconds_left)
+        vertices = _at_a_vertex(call, checks, seconds) if may_hand_over else ()
         try:
-            for attempt in _refined(call, checks):
+            for attempt in chain(vertices, _refined(call, checks)):
                 if attempt.is_accurate or not isinstance(failure, NoOptimumError):
                     failure = None
                     yield attempt
@@ -92,6 +102,27 @@ def _checked(call: SolverCall, checks: ConicChecks, raw: Any, gap: float | None 
     return Attempt(solution, is_accurate, gap, violation, size, checks.worth, checks.is_ordinary)
 
 
+def _as_result(
+    program: ConicProgram, v: np.ndarray, s: np.ndarray, z: np.ndarray, steps: int
+) -> Any:
+    """These vectors, as Clarabel would return them."""
+    value = program.q @ v + v @ (program.P @ v) / 2
+    figures = {"obj_val": value, "solve_time": 0, "iterations": steps}
+    return SimpleNamespace(x=v, s=s, z=z, status="Solved", **figures)
+
+
+def _at_a_vertex(call: SolverCall, checks: ConicChecks, seconds: float) -> Iterator[Attempt]:
+    """Among ordinary numbers Clarabel needs no help, and its answer splits ties evenly."""
+    program, equalities = call.program, call.data["dims"].zero
+    if checks.is_ordinary or not (found := optimal_vertex(program, equalities, seconds)):
+        return
+    v, z, steps = found
+    s = (program.b - program.A @ v).clip(0)
+    gap = checks.gap(v, s, z) + checks.far_gap(np.maximum(np.abs(v), checks.units), z)
+    attempt = _checked(call, checks, _as_result(program, v, s, z, steps), gap)
+    yield replace(attempt, other_solver="HIGHS")
+
+
 def _refined(call: SolverCall, checks: ConicChecks) -> Iterator[Attempt]:
     """In natural units, each centred on the last. A proof ends them."""
     program, proofs, steps = call.program, [], []
@@ -110,9 +141,7 @@ def _refined(call: SolverCall, checks: ConicChecks) -> Iterator[Attempt]:
 
     with suppress(NoOptimumError):
         for found in program.refinements(solve):
-            value = program.q @ found.v + found.v @ (program.P @ found.v) / 2
-            figures = {"obj_val": value, "solve_time": 0, "iterations": sum(steps)}
-            raw = SimpleNamespace(x=found.v, s=found.s, z=found.z, status="Solved", **figures)
+            raw = _as_result(program, found.v, found.s, found.z, sum(steps))
             # Where the first solve fails, the reason may be an optimum that is far away.
             yield _checked(
                 call, checks, raw, float(found.gaps.sum()) + checks.far_gap(found.v, found.z)

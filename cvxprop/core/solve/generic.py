@@ -93,7 +93,7 @@ def outcomes(
     """
     require_dcp(statement)
     stated = statement.problem
-    if solver == "generic":
+    if is_our_choice := solver == "generic":
         solver = _suitable_solver(stated)
         options = {k: v for k, v in options.items() if k != "max_iter" or solver == "CLARABEL"}
     solver = solver.upper()
@@ -120,7 +120,7 @@ def outcomes(
     settings = (_MIXED_INTEGER_SETTINGS if is_discrete(stated) else _SETTINGS).get(solver, {})
     may_refine = solver == "CLARABEL" and options.keys() <= _NOT_OF_ACCURACY
     options = copy.deepcopy(settings) | dict(options)
-    for attempt, limit, seen in _attempts(scaled, solver, options, may_refine):
+    for attempt, limit, seen in _attempts(scaled, solver, options, may_refine, is_our_choice):
         solution = attempt.solution
         solved = dict(zip(map(id, stated.constraints), seen, strict=False))
         values = {v: unit * _value_of(v) + offsets.get(v, 0.0) for v in variables}
@@ -129,7 +129,7 @@ def outcomes(
         yield Outcome(
             x=np.array(values[statement.x]),
             value=float(solution.opt_val) * scale,
-            solver=solver,
+            solver=attempt.other_solver or solver,
             accurate=attempt.is_accurate,
             sense=statement.sense,
             gap=np.nan_to_num(attempt.gap * scale, nan=math.inf, posinf=math.inf),
@@ -148,7 +148,7 @@ def outcomes(
 
 
 def _attempts(
-    problem: cp.Problem, solver: str, options: dict[str, Any], may_refine: bool
+    problem: cp.Problem, solver: str, options: dict[str, Any], may_refine: bool, may_hand_over: bool
 ) -> Iterator[tuple[Attempt, str, list[cp.Constraint]]]:
     """Each with the limit that it met, and the constraints that hold its duals.
 
@@ -157,7 +157,7 @@ def _attempts(
     """
     call, stated = SolverCall(problem, solver, options), problem.constraints
     try:
-        for attempt in attempts(call, may_refine=may_refine):
+        for attempt in attempts(call, may_refine=may_refine, may_hand_over=may_hand_over):
             if attempt.is_accurate and (is_discrete(problem) or call.is_regularised):
                 attempt = replace(
                     attempt, is_accurate=is_attained(problem, attempt.solution.opt_val)

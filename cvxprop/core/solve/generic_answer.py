@@ -56,9 +56,10 @@ def generic_answer(
         ):
             raise _with_hint(problem, error) from error.__cause__
     answer, outcome = min(found, key=lambda pair: _doubt(pair[0], tol))
-    is_unresolved = relative_bound(answer) > tol and outcome.is_ordinary and not found[-1][1].limit
+    stated = found[0][1]  # the others may be in the units of a residual that is only rounding
+    is_unresolved = relative_bound(answer) > tol and stated.is_ordinary and not found[-1][1].limit
     if is_unresolved and not (has_own_route(problem) or _compiled(problem)):
-        answer = _near_zero(answer, outcome.worth)
+        answer = _near_zero(answer, stated.worth)
     assert answer.objective is not None
     bound = answer.objective - outcome.sense * outcome.gap_at(answer.objective)
     iteration, violation = (
@@ -106,7 +107,7 @@ def _outcomes(
         else _as_stated(problem, solver, asked | {"starts_tight": True})
     )
     yield (first := next(found))
-    if first.solver == "CLARABEL" and not own_way:
+    if first.solver in ("CLARABEL", "HIGHS") and not own_way:
         yield from found
     elif first.solver in _TIGHTER and first.accurate and not options:
         finer = tolerances(first.solver, _TIGHTER[first.solver]) | controls

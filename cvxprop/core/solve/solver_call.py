@@ -1,5 +1,6 @@
 """The three steps of CVXPY's `solve`, taken apart to expose the solver's own data and duals."""
 
+import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
@@ -109,6 +110,11 @@ class SolverCall:
         """HiGHS adds a ridge to a quadratic program, and reports on that one."""
         return self.solver == "HIGHS" and "P" in self.data and self.data["P"].count_nonzero() > 0
 
+    @property
+    def seconds_left(self) -> float:
+        """Above 0, which some solvers take for no limit."""
+        return math.inf if self._deadline is None else max(self._deadline - perf_counter(), 1e-6)
+
     @cached_property
     def has_no_gap(self) -> bool:
         """Whether the solver's gap can miss a better point."""
@@ -120,7 +126,8 @@ class SolverCall:
         dims, n = self.data["dims"], len(self.data["c"])
         matrices = (self.data.get("P", (n, n)), self.data["A"])
         P, A = (sp.csr_array(matrix, copy=True) for matrix in matrices)
-        is_complex = any(leaf.is_complex() for leaf in self.problem.variables())
+        leaves = self.problem.variables() + self.problem.parameters() + self.problem.constants()
+        is_complex = any(leaf.is_complex() for leaf in leaves)
         A, b = with_empty_rows(A, self.data["b"], dims, is_complex=is_complex)
         for matrix in (P, A):
             matrix.eliminate_zeros()
@@ -140,8 +147,8 @@ class SolverCall:
 
     def run(self, data: Mapping[str, Any] | None = None, **settings: Any) -> Any:
         """The solver's own result, with some of the data or the settings replaced."""
-        if self._deadline is not None:  # some solvers take 0 for no limit
-            settings[_TIME_LIMITS[self.solver]] = max(self._deadline - perf_counter(), 1e-6)
+        if self._deadline is not None:
+            settings[_TIME_LIMITS[self.solver]] = self.seconds_left
         with self._refusals():
             return self._chain.solve_via_data(
                 self.problem,

@@ -32,3 +32,9 @@ def test_an_attribute_that_would_be_lost_is_refused(attribute):
     with pytest.raises(cx.SolveError, match="State it as a constraint"):
         cx.solve(problem)
     assert cx.verify(problem, np.zeros((2, 2))).verdict == "inconclusive"
+
+
+def test_an_imaginary_part_that_is_rounding_does_not_bind_a_real_variable():
+    x, row = cp.Variable(3), np.array([1 + 2e-16j, 1 + 1e-16j, 1 + 4e-16j])
+    found = cx.solve(least(cp.sum(cp.exp(x)), row @ x == 3))
+    assert (found.status, found.objective) == ("optimal", pytest.approx(3 * np.e, rel=1e-6))

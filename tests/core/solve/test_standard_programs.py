@@ -98,3 +98,28 @@ def test_a_dense_quadratic_form_is_cheap_to_factor():
     root, x = np.random.default_rng(0).normal(size=(400, 400)), cp.Variable(400)
     problem = least(cp.quad_form(x, cp.psd_wrap(root @ root.T)) - x.sum(), x >= 0)
     assert cx.solve(problem).solver == "CLARABEL"
+
+
+def in_unlike_units(seed):
+    """A linear program with a planted optimum, and its value. Its numbers span twelve decades."""
+    random = np.random.default_rng(seed)
+    A = random.normal(size=(8, 16)) * (random.random((8, 16)) < 0.5)
+    best, slopes, prices, slacks = 10 ** random.uniform(-6, 6, (4, 16))
+    is_used, binds = random.random((2, 16)) < 0.5
+    best, x = best * is_used, cp.Variable(16)
+    costs, limits = slopes * ~is_used - A.T @ (prices * binds)[:8], A @ best + (slacks * ~binds)[:8]
+    return least(costs @ x, A @ x <= limits, x >= 0), costs @ best
+
+
+def test_a_linear_program_that_clarabel_leaves_unproved_goes_to_highs():
+    solvers = set()
+    for problem, value in map(in_unlike_units, [0, 25, 40, 77, 91]):
+        found = cx.solve(problem)
+        assert (found.status, found.objective) == ("optimal", pytest.approx(value, rel=1e-4))
+        assert problem.solver_stats.solver_name == found.solver
+        rows, signs = problem.constraints
+        assert min(rows.dual_value.min(), signs.dual_value.min()) >= 0
+        assert -rows.dual_value @ rows.args[1].value == pytest.approx(value, rel=1e-4)
+        assert cx.solve(problem, "CLARABEL").solver == "CLARABEL"
+        solvers.add(found.solver)
+    assert solvers == {"CLARABEL", "HIGHS"}
