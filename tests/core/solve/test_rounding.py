@@ -208,3 +208,17 @@ def test_a_huge_limit_excuses_no_impossible_row(no_limit):
     problem = least(cp.sum_squares(x - 1), A @ x <= np.array([1, -5, no_limit]))
     assert status_of(problem, None) in ("infeasible", "infeasible_inaccurate")
     assert not cx.verify(problem, np.full(2, 0.5)).ok
+
+
+@pytest.mark.parametrize("size", [1, 5, 40])
+def test_a_tabulated_loss_at_its_own_least_value_is_optimal(size):
+    found = cx.solve(least(-cp.sum(cp.entr(cp.Variable(size)))))
+    assert (found.status, found.objective) == ("optimal", pytest.approx(-size / np.e, rel=1e-9))
+
+
+@pytest.mark.parametrize("seed", [28, 48])
+def test_an_exact_fit_that_only_cvxpy_reads_is_optimal(seed):
+    random, x = np.random.default_rng(seed), cp.Variable(8, complex=True)
+    B = random.normal(size=(8, 12))
+    found = cx.solve(least(cp.sum_squares(x @ B - random.normal(size=8) @ B)))
+    assert (found.status, found.objective) == ("optimal", pytest.approx(0, abs=1e-20))

@@ -112,6 +112,8 @@ class GapEvaluator:
         The height is that of the nearest point in the box, so what leaving the box is worth counts.
         """
         info = self.evaluate(X, None)
+        if self.tol * info.scale < gap < info.scale / 2:  # finer tables may show it on the floor
+            info = self.evaluate(X, None)
         if gap < info.scale / 2 or not np.isfinite(info.value):
             return gap, info.scale
         noise = self._normalizer.rough_noise(info.X, info.value)
