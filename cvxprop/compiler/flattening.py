@@ -11,7 +11,7 @@ from cvxpy.lin_ops.lin_utils import get_id
 from cvxpy.reductions.dcp2cone.dcp2cone import Dcp2Cone
 from cvxpy.transforms.partial_optimize import PartialProblem
 
-from cvxprop.compiler.nodes import NESTED, is_opaque, nodes_of, rewritten, with_variables
+from cvxprop.compiler.nodes import is_opaque, nodes_of, rewritten, with_variables
 from cvxprop.compiler.refusal import atom_name
 from cvxprop.support.errors import InputError, SolveError
 
@@ -23,21 +23,7 @@ _FOR_CLARABEL = SimpleNamespace(
 )
 
 
-def with_flat_objective(problem: cp.Problem) -> cp.Problem:
-    """The same problem, with no indicator or partial minimum in its objective.
-
-    CVXPY drops some kinds of constraint from an indicator, and trips over others.
-    """
-    is_nested = any(isinstance(node, NESTED) for node in nodes_of(problem.objective))
-    if not (is_nested and problem.objective.is_dcp()):
-        return problem
-    needs: list[cp.Constraint] = []
-    return cp.Problem(flattened(problem.objective, needs), [*problem.constraints, *needs])
-
-
-def flattened(
-    node: Any, constraints: list[cp.Constraint], restate: Callable[[Any], Any] = lambda node: node
-) -> Any:
+def flattened(node: Any, constraints: list[cp.Constraint], restate: Callable[[Any], Any]) -> Any:
     """The tree without its opaque nodes. What they stand for joins the `constraints`.
 
     The DCP rules admit a partial minimum or an epigraph only where a smaller value is better, so

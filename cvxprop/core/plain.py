@@ -14,10 +14,10 @@ from cvxpy.reductions.solution import Solution as CvxpySolution
 
 from cvxprop.compiler.vectorising import vectorised
 from cvxprop.core.problem import Problem
+from cvxprop.core.restatement.exact_atoms import flat_problem
 from cvxprop.core.solution import FIRST_ORDER_TOL, Answer, Certificate, Solution
 from cvxprop.core.solve import solving
 from cvxprop.core.solve.compiled_answer import Info
-from cvxprop.core.solve.exact_atoms import flat_problem
 from cvxprop.core.solve.geometric import in_logarithms
 from cvxprop.core.solve.monitor import Monitor
 from cvxprop.core.solve.solver_call import CVXPY_OPTIONS

@@ -12,12 +12,12 @@ from cvxpy.atoms.affine.binary_operators import MulExpression
 
 from cvxprop.compiler.affine.reader import addends, exponent, is_linear
 from cvxprop.compiler.fitted_atom import WHERE_NONCONVEX, FittedAtom
-from cvxprop.compiler.flattening import with_flat_objective
 from cvxprop.compiler.refusal import show, traced_product
 from cvxprop.compiler.rules.rows import is_euclidean
 from cvxprop.compiler.rules.scalar_function import varying_leaves
 from cvxprop.compiler.vectorising import vectorised
 from cvxprop.core.protocol import ProblemLike
+from cvxprop.core.restatement.exact_atoms import with_flat_objective
 from cvxprop.support.display import shorten
 from cvxprop.support.errors import InputError
 

@@ -12,10 +12,10 @@ import cvxpy as cp
 import numpy as np
 
 from cvxprop.compiler.nodes import nodes_of
+from cvxprop.core.solve.attainment import is_attained
 from cvxprop.core.solve.attempts import Attempt, attempts
 from cvxprop.core.solve.conflicts import is_conflict_confirmed
 from cvxprop.core.solve.cost import require_generic_memory
-from cvxprop.core.solve.integers import is_attained
 from cvxprop.core.solve.solver_call import CVXPY_OPTIONS, SolverCall, is_discrete, tolerances
 from cvxprop.core.solve.units import in_own_units, rescaled
 from cvxprop.core.statement import Statement, require_dcp

@@ -23,7 +23,7 @@ from cvxprop.core.solve.points import certificate_at, objective_at
 from cvxprop.core.solve.solver_call import can_keep_time, tolerances
 from cvxprop.core.solve.structured import reading_of
 from cvxprop.core.solve.violations import visible_violation
-from cvxprop.core.statement import statement_of
+from cvxprop.core.statement import remembered, statement_of
 from cvxprop.numerics.forms import normalized_gap
 from cvxprop.support.checks import as_number
 from cvxprop.support.errors import NoOptimumError, SolveError
@@ -117,7 +117,8 @@ def _outcomes(
 def _compiled(problem: ProblemLike[Any]) -> Compiled | None:
     """The statement's Form, which gives a gap its unit. A deep recursion is too slow to read."""
     stated = statement_of(problem).problem
-    if is_nested_deeper(_DEEPEST, stated.objective, *stated.constraints):
+    parts = (stated.objective, *stated.constraints)
+    if remembered(problem, "is deep", lambda: is_nested_deeper(_DEEPEST, *parts)):
         return None
     return reading if isinstance(reading := reading_of(problem), Compiled) else None
 

@@ -12,9 +12,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxprop.compiler.compiled import assigned
-from cvxprop.core.solve.exact_atoms import may_be_relaxed, with_exact_atoms
-from cvxprop.core.solve.quadratic_forms import cancels_its_argument, only_seems_convex
-from cvxprop.core.solve.vacuous_rows import with_empty_rows, without_vacuous_rows
+from cvxprop.core.restatement.exact_atoms import may_be_relaxed, with_exact_atoms
+from cvxprop.core.restatement.quadratic_forms import cancels_its_argument, only_seems_convex
+from cvxprop.core.restatement.vacuous_rows import with_empty_rows, without_vacuous_rows
 from cvxprop.numerics.conic import ConicProgram
 from cvxprop.support.errors import InfeasibleError, NoOptimumError, SolveError, UnboundedError
 

@@ -18,7 +18,7 @@ from cvxprop.compiler.constraints import (
 from cvxprop.compiler.evaluation import evaluable
 from cvxprop.compiler.nodes import nodes_of
 from cvxprop.compiler.summed_rows import joint_violation
-from cvxprop.core.solve.vacuous_rows import without_vacuous_rows
+from cvxprop.core.restatement.vacuous_rows import without_vacuous_rows
 from cvxprop.support.checks import dense
 from cvxprop.support.probes import probe_generator
 

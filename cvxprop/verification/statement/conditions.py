@@ -13,7 +13,7 @@ from cvxpy.constraints import Equality, Inequality, NonNeg, Zero
 from cvxprop.compiler.evaluation import adjoint, evaluable
 from cvxprop.compiler.refusal import show
 from cvxprop.compiler.rules.scalar_function import domain_of
-from cvxprop.core.solve.integers import marked
+from cvxprop.core.solve.attainment import marked
 from cvxprop.support.checks import dense
 from cvxprop.verification.statement.cones import distances, worths
 from cvxprop.verification.statement.rewriting import substituted

@@ -10,9 +10,9 @@ from cvxpy.atoms.affine import wraps
 
 from cvxprop.compiler.flattening import flattened, require_unshared_minima
 from cvxprop.compiler.nodes import nsd_wrap
-from cvxprop.core.solve.complex_parts import require_kept_attributes
-from cvxprop.core.solve.exact_atoms import exact_node
-from cvxprop.core.solve.integers import marked
+from cvxprop.core.restatement.complex_parts import require_kept_attributes
+from cvxprop.core.restatement.exact_atoms import exact_node
+from cvxprop.core.solve.attainment import marked
 from cvxprop.core.statement import Statement, is_unnamed
 from cvxprop.verification.statement.conditions import Condition, declared, domains
 from cvxprop.verification.statement.rewriting import substituted

@@ -4,6 +4,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from cvxpy.transforms.partial_optimize import partial_optimize
 
 import cvxprop as cx
 from tests.core.solve.test_statuses import least, status_of
@@ -162,3 +163,15 @@ def test_a_tiny_matrix_is_not_taken_for_symmetric():
     problem = least(1e9 * cp.quad_form(z, cp.psd_wrap(1e-9 * np.array([[1, 1], [0, 1]]))) - z[0])
     status_of(problem, None)
     assert problem.value == pytest.approx(-1 / 3)
+
+
+def test_a_penalty_that_shares_a_partial_minimum_between_two_points_is_refused():
+    problem = cx.Harmonic(np.eye(3, k=1) + np.eye(3, k=-1), [0, -1, 1])
+
+    def penalty(x):
+        u, z, s = (cp.Variable(nonneg=True) for _ in range(3))
+        inner = partial_optimize(cp.Problem(cp.Minimize(cp.abs(u - z) + cp.square(z))), [z])
+        return inner + cp.perspective(inner, s) + cp.abs(s - 1) + cp.abs(u - cp.sum(x))
+
+    with pytest.raises(cx.InputError, match="partial_optimize again"):
+        problem.with_terms(penalty=penalty).solve()

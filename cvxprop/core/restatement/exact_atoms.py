@@ -18,10 +18,14 @@ from cvxpy.reductions.solvers.defines import QP_SOLVERS
 
 from cvxprop.compiler.affine.reader import exponent, symmetric_part
 from cvxprop.compiler.flattening import flattened, is_flattened, require_unshared_minima
-from cvxprop.compiler.nodes import is_opaque, nodes_of, nsd_wrap, rewritten
+from cvxprop.compiler.nodes import NESTED, is_opaque, nodes_of, nsd_wrap, rewritten
 from cvxprop.compiler.passes.quadratics import is_semidefinite
-from cvxprop.core.solve.complex_parts import lost_shape, require_kept_attributes, with_both_parts
-from cvxprop.core.solve.vacuous_rows import (
+from cvxprop.core.restatement.complex_parts import (
+    lost_shape,
+    require_kept_attributes,
+    with_both_parts,
+)
+from cvxprop.core.restatement.vacuous_rows import (
     OF_SYMMETRIC,
     with_symmetric_argument,
     without_vacuous_rows,
@@ -54,6 +58,15 @@ def flat_problem(problem: cp.Problem, solver: str = "") -> cp.Problem:
     exact, nested = partial(exact_node, solver=solver), list[cp.Constraint]()
     parts = [flattened(part, nested, exact) for part in (problem.objective, *problem.constraints)]
     return cp.Problem(parts[0], parts[1:] + nested)
+
+
+def with_flat_objective(problem: cp.Problem) -> cp.Problem:
+    """With no indicator or partial minimum in its objective. Its constraints stay first."""
+    is_nested = any(isinstance(node, NESTED) for node in nodes_of(problem.objective))
+    if not (is_nested and problem.objective.is_dcp()):
+        return problem
+    flat = flat_problem(cp.Problem(problem.objective))
+    return cp.Problem(flat.objective, [*problem.constraints, *flat.constraints])
 
 
 def may_be_relaxed(problem: cp.Problem, solver: str) -> bool:

@@ -1,4 +1,4 @@
-"""Problems with discrete variables, whose solvers have absolute tolerances and show no proof."""
+"""A second opinion on HiGHS and SCIP, which have absolute tolerances and show no proof."""
 
 from contextlib import suppress
 from typing import Any
