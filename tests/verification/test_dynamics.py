@@ -33,3 +33,21 @@ def test_rounded_controls_without_their_states():
     problem, _, U = regulator(np.array([[1.2]]), np.eye(1), 100)
     assert cx.verify(problem, {"U": U.astype(np.float32)}).ok
     assert cx.verify(problem, {"U": 1.01 * U}).verdict == "fail"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_values_of_a_barely_discounted_chain_do_not_fail_for_rounding(seed):
+    random, values = np.random.default_rng(seed), cp.Variable(8)
+    steps, rewards = (1 - 1e-7) * random.dirichlet(np.ones(8), 8), random.random(8)
+    problem = cp.Problem(cp.Minimize(cp.sum(values)), [values >= rewards + steps @ values])
+    right = np.linalg.solve(np.eye(8) - steps, rewards)
+    for shift in (-0.01, 0, 0.01):  # each changes a row by its last digit
+        assert cx.verify(problem, right + shift).verdict != "fail"
+    assert cx.verify(problem, 1.001 * right).verdict == "fail"
+
+
+def test_an_objective_that_rests_on_a_tiny_entry_is_no_exact_fit():
+    p, best = cp.Variable(10, nonneg=True), 0.1 ** np.arange(10)
+    problem = cp.Problem(cp.Maximize(1e9 * p[-1]), [p[1:] <= 0.1 * p[:-1], cp.sum(p) == 1])
+    assert cx.verify(problem, best / best.sum()).ok
+    assert not cx.verify(problem, np.eye(10)[0]).ok

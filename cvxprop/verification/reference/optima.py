@@ -22,6 +22,7 @@ from cvxprop.support.probes import probe_generator
 from cvxprop.verification.reference.levels import levels
 from cvxprop.verification.statement.explicit import Explicit
 from cvxprop.verification.statement.rewriting import substituted
+from cvxprop.verification.statement.rounding import EPS
 
 _COMPARISON = cp.constraints.Equality | cp.constraints.Inequality
 _TIGHT = tolerances("CLARABEL", 1e-12)
@@ -34,6 +35,7 @@ class Optimum:
     """A point, and how far off its value is: for the whole, or in the `blocks` of its entries.
 
     One that `is_rough` may be far from the optimum, so its entries' sizes excuse nothing.
+    `row_rounding` is what the duals make of the rounding in the rows of each entry's block.
     """
 
     point: np.ndarray
@@ -42,6 +44,7 @@ class Optimum:
     duals: Mapping[Any, Any] = field(default_factory=dict)
     blocks: np.ndarray | None = None
     is_rough: bool = False
+    row_rounding: np.ndarray | float = 0.0
 
     def linked(self, entries: np.ndarray) -> np.ndarray:
         """A mask of the entries that share a block with these."""
@@ -124,9 +127,10 @@ class Program:
             self._explicit.assign(point)
             gaps = iterate.gaps * has_cost
             is_rough = call.has_no_gap or is_beaten_far_away(self._problem, gaps.sum())
-            yield Optimum(
-                point, gaps + (np.inf if is_rough else 0.0), "CLARABEL", duals, blocks, is_rough
-            )
+            gaps += np.inf if is_rough else 0.0
+            rows = np.abs(iterate.z) * (abs(conic.A) @ np.abs(np.nan_to_num(self._columns(point))))
+            rounding = EPS * np.bincount(conic.blocks[len(costs) + conic.cones], rows, len(gaps))
+            yield Optimum(point, gaps, "CLARABEL", duals, blocks, is_rough, rounding[blocks])
 
     @property
     def is_rescaled(self) -> bool:

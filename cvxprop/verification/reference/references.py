@@ -199,7 +199,8 @@ class References:
         point = self._explicit.point(values | {self._explicit.statement.x: outcome.x})
         value = self._explicit.stated_value(point)
         gap = outcome.gap_at(value if math.isfinite(value) else outcome.value)
-        return Optimum(point, np.array(gap), outcome.solver, outcome.duals)
+        rounding = self._found[-1].row_rounding if self._found else 0.0
+        return Optimum(point, np.array(gap), outcome.solver, outcome.duals, row_rounding=rounding)
 
     def _unscaled(self) -> Optimum | None:
         is_plain = self.solver == "generic" and not has_own_route(self._problem)

@@ -113,7 +113,9 @@ class Comparison:
             return Verdict("inconclusive", f"{reason} Try a larger tol=.", is_final=True)
         if worse <= excess.agreeing and self._is_tied(point, excess):
             return None
-        if worse <= self.near.share_of_terms(_VISIBLE) and worse <= self._own_rounding(point):
+        if worse <= self.near.share_of_terms(_VISIBLE) and worse <= self._rounding_at(
+            point, excess
+        ):
             reason = f"It is {worse_by}, but so large that this may be rounding. Centre it."
             return Verdict("inconclusive", reason, is_final=True)
         reason = f"Its objective is {worse_by}; {excess.allowed:.2g} is allowed."
@@ -183,10 +185,11 @@ class Comparison:
             return not self._of_optimum(SLACK * excess.margins).breaches
         return not (self._has_cones or self._of_optimum(0 * excess.margins).breaches)
 
-    def _own_rounding(self, point: np.ndarray) -> float:
-        """Far along a flat direction, the objective has more rounding than at the optimum."""
+    def _rounding_at(self, point: np.ndarray, excess: Excess) -> float:
+        """That of the rows, and what the objective has more of far along a flat direction."""
         own, theirs = (objective_rounding(self._explicit, at) for at in (point, self.near.best))
-        return float(_CLEARLY * (own - _CLEARLY * theirs).clip(0).sum())
+        of_rows = np.max(self.near.optimum.row_rounding * (excess.margins > 0))
+        return float(_CLEARLY * ((own - _CLEARLY * theirs).clip(0).sum() + of_rows))
 
     def _is_tied(self, point: np.ndarray, excess: Excess) -> bool:
         """Whether the optimum's gain needs its own values of the entries that agree, too."""

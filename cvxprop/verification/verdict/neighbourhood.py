@@ -141,7 +141,8 @@ class Neighbourhood:
 
     @cached_property
     def _floor(self) -> float:
-        blur = SLACK * self.standard.tol * self.magnitudes * self.is_small
+        may_vanish = SLACK * np.abs(self.terms).sum() <= self.doubt
+        blur = SLACK * self.standard.tol * self.magnitudes * self.is_small * may_vanish
         return sizes.floor_of_terms(self.explicit, self.best, blur)
 
     def _spreads(self, move: np.ndarray) -> np.ndarray:
