@@ -7,10 +7,11 @@ import numpy as np
 
 from cvxprop.compiler.affine.entries import Box, Entries, as_entries
 from cvxprop.compiler.affine.operand import submatrix
+from cvxprop.compiler.affine.reader import is_constant
 from cvxprop.compiler.constraints import Constraints
 from cvxprop.compiler.objective import ObjectiveReader
 from cvxprop.compiler.passes import merging, quadratics
-from cvxprop.compiler.refusal import UnreadableError, show
+from cvxprop.compiler.refusal import UnreadableError, atom_name, show
 from cvxprop.compiler.rules.parts import QuadraticForm, Summand
 from cvxprop.numerics.forms.atoms.atom import Atom
 from cvxprop.numerics.forms.atoms.piecewise_quadratic import PiecewiseQuadratic
@@ -51,7 +52,8 @@ class Assembly:
         self.descriptions = [(summand.nodes, self._place(summand)) for summand in summands]
         found = [self._without_ground(q) for q in quadratics.summed(self._quadratics)]
         expanded = sum(constant for _, constant in self._expanded)
-        floor = (-np.inf if self._linear.any() else -expanded) if self._expanded else None
+        is_expanded = self._expanded or any(map(_is_part_of_a_divergence, summands))
+        floor = (-np.inf if self._linear.any() else -expanded) if is_expanded else None
         self.form = Form(
             lower=box.lower,
             upper=box.upper,
@@ -223,6 +225,10 @@ class Assembly:
             everything = Entries(np.arange(size), np.ones(size), np.zeros(size))
             self._add_squares(everything, np.ravel(ground))
         return quadratic
+
+
+def _is_part_of_a_divergence(summand: Summand) -> bool:
+    return any(atom_name(n) == "kl_div" and any(map(is_constant, n.args)) for n in summand.nodes)
 
 
 def _has_domain(loss: Atom | QuadraticForm) -> TypeGuard[Atom]:

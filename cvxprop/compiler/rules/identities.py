@@ -9,6 +9,8 @@ from cvxprop.compiler.affine.reader import LinearReader, constant, exponent, is_
 from cvxprop.compiler.refusal import atom_name
 from cvxprop.compiler.rules.parts import Parts, Weighted
 
+_ONE_TABLE = 1e4  # the widest spread of constants whose ratios one table resolves
+
 
 def norm1(node: cp.Expression, weights: np.ndarray, linear: LinearReader) -> Parts:
     """The sum of the magnitudes."""
@@ -45,6 +47,28 @@ def only_entry(node: cp.Expression, weights: np.ndarray, linear: LinearReader) -
 def least_entry(node: cp.Expression, weights: np.ndarray, linear: LinearReader) -> Parts:
     """`cp.min`, by the largest of the negatives."""
     return [Weighted(cp.max(-node.args[0], node.axis, node.keepdims), -weights, node)]
+
+
+def divergence_of_ratios(
+    node: cp.Expression, weights: np.ndarray, linear: LinearReader
+) -> Parts | None:
+    """`cp.kl_div` with one constant side, as one loss: its parts would cancel near that side."""
+    first, second = node.args
+    known, unknown = (first, second) if is_constant(first) else (second, first)
+    if not is_constant(known) or (values := constant(known)).min() < 0:
+        return None
+    least = values.min(where=(values > 0) | (known is second), initial=np.inf)
+    if not 0 < values.max() <= _ONE_TABLE * least:
+        return None
+    ratios = cp.multiply(1 / np.where(values > 0, values, least), unknown)
+    loss, level = (
+        (ratios - cp.log(ratios), -1) if known is first else (-cp.entr(ratios) - ratios, 1)
+    )
+    parts = [
+        Weighted(part, weights * values, node)
+        for part in (loss, cp.Constant(np.full(node.shape, level)))
+    ]
+    return parts if values.all() else [*parts, Weighted(ratios, least * weights * (values == 0))]
 
 
 def divergence(node: cp.Expression, weights: np.ndarray, linear: LinearReader) -> Parts | None:

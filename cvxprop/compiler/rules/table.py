@@ -28,6 +28,7 @@ RULES: list[tuple[tuple[str, ...] | None, Rule]] = [
     (("power",), identities.power_of_norm),
     (("power",), rows.squares_of_features),
     (("max", "min"), identities.only_entry),
+    (("kl_div",), identities.divergence_of_ratios),
     (("kl_div", "rel_entr"), identities.divergence),
     (("kl_div", "rel_entr"), pairs.divergence),
     (("quad_over_lin",), pairs.square_over_linear),

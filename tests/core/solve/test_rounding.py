@@ -222,3 +222,16 @@ def test_an_exact_fit_that_only_cvxpy_reads_is_optimal(seed):
     B = random.normal(size=(8, 12))
     found = cx.solve(least(cp.sum_squares(x @ B - random.normal(size=8) @ B)))
     assert (found.status, found.objective) == ("optimal", pytest.approx(0, abs=1e-20))
+
+
+@pytest.mark.filterwarnings("ignore::cvxprop.AccuracyWarning")
+@pytest.mark.parametrize("decades", [1, 8])
+@pytest.mark.parametrize("is_first", [False, True])
+def test_a_divergence_near_its_constant_side_is_resolved_or_unproved(decades, is_first):
+    prior, x = 500 * np.logspace(-decades, 0, 40), cp.Variable(40)
+    sides = (lambda x: (prior, x)) if is_first else (lambda x: (x, prior))
+    best = cp.sum(cp.kl_div(*sides(1.0001 * prior))).value
+    problem = least(cp.sum(cp.kl_div(*sides(x))), cp.sum(x) == 1.0001 * prior.sum())
+    found = cx.solve(problem, "structured", max_iter=1000)
+    assert found.status == "optimal" or decades > 4
+    assert found.status != "optimal" or found.objective == pytest.approx(best, rel=2e-4)

@@ -16,8 +16,8 @@ class Form:
 
         constant + <linear, X> + <curvature, (X - centre)^2> + quadratics + separables + terms.
 
-    All the arrays have the shape of `X`. Where a quadratic of `A X + b` has been multiplied out,
-    `expanded_floor` is at most the linear part plus the quadratics.
+    All the arrays have the shape of `X`. Where a quadratic of `A X + b` or a divergence has been
+    multiplied out, `expanded_floor` is at most the linear part plus the quadratics.
     """
 
     lower: np.ndarray
