@@ -81,12 +81,15 @@ class ConicChecks:
 
     def far_gap(self, v: np.ndarray, z: np.ndarray) -> float:
         """What far larger points may gain in a linear program, by slopes that the duals leave."""
+        return float(_FARTHER * self.unbalanced_slopes(z) @ np.abs(v))
+
+    def unbalanced_slopes(self, z: np.ndarray) -> np.ndarray:
+        """Of each entry of a linear program. In any other, curvature may bound them."""
         program = self._program
         if not program.is_linear_program:
-            return 0.0
+            return np.zeros(len(program.q))
         own = np.abs(program.q) + self._magnitudes.T @ np.abs(z)
-        slopes = (np.abs(program.q + program.A.T @ z) - _BALANCED * own).clip(0)
-        return float(_FARTHER * slopes @ np.abs(v))
+        return (np.abs(program.q + program.A.T @ z) - _BALANCED * own).clip(0)
 
     def proves_infeasible(self, z: np.ndarray, *, is_ordinary: bool) -> bool:
         """Whether these duals combine the constraints into one that no point meets.

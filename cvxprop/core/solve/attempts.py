@@ -43,6 +43,7 @@ class Attempt:
     worth: float = math.nan
     is_ordinary: bool = False
     other_solver: str = ""
+    leaves_a_slope: bool = False
 
 
 def attempts(
@@ -65,7 +66,7 @@ def attempts(
         vertices = _at_a_vertex(call, checks, seconds) if may_hand_over else ()
         try:
             for attempt in chain(vertices, _refined(call, checks)):
-                if attempt.is_accurate or not isinstance(failure, NoOptimumError):
+                if _overrules(attempt, failure):
                     failure = None
                     yield attempt
         except NoOptimumError as error:
@@ -74,6 +75,13 @@ def attempts(
             pass
     if failure:
         raise failure
+
+
+def _overrules(attempt: Attempt, failure: SolveError | None) -> bool:
+    """An unproved ray may still be real, and too slow to show in a gap."""
+    if isinstance(failure, UnboundedError) and attempt.leaves_a_slope:
+        return False
+    return attempt.is_accurate or not isinstance(failure, NoOptimumError)
 
 
 def _tightly(call: SolverCall) -> Any:
@@ -99,7 +107,9 @@ def _checked(call: SolverCall, checks: ConicChecks, raw: Any, gap: float | None 
     is_accurate = violation <= _FEASIBLE and solution.status != cp.USER_LIMIT
     if call.has_no_gap or is_beaten_far_away(call.problem, gap):
         gap, is_accurate = math.inf, False
-    return Attempt(solution, is_accurate, gap, violation, size, checks.worth, checks.is_ordinary)
+    figures = (gap, violation, size, checks.worth, checks.is_ordinary)
+    leaves_a_slope = bool(checks.unbalanced_slopes(z)[call.program.q != 0].any())
+    return Attempt(solution, is_accurate, *figures, leaves_a_slope=leaves_a_slope)
 
 
 def _as_result(

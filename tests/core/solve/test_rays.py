@@ -59,3 +59,13 @@ def test_a_conflict_beside_a_power_is_still_proved():
     assert status_of(least(cp.sum(x**4), x >= 1, cp.sum(x) <= 1), None) == "infeasible"
     held = cp.sum(x**4) + cp.transforms.indicator([x >= 1])
     assert status_of(least(held, cp.sum(x) <= 1), None) == "infeasible"
+
+
+@pytest.mark.parametrize("solver", [None, "CLARABEL"])
+def test_a_slow_ray_beside_a_large_entry_is_no_optimum(solver):
+    x = cp.Variable(7)
+    A = np.array([[6, 0, -5, 0, 0, -2, 0], [0, 1, 0, 2, 0, 0, -2], [0, 3, 10, 0, 2, 0, -6]])
+    costs = np.array([0, -6, -50, 21, -8, 7, 12 - 2**-10])  # the ray is 2 e_1 + e_6
+    problem = least(costs @ x, A @ x == A @ [100, 1, 1e7, 0, 0, 0, 0], x >= 0)
+    with pytest.raises(cx.SolveError, match="unbounded"):
+        cx.solve(problem, solver)
