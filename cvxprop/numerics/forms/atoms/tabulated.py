@@ -18,6 +18,7 @@ Function = Callable[[np.ndarray], np.ndarray]
 
 _MOST_KNOTS = 200_000
 _EDGE = 2.0**-40  # of the range: how close the table comes to an end where the function is infinite
+_TOWARDS_POLE = 4.0 ** np.arange(1, 17)
 _LARGEST = 1e100
 _MAGNITUDES = 2.0 ** np.arange(-60, 60)
 _PROBES = np.concatenate([-_MAGNITUDES[::-1], [0.0], _MAGNITUDES])
@@ -100,11 +101,14 @@ def _first_knots(function: Function, low: float, high: float) -> np.ndarray:
         if low < 0 < high:  # a likely kink
             knots[1 + np.abs(knots[1:-1]).argmin()] = 0.0
         inset = np.array([1, -1]) * _EDGE * (high - low)
-        knots[[0, -1]] += np.where(np.isfinite(function(knots[[0, -1]])), 0.0, inset)
+        is_pole = ~np.isfinite(function(knots[[0, -1]]))
+        knots[[0, -1]] += is_pole * inset
         values = np.abs(function(knots))
         usable = np.flatnonzero(values <= _LARGEST)
         if len(usable) > 32:
-            return knots[usable]
+            # Even splits would use up the knots before they resolve a pole.
+            steps = np.outer(inset[is_pole], _TOWARDS_POLE) + np.array([[low], [high]])[is_pole]
+            return np.union1d(knots[usable], steps[np.abs(function(steps)) <= _LARGEST])
         if not np.isfinite(values.min()) or values.min() > _LARGEST:
             raise OverflowedError("a loss overflows wherever it was tried")
         low, high = knots[max(usable[0] - 1, 0)], knots[min(usable[-1] + 1, 64)]
