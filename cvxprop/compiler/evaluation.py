@@ -11,7 +11,7 @@ from cvxpy.atoms.affine.wraps import hermitian_wrap
 from scipy.special import entr
 
 from cvxprop.compiler.affine.reader import exponent
-from cvxprop.compiler.nodes import rewritten
+from cvxprop.compiler.nodes import rewritten, with_shaped_value
 from cvxprop.compiler.refusal import atom_name
 from cvxprop.compiler.rules.scalar_function import own_domain
 from cvxprop.support.checks import dense
@@ -32,12 +32,10 @@ def evaluable(node: Any) -> Any:
             bound, vectors = atom.args
             axis = atom.axis if vectors.ndim > 1 else None
             return cp.norm(vectors, 2, axis=axis) <= bound
-        if atom_name(atom) == "upper_tri":  # its value lacks an axis of its shape
-            return cp.reshape(atom, atom.shape, order="C")
         if isinstance(atom, _OF_SYMMETRIC):  # they refuse a matrix that is a hair from it
             atom = atom.copy([_symmetric_part(arg) for arg in atom.args])
         if (rule := _rule_for(atom)) is None:
-            return atom
+            return with_shaped_value(atom)
         mended = atom.copy()
         mended.numeric = partial(rule, atom)
         return mended

@@ -58,6 +58,11 @@ def is_opaque(node: Any) -> bool:
     return isinstance(node, NESTED) or type(node).__name__ in _OF_VARIABLES
 
 
+def with_shaped_value(node: Any) -> Any:
+    """The value of `upper_tri` lacks an axis of its shape, and so broadcasts wrongly."""
+    return cp.reshape(node, node.shape, order="C") if isinstance(node, cp.upper_tri) else node
+
+
 def rewritten(node: Any, visit: Callable[[Any], Any]) -> Any:
     """The tree with `visit` applied to each node, from the leaves up."""
     done: dict[int, Any] = {}

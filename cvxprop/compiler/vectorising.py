@@ -15,6 +15,7 @@ import scipy.sparse as sp
 from cvxpy.atoms.elementwise.elementwise import Elementwise
 
 from cvxprop.compiler.compiled import assigned
+from cvxprop.compiler.nodes import with_shaped_value
 from cvxprop.compiler.refusal import atom_name
 from cvxprop.support.checks import dense
 from cvxprop.support.probes import probe_generator
@@ -53,6 +54,7 @@ def _rewritten(node: Any, known: dict[int, Any]) -> Any:
         args = [_rewritten(arg, known) for arg in node.args]
         if any(arg is not old for arg, old in zip(args, node.args, strict=True)):
             new = node.copy(args)
+        new = with_shaped_value(new)
     elif name == "addexpression" and not node.shape:
         groups = defaultdict(list)
         for term in node.args:

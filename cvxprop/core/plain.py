@@ -139,7 +139,7 @@ def solve(
     found.status = _status_in_cvxpy(solution)
     steps = int(solution.history["iteration"].iloc[-1])
     stats = SolverStats(solution.solver, solution.seconds, num_iters=steps)
-    _unpack(problem, found, stats, None if flat is short else flat)
+    _unpack(problem, found, stats, None if flat is problem else flat)
     return solution
 
 

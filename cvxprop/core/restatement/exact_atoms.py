@@ -18,7 +18,14 @@ from cvxpy.reductions.solvers.defines import QP_SOLVERS
 
 from cvxprop.compiler.affine.reader import exponent, symmetric_part
 from cvxprop.compiler.flattening import flattened, is_flattened, require_unshared_minima
-from cvxprop.compiler.nodes import NESTED, is_opaque, nodes_of, nsd_wrap, rewritten
+from cvxprop.compiler.nodes import (
+    NESTED,
+    is_opaque,
+    nodes_of,
+    nsd_wrap,
+    rewritten,
+    with_shaped_value,
+)
 from cvxprop.compiler.passes.quadratics import is_semidefinite
 from cvxprop.core.restatement.complex_parts import (
     lost_shape,
@@ -88,7 +95,7 @@ def _summed_forms(objective: Any, solver: str) -> Iterator[cp.QuadForm]:
 
 def exact_node(node: Any, solver: str = "") -> Any:
     """One node restated, for this solver or for any."""
-    node = with_both_parts(node)
+    node = with_shaped_value(with_both_parts(node))
     is_curved = isinstance(node, Atom) and not isinstance(node, AffAtom)
     if is_curved and not is_opaque(node) and exponent(node) == 0:
         return cp.Constant(np.ones(node.shape))  # in a constraint, CVXPY would make it one number

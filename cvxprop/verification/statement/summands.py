@@ -23,7 +23,7 @@ class Summands:
         self._terms: list[tuple[Any, np.ndarray]] = []
         for term, weights in _expanded(objective, np.full(objective.shape, float(sense))):
             if term.is_constant():
-                self.constant += float(np.sum(weights * dense(term.value)))
+                self.constant += float(np.sum(weights * dense(evaluable(term).value)))
             else:
                 self._terms.append((evaluable(term), weights))
 
@@ -68,7 +68,8 @@ def _parts(node: Any, weights: np.ndarray) -> list[tuple[Any, Any]] | None:
     if len(args) != 2 or args[0].is_constant() == args[1].is_constant():
         return None
     first, second = args
-    varying, fixed = (second, first.value) if first.is_constant() else (first, second.value)
+    varying, factor = (second, first) if first.is_constant() else (first, second)
+    fixed = evaluable(factor).value
     if isinstance(node, multiply):
         return [(varying, weights * dense(fixed))]
     if type(node) is MulExpression and 0 < min(first.ndim, second.ndim) <= node.ndim + 1 <= 3:
