@@ -105,7 +105,7 @@ def _checked(call: SolverCall, checks: ConicChecks, raw: Any, gap: float | None 
     violation, size = checks.violation(v, s), checks.size(v)
     gap = checks.gap(v, s, z) if gap is None or not checks.worth else gap
     is_accurate = violation <= _FEASIBLE and solution.status != cp.USER_LIMIT
-    if call.has_no_gap or is_beaten_far_away(call.problem, gap):
+    if not math.isfinite(gap) or call.has_no_gap or is_beaten_far_away(call.problem, gap):
         gap, is_accurate = math.inf, False
     figures = (gap, violation, size, checks.worth, checks.is_ordinary)
     leaves_a_slope = bool(checks.unbalanced_slopes(z)[call.program.q != 0].any())

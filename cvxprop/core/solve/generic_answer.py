@@ -171,9 +171,11 @@ def _answer_of(problem: ProblemLike[Any], outcome: Outcome, tol: float) -> Answe
                 figures = {**outcome.info, "status": cp.OPTIMAL_INACCURATE, "violation": broken}
                 outcome = replace(outcome, accurate=False, gap=math.inf, info=figures)
     certificate = certificate_at(problem, outcome.x)
+    info = Info(outcome.info)
     if certificate is None and (math.isfinite(outcome.gap) or not outcome.accurate):
         certificate = Certificate(*_gap_and_unit(problem, outcome, value, tol))
-    info = Info(outcome.info)
+        if not math.isfinite(certificate):  # beside no gap, the solver's word would count
+            info["status"] = cp.OPTIMAL_INACCURATE
     info.solution = outcome.solution
     return Answer(outcome.x, certificate, info, duals=outcome.duals, objective=value)
 

@@ -175,3 +175,22 @@ def test_a_penalty_that_shares_a_partial_minimum_between_two_points_is_refused()
 
     with pytest.raises(cx.InputError, match="partial_optimize again"):
         problem.with_terms(penalty=penalty).solve()
+
+
+@pytest.mark.parametrize("solver", ["generic", "structured"])
+@pytest.mark.parametrize("as_weights", [cp.upper_tri, lambda W: W[np.triu_indices(3, 1)][:, None]])
+def test_an_upper_triangle_is_evaluated_as_the_column_that_it_is(solver, as_weights):
+    X, W = cp.Variable((3, 3)), np.array([[0, 1, 5], [1, 0, 9], [5, 9, 0.0]])
+    cost = cp.sum(cp.multiply(as_weights(W), cp.upper_tri(X)))
+    problem = least(cost, X == X.T, X >= 0, cp.diag(X) == 0, cp.sum(X) == 2)
+    found = cx.solve(problem, solver)
+    assert found.status == "optimal"
+    assert [found.objective, problem.value] == pytest.approx([1, 1], rel=1e-4)
+    verdicts = [cx.verify(problem, 1.0 * (edge == W), solver=solver).verdict for edge in (1, 9)]
+    assert verdicts == ["pass", "fail"]
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_an_infinite_divergence_is_not_optimal():
+    problem = least(cp.sum(cp.kl_div(np.array([np.inf, 1]), cp.Variable(2))))
+    assert status_of(problem, None) != "optimal"

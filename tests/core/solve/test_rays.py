@@ -1,5 +1,7 @@
 """The status unbounded needs a ray, also on a curved cone."""
 
+import warnings
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -69,3 +71,11 @@ def test_a_slow_ray_beside_a_large_entry_is_no_optimum(solver):
     problem = least(costs @ x, A @ x == A @ [100, 1, 1e7, 0, 0, 0, 0], x >= 0)
     with pytest.raises(cx.SolveError, match="unbounded"):
         cx.solve(problem, solver)
+
+
+def test_a_start_at_a_pole_is_no_ray():
+    x = cp.Variable(6, nonneg=True, value=np.zeros(6))
+    problem = least(cp.sum(cp.kl_div(1.0 + np.arange(6) % 3, x)) + 0.3 * cp.sum(x))
+    with warnings.catch_warnings(action="ignore", category=cx.AccuracyWarning):
+        found = cx.solve(problem, "structured", warm_start=True, max_iter=2000)
+    assert found.status != "optimal" or found.objective == pytest.approx(12 * np.log(1.3), rel=1e-4)

@@ -19,7 +19,7 @@ Map = Callable[[np.ndarray], np.ndarray]
 
 _NEARLY, _ROUNDING = 1e-4, 1e-12  # of an equation's own terms
 _ROUNDS, _MOST_STEPS = 4, 500
-_DISTANCES = (1e40, 1e90, 1e140)  # times the point's size; their squares are still numbers
+_DISTANCES = (1e40, 1e90, 1e140)  # times the point's size, or 1; their squares are still numbers
 
 
 def require_feasible(form: Form, X: np.ndarray, ray: list[np.ndarray]) -> None:
@@ -121,7 +121,7 @@ def _exact(form: Form, ray: np.ndarray) -> np.ndarray:
 def _falls_along(form: Form, X: np.ndarray, ray: np.ndarray, noise: float) -> bool:
     if not ray.any():
         return False
-    ray = ray * ((np.abs(X).max() or 1.0) / np.abs(ray).max())
+    ray = ray / np.abs(ray).max() * np.abs(X).max(initial=1.0)
     pairs = zip(_images(form, ray), _own_terms(form, ray), strict=True)
     images = [np.where(np.abs(image) <= noise * own, 0.0, image) for image, own in pairs]
     if any(image.any() for image in images[len(form.dualised) :]):
