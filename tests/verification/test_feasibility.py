@@ -95,3 +95,12 @@ def test_a_solvers_noise_at_the_apex_of_a_cone_is_no_breach():
     problem = minimize(x[0] + cp.abs(x[3] - 1), cp.SOC(x[0], x[1:3]))
     assert cx.verify(problem, np.array([1e-15, -4e-16, 2e-15, 1])).ok
     assert cx.verify(problem, np.array([0, 0, 1e-2, 1])).verdict == "fail"
+
+
+@pytest.mark.parametrize(("start", "kind"), [(1e3, np.float32), (1.7e12, float)])
+def test_rounding_far_along_a_flat_direction_is_no_breach(start, kind):
+    times, lengths = cp.Variable(6), np.array([1.1, 2.3, 4.7, 3.9, 8.2])
+    problem = cp.Problem(cp.Minimize(times[-1] - times[0]), [cp.diff(times) >= lengths])
+    right = (start + np.r_[0, lengths.cumsum()]).astype(kind)
+    assert cx.verify(problem, right).verdict != "fail"
+    assert not cx.verify(problem, np.full(6, start)).ok

@@ -22,6 +22,7 @@ from cvxprop.verification.verdict.neighbourhood import SLACK, Neighbourhood
 _SAFE = 1e3  # times the doubt, which is a mere estimate for an optimum that is not quite feasible
 _CLEARLY = 10.0
 _EXACT = 1e-11  # of a variable: how closely Clarabel meets well-conditioned linear rows
+_FLOAT32 = 1e-7  # of an entry
 _VISIBLE = 1e-2  # of the terms
 
 
@@ -70,6 +71,18 @@ class Comparison:
             return found
         breach = joint_breach(self._explicit, point, whole, near.best)
         return Feasibility(found.violation, breach.strain, [breach]) if breach else found
+
+    def if_only_rounding(self, point: np.ndarray, found: Feasibility) -> Verdict | None:
+        """On a point so far above the optimum that its own rounding may be all that it breaks."""
+        near, own = self.near, _FLOAT32 * np.abs(point)
+        if np.isnan(point).any() or not (SLACK * np.abs(point) > near.magnitudes).any():
+            return None
+        if feasibility(self._explicit, point, own + near.rounding, self._tol).breaches:
+            return None
+        if (verdict := self.verdict(point, 0.0)).word == "fail":
+            return verdict
+        reason = f"It misses a constraint by {found.violation:.2g}, but is so large that this"
+        return Verdict("inconclusive", f"{reason} may be rounding. Centre it.", is_final=True)
 
     def verdict(self, point: np.ndarray, strain: float) -> Verdict:
         """On a complete point, which strains its conditions by no more than is allowed."""

@@ -16,7 +16,7 @@ from cvxprop.verification.verdict import sizes
 from cvxprop.verification.verdict.allowance import Allowance
 
 SLACK = 1e-2  # the share of a margin, or of a size, that is as good as none
-_SOLVER_NOISE = 1e-9  # of an entry's size
+_SOLVER_NOISE, _ROUNDING = 1e-9, 1e-14  # of an entry's size
 
 
 @dataclass(frozen=True)
@@ -142,8 +142,10 @@ class Neighbourhood:
     @cached_property
     def _floor(self) -> float:
         may_vanish = SLACK * np.abs(self.terms).sum() <= self.doubt
-        blur = SLACK * self.standard.tol * self.magnitudes * self.is_small * may_vanish
-        return sizes.floor_of_terms(self.explicit, self.best, blur)
+        blur = SLACK * self.standard.tol if may_vanish else _ROUNDING
+        return sizes.floor_of_terms(
+            self.explicit, self.best, blur * self.magnitudes * self.is_small
+        )
 
     def _spreads(self, move: np.ndarray) -> np.ndarray:
         moved = np.abs(move) > self.rounding

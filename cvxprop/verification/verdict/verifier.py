@@ -135,7 +135,8 @@ class Verifier:
 
         if feasibility.breaches:
             lines = list(dict.fromkeys(map(str, feasibility.breaches)))  # atoms share domains
-            return concluded(Verdict("fail", "\n".join(lines[:3]), True))
+            broken = Verdict("fail", "\n".join(lines[:3]), True)
+            return concluded(comparison.if_only_rounding(given, feasibility) or broken)
         if not np.isnan(given).any():
             return concluded(comparison.verdict(point, feasibility.strain), point)
         try:
