@@ -112,6 +112,8 @@ class GapEvaluator:
         The height is that of the nearest point in the box, so what leaving the box is worth counts.
         """
         info = self.evaluate(X, None)
+        # Duals miss what a root gains a hair outside the box.
+        gap = max(gap, np.nan_to_num(info.value - self.form.value(X), posinf=0.0))
         if self.tol * info.scale < gap < info.scale / 2:  # finer tables may show it on the floor
             info = self.evaluate(X, None)
         if gap < info.scale / 2 or not np.isfinite(info.value):
