@@ -104,3 +104,10 @@ def test_rounding_far_along_a_flat_direction_is_no_breach(start, kind):
     right = (start + np.r_[0, lengths.cumsum()]).astype(kind)
     assert cx.verify(problem, right).verdict != "fail"
     assert not cx.verify(problem, np.full(6, start)).ok
+
+
+def test_a_reference_that_overspends_a_tiny_budget_beats_nothing():
+    x, t = cp.Variable(5), cp.Variable(5)
+    problem = cp.Problem(cp.Minimize(cp.sum(x)), [cp.exp(-x) <= t, cp.sum(t) <= 1e-12])
+    right = {x: np.full(5, np.log(5e12)), t: np.full(5, 2e-13)}
+    assert cx.verify(problem, right).verdict != "fail"

@@ -196,7 +196,9 @@ class Comparison:
         """
         if self._is_flat or excess.unexcused > _CLEARLY * excess.doubt:
             return not self._of_optimum(SLACK * excess.margins).breaches
-        return not (self._has_cones or self._of_optimum(0 * excess.margins).breaches)
+        best = self.near.best
+        own = np.minimum(self.near.rounding, _EXACT * self._explicit.largest(np.abs(best)))
+        return not (self._has_cones or feasibility(self._explicit, best, own, self._tol).breaches)
 
     def _rounding_at(self, point: np.ndarray, excess: Excess) -> float:
         """That of the rows, and what the objective has more of far along a flat direction."""
