@@ -33,6 +33,7 @@ _ZERO = 1e-9  # of the objective's worth: as near to an optimum of 0 as such a s
 _UNRESOLVED, _CANCELLED = 2e-5, 1e-3
 _CLEARLY = 100.0
 _DEEPEST = 10
+_ROUNDING = 1e-5  # of a gap's unit
 
 
 def generic_answer(
@@ -207,7 +208,14 @@ def _gap_and_unit(
         compiled = compiled.equilibrated
         X = compiled.pack(outcome.values, np.zeros(compiled.layout.shape))
         gap, unit = normalized_gap(compiled.form, X, gap, tol)
+        if abs(value) <= _ROUNDING * unit and _is_never_beyond_zero(problem):
+            gap = min(gap, abs(value))  # a table blurs the floor
         # A heavy penalty makes the point's rounding worth more than the rest of the objective.
         return gap, "gap", min(unit, max(abs(value), _UNRESOLVED * outcome.worth / tol))
     unit = min(abs(value), outcome.size)
     return gap, "gap", unit if gap < unit / 2 else max(unit, _ZERO * outcome.worth / tol)
+
+
+def _is_never_beyond_zero(problem: ProblemLike[Any]) -> bool:
+    statement = statement_of(problem)
+    return bool((statement.sense * statement.problem.objective.expr).is_nonneg())

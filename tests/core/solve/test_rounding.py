@@ -242,3 +242,10 @@ def test_what_a_root_gains_beside_a_fixed_zero_counts_in_the_gap():
     x = cp.Variable(200)
     found = cx.solve(least(-cp.sum(cp.power(x, 0.125)), cp.sum(x) <= 1990, x[:1] == 0))
     assert abs(found.objective + 199 * 10**0.125) <= 1.01 * found.certificate < 0.1
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_divergence_that_reaches_zero_is_optimal(seed):
+    prior, x = np.random.default_rng(seed).dirichlet(np.ones(50)), cp.Variable(50)
+    found = cx.solve(least(cp.sum(cp.kl_div(x, prior)), cp.sum(x) == 1))
+    assert (found.status, found.x) == ("optimal", pytest.approx(prior, abs=1e-7))
