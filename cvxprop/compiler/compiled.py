@@ -14,6 +14,7 @@ from cvxprop.compiler.affine.layout import Layout
 from cvxprop.compiler.affine.operand import TooDenseError
 from cvxprop.compiler.affine.reader import LinearReader, constant
 from cvxprop.compiler.constraints import Constraints, excess_and_size
+from cvxprop.compiler.evaluation import evaluable
 from cvxprop.compiler.objective import ObjectiveReader, limits_anything
 from cvxprop.compiler.passes.assembly import Assembly
 from cvxprop.compiler.passes.equilibration import origin_of, units_of
@@ -147,6 +148,7 @@ class Compiled:
             value = form.objective(X) if value is None else value
             stated = self.sense * float(np.sum(objective.expr.value))
             if np.isfinite(stated - value) and abs(stated - value) > agreement * abs(value):
+                stated = self.sense * float(np.sum(evaluable(objective.expr).value))
                 # Parts may cancel, so see how large the objective is nearby.
                 nearby = form.settled(X * probe_generator().uniform(0.9, 1.1, X.shape))
                 size = abs(form.objective(nearby) - value) + abs(form.constant)

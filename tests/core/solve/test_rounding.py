@@ -249,3 +249,11 @@ def test_a_divergence_that_reaches_zero_is_optimal(seed):
     prior, x = np.random.default_rng(seed).dirichlet(np.ones(50)), cp.Variable(50)
     found = cx.solve(least(cp.sum(cp.kl_div(x, prior)), cp.sum(x) == 1))
     assert (found.status, found.x) == ("optimal", pytest.approx(prior, abs=1e-7))
+
+
+def test_a_norm_that_underflows_in_cvxpy_is_still_read():
+    x = cp.Variable(20)
+    problem = least(cp.pnorm(x, 64), cp.sum(x) == 1e-5)
+    assert cx.solve(problem, "structured").objective == pytest.approx(
+        5e-7 * 20 ** (1 / 64), rel=1e-3
+    )
