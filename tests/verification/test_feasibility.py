@@ -111,3 +111,10 @@ def test_a_reference_that_overspends_a_tiny_budget_beats_nothing():
     problem = cp.Problem(cp.Minimize(cp.sum(x)), [cp.exp(-x) <= t, cp.sum(t) <= 1e-12])
     right = {x: np.full(5, np.log(5e12)), t: np.full(5, 2e-13)}
     assert cx.verify(problem, right).verdict != "fail"
+
+
+def test_exact_integers_have_no_margin_in_a_constraint():
+    taken, weights = cp.Variable(4, boolean=True), np.array([1500001, 1500000, 1200000, 1799990])
+    problem = cp.Problem(cp.Maximize(np.array([5, 5, 4, 6]) @ taken), [weights @ taken <= 3e6])
+    verdicts = [cx.verify(problem, point).verdict for point in ([0, 0, 1, 1], [1, 1, 0, 0])]
+    assert verdicts == ["pass", "fail"]

@@ -64,6 +64,7 @@ class Comparison:
                 tol / SLACK * near.magnitudes * ~near.is_small,
                 near.rounding + near.standard.error,
             )
+        margins = margins * ~(self._explicit.discrete & (point == point.round()))  # these are exact
         moves = move.clip(-margins, margins) + np.copysign(near.rounding, move)
         excused = None if self.theirs.breaches else near.best
         found = feasibility(self._explicit, point, moves, tol, excused, most)
