@@ -118,3 +118,13 @@ def test_exact_integers_have_no_margin_in_a_constraint():
     problem = cp.Problem(cp.Maximize(np.array([5, 5, 4, 6]) @ taken), [weights @ taken <= 3e6])
     verdicts = [cx.verify(problem, point).verdict for point in ([0, 0, 1, 1], [1, 1, 0, 0])]
     assert verdicts == ["pass", "fail"]
+
+
+def test_a_structured_reference_takes_no_sizes_from_a_far_candidate():
+    random, x = np.random.default_rng(0), cp.Variable(30)
+    A = random.integers(-3, 4, (10, 30)).astype(float)
+    A[:, -1] = -A[:, :-1] @ np.arange(30.0, 1, -1)
+    problem = cp.Problem(cp.Minimize(0), [A @ x == 2])
+    unseen = 1e6 * np.arange(30.0, 0, -1)
+    assert not cx.verify(problem, unseen, solver="structured").ok
+    assert cx.verify(problem, np.linalg.lstsq(A, np.full(10, 2))[0], solver="structured").ok

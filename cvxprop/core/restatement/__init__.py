@@ -1,1 +1,1 @@
-"""What CVXPY would change in a problem on its way to a solver, and how that is kept."""
+"""A problem restated, so that CVXPY changes nothing in it on the way to a solver."""

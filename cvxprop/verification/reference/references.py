@@ -29,6 +29,7 @@ from cvxprop.verification.statement.rounding import objective_rounding
 
 _SLOW = 10.0  # seconds of the generic solver
 _ROUGH = 0.5  # of the objective, as a gap
+_FAR = 1e3  # times the largest constant
 _TINY, _SLACK = 1e-4, 1e8  # an entry, and a number of roundings
 _STRUCTURED_SECONDS = 30.0
 _MOST_FOR_UNITS = 20_000  # beyond this, finding the units costs more than the structured solve
@@ -209,9 +210,11 @@ class References:
         return self._as_solve_would() if is_other else None
 
     def _from_afar(self) -> Optimum | None:
-        """A start keeps its part in a null space, which may be so large that rounding hides all."""
+        """A start keeps its part in a null space, whose size inflates margins and rounding."""
         terms = np.abs(self._explicit.values(point := self._found[-1].point)).sum()
-        if objective_rounding(self._explicit, point).sum() <= self._tol * terms:
+        data = (abs(leaf.value) for leaf in self._explicit.problem.constants() if leaf.size)
+        is_modest = np.abs(point).max() <= _FAR * max([1.0, *map(np.max, data)])
+        if is_modest and objective_rounding(self._explicit, point).sum() <= self._tol * terms:
             return None
         return next(self._structured(np.full(len(point), np.nan)))
 

@@ -127,9 +127,8 @@ class Comparison:
             return Verdict("inconclusive", f"{reason} Try a larger tol=.", is_final=True)
         if worse <= excess.agreeing and self._is_tied(point, excess):
             return None
-        if worse <= self.near.share_of_terms(_VISIBLE) and worse <= self._rounding_at(
-            point, excess
-        ):
+        is_slight = worse <= self.near.share_of_terms(_VISIBLE)
+        if is_slight and worse <= self._rounding_at(point, excess):
             reason = f"It is {worse_by}, but so large that this may be rounding. Centre it."
             return Verdict("inconclusive", reason, is_final=True)
         reason = f"Its objective is {worse_by}; {excess.allowed:.2g} is allowed."

@@ -142,10 +142,9 @@ class Neighbourhood:
     @cached_property
     def _floor(self) -> float:
         may_vanish = SLACK * np.abs(self.terms).sum() <= self.doubt
-        blur = SLACK * self.standard.tol if may_vanish else _ROUNDING
-        return sizes.floor_of_terms(
-            self.explicit, self.best, blur * self.magnitudes * self.is_small
-        )
+        share = SLACK * self.standard.tol if may_vanish else _ROUNDING
+        blur = share * self.magnitudes * self.is_small
+        return sizes.floor_of_terms(self.explicit, self.best, blur)
 
     def _spreads(self, move: np.ndarray) -> np.ndarray:
         moved = np.abs(move) > self.rounding

@@ -13,6 +13,7 @@ import numpy as np
 from cvxprop.core.problem import Problem
 from cvxprop.core.solve.assess import auxiliary_values
 from cvxprop.core.solve.points import auxiliaries_at, unrelaxed_statement
+from cvxprop.core.solve.structured import STRUCTURED
 from cvxprop.support.errors import InfeasibleError, SolveError
 from cvxprop.verification.reference.optima import Optimum, Program
 from cvxprop.verification.reference.references import References, route_for
@@ -82,7 +83,9 @@ class Verifier:
         # A gap can cover too little, but a better point is a proof.
         if last.verdict.word == "pass" and (second := self.references.second_opinion):
             other = self._against(second, candidate, last.point)
-            if other.verdict.is_beaten:
+            has_own_sizes = second.solver == STRUCTURED.name and not second.is_rough
+            is_rejected = other.verdict.is_final and other.verdict.word != "pass"
+            if other.verdict.is_beaten or (has_own_sizes and is_rejected):
                 return replace(other, given=given)
         asked = found[0].optimum
         if self._solver.upper() == asked.solver != last.optimum.solver and (

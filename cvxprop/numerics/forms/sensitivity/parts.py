@@ -125,7 +125,8 @@ class Parts:
             points = term.argument(self.X)
             margin = np.ptp(points) + 0.01 * np.abs(points).max() or 1.0
             low, high = np.clip([points.min() - margin, points.max() + margin], *atom.domain)
-            values = (values := atom(points.clip(low, high)))[np.isfinite(values)]
+            values = atom(points.clip(low, high))
+            values = values[np.isfinite(values)]
             # Finer cells would show the values' rounding as curvature.
             floor = 1e-4 * _TABLE_ERROR * max(np.ptp(values), 10 * np.abs(values).min())
             atom = atom.bracket(low, high, _TABLE_ERROR, floor or 1e-14).smooth
