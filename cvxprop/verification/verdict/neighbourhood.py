@@ -109,6 +109,13 @@ class Neighbourhood:
         terms, floor = np.abs(self.terms).sum(), self._floor
         return math.inf if terms <= floor else float(share * terms + floor)
 
+    def share_of_value(self, share: float) -> float:
+        """The same, of what is left where the terms cancel, if that is clearly not 0."""
+        value = abs(self.terms.sum())
+        noise = self.doubt + objective_rounding(self.explicit, self.best).sum()
+        is_resolved = SLACK * share * value > noise and self.share_of_terms(share) < math.inf
+        return float(share * value) if is_resolved else math.inf
+
     def inside_domain(self, point: np.ndarray) -> np.ndarray:
         """The point, or one next to it where the statement is finite, if there is one."""
         return next(filter(self.explicit.is_finite, self._neighbours(point)), point)
