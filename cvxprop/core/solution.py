@@ -68,7 +68,7 @@ class Certificate(float):
         bool
             False if nothing is claimed.
         """
-        return self <= tol * self.unit
+        return math.isfinite(self) and self <= tol * self.unit
 
 
 def gap_unit(size: float, scale: float) -> float:
