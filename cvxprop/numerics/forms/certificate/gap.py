@@ -113,13 +113,14 @@ class GapEvaluator:
         """
         info = self.evaluate(X, None)
         # Duals miss what a root gains a hair outside the box.
-        gap = max(gap, np.nan_to_num(info.value - self.form.value(X), posinf=0.0))
+        gain = info.value - self.form.value(X)
+        gap = max(gap, np.nan_to_num(gain, posinf=0.0))
         if self.tol * info.scale < gap < info.scale / 2:  # finer tables may show it on the floor
             info = self.evaluate(X, None)
         if gap < info.scale / 2 or not np.isfinite(info.value):
             return gap, info.scale
         noise = self._normalizer.rough_noise(info.X, info.value)
-        outside = np.nan_to_num(abs(self.form.value(X) - info.value), nan=0.0, posinf=0.0)
+        outside = np.nan_to_num(abs(gain), nan=0.0, posinf=0.0)
         height, scale = self._normalizer.height(info.value), max(info.scale, noise)
         height += _ROUNDING * np.abs(self.form.parts(info.X)).sum()  # they may cancel
         return min(gap, height + outside * (scale > 0)), scale  # fixed entries alone have no scale
