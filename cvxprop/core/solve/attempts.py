@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
 from time import perf_counter
-from types import SimpleNamespace
 from typing import Any
 
 import cvxpy as cp
@@ -112,15 +111,6 @@ def _checked(call: SolverCall, checks: ConicChecks, raw: Any, gap: float | None 
     return Attempt(solution, is_accurate, *figures, leaves_a_slope=leaves_a_slope)
 
 
-def _as_result(
-    program: ConicProgram, v: np.ndarray, s: np.ndarray, z: np.ndarray, steps: int
-) -> Any:
-    """These vectors, as Clarabel would return them."""
-    value = program.q @ v + v @ (program.P @ v) / 2
-    figures = {"obj_val": value, "solve_time": 0, "iterations": steps}
-    return SimpleNamespace(x=v, s=s, z=z, status="Solved", **figures)
-
-
 def _at_a_vertex(call: SolverCall, checks: ConicChecks, seconds: float) -> Iterator[Attempt]:
     """Among ordinary numbers Clarabel needs no help, and its answer splits ties evenly."""
     program, equalities = call.program, call.data["dims"].zero
@@ -129,7 +119,7 @@ def _at_a_vertex(call: SolverCall, checks: ConicChecks, seconds: float) -> Itera
     v, z, steps = found
     s = (program.b - program.A @ v).clip(0)
     gap = checks.gap(v, s, z) + checks.far_gap(np.maximum(np.abs(v), checks.units), z)
-    attempt = _checked(call, checks, _as_result(program, v, s, z, steps), gap)
+    attempt = _checked(call, checks, call.as_result(v, s, z, steps), gap)
     yield replace(attempt, other_solver="HIGHS")
 
 
@@ -151,7 +141,7 @@ def _refined(call: SolverCall, checks: ConicChecks) -> Iterator[Attempt]:
 
     with suppress(NoOptimumError):
         for found in program.refinements(solve):
-            raw = _as_result(program, found.v, found.s, found.z, sum(steps))
+            raw = call.as_result(found.v, found.s, found.z, sum(steps))
             # Where the first solve fails, the reason may be an optimum that is far away.
             yield _checked(
                 call, checks, raw, float(found.gaps.sum()) + checks.far_gap(found.v, found.z)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from time import perf_counter
+from types import SimpleNamespace
 from typing import Any
 
 import cvxpy as cp
@@ -156,6 +157,12 @@ class SolverCall:
                 verbose=self._verbose,
                 solver_opts=self._settings | settings,
             )
+
+    def as_result(self, v: np.ndarray, s: np.ndarray, z: np.ndarray, steps: int = 0) -> Any:
+        """These vectors, as Clarabel would return them."""
+        value = self.program.q @ v + v @ (self.program.P @ v) / 2
+        figures = {"obj_val": value, "solve_time": 0, "iterations": steps}
+        return SimpleNamespace(x=v, s=s, z=z, status="Solved", **figures)
 
     def read(self, raw: Any) -> Any:
         """CVXPY's solution for such a result, unless the problem is infeasible or unbounded."""

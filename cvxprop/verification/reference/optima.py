@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from types import SimpleNamespace
 from typing import Any
 
 import cvxpy as cp
@@ -119,9 +118,7 @@ class Program:
         for iterate in conic.refinements(solve):
             point, duals = origin + ~fixed * self._spread(iterate.v, self._near - origin), {}
             if named := self._explicit.named:
-                figures = dict.fromkeys(("obj_val", "solve_time", "iterations"), 0)
-                raw = SimpleNamespace(x=iterate.v, z=iterate.z, status="Solved", **figures)
-                call.unpack(raw)
+                call.unpack(call.as_result(iterate.v, iterate.s, iterate.z))
                 solved = {name: self._constraints.get(id(c)) for name, c in named.items()}
                 duals = {name: c.dual_value for name, c in solved.items() if c is not None}
             self._explicit.assign(point)
