@@ -186,9 +186,10 @@ def test_a_loose_bound_does_not_blur_the_residual():
     np.testing.assert_allclose(cx.verify(problem, [1, 0, 0]).residual, [1, 0, 0], atol=1e-4)
 
 
-def test_steep_directions_excuse_no_clear_slip_along_a_flat_one():
+@pytest.mark.parametrize("share", [0.3, 0.03])
+def test_steep_directions_excuse_no_clear_slip_along_a_flat_one(share):
     axes, x = np.linalg.qr(np.random.default_rng(1).normal(size=(4, 4)))[0], cp.Variable(4)
     P, best = axes * [1e-7, 1, 1, 1] @ axes.T, axes @ [1e-7**-0.5, 1, 1, 1]
     problem = cp.Problem(cp.Minimize(cp.quad_form(x, cp.psd_wrap(P)) / 2 - (P @ best) @ x))
     assert cx.verify(problem, best).ok
-    assert not cx.verify(problem, best - 0.3 * 1e-7**-0.5 * axes[:, 0]).ok
+    assert not cx.verify(problem, best - share * 1e-7**-0.5 * axes[:, 0]).ok

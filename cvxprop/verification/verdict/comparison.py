@@ -156,9 +156,7 @@ class Comparison:
                 f"Its objective and that of {self._solver} may differ by over 1% of their terms."
             )
             return Verdict("inconclusive", f"{reason} Centre the variables, or lower tol=.")
-        many = _CLEARLY * self._tol
-        most = min(self.near.share_of_terms(many), self.near.share_of_value(max(_VISIBLE, many)))
-        if excess.margins.any() and excess.gap > most:
+        if excess.margins.any() and excess.gap > self.near.share_of_value(_CLEARLY * self._tol):
             reason = f"It is worse by {excess.gap:.2g}, which only many margins together excuse."
             return Verdict("inconclusive", f"{reason} Try a smaller tol=.")
         is_final = excess.low + doubt <= max(excess.allowed, SLACK * excess.needed)

@@ -111,10 +111,11 @@ class Neighbourhood:
 
     def share_of_value(self, share: float) -> float:
         """The same, of what is left where the terms cancel, if that is clearly not 0."""
-        value = abs(self.terms.sum())
+        value, most = abs(self.terms.sum()), self.share_of_terms(share)
         noise = self.doubt + objective_rounding(self.explicit, self.best).sum()
-        is_resolved = SLACK * share * value > noise and self.share_of_terms(share) < math.inf
-        return float(share * value) if is_resolved else math.inf
+        if SLACK * value <= noise:
+            return most
+        return float(min(most, most * value / np.abs(self.terms).sum() + noise))
 
     def inside_domain(self, point: np.ndarray) -> np.ndarray:
         """The point, or one next to it where the statement is finite, if there is one."""
