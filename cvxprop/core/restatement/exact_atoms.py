@@ -27,6 +27,7 @@ from cvxprop.compiler.nodes import (
     with_shaped_value,
 )
 from cvxprop.compiler.passes.quadratics import is_semidefinite
+from cvxprop.compiler.rules.sums import repeated
 from cvxprop.core.restatement.complex_parts import (
     lost_shape,
     require_kept_attributes,
@@ -105,6 +106,8 @@ def exact_node(node: Any, solver: str = "") -> Any:
         return node
     if isinstance(node, cp.QuadForm):
         return _with_unit_diagonal(_symmetric(node))
+    if isinstance(node, cp.kl_div | cp.rel_entr) and any(1 < a.size < node.size for a in node.args):
+        node = node.copy([repeated(arg, node.shape) for arg in node.args])  # CVXPY's cones cannot
     if isinstance(node, cp.lambda_sum_largest) and node.k > node.args[0].shape[-1]:
         node = cp.lambda_sum_largest(node.args[0], node.args[0].shape[-1])  # or it is unbounded
     if isinstance(node, OF_SYMMETRIC):

@@ -194,3 +194,15 @@ def test_an_upper_triangle_is_evaluated_as_the_column_that_it_is(solver, as_weig
 def test_an_infinite_divergence_is_not_optimal():
     problem = least(cp.sum(cp.kl_div(np.array([np.inf, 1]), cp.Variable(2))))
     assert status_of(problem, None) != "optimal"
+
+
+@pytest.mark.parametrize("shape", [(2,), (1, 2), (3, 1)])
+@pytest.mark.parametrize(("atom", "factor"), [(cp.kl_div, 1.0), (cp.rel_entr, 1 / np.e)])
+def test_a_divergence_broadcasts_its_prior(atom, factor, shape):
+    X, prior = cp.Variable((3, 2)), np.arange(1.0, 1 + np.prod(shape)).reshape(shape)
+    problem = cp.Problem(cp.Minimize(cp.sum(atom(X, prior) + X)))
+    best = np.broadcast_to(factor * prior / np.e, X.shape)
+    assert cx.solve(problem, solver="CLARABEL").status == "optimal"
+    np.testing.assert_allclose(X.value, best, rtol=1e-3)
+    assert cx.verify(problem, best).ok
+    assert not cx.verify(problem, 1.1 * best).ok
