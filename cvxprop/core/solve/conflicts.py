@@ -1,4 +1,8 @@
-"""A ray excludes only the points within its reach, and a power's epigraph can lie far beyond."""
+"""A claim of infeasibility, checked again on the constraints alone.
+
+A ray excludes only the points within its reach, and a power's epigraph can lie far beyond. And the
+cones of an objective, as of an entropy, blur the ray of a conflict that they have no part in.
+"""
 
 import cvxpy as cp
 
@@ -10,24 +14,30 @@ from cvxprop.core.solve.solver_call import SolverCall, is_discrete
 from cvxprop.support.errors import InfeasibleError, SolveError
 
 
-def is_conflict_confirmed(problem: cp.Problem, solver: str) -> bool:
-    """Whether it remains without the objective, and without powers above the square."""
-    if solver not in ("CLARABEL", "SCS", "SCIP"):
-        return True
+def rechecked(claim: InfeasibleError, problem: cp.Problem, solver: str) -> InfeasibleError:
+    """It is proved if it remains without the objective, and without powers above the square."""
+    if solver != "CLARABEL" and not (solver in ("SCS", "SCIP") and claim.is_proved):
+        return claim
     objective = problem.objective.expr
     limits = [*problem.constraints, *(c for c in domain_of(objective) if c.is_dcp())]
     kept = [c.copy() for c in limits if not any(map(_is_steep, nodes_of(c)))]
     if solver == "CLARABEL" and objective.is_qpwa() and len(kept) == len(limits):
-        return True
-    if not any(c.variables() for c in kept):
-        return False
-    bare = cp.Problem(cp.Minimize(0), kept)
+        return claim
+    if proof := _proved_conflict(kept, solver):
+        return claim if claim.is_proved else proof
+    return claim.unproved()
+
+
+def _proved_conflict(constraints: list[cp.Constraint], solver: str) -> InfeasibleError | None:
+    if not any(c.variables() for c in constraints):
+        return None
+    bare = cp.Problem(cp.Minimize(0), constraints)
     try:
         call = SolverCall(bare, solver if is_discrete(bare) else "CLARABEL", {})
         next(attempts(call, may_refine=True))
     except SolveError as error:
-        return isinstance(error, InfeasibleError) and error.is_proved
-    return False
+        return error if isinstance(error, InfeasibleError) and error.is_proved else None
+    return None
 
 
 def _is_steep(node: cp.Expression) -> bool:

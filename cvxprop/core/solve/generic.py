@@ -14,7 +14,7 @@ import numpy as np
 from cvxprop.compiler.nodes import nodes_of
 from cvxprop.core.solve.attainment import is_attained
 from cvxprop.core.solve.attempts import Attempt, attempts
-from cvxprop.core.solve.conflicts import is_conflict_confirmed
+from cvxprop.core.solve.conflicts import rechecked
 from cvxprop.core.solve.cost import require_generic_memory
 from cvxprop.core.solve.solver_call import CVXPY_OPTIONS, SolverCall, is_discrete, tolerances
 from cvxprop.core.solve.units import in_own_units, rescaled
@@ -164,9 +164,7 @@ def _attempts(
                 )
             yield attempt, call.limit(attempt.solution), stated
     except InfeasibleError as error:
-        if error.is_proved and not is_conflict_confirmed(problem, solver):
-            raise error.unproved() from None
-        raise
+        raise rechecked(error, problem, solver) from None
     for _ in range(_RESTATEMENTS * may_refine):
         own = [in_own_units(part) for part in (problem.objective, *stated)]
         if not any(map(is_not, own, (problem.objective, *stated))):

@@ -1,4 +1,4 @@
-"""The status unbounded needs a ray, also on a curved cone."""
+"""The statuses unbounded and infeasible need a ray, also on a curved cone."""
 
 import warnings
 
@@ -54,6 +54,14 @@ def test_a_huge_power_is_no_conflict(solver):
     t, loss = cp.Variable(), cp.sum(cp.abs(residuals) ** 10)
     for problem in (least(loss), least(t, loss <= t), least(cp.sum(cp.exp(x)), x >= 40)):
         assert status_of(problem, solver) != "infeasible"
+
+
+@pytest.mark.parametrize("loss", [lambda x: -cp.entr(x), lambda x: -cp.log(x), cp.exp, cp.logistic])
+@pytest.mark.parametrize(("mean", "status"), [(4.01, "infeasible"), (3.99, "optimal")])
+def test_a_conflict_is_proved_whatever_the_objective(loss, mean, status):
+    p = cp.Variable(4, nonneg=True)
+    problem = least(cp.sum(loss(p)), cp.sum(p) == 1, np.arange(1, 5) @ p >= mean)
+    assert status_of(problem, None) == status
 
 
 def test_a_conflict_beside_a_power_is_still_proved():
