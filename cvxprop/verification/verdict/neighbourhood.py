@@ -149,9 +149,11 @@ class Neighbourhood:
 
     @cached_property
     def _floor(self) -> float:
-        may_vanish = SLACK * np.abs(self.terms).sum() <= self.doubt
+        may_vanish = SLACK * abs(self.terms.sum()) <= self.doubt
         share = SLACK * self.standard.tol if may_vanish else _ROUNDING
-        blur = share * self.magnitudes * self.is_small
+        # Terms that only cancel keep their slopes, so they show the noise in every entry.
+        may_cancel = may_vanish and (self.terms < 0).any() and (self.terms > 0).any()
+        blur = share * self.magnitudes * (self.is_small | may_cancel)
         return sizes.floor_of_terms(self.explicit, self.best, blur)
 
     def _spreads(self, move: np.ndarray) -> np.ndarray:

@@ -77,11 +77,13 @@ def unseen(
 ) -> np.ndarray:
     """How far entries can go along a move before the terms that it changes are visibly different.
 
-    Terms that vanish, up to the `noise`, have no say, and nor has a change below the `slack`.
+    Terms that vanish, up to the `noise`, have no say, and nor has a change below the `slack`. They
+    may vanish only in their sum, as those of a relative entropy do.
     """
     values = explicit.values(optimum)
     changes = np.nan_to_num(np.abs(explicit.values(optimum + move) - values), posinf=0.0)
-    changes[np.abs(values) <= _CLEAR * (noise + objective_rounding(explicit, optimum))] = 0.0
+    left = np.minimum(np.abs(values), abs(values[changes > 0].sum()))
+    changes[left <= _CLEAR * (noise + objective_rounding(explicit, optimum))] = 0.0
     share = np.clip(LEVEL * tol, 1 / LEVEL, _VISIBLE)
     most = share * np.minimum(np.abs(values), changes / tol).sum() + slack
     if not changes.sum() > most:
