@@ -6,6 +6,8 @@ import pytest
 import scipy.sparse as sp
 
 import cvxprop as cx
+from cvxprop.verification.reference.optima import Optimum
+from cvxprop.verification.reference.references import References
 from tests.cases import path
 from tests.verification.test_verdicts import minimize
 
@@ -128,3 +130,23 @@ def test_a_structured_reference_takes_no_sizes_from_a_far_candidate():
     unseen = 1e6 * np.arange(30.0, 0, -1)
     assert not cx.verify(problem, unseen, solver="structured").ok
     assert cx.verify(problem, np.linalg.lstsq(A, np.full(10, 2))[0], solver="structured").ok
+
+
+@pytest.mark.parametrize("blur", [0, 5e-6])
+def test_the_blur_in_a_zero_of_the_reference_narrows_no_margin(monkeypatch, blur):
+    x, optima = cp.Variable(2), References.__iter__
+    problem = minimize(x[0] + 2 * x[1], x >= 0, cp.sum(x) == 1)
+    rough = Optimum(np.array([1 - blur, blur]), np.array(blur), "CLARABEL")
+    monkeypatch.setattr(References, "__iter__", lambda self: iter([rough, *optima(self)]))
+    assert cx.verify(problem, [1 + 3e-8, -3e-8]).ok
+    assert cx.verify(problem, [1 + 3e-5, -3e-5]).verdict == "fail"
+
+
+@pytest.mark.parametrize(("size", "seed"), [(3, 0), (3, 1), (10, 1), (50, 0)])
+def test_terms_that_cancel_to_zero_narrow_no_margin(size, seed):
+    prior, p = np.random.default_rng(seed).dirichlet(np.full(size, 3)), cp.Variable(size)
+    tempered = prior**1.01 / np.sum(prior**1.01)
+    for terms in (cp.rel_entr(p, prior), cp.rel_entr(prior, p)):
+        problem = minimize(cp.sum(terms), cp.sum(p) == 1)
+        verdicts = [cx.verify(problem, x).verdict for x in (prior, np.float32(prior), tempered)]
+        assert verdicts == ["pass", "pass", "fail"]

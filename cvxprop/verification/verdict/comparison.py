@@ -14,6 +14,7 @@ from cvxprop.compiler.constraints import is_equality, is_inequality
 from cvxprop.core.solve.structured import STRUCTURED
 from cvxprop.core.solve.violations import visible_violation
 from cvxprop.verification.statement.rounding import objective_rounding
+from cvxprop.verification.verdict.allowance import is_zero
 from cvxprop.verification.verdict.excess import Excess, excess_of
 from cvxprop.verification.verdict.feasibility import Feasibility, feasibility
 from cvxprop.verification.verdict.joint_breach import joint_breach
@@ -58,7 +59,7 @@ class Comparison:
         margins = whole = near.margins(point)
         if not near.standard.as_a_whole:  # an optimum far from the point tells little of its size
             own = np.fmax(tol * np.abs(point), SLACK * margins)
-            margins = np.where(np.abs(move) > margins, np.minimum(own, margins), margins)
+            margins = np.where(is_zero(move, margins), margins, np.minimum(own, margins))
             # A small entry's size is a guess, which must not swamp a condition's other terms.
             most = (
                 tol / SLACK * near.magnitudes * ~near.is_small,
