@@ -11,6 +11,7 @@ import numpy as np
 
 from cvxprop.numerics.cones import is_in_curved_cones
 from cvxprop.numerics.conic import ConicProgram
+from cvxprop.numerics.equilibration import is_rounding
 
 _ORDINARY = 1e4
 _VANISHING = 1e-2  # of a unit: the size of a row whose own terms are all 0
@@ -61,6 +62,7 @@ class ConicChecks:
         program = self._program
         reached = np.clip(self._reach(v), 1e-3, 1.0)
         own = self._magnitudes @ np.maximum(np.abs(v), _VANISHING * reached * self.units)
+        own = np.where(self._has_limit, self._magnitudes @ np.abs(v), own)
         slack, own = program.b - program.A @ v, own + np.abs(program.b)
         # A level that cancels inside a curved cone adds only its rounding.
         own = np.where(self._is_linear, own, np.minimum(own, np.abs(s) + _INSIDE + 1e-6 * own))
@@ -104,6 +106,12 @@ class ConicChecks:
             own = self._magnitudes.T @ np.abs(kept)
             is_ordinary &= bool((np.abs(program.A.T @ kept) <= _CANCELS * own).all())
         return (is_ordinary or not kept[~self._is_linear].any()) and self._excludes_all(z)
+
+    @cached_property
+    def _has_limit(self) -> np.ndarray:
+        """A mask of the linear rows whose constant gives them a size, however small it is."""
+        A, b = self._program.A, self._program.b
+        return self._is_linear & (b != 0) & ~is_rounding(A.tocoo(), b)
 
     def _without_noise(self, z: np.ndarray) -> np.ndarray:
         terms = self._by_cone(np.abs(z) * (self._magnitudes @ self.units + np.abs(self._program.b)))

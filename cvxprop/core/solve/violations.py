@@ -23,6 +23,7 @@ from cvxprop.support.checks import dense
 from cvxprop.support.probes import probe_generator
 
 _VISIBLE = 1e-3  # of a constraint's terms
+_OF_A_LIMIT = 1e-5  # the same, where a limit gives the constraint a size
 _PROBES = 8
 
 
@@ -62,8 +63,9 @@ def _of_curved(stated: cp.Constraint) -> float:
     """A conic form can hide a breach, where a heavy weight multiplies what a row is missed by."""
     over, size = excess_and_size(stated)
     # Without a limit to go by, terms that vanish are a solver's noise.
-    noise = _VISIBLE**2 * max(map(_largest, stated.variables())) * ~(constant_of(stated) > 0)
-    is_visible = (over > np.maximum(_VISIBLE * size, noise)) & np.isfinite(over)
+    noise = np.maximum(_VISIBLE * size, _VISIBLE**2 * max(map(_largest, stated.variables())))
+    most = np.where(constant_of(stated) > 0, _OF_A_LIMIT * size, noise)
+    is_visible = (over > most) & np.isfinite(over)
     is_outside = any(map(_is_past_its_pole, nodes_of(stated)))
     return float(np.max(over / size, where=is_visible, initial=float(is_outside)))
 
