@@ -52,7 +52,9 @@ class Nodes:
 
     def confinement(self, difference: np.ndarray) -> str | None:
         """Names the rows that hold all of a difference, if they are few or of one kind."""
-        if not difference.ndim or (wrong := _notable(_row_sizes(difference))).all():
+        if not (difference.ndim and difference.any()):
+            return None
+        if (wrong := _notable(_row_sizes(difference))).all():
             return None
         kind = next((k for k, rows in self._kinds() if not (wrong & ~rows).any()), "")
         if not kind and wrong.sum() > max(_MOST_NAMED, 0.05 * len(wrong)):
