@@ -150,3 +150,21 @@ def test_terms_that_cancel_to_zero_narrow_no_margin(size, seed):
         problem = minimize(cp.sum(terms), cp.sum(p) == 1)
         verdicts = [cx.verify(problem, x).verdict for x in (prior, np.float32(prior), tempered)]
         assert verdicts == ["pass", "pass", "fail"]
+
+
+@pytest.mark.parametrize(
+    "prior", [[0.3, 0.7, 1e-10], [0.1, 0.2, 0.7, 1e-10], [100, 200, 700, 1e-7]]
+)
+def test_a_tiny_entry_is_not_blamed_for_the_rounding_of_the_others(prior):
+    prior, p = np.array(prior), cp.Variable(len(prior))
+    problem = minimize(cp.sum(cp.rel_entr(p, prior)), cp.sum(p) == prior.sum())
+    assert "fail" not in [cx.verify(problem, x).verdict for x in (prior, np.float32(prior))]
+
+
+@pytest.mark.parametrize("least_cost", [0, 1])
+def test_many_zeros_do_not_each_take_a_margin(least_cost):
+    x = cp.Variable(3000, nonneg=True)
+    problem = minimize((least_cost + np.linspace(0, 1, 3000)) @ x, cp.sum(x) == 1)
+    for spill, is_right in [(9e-7, False), (1e-10, True), (0, True)]:
+        candidate = np.r_[1 - 2999 * spill, np.full(2999, spill)]
+        assert cx.verify(problem, candidate).ok == is_right

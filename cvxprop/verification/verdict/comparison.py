@@ -105,15 +105,20 @@ class Comparison:
         near = self.near
         move, margins = point - near.best, near.margins(point)
         resolution = near.allowance(np.nan_to_num(move), margins).resolution
-        agrees = np.abs(move) <= margins
+        agrees = (np.abs(move) <= margins) & ~near.too_many_small(point)
         is_off = self._is_visibly_off(np.where(agrees, point, near.best))
         return agrees & (near.doubt <= resolution and not (is_off or self.theirs.breaches))
 
-    def shifted_by(self, point: np.ndarray) -> float:
-        """What holding this point's entries can pass on to others, through a curved constraint."""
-        if self._is_flat:
-            return 0.0
-        return float(np.abs(self.near.changes(point - self.near.best)).sum())
+    def shifted_by(self, point: np.ndarray, held: np.ndarray) -> float:
+        """What holding these entries of a point can pass on to the others, through constraints.
+
+        A linear one passes on only what the point misses it by, if that is more than rounding.
+        """
+        near = self.near
+        rounding = float(np.max(near.optimum.row_rounding * ~held))
+        if self._is_flat and not self._breaks_more_than_rounding(point):
+            return rounding
+        return rounding + float(np.abs(near.changes(np.where(held, point - near.best, 0.0))).sum())
 
     def _if_worse(self, point: np.ndarray, excess: Excess) -> Verdict | None:
         worse, solver = excess.unexcused, self._solver
@@ -157,11 +162,19 @@ class Comparison:
                 f"Its objective and that of {self._solver} may differ by over 1% of their terms."
             )
             return Verdict("inconclusive", f"{reason} Centre the variables, or lower tol=.")
-        if excess.margins.any() and excess.gap > self.near.share_of_value(_CLEARLY * self._tol):
+        if excess.margins.any() and self._needs_many_margins(point, excess.gap):
             reason = f"It is worse by {excess.gap:.2g}, which only many margins together excuse."
             return Verdict("inconclusive", f"{reason} Try a smaller tol=.")
         is_final = excess.low + doubt <= max(excess.allowed, SLACK * excess.needed)
         return Verdict("pass", is_final=is_final and not self._hides_small_terms(doubt))
+
+    def _needs_many_margins(self, point: np.ndarray, gap: float) -> bool:
+        """An optimum of 0 has no value to take a share of, so there the margins are counted."""
+        near = self.near
+        if math.isfinite(most := near.share_of_value(_CLEARLY * self._tol)):
+            return gap > most
+        small = near.changes(np.where(near.too_many_small(point), point - near.best, 0.0)).sum()
+        return bool(min(gap, small) > max(_CLEARLY * near.doubt, gap / 2))
 
     def _hides_small_terms(self, doubt: float) -> bool:
         """Whether a few huge terms set the accuracy, so that a start at the point need not move."""
@@ -209,8 +222,10 @@ class Comparison:
 
     def _is_tied(self, point: np.ndarray, excess: Excess) -> bool:
         """Whether the optimum's gain needs its own values of the entries that agree, too."""
-        mixed = np.where(excess.margins > 0, self.near.best, point)
-        return bool(feasibility(self._explicit, mixed, self.near.rounding, self._tol).breaches)
+        return self._breaks_more_than_rounding(np.where(excess.margins > 0, self.near.best, point))
+
+    def _breaks_more_than_rounding(self, point: np.ndarray) -> bool:
+        return bool(feasibility(self._explicit, point, self.near.rounding, self._tol).breaches)
 
     def _is_only_nearly_feasible(self) -> bool:
         """Whether Clarabel misses linear rows by more than it need, as on `diff(x, 3) == 0`.

@@ -80,6 +80,12 @@ class Neighbourhood:
             margins = np.minimum(margins, most)
         return margins.clip(standard.error) + self.rounding
 
+    def too_many_small(self, point: np.ndarray) -> np.ndarray:
+        """A mask of the small entries that agree, if they take over 100 margins between them."""
+        shares = np.abs(point - self.best) / self.margins(point)
+        agrees = self.is_small & (shares <= 1)
+        return agrees & (SLACK * shares[agrees].sum() > 1)
+
     def changes(self, move: np.ndarray) -> np.ndarray:
         """Of each term. Those that the move does not touch cancel exactly."""
         return self.explicit.values(self.best + move) - self.terms

@@ -102,12 +102,10 @@ class Verifier:
         held = np.where(settled, given, comparison.near.best)
         for optimum in self.references.around(held, settled):
             found = self._against(optimum, candidate, given)
-            is_by_rounding = abs(found.comparison.near.gap(found.point)) < comparison.shifted_by(
-                held
-            )
-            if found.verdict.word == "pass" or (
-                found.verdict.word == "fail" and not is_by_rounding
-            ):
+            gap, word = abs(found.comparison.near.gap(found.point)), found.verdict.word
+            # The constraints were judged before, by an optimum that took up no one's rounding.
+            is_worse = word == "fail" and not found.feasibility.breaches
+            if word == "pass" or (is_worse and gap >= comparison.shifted_by(given, settled)):
                 yield found
 
     def _is_optimal(self, point: np.ndarray, comparison: Comparison) -> bool:
