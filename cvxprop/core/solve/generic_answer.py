@@ -168,7 +168,8 @@ def _answer_of(problem: ProblemLike[Any], outcome: Outcome, tol: float) -> Answe
     value = value if math.isfinite(value) else outcome.value  # a little outside a domain
     if outcome.accurate and not has_own_route(problem):
         with assigned(outcome.values):
-            if broken := visible_violation(statement_of(problem).problem.constraints):
+            constraints = statement_of(problem).problem.constraints
+            if broken := visible_violation(constraints, from_cones=True):
                 figures = {**outcome.info, "status": cp.OPTIMAL_INACCURATE, "violation": broken}
                 outcome = replace(outcome, accurate=False, gap=math.inf, info=figures)
     certificate = certificate_at(problem, outcome.x)

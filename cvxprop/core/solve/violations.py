@@ -23,16 +23,19 @@ from cvxprop.support.checks import dense
 from cvxprop.support.probes import probe_generator
 
 _VISIBLE = 1e-3  # of a constraint's terms
-_OF_A_LIMIT = 1e-5  # the same, where a limit gives the constraint a size
+_OF_CONES = 1e-5  # the same, where a limit gives a curved constraint a size
 _PROBES = 8
 
 
-def visible_violation(constraints: Sequence[cp.Constraint]) -> float:
-    """At the variables' values: the largest share of its terms by which one is visibly broken."""
+def visible_violation(constraints: Sequence[cp.Constraint], *, from_cones: bool = False) -> float:
+    """At the variables' values: the largest share of its terms by which one is visibly broken.
+
+    An answer `from_cones` is looked at more closely, as the misses of many small cones add up.
+    """
     comparisons = [evaluable(c) for c in constraints if is_equality(c) or is_inequality(c)]
     with np.errstate(all="ignore"):
         shares = [
-            _of_linear(stated) if stated.expr.is_affine() else _of_curved(stated)
+            _of_linear(stated) if stated.expr.is_affine() else _of_curved(stated, from_cones)
             for stated in comparisons
             if stated.size and stated.variables()
         ]
@@ -59,15 +62,25 @@ def _miss(stated: cp.Constraint) -> np.ndarray:
     return np.abs(levels) if is_equality(stated) else levels.clip(0)
 
 
-def _of_curved(stated: cp.Constraint) -> float:
+def _of_curved(stated: cp.Constraint, from_cones: bool) -> float:
     """A conic form can hide a breach, where a heavy weight multiplies what a row is missed by."""
     over, size = excess_and_size(stated)
     # Without a limit to go by, terms that vanish are a solver's noise.
     noise = np.maximum(_VISIBLE * size, _VISIBLE**2 * max(map(_largest, stated.variables())))
-    most = np.where(constant_of(stated) > 0, _OF_A_LIMIT * size, noise)
+    most = _VISIBLE * size
+    if from_cones and (over > _OF_CONES * size).any():
+        most = np.fmin(most, np.maximum(_OF_CONES * size, _change_if_inflated(stated)))
+    most = np.where(constant_of(stated) > 0, most, noise)
     is_visible = (over > most) & np.isfinite(over)
     is_outside = any(map(_is_past_its_pole, nodes_of(stated)))
     return float(np.max(over / size, where=is_visible, initial=float(is_outside)))
+
+
+def _change_if_inflated(stated: cp.Constraint) -> np.ndarray:
+    """It shows the terms that cancel inside an atom, as in a small ball around a large centre."""
+    before = dense(stated.expr.value)
+    with assigned({v: (1 + _OF_CONES) * v.value for v in stated.variables()}):
+        return np.abs(dense(stated.expr.value) - before)
 
 
 def _largest(variable: cp.Variable) -> float:

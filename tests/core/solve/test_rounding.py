@@ -272,3 +272,13 @@ def test_many_small_cones_do_not_add_up_to_a_breach(excess):
     too_even = cp.sum(cp.entr(x)) >= (1 + excess) * total * np.log(300 / total)
     problem = least(cp.sum(cp.exp(x / total)), cp.sum(x) == total, too_even)
     assert status_of(problem, None) != "optimal"
+
+
+@pytest.mark.parametrize(
+    ("solver", "size", "radius"), [("structured", 10, 1e-2), (None, 200, 1e-6)]
+)
+def test_a_small_residual_is_held_to_the_terms_that_cancel_in_it(solver, size, radius):
+    random, x = np.random.default_rng(0), cp.Variable(size)
+    truth, A = random.normal(size=size), random.normal(size=(size // 2, size))
+    problem = least(cp.norm1(x), cp.norm1(A @ x - A @ truth) <= radius)
+    assert status_of(problem, solver) == "optimal"
