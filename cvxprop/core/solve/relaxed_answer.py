@@ -32,6 +32,7 @@ _CANCELLED = 1e-3  # of what it varies by: a smaller objective is no unit
 _STEPS = 1000  # for one solve, beyond those of all before it: its multipliers may be poor
 _PATIENCE = 10  # solves without headway, and two more for each row
 _SEARCH_AFTER = 5  # solves with no feasible mixture
+_AT_A_POLE = 1e30  # a point that is put back into a domain stops only a hair from its edge
 
 
 @dataclass(frozen=True)
@@ -283,5 +284,5 @@ def _first_multipliers(relaxation: Relaxation) -> np.ndarray:
         with assigned(layout.unpack(point)), np.errstate(all="ignore"):
             figures.append(np.append(relaxation.g.value, relaxation.f.value))
     changes = np.abs(figures[1] - figures[0])
-    changes = np.where(np.isfinite(changes) & (changes > 0), changes, 1.0)
+    changes = np.where((changes > 0) & (changes < _AT_A_POLE), changes, 1.0)
     return changes[-1] / changes[:-1] / relaxation.g.size
