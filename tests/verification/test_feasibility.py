@@ -168,3 +168,13 @@ def test_many_zeros_do_not_each_take_a_margin(least_cost):
     for spill, is_right in [(9e-7, False), (1e-10, True), (0, True)]:
         candidate = np.r_[1 - 2999 * spill, np.full(2999, spill)]
         assert cx.verify(problem, candidate).ok == is_right
+
+
+@pytest.mark.parametrize("risk", [1e-7, 1e-14])
+def test_an_answer_that_a_budget_makes_tiny_has_its_own_size(risk):
+    covariance, means, x = np.array([[2.0, 1], [1, 2]]), np.array([1.0, -2]), cp.Variable(2)
+    best = np.linalg.solve(covariance, means)
+    best *= risk / np.sqrt(best @ means)
+    problem = minimize(-means @ x, cp.quad_form(x, covariance) <= risk**2)
+    verdicts = [cx.verify(problem, k * best).verdict for k in (0.999, 1, 1.001)]
+    assert verdicts == ["fail", "pass", "fail"]

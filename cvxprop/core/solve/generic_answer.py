@@ -22,6 +22,7 @@ from cvxprop.core.solve.monitor import Monitor
 from cvxprop.core.solve.points import certificate_at, objective_at
 from cvxprop.core.solve.solver_call import can_keep_time, tolerances
 from cvxprop.core.solve.structured import reading_of
+from cvxprop.core.solve.tiny_variables import tiny_variables
 from cvxprop.core.solve.violations import visible_violation
 from cvxprop.core.statement import remembered, statement_of
 from cvxprop.numerics.forms import normalized_gap
@@ -61,6 +62,8 @@ def generic_answer(
     is_unresolved = relative_bound(answer) > tol and stated.is_ordinary and not found[-1][1].limit
     if is_unresolved and not (has_own_route(problem) or _compiled(problem)):
         answer = _near_zero(answer, stated.worth)
+    if _counts_as_zero(answer) and not has_own_route(problem):
+        answer = _unless_tiny(answer, statement_of(problem).problem, outcome)
     assert answer.objective is not None
     bound = answer.objective - outcome.sense * outcome.gap_at(answer.objective)
     iteration, violation = (
@@ -153,6 +156,17 @@ def _near_zero(answer: Answer, worth: float) -> Answer:
     if not isinstance(bound, Certificate) or not (bound.unit or 0) <= _UNRESOLVED * worth:
         return answer
     return replace(answer, certificate=Certificate(bound, bound.kind, _CANCELLED * worth))
+
+
+def _unless_tiny(answer: Answer, stated: cp.Problem, outcome: Outcome) -> Answer:
+    """An objective is not 0 if its variables are merely tiny, so its own size is the unit."""
+    with assigned(outcome.values):
+        tiny = {variable.id for variable in tiny_variables(stated)}
+    if not any(variable.id in tiny for variable in stated.objective.variables()):
+        return answer
+    assert answer.certificate is not None
+    unit = abs(answer.objective or 0.0)
+    return replace(answer, certificate=Certificate(answer.certificate, "gap", unit))
 
 
 def _answer_of(problem: ProblemLike[Any], outcome: Outcome, tol: float) -> Answer:

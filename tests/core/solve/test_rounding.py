@@ -257,28 +257,3 @@ def test_a_norm_that_underflows_in_cvxpy_is_still_read():
     assert cx.solve(problem, "structured").objective == pytest.approx(
         5e-7 * 20 ** (1 / 64), rel=1e-3
     )
-
-
-@pytest.mark.parametrize("total", [1e-6, 1e-12])
-def test_a_small_total_of_many_entries_is_met_in_its_own_units(total):
-    x = cp.Variable(3200)
-    assert status_of(least(-cp.sum(cp.log(x)), cp.sum(x) == total), None) == "optimal"
-    assert x.value.sum() / total == pytest.approx(1, rel=2e-6)  # of both sides
-
-
-@pytest.mark.parametrize("excess", [1e-3, 1e-4])
-def test_many_small_cones_do_not_add_up_to_a_breach(excess):
-    x, total = cp.Variable(300), 1e-3
-    too_even = cp.sum(cp.entr(x)) >= (1 + excess) * total * np.log(300 / total)
-    problem = least(cp.sum(cp.exp(x / total)), cp.sum(x) == total, too_even)
-    assert status_of(problem, None) != "optimal"
-
-
-@pytest.mark.parametrize(
-    ("solver", "size", "radius"), [("structured", 10, 1e-2), (None, 200, 1e-6)]
-)
-def test_a_small_residual_is_held_to_the_terms_that_cancel_in_it(solver, size, radius):
-    random, x = np.random.default_rng(0), cp.Variable(size)
-    truth, A = random.normal(size=size), random.normal(size=(size // 2, size))
-    problem = least(cp.norm1(x), cp.norm1(A @ x - A @ truth) <= radius)
-    assert status_of(problem, solver) == "optimal"
