@@ -178,3 +178,15 @@ def test_an_answer_that_a_budget_makes_tiny_has_its_own_size(risk):
     problem = minimize(-means @ x, cp.quad_form(x, covariance) <= risk**2)
     verdicts = [cx.verify(problem, k * best).verdict for k in (0.999, 1, 1.001)]
     assert verdicts == ["fail", "pass", "fail"]
+
+
+@pytest.mark.parametrize("size", [200, 2000])
+def test_the_rounding_of_a_long_sum_beats_no_exact_choice(size):
+    x, count = cp.Variable(size), size // 10
+    for gains in (np.arange(1.0, size + 1), np.sort(np.random.default_rng(0).normal(size=size))):
+        problem = minimize(-gains @ x, x >= 0, x <= 1, cp.sum(x) == count)
+        best = np.r_[np.zeros(size - count), np.ones(count)]
+        assert [cx.verify(problem, c).verdict for c in (best, np.roll(best, -1))] == [
+            "pass",
+            "fail",
+        ]

@@ -126,6 +126,7 @@ class Program:
             is_rough = call.has_no_gap or is_beaten_far_away(self._problem, gaps.sum())
             gaps += np.inf if is_rough else 0.0
             rows = np.abs(iterate.z) * (abs(conic.A) @ np.abs(np.nan_to_num(self._columns(point))))
+            rows *= np.sqrt(np.diff(conic.A.indptr))  # the errors of a long sum add up
             rounding = EPS * np.bincount(conic.blocks[len(costs) + conic.cones], rows, len(gaps))
             yield Optimum(point, gaps, "CLARABEL", duals, blocks, is_rough, rounding[blocks])
 

@@ -73,9 +73,11 @@ class Neighbourhood:
             size = np.minimum(size, LEVEL * self._spreads(move))
         margins = standard.tol * size
         small = move.clip(-margins, margins)
+        # An entry that should be 0 takes up the rounding in its rows, and its term shows that.
+        noise = self.doubt + np.max(self.optimum.row_rounding * (self.is_small & (move != 0)))
         for probe in (small, small * directions(len(move))[0]):  # its own may cancel
             most = sizes.unseen(
-                self.explicit, self.best, probe, standard.tol, self.doubt, self.promised_gap
+                self.explicit, self.best, probe, standard.tol, noise, self.promised_gap
             )
             margins = np.minimum(margins, most)
         return margins.clip(standard.error) + self.rounding
