@@ -15,6 +15,7 @@ from cvxprop.numerics.equilibration import is_rounding
 
 _ORDINARY = 1e4
 _VANISHING = 1e-2  # of a unit: the size of a row whose own terms are all 0
+_BESIDE_LARGEST = 1e-9  # of the largest limit: a millionth of this is its rounding
 _INSIDE = 100.0
 _ROUNDING = 1e-12
 _REACH = 1e10  # units, within which a ray must leave no point
@@ -62,7 +63,8 @@ class ConicChecks:
         program = self._program
         reached = np.clip(self._reach(v), 1e-3, 1.0)
         own = self._magnitudes @ np.maximum(np.abs(v), _VANISHING * reached * self.units)
-        own = np.where(self._has_limit, self._magnitudes @ np.abs(v), own)
+        least = _BESIDE_LARGEST * np.abs(program.b[self._is_linear]).max(initial=0.0)
+        own = np.where(self._has_limit, np.minimum(own, self._magnitudes @ np.abs(v) + least), own)
         slack, own = program.b - program.A @ v, own + np.abs(program.b)
         # A level that cancels inside a curved cone adds only its rounding.
         own = np.where(self._is_linear, own, np.minimum(own, np.abs(s) + _INSIDE + 1e-6 * own))
