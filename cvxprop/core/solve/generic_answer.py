@@ -9,32 +9,31 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from cvxprop.compiler import Compiled
 from cvxprop.compiler.compiled import assigned
-from cvxprop.compiler.nodes import is_nested_deeper
 from cvxprop.core.protocol import ProblemLike
 from cvxprop.core.registry import shortcut_for
-from cvxprop.core.solution import Answer, Certificate, gap_unit
+from cvxprop.core.solution import Answer
 from cvxprop.core.solve.choice import has_own_route
 from cvxprop.core.solve.compiled_answer import Info
+from cvxprop.core.solve.gap_units import (
+    CANCELLED,
+    counts_as_zero,
+    gap_of,
+    if_cancelled,
+    shallow_reading,
+    unless_tiny,
+)
 from cvxprop.core.solve.generic import Outcome, outcomes
 from cvxprop.core.solve.monitor import Monitor
 from cvxprop.core.solve.points import certificate_at, objective_at
 from cvxprop.core.solve.solver_call import can_keep_time, tolerances
-from cvxprop.core.solve.structured import reading_of
-from cvxprop.core.solve.tiny_variables import tiny_variables
 from cvxprop.core.solve.violations import visible_violation
-from cvxprop.core.statement import remembered, statement_of
-from cvxprop.numerics.forms import normalized_gap
+from cvxprop.core.statement import statement_of
 from cvxprop.support.checks import as_number
 from cvxprop.support.errors import NoOptimumError, SolveError
 
 _TIGHTER = {"CLARABEL": 1e-11, "SCS": 1e-11}
-_ZERO = 1e-9  # of the objective's worth: as near to an optimum of 0 as such a solver comes
-_UNRESOLVED, _CANCELLED = 2e-5, 1e-3
 _CLEARLY = 100.0
-_DEEPEST = 10
-_ROUNDING = 1e-5  # of a gap's unit
 
 
 def generic_answer(
@@ -50,7 +49,7 @@ def generic_answer(
         for outcome in _outcomes(problem, solver, options, controls):
             found.append((_answer_of(problem, outcome, tol), outcome))
             answer = found[-1][0]
-            if (relative_bound(answer) <= tol and not _counts_as_zero(answer)) or outcome.limit:
+            if (relative_bound(answer) <= tol and not counts_as_zero(answer)) or outcome.limit:
                 break
     except SolveError as error:
         if not found or (
@@ -59,11 +58,9 @@ def generic_answer(
             raise _with_hint(problem, error) from error.__cause__
     answer, outcome = min(found, key=lambda pair: _doubt(pair[0], tol))
     stated = found[0][1]  # the others may be in the units of a residual that is only rounding
-    is_unresolved = relative_bound(answer) > tol and stated.is_ordinary and not found[-1][1].limit
-    if is_unresolved and not (has_own_route(problem) or _compiled(problem)):
-        answer = _near_zero(answer, stated.worth)
-    if _counts_as_zero(answer) and not has_own_route(problem):
-        answer = _unless_tiny(answer, statement_of(problem).problem, outcome)
+    if relative_bound(answer) > tol and stated.is_ordinary and not found[-1][1].limit:
+        answer = if_cancelled(problem, answer, stated.worth)
+    answer = unless_tiny(problem, answer, outcome)
     assert answer.objective is not None
     bound = answer.objective - outcome.sense * outcome.gap_at(answer.objective)
     iteration, violation = (
@@ -118,15 +115,6 @@ def _outcomes(
         yield (own_way or solve_as_stated)(problem, solver, finer)
 
 
-def _compiled(problem: ProblemLike[Any]) -> Compiled | None:
-    """The statement's Form, which gives a gap its unit. A deep recursion is too slow to read."""
-    stated = statement_of(problem).problem
-    parts = (stated.objective, *stated.constraints)
-    if remembered(problem, "is deep", lambda: is_nested_deeper(_DEEPEST, *parts)):
-        return None
-    return reading if isinstance(reading := reading_of(problem), Compiled) else None
-
-
 def _with_hint(problem: ProblemLike[Any], error: SolveError) -> SolveError:
     if hint := shortcut_for(problem, "hint"):
         error.args = (f"{error} {hint(problem, error)}".strip(),)
@@ -142,31 +130,6 @@ def relative_bound(answer: Answer) -> float:
 def _doubt(answer: Answer, tol: float) -> float:
     """Its bound. To displace one that meets `tol`, a bound must be smaller by more than noise."""
     return float(answer.certificate or 0) * (1.0 if relative_bound(answer) <= tol else _CLEARLY)
-
-
-def _counts_as_zero(answer: Answer) -> bool:
-    """Whether its unit takes the objective for 0, as offsets or tiny units can make it do."""
-    bound, size = answer.certificate, abs(answer.objective or 0.0)
-    return isinstance(bound, Certificate) and bound.kind == "gap" and 0 < size < bound.unit / 2
-
-
-def _near_zero(answer: Answer, worth: float) -> Answer:
-    """Where no attempt resolves the objective from 0, it has cancelled, as that of a Form may."""
-    bound = answer.certificate
-    if not isinstance(bound, Certificate) or not (bound.unit or 0) <= _UNRESOLVED * worth:
-        return answer
-    return replace(answer, certificate=Certificate(bound, bound.kind, _CANCELLED * worth))
-
-
-def _unless_tiny(answer: Answer, stated: cp.Problem, outcome: Outcome) -> Answer:
-    """An objective is not 0 if its variables are merely tiny, so its own size is the unit."""
-    with assigned(outcome.values):
-        tiny = {variable.id for variable in tiny_variables(stated)}
-    if not any(variable.id in tiny for variable in stated.objective.variables()):
-        return answer
-    assert answer.certificate is not None
-    unit = abs(answer.objective or 0.0)
-    return replace(answer, certificate=Certificate(answer.certificate, "gap", unit))
 
 
 def _answer_of(problem: ProblemLike[Any], outcome: Outcome, tol: float) -> Answer:
@@ -189,7 +152,7 @@ def _answer_of(problem: ProblemLike[Any], outcome: Outcome, tol: float) -> Answe
     certificate = certificate_at(problem, outcome.x)
     info = Info(outcome.info)
     if certificate is None and (math.isfinite(outcome.gap) or not outcome.accurate):
-        certificate = Certificate(*_gap_and_unit(problem, outcome, value, tol))
+        certificate = gap_of(problem, outcome, value, tol)
         if not math.isfinite(certificate):  # beside no gap, the solver's word would count
             info["status"] = cp.OPTIMAL_INACCURATE
     info.solution = outcome.solution
@@ -198,7 +161,7 @@ def _answer_of(problem: ProblemLike[Any], outcome: Outcome, tol: float) -> Answe
 
 def _inside_domains(problem: ProblemLike[Any], outcome: Outcome) -> Outcome:
     """An interior point may end a hair outside a loss's domain, where CVXPY gives NaN."""
-    if not (compiled := _compiled(problem)):
+    if not (compiled := shallow_reading(problem)):
         return outcome
     X = compiled.pack(outcome.values, np.zeros(compiled.layout.shape))
     values = compiled.unpack(compiled.form.settled(X))
@@ -207,30 +170,7 @@ def _inside_domains(problem: ProblemLike[Any], outcome: Outcome) -> Outcome:
         outcome.solution.primal_vars[variable.id] = value
     statement = statement_of(problem)
     change = abs(statement.problem.objective.value - outcome.value)
-    if change > _CANCELLED * max(abs(outcome.value), outcome.worth):  # as beside a logarithm's pole
+    if change > CANCELLED * max(abs(outcome.value), outcome.worth):  # as beside a logarithm's pole
         figures = {**outcome.info, "status": cp.OPTIMAL_INACCURATE}
         outcome = replace(outcome, accurate=False, gap=math.inf, info=figures)
     return replace(outcome, x=values[statement.x], values=values)
-
-
-def _gap_and_unit(
-    problem: ProblemLike[Any], outcome: Outcome, value: float, tol: float
-) -> tuple[float, str, float]:
-    gap = outcome.gap_at(value)
-    if has_own_route(problem) or not outcome.accurate:
-        return gap, "gap", gap_unit(value, problem.scale)
-    if compiled := _compiled(problem):
-        compiled = compiled.equilibrated
-        X = compiled.pack(outcome.values, np.zeros(compiled.layout.shape))
-        gap, unit = normalized_gap(compiled.form, X, gap, tol)
-        if abs(value) <= _ROUNDING * unit and _is_never_beyond_zero(problem):
-            gap = min(gap, abs(value))  # a table blurs the floor
-        # A heavy penalty makes the point's rounding worth more than the rest of the objective.
-        return gap, "gap", min(unit, max(abs(value), _UNRESOLVED * outcome.worth / tol))
-    unit = min(abs(value), outcome.size)
-    return gap, "gap", unit if gap < unit / 2 else max(unit, _ZERO * outcome.worth / tol)
-
-
-def _is_never_beyond_zero(problem: ProblemLike[Any]) -> bool:
-    statement = statement_of(problem)
-    return bool((statement.sense * statement.problem.objective.expr).is_nonneg())

@@ -42,6 +42,15 @@ def visible_violation(constraints: Sequence[cp.Constraint], *, from_cones: bool 
     return max([0.0, *shares]) or joint_violation(comparisons)
 
 
+def change_if_scaled(
+    stated: cp.Constraint, variables: Sequence[cp.Variable], factor: float
+) -> np.ndarray:
+    """How far its expression moves if these variables are multiplied by a factor."""
+    before = dense(stated.expr.value)
+    with assigned({v: factor * v.value for v in variables}):
+        return np.abs(dense(stated.expr.value) - before)
+
+
 def _of_linear(stated: cp.Constraint) -> float:
     """Its terms cancel at an answer, and show their size at random points."""
     random, variables = probe_generator(), stated.variables()
@@ -69,18 +78,13 @@ def _of_curved(stated: cp.Constraint, from_cones: bool) -> float:
     noise = np.maximum(_VISIBLE * size, _VISIBLE**2 * max(map(_largest, stated.variables())))
     most = _VISIBLE * size
     if from_cones and (over > _OF_CONES * size).any():
-        most = np.fmin(most, np.maximum(_OF_CONES * size, _change_if_inflated(stated)))
+        # This shows the terms that cancel inside an atom, as in a small ball around a large centre.
+        change = change_if_scaled(stated, stated.variables(), 1 + _OF_CONES)
+        most = np.fmin(most, np.maximum(_OF_CONES * size, change))
     most = np.where(constant_of(stated) > 0, most, noise)
     is_visible = (over > most) & np.isfinite(over)
     is_outside = any(map(_is_past_its_pole, nodes_of(stated)))
     return float(np.max(over / size, where=is_visible, initial=float(is_outside)))
-
-
-def _change_if_inflated(stated: cp.Constraint) -> np.ndarray:
-    """It shows the terms that cancel inside an atom, as in a small ball around a large centre."""
-    before = dense(stated.expr.value)
-    with assigned({v: (1 + _OF_CONES) * v.value for v in stated.variables()}):
-        return np.abs(dense(stated.expr.value) - before)
 
 
 def _largest(variable: cp.Variable) -> float:

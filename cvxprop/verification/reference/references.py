@@ -19,7 +19,7 @@ from cvxprop.core.solve.compiled_answer import Info, Start
 from cvxprop.core.solve.cost import lifted_entries, require_generic_memory
 from cvxprop.core.solve.generic_answer import solve_generically
 from cvxprop.core.solve.structured import STRUCTURED, answer_of, reading_of, steps_in
-from cvxprop.core.solve.tiny_variables import tiny_variables
+from cvxprop.core.solve.tiny_variables import tiny_variable_ids
 from cvxprop.core.statement import require_dcp, statement_of
 from cvxprop.numerics.forms import is_one_solve
 from cvxprop.support.errors import InputError, SolveError, TooLargeError
@@ -98,7 +98,7 @@ class References:
         """The natural unit of each entry of a point."""
         explicit, units = self._explicit, self._units_from_coefficients(optimum).copy()
         explicit.assign(optimum)
-        tiny = {variable.id for variable in tiny_variables(explicit.problem)}
+        tiny = tiny_variable_ids(explicit.problem)
         for variable, places in zip(explicit.variables, explicit.places, strict=True):
             if variable.id in tiny:
                 units[places] = units[places].clip(max=np.abs(optimum[places]).max())

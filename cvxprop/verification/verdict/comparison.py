@@ -105,7 +105,7 @@ class Comparison:
         near = self.near
         move, margins = point - near.best, near.margins(point)
         resolution = near.allowance(np.nan_to_num(move), margins).resolution
-        agrees = (np.abs(move) <= margins) & ~near.too_many_small(point)
+        agrees = (np.abs(move) <= margins) & ~near.too_many_small(move, margins)
         is_off = self._is_visibly_off(np.where(agrees, point, near.best))
         return agrees & (near.doubt <= resolution and not (is_off or self.theirs.breaches))
 
@@ -173,7 +173,8 @@ class Comparison:
         near = self.near
         if math.isfinite(most := near.share_of_value(_CLEARLY * self._tol)):
             return gap > most
-        small = near.changes(np.where(near.too_many_small(point), point - near.best, 0.0)).sum()
+        move = point - near.best
+        small = near.changes(move * near.too_many_small(move, near.margins(point))).sum()
         return bool(min(gap, small) > max(_CLEARLY * near.doubt, gap / 2))
 
     def _hides_small_terms(self, doubt: float) -> bool:

@@ -82,9 +82,9 @@ class Neighbourhood:
             margins = np.minimum(margins, most)
         return margins.clip(standard.error) + self.rounding
 
-    def too_many_small(self, point: np.ndarray) -> np.ndarray:
+    def too_many_small(self, move: np.ndarray, margins: np.ndarray) -> np.ndarray:
         """A mask of the small entries that agree, if they take over 100 margins between them."""
-        shares = np.abs(point - self.best) / self.margins(point)
+        shares = np.abs(move) / margins
         agrees = self.is_small & (shares <= 1)
         return agrees & (SLACK * shares[agrees].sum() > 1)
 
