@@ -193,3 +193,10 @@ def test_steep_directions_excuse_no_clear_slip_along_a_flat_one(share):
     problem = cp.Problem(cp.Minimize(cp.quad_form(x, cp.psd_wrap(P)) / 2 - (P @ best) @ x))
     assert cx.verify(problem, best).ok
     assert not cx.verify(problem, best - share * 1e-7**-0.5 * axes[:, 0]).ok
+
+
+def test_a_slip_in_one_tiny_entry_is_not_called_a_factor_of_one():
+    x = cp.Variable(3)
+    problem = cp.Problem(cp.Minimize(x[0]), [cp.sum(cp.log(x)) >= -20, x[1:] <= 1])
+    report = cx.verify(problem, [np.exp(-20) / 2, 1, 1])
+    assert report.verdict == "fail" and "constant factor" not in repr(report)

@@ -51,8 +51,9 @@ def _changes(x: np.ndarray, optimum: np.ndarray, degrees: np.ndarray | None) -> 
         change = f"the order of the columns: it has the optimum's columns {order.tolist()}"
         yield Lookalike(change, optimum[:, order])
     factor = _factors(x, optimum).item()
-    change = f"a constant factor: it is {factor:.6g} times the optimum"
-    yield Lookalike(change, factor * optimum, factor)
+    if f"{factor:.6g}" != "1":  # as where only a tiny entry is wrong
+        change = f"a constant factor: it is {factor:.6g} times the optimum"
+        yield Lookalike(change, factor * optimum, factor)
     shift = np.mean(x - optimum)
     yield Lookalike(f"a shift: it is the optimum {_plus(shift)}", optimum + shift)
     if x.size < 4:
