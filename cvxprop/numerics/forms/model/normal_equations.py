@@ -39,7 +39,7 @@ class NormalEquations:
             return None
         matrices = [q.matrix for q in form.quadratics] + [t.argument.left for t in form.dualised]
         long = [m for m in matrices if m.nnz >= m.shape[0] * max(rows / 2, 3) and m.shape[0] > 1]
-        return equations if sum(m.nnz for m in long) >= _SHARE * rows**2 else None
+        return equations if sum(m.nnz / m.shape[1] ** 2 for m in long) >= _SHARE else None
 
     def of_quadratic(self, quadratic: Quadratic) -> np.ndarray:
         """Its Hessian."""
@@ -62,8 +62,10 @@ class NormalEquations:
         grams = np.array([gram(left, column) for column in columns])
         if not self._flat:
             return grams
-        pairs = zip(grams, np.hsplit(right, len(grams)), strict=True)
-        return np.sum([np.kron(matrix, part @ part.T) for matrix, part in pairs], axis=0)[None]
+        mixings = np.array([part @ part.T for part in np.hsplit(right, len(grams))])
+        # The sum of their Kronecker products, without holding each.
+        total = np.tensordot(grams, mixings, (0, 0)).transpose(0, 2, 1, 3)
+        return total.reshape(1, self._order, self._order)
 
     def is_exact(self, term: Term) -> bool:
         """Whether `of_term` gives `A' W A` itself."""
