@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import cvxprop as cx
+from cvxprop.verification.diagnosis.lookalikes import lookalike
 from tests.cases import islands, labelled_graph
 
 GRAPH, Y = labelled_graph()
@@ -195,8 +196,7 @@ def test_steep_directions_excuse_no_clear_slip_along_a_flat_one(share):
     assert not cx.verify(problem, best - share * 1e-7**-0.5 * axes[:, 0]).ok
 
 
-def test_a_slip_in_one_tiny_entry_is_not_called_a_factor_of_one():
-    x = cp.Variable(3)
-    problem = cp.Problem(cp.Minimize(x[0]), [cp.sum(cp.log(x)) >= -20, x[1:] <= 1])
-    report = cx.verify(problem, [np.exp(-20) / 2, 1, 1])
-    assert report.verdict == "fail" and "constant factor" not in repr(report)
+def test_a_factor_that_prints_as_one_is_not_named():
+    optimum = np.array([2e-9, 1, 1])
+    assert "1.00001 times" in str(lookalike((1 + 1e-5) * optimum, optimum, None, 2e-3))
+    assert lookalike((1 + 1e-7) * optimum, optimum, None, 2e-3) is None
