@@ -111,6 +111,9 @@ def _in_argument(node: Any, place: int, weights: np.ndarray) -> np.ndarray:
         return _in_factor(node, place, weights)
     if name == "sum":
         return weights if weights.ndim == arg.ndim else np.expand_dims(weights, reduced_axes(node))
+    if name == "cumsum":  # CVXPY's Jacobian is dense
+        axis = 0 if node.axis is None else node.axis
+        return np.flip(np.flip(weights, axis).cumsum(axis), axis).reshape(arg.shape)
     if name in REARRANGEMENTS:
         ends = np.cumsum([1] + [each.size for each in node.args])
         totals = np.bincount(sources(node).ravel() + 1, weights.ravel(), ends[-1])

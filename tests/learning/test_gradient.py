@@ -306,6 +306,9 @@ FUNCTIONS = {
     "quad_form": (ROW, lambda p: cp.quad_form(p, np.eye(3))),
     "broadcast minimum": (ROW, lambda p: cp.minimum(p, CAPS)),
     "broadcast kl_div": (ROW, lambda p: cp.kl_div(p, CAPS + 1)),
+    "cumsum": (CAPS, cp.cumsum),
+    "cumsum of rows": (CAPS, lambda p: cp.cumsum(p, axis=1)),
+    "cumsum of all": (ROW, lambda p: cp.cumsum(p, axis=None)),
     "cummax": (ROW[[0, 2, 1]], cp.cummax),
     "sums of squares": (CAPS, lambda p: cp.sum_squares(p, axis=1)),
 }
