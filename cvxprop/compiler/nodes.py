@@ -8,6 +8,8 @@ from cvxpy.atoms.affine.affine_atom import AffAtom
 from cvxpy.atoms.affine.wraps import psd_wrap
 from cvxpy.transforms.partial_optimize import PartialProblem
 
+from cvxprop.support.checks import count_nonzero
+
 NESTED = cp.transforms.indicator | PartialProblem
 # By name, since they are not in every version.
 _OF_VARIABLES = ("perspective", "PerspectiveAtom", "Not", "And", "Or", "Xor")
@@ -56,6 +58,12 @@ def is_nested_deeper(depth: int, *roots: Any) -> bool:
 def is_opaque(node: Any) -> bool:
     """Whether it holds a problem or constraints, or takes nothing but variables as arguments."""
     return isinstance(node, NESTED) or type(node).__name__ in _OF_VARIABLES
+
+
+def entries_in_use(node: cp.Expression) -> int:
+    """How many of its entries may be other than 0."""
+    value = node.value if node.is_constant() else None
+    return int(node.size) if value is None else count_nonzero(value)
 
 
 def with_shaped_value(node: Any) -> Any:

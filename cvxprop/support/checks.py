@@ -78,6 +78,11 @@ def _check_shape(shape: tuple[int, ...], name: str, ndim: int | None) -> None:
         raise InputError(f"{name} is empty: its shape is {shape}.")
 
 
+def count_nonzero(matrix: Any) -> int:
+    """Of a dense or a sparse matrix."""
+    return int(matrix.nnz if sp.issparse(matrix) else np.count_nonzero(matrix))
+
+
 def dense(value: Any) -> np.ndarray:
     """Any value, even a sparse one, as an array."""
     return np.asarray(value.toarray() if sp.issparse(value) else value)

@@ -1,5 +1,6 @@
 """Read constants and affine expressions from CVXPY's tree."""
 
+import math
 import operator
 from collections.abc import Iterator
 from functools import reduce
@@ -24,13 +25,16 @@ from cvxprop.compiler.affine.operand import (
     same_matrix,
     stacked,
 )
+from cvxprop.compiler.nodes import entries_in_use
 from cvxprop.compiler.refusal import UnreadableError, atom_name
 from cvxprop.numerics.dense import as_csr
 from cvxprop.numerics.forms.model.affine import compact
 from cvxprop.support.checks import dense, with_short_indices
+from cvxprop.support.memory import fits_in_memory
 from cvxprop.support.probes import probe_generator
 
 _LONGEST_CUMSUM = 3000
+_BYTES_PER_COEFFICIENT = 100  # while CVXPY builds an atom's matrix
 
 # Atoms whose entries are those of their arguments, or 0. They go by name, which versions agree on.
 _BROADCASTS = ("promote", "broadcast_to")
@@ -240,6 +244,8 @@ class LinearReader:
             raise UnreadableError(node, f"uses {atom_name(node)} on more than two dimensions")
         if atom_name(node) == "cumsum":  # of all the entries, which it takes in C order
             return _cumulated(self(cp.vec(node.args[0], order="C")), 0)
+        if not fits_in_memory(_BYTES_PER_COEFFICIENT * math.prod(map(entries_in_use, node.args))):
+            raise TooDenseError
         values = [
             np.broadcast_to(constant(arg) if is_constant(arg) else 0.0, arg.shape)
             for arg in node.args

@@ -13,12 +13,14 @@ from cvxpy.atoms.affine.binary_operators import MulExpression
 from cvxprop.compiler.affine.reader import exponent
 from cvxprop.compiler.fitted_atom import FittedAtom
 from cvxprop.compiler.nodes import nodes_of
+from cvxprop.core.solve.repeated_rows import repeated_coefficients
 from cvxprop.numerics.structure import Structure, coupling_graph
+from cvxprop.support.checks import count_nonzero
 from cvxprop.support.memory import require_memory
 
 _MATRIX_ATOMS = (cp.lambda_max, cp.sigma_max, cp.normNuc, cp.log_det)
-_BYTES_PER_FACTOR_ENTRY = 32
-_SECONDS_PER_ENTRY, _SECONDS_PER_CUBE = 1.5e-5, 2.2e-9
+_BYTES_PER_FACTOR_ENTRY, _BYTES_PER_COEFFICIENT = 32, 150
+_SECONDS_PER_ENTRY, _SECONDS_PER_REPEAT, _SECONDS_PER_CUBE = 1.5e-5, 4e-6, 2.2e-9
 _STANDARD_GAIN = 5.0  # a general linear or quadratic program costs so much less for each entry
 _DENSE_ROW, _BLOCK_GAIN = 100, 10.0  # and so does a dense quadratic form, factored as one block
 _HUB, _MOST_HUBS = 10.0, 100  # neighbours, in roots of the size, as minimum degree counts them
@@ -33,10 +35,12 @@ def generic_seconds(problem: cp.Problem, enough: float = math.inf) -> float:
     every = nodes_of(problem.objective, *problem.constraints)
     nodes = [n for n in every if isinstance(n, cp.Expression) and not n.is_constant()]
     atoms = [node for node in nodes if node.args and not isinstance(node, AffAtom)]
-    matrices = {(m.shape, _count(m)): m for m in _factors(nodes)}
+    matrices = {(m.shape, count_nonzero(m)): m for m in _factors(nodes)}
     columns = max((min(v.shape) if v.ndim > 1 else 1 for v in problem.variables()), default=1)
     forms = _factors(atom for atom in atoms if isinstance(atom, cp.QuadForm))
-    blocks = {(m.shape, count) for m in forms if (count := _count(m)) > _DENSE_ROW * m.shape[0]}
+    blocks = {
+        (m.shape, count) for m in forms if (count := count_nonzero(m)) > _DENSE_ROW * m.shape[0]
+    }
     gains = {key: _BLOCK_GAIN if key in blocks else 1.0 for key in matrices}
     entries = max(
         columns * sum(key[1] / gain for key, gain in gains.items()),
@@ -57,20 +61,26 @@ def generic_seconds(problem: cp.Problem, enough: float = math.inf) -> float:
         is_large = sp.issparse(largest) and largest.nnz >= _ALWAYS_FITS
         if is_large and (graph := _without_hubs(largest)):
             seconds += _SECONDS_PER_CUBE * columns * np.sum(graph.separator_sizes**3) / gains[key]
-    return float(factor * seconds)
+    return float(factor * seconds + _SECONDS_PER_REPEAT * repeated_coefficients(problem))
 
 
 def lifted_entries(problem: cp.Problem) -> int:
-    """How many entries its conic form has for atoms that grow with the square of their size."""
+    """How many entries its conic form has for parts that grow with the square of their size."""
     nodes = list(nodes_of(problem.objective, *problem.constraints))
     pairs = sum(n.args[0].size * n.args[1].size for n in nodes if isinstance(n, cp.dotsort))
-    return pairs + sum(_semidefinite_order(node) ** 2 // 2 for node in nodes)
+    cones = sum(_semidefinite_order(node) ** 2 // 2 for node in nodes)
+    return pairs + cones + repeated_coefficients(problem)
 
 
 def require_generic_memory(problem: cp.Problem, solver: str) -> None:
     """Refuse a statement on which the solver would run out of memory."""
     nodes = list(nodes_of(problem.objective, *problem.constraints))
     require_semidefinite_memory([o for node in nodes if (o := _semidefinite_order(node))], solver)
+    require_memory(
+        _BYTES_PER_COEFFICIENT * repeated_coefficients(problem),
+        "A generic solve, with a long sum in each of many rows,",
+        "A sum that rows share can have a variable of its own, as in `m == cp.mean(x)`.",
+    )
     matrices = [n.value for n in nodes if isinstance(n, cp.Constant) and sp.issparse(n.value)]
     matrix = max(matrices, key=lambda matrix: matrix.nnz, default=None)
     if matrix is None or matrix.nnz < _ALWAYS_FITS or (graph := _without_hubs(matrix)) is None:
@@ -125,10 +135,6 @@ def _has_overlapping_rows(matrix: Any) -> bool:
     matrix = sp.csr_array(matrix)
     long = matrix[np.diff(matrix.indptr) > 2]
     return bool(long.nnz > 1.5 * np.count_nonzero(np.bincount(long.indices)))
-
-
-def _count(matrix: Any) -> int:
-    return int(matrix.nnz if sp.issparse(matrix) else np.count_nonzero(matrix))
 
 
 def _joins_columns(node: cp.Expression) -> bool:

@@ -45,9 +45,9 @@ def route_for(problem: Problem[Any], solver: str) -> str:
             raise InputError(f'solver="structured" does not apply: {reason}.')
     elif not has_own_route(problem):
         require_dcp(statement := statement_of(problem))
+        if solver == "generic" and is_beyond_generic(problem) and not _obstacle(problem):
+            return STRUCTURED.name
         require_generic_memory(statement.problem, solver.upper())
-        hopeless = solver == "generic" and is_beyond_generic(problem)
-        return STRUCTURED.name if hopeless and not _obstacle(problem) else solver
     return solver
 
 

@@ -6,7 +6,9 @@ import pytest
 import scipy.sparse as sp
 
 import cvxprop as cx
+from cvxprop.compiler import compile_problem
 from cvxprop.numerics.dense import as_csr, gram, matrix_product
+from cvxprop.numerics.forms.model.normal_equations import NormalEquations
 from tests.cases import labelled_graph
 
 pytestmark = pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
@@ -102,3 +104,14 @@ def test_products_agree_with_scipy(densities):
     assert abs(matrix_product(first, second) - first @ second).max() < 1e-12
     assert np.allclose(gram(first, weights), (first.T @ (first * weights[:, None])).toarray())
     assert (as_csr(first.toarray()) != first).nnz == 0
+
+
+def test_weighted_row_sums_of_a_square_variable_are_not_factored_as_a_dense_map():
+    random = np.random.default_rng(1)
+    prices, X = random.lognormal(size=65), cp.Variable((65, 65), nonneg=True)
+    utilities = prices * np.maximum(np.eye(65), random.uniform(0, 0.9, X.shape))
+    welfare = prices @ cp.log(cp.sum(cp.multiply(utilities, X), axis=1))
+    market = cp.Problem(cp.Maximize(welfare), [cp.sum(X, axis=0) <= 1])
+    assert NormalEquations.of(compile_problem(market).form) is None
+    assert cx.solve(market, solver="structured").status == "optimal"
+    assert market.value == pytest.approx(prices @ np.log(prices), rel=1e-4)
