@@ -200,3 +200,10 @@ def test_a_factor_that_prints_as_one_is_not_named():
     optimum = np.array([2e-9, 1, 1])
     assert "1.00001 times" in str(lookalike((1 + 1e-5) * optimum, optimum, None, 2e-3))
     assert lookalike((1 + 1e-7) * optimum, optimum, None, 2e-3) is None
+
+
+def test_no_setting_is_named_by_a_solve_that_stays_at_the_candidate(monkeypatch):
+    monkeypatch.setattr("cvxprop.verification.diagnosis.settings._optimum_of", lambda _, x: x)
+    report = cx.verify(SPREAD, F + Z[:, None])
+    assert report.verdict == "fail"
+    assert "This is the optimum" not in repr(report)

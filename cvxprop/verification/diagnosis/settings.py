@@ -75,6 +75,10 @@ def other_setting(
             allowed = float(sharpness * np.linalg.norm(first))
             value = _search(setting, partial(miss, setting, free), first, allowed)
             if value is not None and (found := optimum_at(setting, value)) is not None:
+                # A solve that starts at the candidate may stay there, whatever the setting.
+                unchanged = miss(setting, free, setting.value)
+                if unchanged is not None and np.linalg.norm(unchanged) < allowed:
+                    return None
                 times = f"{factor(found, free):.4g} times " * free
                 which = setting.describe(*_told_apart(value, setting.value))
                 return f"This is {times}the optimum {which}."
