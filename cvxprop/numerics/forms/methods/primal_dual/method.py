@@ -14,6 +14,7 @@ from cvxprop.numerics.forms.model.normal_equations import NormalEquations
 
 _FIRST_CHECK = 40  # steps
 _FUTILE = 15.0  # steps that shrink so much without a better gap are on too rough a model
+_STALE = 3.0  # so are this many times the steps, if the gap has only grown, as beside a heavy price
 
 
 class PrimalDual(Method):
@@ -26,7 +27,7 @@ class PrimalDual(Method):
         backend, budget = context.backend, context.budget
         self._run = Halpern(context.form, self._tables, iterate, backend, budget, self._kind)
         self._short_enough = self._allowed = self._length_at_closest = 0.0
-        self._checked_at, self._closest = 0, np.inf
+        self._checked_at, self._closest, self._taken_at_closest = 0, np.inf, 0
 
     @classmethod
     def start(cls, context: Context, iterate: Iterate) -> Self | None:
@@ -62,9 +63,11 @@ class PrimalDual(Method):
 
     def _aim(self, gap_ratio: float) -> bool:
         run = self._run
+        is_stale = gap_ratio > self._closest and run.taken > _STALE * self._taken_at_closest
         if gap_ratio < self._closest / 2 or self._version != self._tables.version:
             self._closest, self._length_at_closest = gap_ratio, run.length
-        elif run.is_stuck or run.length < self._length_at_closest / _FUTILE:
+            self._taken_at_closest = max(run.taken, _FIRST_CHECK)
+        elif run.is_stuck or is_stale or run.length < self._length_at_closest / _FUTILE:
             if run.refine():
                 self._closest = np.inf
             elif run.is_stuck:
