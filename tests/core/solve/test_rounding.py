@@ -9,6 +9,7 @@ from scipy.stats import binom
 from sklearn.datasets import make_moons
 
 import cvxprop as cx
+from tests.cases import labelled_graph
 from tests.core.solve.test_statuses import least, status_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
@@ -257,3 +258,43 @@ def test_a_norm_that_underflows_in_cvxpy_is_still_read():
     assert cx.solve(problem, "structured").objective == pytest.approx(
         5e-7 * 20 ** (1 / 64), rel=1e-3
     )
+
+
+def held_by_a_price(price, n=100, *, is_reward=False):
+    """Labels that a linear penalty holds exactly, so that the optimum is the harmonic function."""
+    graph, y = labelled_graph(n)
+    harmonic = cx.Harmonic(graph, y)
+    F, Y = cp.Variable((n, 3)), np.eye(3)[y] * (y >= 0)[:, None]
+    energy = cp.sum(graph.edge_weights @ cp.square(graph.incidence @ F))
+    penalty = price * cp.sum(cp.multiply(Y, (not is_reward) - F))
+    return least(energy + penalty, F >= 0, cp.sum(F, axis=1) == 1), F, harmonic.solve(tol=1e-12).x
+
+
+@pytest.mark.parametrize("is_reward", [False, True])
+@pytest.mark.parametrize("price", [1e4, 1e7])
+def test_a_heavy_price_on_a_simplex_does_not_loosen_the_gap(price, is_reward):
+    problem, F, best = held_by_a_price(price, is_reward=is_reward)
+    solution = cx.solve(problem, solver="structured")
+    assert solution.status == "optimal"
+    assert solution.certificate.unit < 100
+    np.testing.assert_allclose(F.value, best, atol=1e-2)
+
+
+def test_a_price_that_a_constant_cancels_hides_no_slip(monkeypatch):
+    monkeypatch.setattr("cvxprop.verification.reference.references._STRUCTURED_SECONDS", 0.1)
+    problem, F, best = held_by_a_price(1e12)
+    if status_of(problem, "structured", max_iter=500) == "optimal":
+        np.testing.assert_allclose(F.value, best, atol=1e-2)
+    blurred = np.where(best.max(axis=1, keepdims=True) < 1, 0.9 * best + 0.1 / 3, best)
+    assert not cx.verify(problem, blurred, solver="structured").ok
+
+
+@pytest.mark.parametrize(("n", "price", "solver"), [(5, 1e9, "structured"), (5000, 1e6, None)])
+def test_a_price_that_a_constant_cancels_exactly_is_optimal(n, price, solver):
+    x, (prices, caps) = cp.Variable(n), np.random.default_rng(0).uniform(1, 2, (2, n))
+    assert status_of(least(price * prices @ (caps - x), x <= caps, x >= 0), solver) == "optimal"
+
+
+def test_float32_is_given_up_where_a_heavy_price_stalls_it():
+    problem, *_ = held_by_a_price(1e6, 1500)
+    assert cx.solve(problem, solver="structured", max_iter=5000).status == "optimal"

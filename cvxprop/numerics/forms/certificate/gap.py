@@ -33,7 +33,7 @@ class GapEvaluator:
         self._lower, self._upper = self._box = implied_bounds(form)
         self.energy = GraphEnergy.of(form, self.is_plain)
         self.tables = Tabulation(form, *self._box, settings.table_share * tol)
-        self._normalizer = GapNormalizer(form, self.tables, tol)
+        self._normalizer = GapNormalizer(form, self._box, self.tables, tol)
         for part in form.terms + form.separables:
             if part.atom.is_tabulated:
                 self.tables.fit(part, part.argument(start), np.inf, np.inf)
@@ -117,7 +117,7 @@ class GapEvaluator:
         gap = max(gap, np.nan_to_num(gain, posinf=0.0))
         if self.tol * info.scale < gap < info.scale / 2:  # finer tables may show it on the floor
             info = self.evaluate(X, None)
-        if gap < info.scale / 2 or not np.isfinite(info.value):
+        if gap + _ROUNDING * abs(info.value) < info.scale / 2 or not np.isfinite(info.value):
             return gap, info.scale
         noise = self._normalizer.rough_noise(info.X, info.value)
         outside = np.nan_to_num(abs(gain), nan=0.0, posinf=0.0)

@@ -20,13 +20,19 @@ _LAST_DIGITS, _OF_ITS_COST = 1e-14, 4.0
 _ROUGH_JITTER, _LONGER = 1e-6, 1e-2
 _ORDINARY = 100.0  # a wider spread may be that of the data's levels, and not of the answer's error
 _MOST_EXPANDED = 1e8
+_ZERO = 2e-15  # of a constant that the rest cancels
 
 
 class GapNormalizer:
-    """Measures the points of one Form, and keeps its tables as fine as that asks."""
+    """Measures the points of one Form, and keeps its tables as fine as that asks.
 
-    def __init__(self, form: Form, tables: Tabulation, tol: float) -> None:
-        self._form, self._tables, self._tol = form, tables, tol
+    The `box` has the bounds that constraints imply, under which a reward on a simplex has a floor.
+    """
+
+    def __init__(
+        self, form: Form, box: tuple[np.ndarray, np.ndarray], tables: Tabulation, tol: float
+    ) -> None:
+        self._form, self._box, self._tables, self._tol = form, box, tables, tol
         self._floor = (-1, -np.inf)
         self._noise, self._noise_at = 0.0, np.inf
 
@@ -59,7 +65,9 @@ class GapNormalizer:
 
     def noise(self, X: np.ndarray, value: float, scale: float) -> float:
         """The scale where the optimum may be 0 or on the floor, so no relative gap can be met."""
-        if self._form.expanded_floor is not None and abs(self._form.constant) > _MOST_EXPANDED:
+        constant = abs(self._form.constant)
+        is_remnant = _ZERO * constant < abs(value + self._form.constant) < _CANCELLED * constant
+        if constant > _MOST_EXPANDED and (is_remnant or self._form.expanded_floor is not None):
             return 0.0  # what is lost is lost to our own rounding, not to that of `X`
         if scale < self._noise_at / 100:
             sizes = np.maximum(np.abs(X), ordinary_size(X))
@@ -91,7 +99,7 @@ class GapNormalizer:
     def _cheapest(self) -> np.ndarray:
         """The bound that a price pushes each entry to. One that is held there has no rounding."""
         form = self._form
-        return np.select([form.linear > 0, form.linear < 0], [form.lower, form.upper], np.inf)
+        return np.select([form.linear > 0, form.linear < 0], self._box, np.inf)
 
     def _is_beaten(self, X: np.ndarray, value: float, sizes: np.ndarray) -> bool:
         """Whether it is clearly better at half its level, or just off its bounds.
@@ -150,7 +158,7 @@ class GapNormalizer:
         if not (form.linear.any() or form.curvature.any()):
             return 0.0
         moves = np.where(form.linear == 0, 0.0, -form.linear / (2 * form.curvature))
-        X = (form.centre + moves).clip(form.lower, form.upper)
+        X = (form.centre + moves).clip(*self._box)
         if not np.isfinite(X).all():
             return -np.inf
         return float(np.sum(form.linear * X + form.curvature * (X - form.centre) ** 2))
