@@ -1,5 +1,6 @@
 """The unit of a CVXPY solver's gap: the objective's size, unless that cannot be told from 0."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -29,7 +30,7 @@ def gap_of(problem: ProblemLike[Any], outcome: Outcome, value: float, tol: float
     gap = outcome.gap_at(value)
     if has_own_route(problem) or not outcome.accurate:
         unit = gap_unit(value, problem.scale)
-    elif compiled := shallow_reading(problem):
+    elif (compiled := shallow_reading(problem)) and not compiled.form.fixed.all():
         compiled = compiled.equilibrated
         X = compiled.pack(outcome.values, np.zeros(compiled.layout.shape))
         gap, unit = normalized_gap(compiled.form, X, gap, tol)
@@ -43,9 +44,12 @@ def gap_of(problem: ProblemLike[Any], outcome: Outcome, value: float, tol: float
     return Certificate(gap, "gap", unit)
 
 
-def counts_as_zero(answer: Answer) -> bool:
-    """Whether its unit takes the objective for 0, as offsets or tiny units can make it do."""
-    bound, size = answer.certificate, abs(answer.objective or 0.0)
+def counts_as_zero(answer: Answer, parts: float = math.inf) -> bool:
+    """Whether its unit takes the objective for 0, as offsets or tiny units can make it do.
+
+    Beside a constant, that shows in the size of the `parts` that vary.
+    """
+    bound, size = answer.certificate, np.fmin(abs(answer.objective or 0.0), parts or math.inf)
     return isinstance(bound, Certificate) and bound.kind == "gap" and 0 < size < bound.unit / 2
 
 

@@ -49,7 +49,8 @@ def generic_answer(
         for outcome in _outcomes(problem, solver, options, controls):
             found.append((_answer_of(problem, outcome, tol), outcome))
             answer = found[-1][0]
-            if (relative_bound(answer) <= tol and not counts_as_zero(answer)) or outcome.limit:
+            is_done = relative_bound(answer) <= tol and not counts_as_zero(answer, outcome.size)
+            if is_done or outcome.limit:
                 break
     except SolveError as error:
         if not found or (

@@ -298,3 +298,19 @@ def test_a_price_that_a_constant_cancels_exactly_is_optimal(n, price, solver):
 def test_float32_is_given_up_where_a_heavy_price_stalls_it():
     problem, *_ = held_by_a_price(1e6, 1500)
     assert cx.solve(problem, solver="structured", max_iter=5000).status == "optimal"
+
+
+@pytest.mark.parametrize("constant", [0, 10, 1e4])
+def test_a_constant_does_not_end_the_retries_beside_a_forbidden_route(constant):
+    prices = np.random.default_rng(0).uniform(1e-7, 1e-6, (20, 5))
+    prices[1, 4], x = 10, cp.Variable(prices.shape, nonneg=True)
+    cost = cp.sum(cp.multiply(prices, x))
+    problem = least(cost + constant, cp.sum(x, axis=1) == 100, cp.sum(x, axis=0) <= 1500)
+    assert status_of(problem, None) == "optimal"
+    assert cost.value == pytest.approx(100 * prices.min(axis=1).sum(), rel=1e-4)
+
+
+def test_an_objective_of_fixed_entries_alone_is_optimal():
+    x, y = cp.Variable(2), cp.Variable()
+    assert status_of(least(cp.maximum(x, y)[0], x == [-5, 2], y == 0), None) == "optimal"
+    assert status_of(least(cp.xexp(cp.pos(x))[0], x == [3, 1]), None) == "optimal"
