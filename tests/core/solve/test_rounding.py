@@ -311,6 +311,7 @@ def test_a_constant_does_not_end_the_retries_beside_a_forbidden_route(constant):
 
 
 def test_an_objective_of_fixed_entries_alone_is_optimal():
-    x, y = cp.Variable(2), cp.Variable()
-    assert status_of(least(cp.maximum(x, y)[0], x == [-5, 2], y == 0), None) == "optimal"
-    assert status_of(least(cp.xexp(cp.pos(x))[0], x == [3, 1]), None) == "optimal"
+    x = cp.Variable((2, 2))
+    problem = least(cp.xexp(cp.pos(x))[1, 0], x == np.array([[1, 2], [3, 0.5]]))
+    assert status_of(problem, None) == "optimal"
+    assert problem.value == pytest.approx(3 * np.exp(3))
