@@ -12,7 +12,7 @@ import numpy as np
 from cvxprop.compiler.affine.entries import Box
 from cvxprop.compiler.affine.layout import Layout
 from cvxprop.compiler.affine.operand import TooDenseError
-from cvxprop.compiler.affine.reader import LinearReader, constant
+from cvxprop.compiler.affine.reader import LinearReader, addends, constant
 from cvxprop.compiler.constraints import Constraints, excess_and_size
 from cvxprop.compiler.evaluation import evaluable
 from cvxprop.compiler.objective import ObjectiveReader, limits_anything
@@ -153,6 +153,8 @@ class Compiled:
                 nearby = form.settled(X * probe_generator().uniform(0.9, 1.1, X.shape))
                 size = abs(form.objective(nearby) - value) + abs(form.constant)
                 allowed = agreement * (size + np.abs(form.entry_parts(X)).sum())
+                parts = addends(objective.expr, np.ones(()))  # their constants may cancel too
+                allowed += 100 * _ROUNDING * sum(np.abs(f * p.value).sum() for f, p in parts)
                 slips = _ROUNDING * np.abs(form.centre)  # a centre is a rounded mean of targets
                 allowed += np.sum(form.curvature * slips * (2 * np.abs(X - form.centre) + slips))
                 if abs(stated - value) > allowed:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from cvxprop.compiler import Compiled
+from cvxprop.compiler import Compiled, UnreadableError
 from cvxprop.core.problem import Problem
 from cvxprop.core.registry import shortcut_for
 from cvxprop.core.solution import Certificate
@@ -170,11 +170,13 @@ class References:
         started = perf_counter()
         try:
             return next((o for o in self._pending if np.isfinite(o.point).all()), None)
+        except UnreadableError as error:
+            self._error = SolveError(str(error))
         except (SolveError, TooLargeError) as error:
             self._error = error
-            return None
         finally:
             self.seconds += perf_counter() - started
+        return None
 
     def _generic(self) -> Iterator[Optimum]:
         if self._explicit.discrete.any() and not has_own_route(self._problem):

@@ -315,3 +315,11 @@ def test_an_objective_of_fixed_entries_alone_is_optimal():
     problem = least(cp.xexp(cp.pos(x))[1, 0], x == np.array([[1, 2], [3, 0.5]]))
     assert status_of(problem, None) == "optimal"
     assert problem.value == pytest.approx(3 * np.exp(3))
+
+
+def test_constants_that_cancel_in_a_relaxation_are_no_misreading(monkeypatch):
+    monkeypatch.setattr("cvxprop.verification.reference.references._STRUCTURED_SECONDS", 0.3)
+    prices, x = np.random.default_rng(1).uniform(1, 9, 10), cp.Variable(10)
+    problem = least(prices @ x, cp.sum(1 - cp.exp(-x)) >= 10 - 1e-6)
+    short = -np.log(1e-6 * prices / prices.sum()) - 0.5
+    assert cx.verify(problem, short, solver="structured").verdict == "fail"
