@@ -207,3 +207,13 @@ def test_no_setting_is_named_by_a_solve_that_stays_at_the_candidate(monkeypatch)
     report = cx.verify(SPREAD, F + Z[:, None])
     assert report.verdict == "fail"
     assert "This is the optimum" not in repr(report)
+
+
+@pytest.mark.parametrize("level", [1e3, 1e4, 1e5])
+def test_a_square_that_is_multiplied_out_hides_no_visible_residual(level):
+    t, x = np.linspace(0, 1, 50), cp.Variable(3)
+    A, y = np.vander(t, 3), level * (1 + t) + np.random.default_rng(1).normal(size=50)
+    problem = cp.Problem(cp.Minimize(cp.quad_form(x, A.T @ A) - 2 * (A.T @ y) @ x + y @ y))
+    best = np.linalg.lstsq(A, y, rcond=None)[0]
+    assert cx.verify(problem, best).ok
+    assert not cx.verify(problem, best + np.array([0, 0, 5e-4 * level])).ok

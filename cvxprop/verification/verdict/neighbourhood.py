@@ -118,12 +118,18 @@ class Neighbourhood:
         return math.inf if terms <= floor else float(share * terms + floor)
 
     def share_of_value(self, share: float) -> float:
-        """The same, of what is left where the terms cancel, if that is clearly not 0."""
+        """The same, of what is left where the terms cancel, if that is clearly not 0.
+
+        A constant may cancel most of that too, as in a square that is multiplied out.
+        """
         value, most = abs(self.terms.sum()), self.share_of_terms(share)
         noise = self.doubt + objective_rounding(self.explicit, self.best).sum()
         if SLACK * value <= noise:
             return most
-        return float(min(most, most * value / np.abs(self.terms).sum() + noise))
+        stated = abs(self.terms.sum() + self.explicit.summands.constant)
+        is_clear = math.isfinite(most) and noise < SLACK * stated
+        visible = max(SLACK, share) * stated if is_clear else math.inf
+        return float(min(most, min(most * value / np.abs(self.terms).sum(), visible) + noise))
 
     def inside_domain(self, point: np.ndarray) -> np.ndarray:
         """The point, or one next to it where the statement is finite, if there is one."""
