@@ -11,8 +11,11 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
+from cvxpy.atoms.affine.binary_operators import MulExpression
+from cvxpy.atoms.elementwise.elementwise import Elementwise
 
 from cvxprop.compiler.compiled import assigned
+from cvxprop.compiler.nodes import nodes_of
 from cvxprop.core.restatement.exact_atoms import may_be_relaxed, with_exact_atoms
 from cvxprop.core.restatement.quadratic_forms import cancels_its_argument, only_seems_convex
 from cvxprop.core.restatement.vacuous_rows import with_empty_rows, without_vacuous_rows
@@ -36,6 +39,7 @@ _REFUSALS = (
     cp.SolverError | cp.DCPError | cp.error.ParameterError | TypeError | ValueError | AssertionError
 )
 _MODEST, _MODEST_IN_CONES = 100.0, 4.0
+_LONG_PRODUCT = 200
 CVXPY_OPTIONS = ("canon_backend", "ignore_dpp", "enforce_dpp")
 
 
@@ -80,6 +84,17 @@ def _with_modest_cones(data: dict[str, Any]) -> dict[str, Any]:
     return data | {"A": sp.csc_array(sp.diags_array(factors) @ A), "b": factors * data["b"]}
 
 
+def _is_long_dense_product(node: Any) -> bool:
+    """As `F @ C` on many nodes, for which CVXPY's default backend takes their square in memory."""
+    if isinstance(node, Elementwise):  # it broadcasts by a product with ones
+        return any(_LONG_PRODUCT < a.size < node.size and not a.is_constant() for a in node.args)
+    if type(node) is not MulExpression or node.ndim != 2 or node.is_constant():
+        return False
+    left, right = node.args
+    factor, length = (left, node.shape[1]) if left.is_constant() else (right, node.shape[0])
+    return length > _LONG_PRODUCT and not sp.issparse(factor.value)
+
+
 class SolverCall:
     """A problem as the `data` that a solver takes.
 
@@ -91,6 +106,8 @@ class SolverCall:
         self._verbose, self._deadline = own.pop("verbose", False), own.pop("deadline", None)
         self.starts_tight = own.pop("starts_tight", False)
         for_cvxpy = {name: own.pop(name) for name in CVXPY_OPTIONS if name in own}
+        if any(map(_is_long_dense_product, nodes_of(problem))):
+            for_cvxpy.setdefault("canon_backend", "SCIPY")
         self._settings = own
         # CVXPY's bound inference multiplies 0 by infinity, and it trips over old values.
         unset = dict.fromkeys(v for v in problem.variables() if not v.attributes["sparsity"])

@@ -66,3 +66,25 @@ def test_a_convolution_that_fits_no_memory_is_refused_before_it_is_built():
     problem = cp.Problem(cp.Minimize(cp.sum_squares(cp.convolve(np.ones(6000), x) - 1)))
     with cx.memory_limit(1), pytest.warns(match="dense map"), pytest.raises(cx.TooLargeError):
         cx.solve(problem)
+
+
+C = np.eye(3) + 0.1
+LONG_PRODUCTS = {
+    "on the right": X @ C,
+    "on the left": C @ X.T,
+    "by broadcasting": cp.maximum(np.zeros((3, N)), x[None, :]),
+}
+
+
+@pytest.mark.parametrize("name", LONG_PRODUCTS)
+def test_a_long_product_with_a_dense_matrix_avoids_the_backend_that_squares_it(name, monkeypatch):
+    backends, build = [], cp.Problem.get_problem_data
+
+    def recorded(problem, *arguments, **options):
+        backends.append(options.get("canon_backend"))
+        return build(problem, *arguments, **options)
+
+    monkeypatch.setattr(cp.Problem, "get_problem_data", recorded)
+    problem = cp.Problem(cp.Minimize(cp.sum(cp.pos(LONG_PRODUCTS[name] + 1))), [X >= 0, x >= 0])
+    assert cx.solve(problem, "CLARABEL").objective == pytest.approx(3 * N)
+    assert set(backends) == {"SCIPY"}
