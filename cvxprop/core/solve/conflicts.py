@@ -28,16 +28,30 @@ def rechecked(claim: InfeasibleError, problem: cp.Problem, solver: str) -> Infea
     return claim.unproved()
 
 
-def _proved_conflict(constraints: list[cp.Constraint], solver: str) -> InfeasibleError | None:
-    if not any(c.variables() for c in constraints):
-        return None
-    bare = cp.Problem(cp.Minimize(0), constraints)
+def move_to_affine_point(problem: cp.Problem) -> bool:
+    """Whether the variables could be given values that meet the constraints with affine sides."""
+    kept = [c.copy() for c in problem.constraints if all(side.is_affine() for side in c.args)]
     try:
-        call = SolverCall(bare, solver if is_discrete(bare) else "CLARABEL", {})
-        next(attempts(call, may_refine=True))
+        return _solve_alone(kept, "CLARABEL")
+    except SolveError:
+        return False
+
+
+def _proved_conflict(constraints: list[cp.Constraint], solver: str) -> InfeasibleError | None:
+    try:
+        _solve_alone(constraints, solver)
     except SolveError as error:
         return error if isinstance(error, InfeasibleError) and error.is_proved else None
     return None
+
+
+def _solve_alone(constraints: list[cp.Constraint], solver: str) -> bool:
+    """Whether there was anything to solve."""
+    bare = cp.Problem(cp.Minimize(0), constraints)
+    if bare.variables():
+        call = SolverCall(bare, solver if is_discrete(bare) else "CLARABEL", {})
+        next(attempts(call, may_refine=True))
+    return bool(bare.variables())
 
 
 def _is_steep(node: cp.Expression) -> bool:

@@ -14,7 +14,7 @@ import numpy as np
 from cvxprop.compiler.nodes import nodes_of
 from cvxprop.core.solve.attainment import is_attained
 from cvxprop.core.solve.attempts import Attempt, attempts
-from cvxprop.core.solve.conflicts import rechecked
+from cvxprop.core.solve.conflicts import move_to_affine_point, rechecked
 from cvxprop.core.solve.cost import require_generic_memory
 from cvxprop.core.solve.solver_call import CVXPY_OPTIONS, SolverCall, is_discrete, tolerances
 from cvxprop.core.solve.units import in_own_units, rescaled
@@ -153,9 +153,10 @@ def _attempts(
     """Each with the limit that it met, and the constraints that hold its duals.
 
     The cone of a power holds a constant 1, which no scaling of rows and columns brings near a tiny
-    or huge argument. So the last ones restate the atoms in the units of the point before.
+    or huge argument. So the last ones restate the atoms in the units of the point before, or, where
+    such a cone looks like a conflict, in those of a point that meets the affine constraints.
     """
-    call, stated = SolverCall(problem, solver, options), problem.constraints
+    call, stated, claim = SolverCall(problem, solver, options), problem.constraints, None
     try:
         for attempt in attempts(call, may_refine=may_refine, may_hand_over=may_hand_over):
             if attempt.is_accurate and (is_discrete(problem) or call.is_regularised):
@@ -164,10 +165,24 @@ def _attempts(
                 )
             yield attempt, call.limit(attempt.solution), stated
     except InfeasibleError as error:
-        raise rechecked(error, problem, solver) from None
-    for _ in range(_RESTATEMENTS * may_refine):
-        own = [in_own_units(part) for part in (problem.objective, *stated)]
-        if not any(map(is_not, own, (problem.objective, *stated))):
+        claim = rechecked(error, problem, solver)
+        may_refine &= not (claim.is_proved or problem.is_qp()) 
+    if may_refine and (claim is None or move_to_affine_point(problem)):
+        for attempt, limit, restated in _restated_attempts(problem, solver, options):
+            if attempt.is_accurate or claim is None:
+                claim = None
+                yield attempt, limit, restated
+    if claim:
+        raise claim
+
+
+def _restated_attempts(
+    problem: cp.Problem, solver: str, options: dict[str, Any]
+) -> Iterator[tuple[Attempt, str, list[cp.Constraint]]]:
+    parts = (problem.objective, *problem.constraints)
+    for _ in range(_RESTATEMENTS):
+        own = [in_own_units(part) for part in parts]
+        if not any(map(is_not, own, parts)):
             return
         with suppress(SolveError):
             call = SolverCall(cp.Problem(own[0], restated := own[1:]), solver, options)

@@ -11,7 +11,7 @@ from cvxprop.compiler.nodes import is_opaque, rewritten
 from cvxprop.support.checks import dense
 
 _HOMOGENEOUS = cp.abs | cp.maximum | cp.minimum | cp.norm1 | cp.norm_inf | cp.Pnorm
-_ORDINARY = 100.0  # an argument within this factor of 1 is left as it is
+_ORDINARY_DECADES = 4  # an argument whose power, or square, is this near to 1 is left as it is
 _MOST_DECADES = 200  # of a factor that float64 holds with room to spare
 
 
@@ -49,9 +49,9 @@ def in_own_units(node: Any) -> Any:
 
 
 def _size(argument: cp.Expression, power: float = 2) -> float:
-    size = float(np.abs(dense(argument.value)).max())
-    is_in_range = size > 0 and abs(power * np.log10(size)) < _MOST_DECADES
-    return size if is_in_range and not 1 / _ORDINARY < size < _ORDINARY else 1.0
+    size = 1.0 if (value := argument.value) is None else float(np.abs(dense(value)).max())
+    decades = max(abs(power), 2) * abs(np.log10(size or 1.0))
+    return size if _ORDINARY_DECADES <= decades < _MOST_DECADES else 1.0
 
 
 def _is_huber(atom: Any) -> bool:
