@@ -161,6 +161,7 @@ class Bundle:
         shares = np.maximum(shares, shares.mean() / 10) if shares.any() else self.scale
         return np.diag(0.2 * self.sizes**2 / shares)
 
+    @np.errstate(all="ignore")
     def _learn(self, step: np.ndarray, fall: np.ndarray) -> None:
         """The BFGS update, with Powell's damping: an inexact answer may not have moved at all."""
         matrix = self._estimate()

@@ -166,7 +166,7 @@ def _attempts(
             yield attempt, call.limit(attempt.solution), stated
     except InfeasibleError as error:
         claim = rechecked(error, problem, solver)
-        may_refine &= not (claim.is_proved or problem.is_qp()) 
+        may_refine &= not (claim.is_proved or problem.is_qp())
     if may_refine and (claim is None or move_to_affine_point(problem)):
         for attempt, limit, restated in _restated_attempts(problem, solver, options):
             if attempt.is_accurate or claim is None:

@@ -85,10 +85,10 @@ class _Search:
     def run(self) -> Answer:
         bundle, tol = self._bundle, self._tol
         self._begin()
-        errors, finest, stalls = [(math.inf, math.inf)] * 2, _TOL_SHARE * tol, 0
+        errors, finest, stalls = [(math.inf, math.inf, math.inf)] * 2, _TOL_SHARE * tol, 0
         while not self._is_over(mixture := bundle.mixture()):
             assert self._point is not None
-            progress = (self._error(), self._point.violation)
+            progress = (self._error(), self._point.violation, self._excess)
             is_slow = not np.less(progress, 0.7 * np.min(errors[:-1], axis=0)).any()
             stalls = stalls + 1 if is_slow else 0
             errors.append(progress)
@@ -202,6 +202,9 @@ class _Search:
         limit = min(FEASIBLE, self._tol)
         point = self._point = min(points, key=lambda p: (max(p.violation, limit), p.objective))
         self._distance = min(points[0].violation or 1.0, 1.0) ** 2
+        # A row with no constant is broken by all of its size until it holds.
+        excess = sum(map(np.sum, points[0].excesses.values()))
+        self._excess = float(excess) if point.violation > limit else math.inf
         bound = self._bound if self._kind == "gap" else -math.inf
         figures = (sense * point.objective, sense * bound, point.violation)
         monitor.record(self._earlier_steps + self._steps, perf_counter(), *figures)

@@ -20,7 +20,7 @@ from cvxprop.numerics.forms.methods.minimum_cuts import MinimumCuts
 from cvxprop.numerics.forms.methods.primal_dual.method import FactoredPrimalDual, PrimalDual
 from cvxprop.numerics.forms.methods.projection import projected
 from cvxprop.numerics.forms.methods.square_roots import SquareRoots
-from cvxprop.numerics.forms.methods.starts import first_point, warm_duals, zero_duals
+from cvxprop.numerics.forms.methods.starts import cold_start, warm_duals, zero_duals
 from cvxprop.numerics.forms.model.form import Form
 from cvxprop.numerics.forms.model.iterate import Duals, Iterate
 from cvxprop.numerics.forms.model.reordering import Reordering
@@ -79,7 +79,7 @@ def minimize(
         form, start = reordering.form, None if start is None else start[reordering.order]
     restored = reordering.restored if reordering else np.asarray
     report = callback and np.errstate(**np.geterr())(lambda row, X: callback(row, restored(X)))
-    X = first_point(form) if start is None else form.settled(start)
+    X = cold_start(form) if start is None else form.settled(start)
     try:
         with np.errstate(all="ignore"), ThreadPool() as pool, progress_bar("steps") as bar:
             evaluator = GapEvaluator(form, tol, X, SETTINGS)  # an overflow shows in its figures

@@ -8,6 +8,7 @@ from cvxprop.numerics.forms.model.form import Form
 from cvxprop.numerics.forms.model.iterate import Duals
 
 _FAINT = 1e-8
+_PASSES, _MOST_OF_ROOM = 12, 0.9
 _BLUR = 1e-5  # of the largest argument
 
 
@@ -32,6 +33,26 @@ def first_point(form: Form) -> np.ndarray:
             lower, upper = form.lower.take(part.entries), form.upper.take(part.entries)
             inset = np.minimum(upper - lower, 1 / np.abs(part.factor)) / (2 * X.shape[1] + 2)
             X.put(part.entries, X.take(part.entries).clip(lower + inset, upper - inset))
+    return form.settled(X)
+
+
+def cold_start(form: Form) -> np.ndarray:
+    """The `first_point`, moved to the constraints if nothing else shows the answer's size."""
+    X = first_point(form)
+    return _near_constraints(form, X) if form.is_allocation else X
+
+
+def _near_constraints(form: Form, X: np.ndarray) -> np.ndarray:
+    """Kaczmarz's steps, kept short of the bounds, where a loss may have a pole."""
+    for constraint in form.constraints * _PASSES:
+        argument = constraint.argument
+        values, squares = argument(X), argument.mapped(np.square).row_norms
+        excess = values - constraint.atom.prox(values, 1.0)
+        pull = excess / np.where(squares > 0, squares, np.inf)
+        direction = argument.adjoint(pull) * ~form.fixed
+        if length := np.vdot(direction, direction):
+            move = -np.vdot(excess, pull) / length * direction
+            X = X + move.clip(_MOST_OF_ROOM * (form.lower - X), _MOST_OF_ROOM * (form.upper - X))
     return form.settled(X)
 
 

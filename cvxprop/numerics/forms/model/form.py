@@ -63,6 +63,12 @@ class Form:
         joined_otherwise = self.terms or self.separables or len(self.quadratics) != 1
         return not joined_otherwise and not self.quadratics[0].flat
 
+    @property
+    def is_allocation(self) -> bool:
+        """Whether only constraints join the entries, and some loss's curvature varies with them."""
+        is_steep = any(part.atom.is_tabulated for part in self.separables)
+        return is_steep and bool(self.constraints) and not (self.terms or self.quadratics)
+
     @cached_property
     def row_sums(self) -> dict[Constraint, RowSums]:
         """The constraints that give the sums of rows of `X`."""

@@ -37,6 +37,7 @@ class FactoredIterates(Iterates):
         curvature = 2 * form.curvature + sum(map(equations.diagonal, self._exact))
         secants = step_sizes.entry_secants(form, tables, X, step_sizes.extent(form, X))
         first, typical = [], float(secants.mean()) or 1.0
+        self._typical = typical
         for part, dual in zip(form.dualised, duals.terms, strict=True):
             if part in squares:
                 continue

@@ -48,7 +48,12 @@ class Halpern:
         if self.taken:
             due = self.taken - self._balanced_at >= _REBALANCE * self.taken
             self._balanced_at = self.taken if due else self._balanced_at
-            iterates.restart(rebalance=due)
+            if due and iterates.is_mistuned():
+                iterates = self.iterates = type(iterates)(
+                    self._form, self._tables, iterates.point(), self._backend
+                )
+            else:
+                iterates.restart(rebalance=due)
         while self._budget.left > 1 and not iterates.is_one_step:
             anchor_weight = 1 / (since + 2)
             measures = not since or not (since + 1) % _STEPS_PER_TEST

@@ -14,6 +14,7 @@ _CONSTRAINT_SHARE = 0.2  # of the objective's inverse primal step, at first
 _LEAST_SHARE = 0.05  # and at least
 _LEAST_INVERSE_STEP = 1e-6  # of the mean, for an entry that no dualised part reads
 _UNREAD = 1e-20
+_MISTUNED = 1.5  # decades
 _PRIMAL_BIAS = 1.1  # measured: the best steps favour the primal side a little
 
 
@@ -33,7 +34,7 @@ class Iterates:
         squares = sum(quadratic.majorant(X.shape) for quadratic in form.quadratics)
         total = total + step_sizes.QUADRATIC_STEP * squares
         curvature = total + step_sizes.entry_secants(form, tables, X, extent)
-        typical = float(curvature.mean()) or 1.0
+        typical = self._typical = float(curvature.mean()) or 1.0
         self._least, self._first_total = _LEAST_INVERSE_STEP * typical, float(np.mean(total))
         parts = list(zip(form.terms, duals.terms, majorants, strict=False))
         for constraint, dual in zip(form.constraints, duals.terms[count:], strict=True):
@@ -58,6 +59,14 @@ class Iterates:
     def steps(self) -> list[float]:
         """The length of each dual's step."""
         return [dual.step for dual in self.duals]
+
+    def is_mistuned(self) -> bool:
+        """Whether the entries' own curvature, which set the first steps, has changed a lot."""
+        if not (form := self._form).is_allocation:
+            return False
+        X = self.primal.state.astype(float)
+        secants = step_sizes.entry_secants(form, self._tables, X, step_sizes.extent(form, X))
+        return bool(_MISTUNED < abs(np.log10(secants.mean() / self._typical)) < np.inf)
 
     def prepare(self, steps: list[float]) -> None:
         """Take these dual steps from now on, on the latest tables."""
