@@ -33,7 +33,7 @@ from cvxprop.support.checks import dense, with_short_indices
 from cvxprop.support.memory import fits_in_memory
 from cvxprop.support.probes import probe_generator
 
-_LONGEST_CUMSUM = 3000
+_LONGEST_CUMSUM = 1500  # a longer triangle of ones costs more to read than many a solve
 _BYTES_PER_COEFFICIENT = 100  # while CVXPY builds an atom's matrix
 
 # Atoms whose entries are those of their arguments, or 0. They go by name, which versions agree on.
