@@ -252,7 +252,7 @@ def method_objection(
     problem: ProblemLike[Any], method: Callable[..., Any], x: Any, *, despite_terms: bool = False
 ) -> str | None:
     """Why a method given to `register_method` says nothing about `x` in this problem, or None."""
-    _import_providers()
+    _import_providers(problem)
     cls = type(problem)
     owner = next((base for base in cls.__mro__ if method in _methods.get(base, ())), cls)
     statement = _methods.get(owner, {}).get(method, cls.formulate)
@@ -262,7 +262,7 @@ def method_objection(
 
 def fast_paths(problem: ProblemLike[Any]) -> list[FastPath]:
     """The fast paths of the problem's class, then those it inherits."""
-    _import_providers()
+    _import_providers(problem)
     found: dict[str, FastPath] = {}
     for paths in _along(_paths, type(problem)):
         for name, path in paths.items():
@@ -274,7 +274,7 @@ def shortcut_for(
     problem: ProblemLike[Any], kind: str, *arguments: Any
 ) -> Callable[..., Any] | None:
     """The function of this kind that is true of the problem, given its other `arguments`."""
-    _import_providers()
+    _import_providers(problem)
     for shortcuts in _along(_shortcuts, type(problem)):
         if found := shortcuts.get(kind):
             call = partial(_with_arguments, found.function, arguments)
@@ -296,8 +296,10 @@ def _require_problem_class(value: Any, decorator: str) -> None:
         raise InputError(f"{decorator} takes a subclass of Problem: write @{decorator}(MyProblem).")
 
 
-def _import_providers() -> None:
-    for module in providers:
+def _import_providers(problem: Any = None) -> None:
+    """They have nothing for the problem of `cx.solve`, whose first call need not wait for them."""
+    is_plain = type(problem).__module__.startswith(f"{__package__}.")
+    for module in () if is_plain else providers:
         importlib.import_module(module)
 
 

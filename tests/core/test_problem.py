@@ -82,6 +82,15 @@ print(problem.solve().solver, problem.solve("mine").solver, "numba" in sys.modul
     assert run(code) == ["False", "laplacian", "mine", "False"]
 
 
+def test_a_plain_solve_does_not_load_the_built_in_methods():
+    code = """
+import sys, cvxpy as cp, cvxprop as cx
+print(cx.solve(cp.Problem(cp.Minimize(cp.abs(cp.Variable() - 1) + 1))).status)
+print("cvxprop.fastpaths" in sys.modules)
+"""
+    assert run(code) == ["optimal", "False"]
+
+
 def test_terms_and_duals_are_in_the_problems_units():
     problem = cx.Harmonic(path(3, 1000.0), ends(3))
     capped = problem.with_terms(constraints=lambda x: {"cap": x[1, 0] <= 0.25})
