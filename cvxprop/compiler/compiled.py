@@ -157,6 +157,8 @@ class Compiled:
                 allowed += 100 * _ROUNDING * sum(np.abs(f * p.value).sum() for f, p in parts)
                 slips = _ROUNDING * np.abs(form.centre)  # a centre is a rounded mean of targets
                 allowed += np.sum(form.curvature * slips * (2 * np.abs(X - form.centre) + slips))
+                rounded = (form.settled(X * (1 + side * _ROUNDING)) for side in (-10, 10))
+                allowed += np.ptp([*map(form.objective, rounded)])  # large beside a pole
                 if abs(stated - value) > allowed:
                     reason = f"was misread: CVXPY gives {stated:.12g}, and the Form {value:.12g}"
                     raise UnreadableError(objective.expr, reason)

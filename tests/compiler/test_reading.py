@@ -6,6 +6,7 @@ import pytest
 import scipy.sparse as sp
 
 import cvxprop as cx
+from cvxprop.compiler.lifting import compile_problem
 from tests.cases import labelled_graph
 
 REFUSED = {
@@ -114,6 +115,15 @@ def test_other_cones_are_refused():
     ]:
         with pytest.raises(cx.InputError, match=reason):
             cx.solve(problem, "structured")
+
+
+def test_rounding_beside_a_pole_is_no_misreading():
+    capacities, flows = np.random.default_rng(0).lognormal(size=50), cp.Variable(50)
+    compiled = compile_problem(cp.Problem(cp.Minimize(-cp.sum(cp.log(1 - flows / capacities)))))
+    X = compiled.pack({flows: capacities * (1 - 1e-14)}, np.zeros(compiled.layout.shape))
+    compiled.check(X)
+    with pytest.raises(cx.InputError, match="misread"):
+        compiled.check(X, 1.1 * compiled.form.objective(X))
 
 
 def test_a_misreading_is_caught(monkeypatch):
