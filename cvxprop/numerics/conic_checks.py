@@ -21,6 +21,7 @@ _ROUNDING = 1e-12
 _REACH = 1e10  # units, within which a ray must leave no point
 _BALANCED, _FARTHER = 1e-7, 1e3
 _NEGLIGIBLE, _CANCELS, _NEAR_RAY = 1e-6, 1e-3, 1e-8
+_NOISE = (1e-12, 1e-9, 1e-6, 1e-3)  # of a ray's size: where its zeros may end
 _CURVED_GAIN = 1e-3  # beside a curved cone, a near ray gains the square root of what it misses by
 
 
@@ -143,7 +144,15 @@ class ConicChecks:
         least = _ROUNDING if self._is_linear.all() else _CURVED_GAIN
         reach = 1 / _ROUNDING if self._is_linear.all() else _REACH
         is_near = gain > least and missed * reach < min(gain / _CURVED_GAIN, 1.0)
+        is_near = is_near and any(self._holds_row_by_row(v, noise * sizes) for noise in _NOISE)
         return bool(is_near and (self._is_linear.all() or self._needs_no_small_entries(v, dims)))
+
+    def _holds_row_by_row(self, v: np.ndarray, noise: np.ndarray) -> bool:
+        """In each linear row's own terms. A state that grows by 1e12 is a ray in any others."""
+        program, kept = self._program, np.where(np.abs(v) > noise, v, 0.0)
+        image = -(program.A @ kept)
+        holds = self._excess(image, image) <= _CANCELS * (self._magnitudes @ np.abs(kept))
+        return bool(holds.all() and program.q @ kept < program.q @ v / 2)
 
     def _needs_no_small_entries(self, v: np.ndarray, dims: Any) -> bool:
         """Whether it is still a ray without them. With them, `x log x` and `x^1.01` look linear."""

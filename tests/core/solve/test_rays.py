@@ -81,6 +81,13 @@ def test_a_slow_ray_beside_a_large_entry_is_no_optimum(solver):
         cx.solve(problem, solver)
 
 
+@pytest.mark.parametrize(("rate", "periods"), [(1.1, 280), (2, 45)])
+def test_a_state_that_grows_for_long_is_no_ray(rate, periods):
+    x, u = cp.Variable(periods + 1), cp.Variable(periods)
+    dynamics = [x[0] == 1, x[1:] == rate * x[:-1] + u]
+    assert status_of(least(-x[-1], *dynamics, cp.abs(u) <= 1), None) != "unbounded"
+
+
 def test_a_start_at_a_pole_is_no_ray():
     x = cp.Variable(6, nonneg=True, value=np.zeros(6))
     problem = least(cp.sum(cp.kl_div(1.0 + np.arange(6) % 3, x)) + 0.3 * cp.sum(x))
