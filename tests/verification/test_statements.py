@@ -136,3 +136,12 @@ def test_a_verdict_outlives_its_diagnosis(monkeypatch):
     row = cx.verify(minimize(cp.sum_squares(cp.Variable(2) - 1)), [1, 2]).rows[0]
     assert row.verdict == "fail"
     assert "search for a cause failed" in row.note
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1.0, 1e4])
+def test_a_choice_among_stock_values_is_judged_in_any_unit(unit):
+    pytest.importorskip("pyscipopt")
+    stock, wanted, x = unit * np.array([1, 2.2, 4.7, 10]), unit * np.array([1.3, 6]), cp.Variable(2)
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(x - wanted)), [cp.FiniteSet(x, stock)])
+    reports = [cx.verify(problem, point) for point in (stock[[0, 2]], stock[[0, 0]], wanted)]
+    assert [report.rows[0].verdict for report in reports] == ["pass", "fail", "fail"]

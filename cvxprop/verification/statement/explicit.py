@@ -42,7 +42,10 @@ class Explicit:
         nested: list[cp.Constraint] = []
         objective = flattened(problem.objective.expr, nested, exact_node)
         constraints = [(c, flattened(c, nested, exact_node)) for c in problem.constraints if c.size]
-        found = {v.id: v for part in (problem, objective, *nested) for v in part.variables()}
+        pairs = [*constraints, *((c, c) for c in nested if c.size)]
+        constraints = [(c, part) for c, flat in pairs for part in _with_choices(flat)]
+        parts = (problem, objective, *nested, *(part for _, part in constraints))
+        found = {v.id: v for part in parts for v in part.variables()}
         self.originals = [variable for variable in found.values() if variable.size]
         self.stated: list[Condition] = []
         self.variables = []
@@ -62,7 +65,7 @@ class Explicit:
         self.objective = statement.sense * objective
         names = {constraint.id: name for name, constraint in statement.named.items()}
         self.named: dict[Any, cp.Constraint] = {}
-        for constraint, flat in [*constraints, *((c, c) for c in nested if c.size)]:
+        for constraint, flat in constraints:
             copy = substituted(flat, stand_ins)
             name = names.get(constraint.id, getattr(constraint, "label", None))
             called = f", called {name!r}" * isinstance(name, str)
@@ -160,6 +163,15 @@ class Explicit:
     def stated_value(self, point: np.ndarray) -> float:
         """The objective as the user wrote it, with its constants and its sense."""
         return self.statement.sense * float(self.values(point).sum() + self.summands.constant)
+
+
+def _with_choices(constraint: cp.Constraint) -> list[cp.Constraint]:
+    """A `FiniteSet` with its boolean variable written out, which shows that it is discrete."""
+    if not isinstance(constraint, cp.FiniteSet):
+        return [constraint]
+    entries, values = cp.vec(constraint.args[0], order="C"), constraint.args[1].value
+    chosen = cp.Variable((entries.size, len(values)), name="chosen", boolean=True)
+    return [cp.sum(chosen, axis=1) == 1, entries == chosen @ values]
 
 
 def _plain(original: cp.Variable, is_main: bool) -> tuple[cp.Variable, cp.Expression]:
