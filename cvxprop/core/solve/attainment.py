@@ -15,7 +15,8 @@ from cvxprop.core.solve.solver_call import SolverCall, is_discrete
 from cvxprop.support.checks import dense
 from cvxprop.support.errors import SolveError
 
-_SAME, _FEASIBLE, _ROUNDING = 1e-4, 1e-6, 1e-9
+_SAME, _ROUNDING = 1e-4, 1e-9
+_EXACT = 1e-12  # of a row of integers, which have no error of their own
 
 
 def marked(variable: cp.Variable, attribute: str) -> np.ndarray:
@@ -63,7 +64,7 @@ def _is_decided(constraint: cp.Constraint, masks: dict[cp.Variable, np.ndarray])
 
 def _holds(constraint: cp.Constraint) -> bool:
     over, size = excess_and_size(constraint)
-    return bool((over <= _FEASIBLE * (size + constant_of(constraint))).all())
+    return bool((over <= _EXACT * (size + constant_of(constraint))).all())
 
 
 def _with_fixed_integers(problem: cp.Problem, masks: dict[cp.Variable, np.ndarray]) -> cp.Problem:
