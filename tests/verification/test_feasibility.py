@@ -122,6 +122,30 @@ def test_exact_integers_have_no_margin_in_a_constraint():
     assert verdicts == ["pass", "fail"]
 
 
+def test_a_choice_that_overspends_by_one_in_a_million_is_no_optimum():
+    pytest.importorskip("pyscipopt")
+    costs = np.array([454785, 307915, 216389, 206611, 525308, 565102])
+    taken, gains = cp.Variable(6, boolean=True), np.array([26, 19, 14, 15, 30, 28])
+    worth = gains @ taken - 0.1 * cp.square(cp.sum(taken))
+    problem = cp.Problem(cp.Maximize(worth), [costs @ taken <= 1256222])
+    assert cx.verify(problem, [1, 1, 1, 1, 0, 0]).verdict != "fail"
+    assert not cx.verify(problem, [0, 1, 1, 1, 1, 0]).ok
+
+
+@pytest.mark.filterwarnings("ignore::cvxprop.AccuracyWarning")
+@pytest.mark.parametrize("loss", [cp.norm2, cp.sum_squares])
+def test_a_million_seats_are_apportioned_to_the_last(loss):
+    pytest.importorskip("pyscipopt")
+    quotas = np.array([406450.7, 46092.77, 346681.06, 15106.63, 100600.85, 85067.99])
+    best, seats = np.floor(quotas) + np.r_[1, 1, 0, 0, 1, 1], cp.Variable(6, integer=True)
+    problem = minimize(loss(seats - quotas), cp.sum(seats) == 1_000_000)
+    points = (best, best + np.r_[2, -2, 0, 0, 0, 0], quotas.round(), best[::-1])
+    assert [cx.verify(problem, point).verdict for point in points] == ["pass"] + ["fail"] * 3
+    if loss is cp.norm2:
+        solution = cx.solve(problem, time_limit=5)
+        assert solution.status != "optimal" or solution.x.round().sum() == 1_000_000
+
+
 def test_a_structured_reference_takes_no_sizes_from_a_far_candidate():
     random, x = np.random.default_rng(0), cp.Variable(30)
     A = random.integers(-3, 4, (10, 30)).astype(float)

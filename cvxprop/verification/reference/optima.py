@@ -18,7 +18,7 @@ from cvxprop.core.statement import Statement
 from cvxprop.numerics.conic import ConicProgram
 from cvxprop.support.errors import SolveError
 from cvxprop.support.probes import probe_generator
-from cvxprop.verification.reference.levels import levels
+from cvxprop.verification.reference.levels import LEVEL, levels
 from cvxprop.verification.statement.explicit import Explicit
 from cvxprop.verification.statement.rewriting import substituted
 from cvxprop.verification.statement.rounding import EPS
@@ -83,7 +83,8 @@ class Program:
         self._levels = self._near if is_centred else levels(explicit, self._near)
         # A residual may vanish at the point itself, and then tells nothing of its unit.
         shares = probe_generator().random(len(near))
-        explicit.assign(self._levels + (self._near - self._levels) * (0.5 + shares))
+        probe = self._levels + (self._near - self._levels) * (0.5 + shares)
+        explicit.assign(np.where(explicit.discrete, self._near + shares, probe))
         self._constraints = {
             id(c): substituted(in_own_units(c), constants)
             for c in [*explicit.problem.constraints, *constraints]
@@ -99,7 +100,11 @@ class Program:
         """
         if any(self._explicit.discrete[places].any() for _, places in self._free):
             yield self._mixed_integer(solver)
-            return
+        else:
+            yield from self.continuous_optima(fixed)
+
+    def continuous_optima(self, fixed: np.ndarray | None = None) -> Iterator[Optimum]:
+        """The same, with no entry held to the integers."""
         require_generic_memory(self._problem, "CLARABEL")
         call = self._call
 
@@ -184,13 +189,19 @@ class Program:
         return spread
 
     def _mixed_integer(self, solver: str) -> Optimum:
-        """Its solvers' tolerances are absolute, so bring all that is not an integer near 1."""
+        """Its solvers' tolerances are absolute, so bring all that is not an integer near 1.
+
+        Large integers count from the point `near`, or their squares would drown a step of 1.
+        """
         explicit, stand_ins = self._explicit, {}
+        centres = np.where(explicit.discrete & (np.abs(self._near) > LEVEL), self._near.round(), 0)
         all_units = self._spread(self._call.program.units, np.ones(explicit.size))
         for variable, places in self._free:
             discrete = explicit.discrete[places].reshape(variable.shape)
             units = all_units[places].reshape(variable.shape)
             whole, rest = cp.Variable(variable.shape, integer=True), cp.Variable(variable.shape)
+            if centres[places].any():
+                whole = whole + centres[places].reshape(variable.shape)
             mixed = cp.multiply(discrete, whole) + cp.multiply(units * ~discrete, rest)
             stand_ins[variable.id] = (
                 whole if discrete.all() else mixed if discrete.any() else units.max() * rest
@@ -201,7 +212,7 @@ class Program:
         def size(expression: cp.Expression) -> float:
             values = []
             for probe in probes:
-                explicit.assign(probe)
+                explicit.assign(centres + probe)
                 values.append(expression.value)
             spread = float(np.nan_to_num(np.ptp(values, axis=0), posinf=0.0).max())
             return spread if spread and not 1e-2 < spread < 1e4 else 1.0

@@ -180,7 +180,11 @@ class References:
 
     def _generic(self) -> Iterator[Optimum]:
         if self._explicit.discrete.any() and not has_own_route(self._problem):
-            yield from self._program.optima(self.solver)
+            near = self._near
+            with suppress(SolveError):  # integers near a far candidate can stall their solver
+                relaxed = next(self._program.continuous_optima()).point
+                near = np.where(self._explicit.discrete, relaxed, near)
+            yield from Program(self._explicit, near).optima(self.solver)
             return
         as_asked = self.solver != "generic" or has_own_route(self._problem)
         if as_asked:
