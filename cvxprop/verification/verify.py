@@ -116,13 +116,17 @@ class _Verifiers:
     def row(self, candidate: Candidate) -> Row:
         problem = candidate.problem
         bare = Row(candidate.name, "fail", seconds=candidate.seconds, x=candidate.x)
-        if candidate.fault:
-            return dataclasses.replace(bare, note=candidate.fault)
+        bare = dataclasses.replace(bare, note=candidate.fault)
+        if candidate.fault and not candidate.denies_an_optimum:
+            return bare
         with one_reading(problem):
             try:
                 if id(problem) not in self._by_problem:
                     self._by_problem[id(problem)] = Verifier(problem, self._solver, candidate)
                 verifier = self._by_problem[id(problem)]
+                if candidate.fault:
+                    is_refuted = any(np.isfinite(o.gaps).all() for o in verifier.references)
+                    return bare if is_refuted else dataclasses.replace(bare, verdict="inconclusive")
                 found = verifier.verify(candidate)
             except (SolveError, TooLargeError) as error:
                 note = failure_note(problem, self._solver, error)

@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from cvxpy.transforms.partial_optimize import partial_optimize
 
 import cvxprop as cx
+from cvxprop.support.errors import InfeasibleError
 from tests.verification.test_agreement import verdicts
 from tests.verification.test_verdicts import minimize
 
@@ -145,3 +146,22 @@ def test_a_choice_among_stock_values_is_judged_in_any_unit(unit):
     problem = cp.Problem(cp.Minimize(cp.sum_squares(x - wanted)), [cp.FiniteSet(x, stock)])
     reports = [cx.verify(problem, point) for point in (stock[[0, 2]], stock[[0, 0]], wanted)]
     assert [report.rows[0].verdict for report in reports] == ["pass", "fail", "fail"]
+
+
+def test_a_solver_that_finds_no_optimum_fails_only_if_there_is_one():
+    x = cp.Variable(3)
+    conflict = minimize(cp.sum_squares(x), x <= 0.3, cp.sum(x) == 1)
+    for problem in (conflict, minimize(cp.sum(x), x <= 1)):
+        for solver in ("generic", "structured"):
+            assert cx.verify(problem, solver=solver).verdict == "inconclusive"
+
+    class Nearest(cx.Problem):
+        def formulate(self):
+            return minimize(cp.sum_squares(cp.Variable(3, name="x") - 1))
+
+    @cx.fast_path(Nearest)
+    def denial(problem):
+        raise InfeasibleError("No point will do.")
+
+    (row,) = cx.verify(Nearest()).rows
+    assert (row.verdict, row.note) == ("fail", "It raised InfeasibleError: No point will do.")

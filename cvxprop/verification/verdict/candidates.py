@@ -18,7 +18,7 @@ from cvxprop.core.solve.points import as_point, in_order, shape_of
 from cvxprop.core.solve.structured import structured
 from cvxprop.core.statement import one_reading, statement_of
 from cvxprop.support.checks import as_array, dense
-from cvxprop.support.errors import InputError
+from cvxprop.support.errors import InputError, NoOptimumError
 from cvxprop.verification.statement.plain import Plain, left_as_found, variable_for
 from cvxprop.verification.verdict.neighbourhood import Standard
 
@@ -27,7 +27,7 @@ from cvxprop.verification.verdict.neighbourhood import Standard
 class Candidate:
     """What was given for `x` and for `others`, which are keyed by a variable or its name.
 
-    A `fault` says why there is nothing to check.
+    A `fault` says why there is nothing to check. One that `denies_an_optimum` may be right.
     """
 
     name: str
@@ -38,6 +38,7 @@ class Candidate:
     others: Mapping[Any, np.ndarray] = field(default_factory=dict)
     is_transposed: bool = False
     fault: str = ""
+    denies_an_optimum: bool = False
 
 
 def candidates(
@@ -53,7 +54,8 @@ def candidates(
             if not forgiving:  # the user wants their own traceback
                 raise
             fault = f"It raised {type(error).__name__}: {error}"
-            found.append(Candidate(path.name, problem, Standard(DEFAULT_TOL), fault=fault))
+            bare = Candidate(path.name, problem, Standard(DEFAULT_TOL), fault=fault)
+            found.append(replace(bare, denies_an_optimum=isinstance(error, NoOptimumError)))
     return found
 
 
