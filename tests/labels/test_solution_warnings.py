@@ -94,11 +94,14 @@ def test_a_parameter_that_shrinks_the_loss_changes_no_label(solver):
     assert after.objective == pytest.approx(1e-8 * before.objective, rel=2e-4)
 
 
+@pytest.mark.filterwarnings("ignore::cvxprop.DegenerateWarning")
 def test_a_steep_power_is_solved_or_warned_about():
     problem = cx.Propagation(*moons(), edge_loss=lambda d: cp.power(d, 32))
     with pytest.warns(cx.DegenerateWarning):
-        solution = problem.solve()
-    assert solution.certificate <= 1e-4 * solution.objective
+        tied = problem.solve("structured")
+    for solution in (tied, problem.solve()):
+        assert solution.certificate <= 1e-4 * solution.objective
+        assert solution.objective == pytest.approx(tied.objective, rel=1e-4, abs=0)
     with pytest.warns(cx.AccuracyWarning):
         problem.solve("structured", max_iter=200)
 
