@@ -44,9 +44,10 @@ def cold_start(form: Form) -> np.ndarray:
 
 def _near_constraints(form: Form, X: np.ndarray) -> np.ndarray:
     """Kaczmarz's steps, kept short of the bounds, where a loss may have a pole."""
-    for constraint in form.constraints * _PASSES:
+    rows = [(c, c.argument.mapped(np.square).row_norms) for c in form.constraints]
+    for constraint, squares in rows * _PASSES:
         argument = constraint.argument
-        values, squares = argument(X), argument.mapped(np.square).row_norms
+        values = argument(X)
         excess = values - constraint.atom.prox(values, 1.0)
         pull = excess / np.where(squares > 0, squares, np.inf)
         direction = argument.adjoint(pull) * ~form.fixed
